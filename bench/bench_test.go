@@ -1,0 +1,125 @@
+// Package bench measures backtrail beside its peers. Run it with `make bench`.
+//
+// Each benchmark runs once, does its own repetitions, and prints a row for each
+// target. None of them is a test: a missed target is reported, not failed.
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// scale multiplies the size of the inputs: make bench SCALE=10.
+func scale() int {
+	n, _ := strconv.Atoi(os.Getenv("SCALE"))
+	return max(n, 1)
+}
+
+// cost is the median wall time and the peak resident memory of a command.
+type cost struct {
+	wall time.Duration
+	// megabytes are of 10^6 bytes.
+	megabytes float64
+}
+
+// job is a command to measure. Its output is discarded.
+type job struct {
+	args []string
+	env  []string
+	// stdin is the path of a file.
+	stdin string
+	dir   string
+}
+
+func ours(b *testing.B, args ...string) job {
+	return job{args: append([]string{testbed.Binary(b)}, args...)}
+}
+
+func peer(b *testing.B, args ...string) job {
+	testbed.Need(b, args[0])
+	return job{args: args}
+}
+
+// run runs the job once, under the given wrapper.
+func (j job) run(b *testing.B, wrapper ...string) time.Duration {
+	args := append(wrapper, j.args...)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = j.dir
+	cmd.Env = append(append(cmd.Environ(), "BACKTRAIL_CACHE=off", "DEBUGINFOD_URLS=", "_NT_SYMBOL_PATH="), j.env...)
+	if j.stdin != "" {
+		input, err := os.Open(j.stdin)
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer input.Close()
+		cmd.Stdin = input
+	}
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%s: %v", strings.Join(args, " "), err)
+	}
+	return time.Since(start)
+}
+
+// peakMegabytes asks GNU time, since a child of ours would inherit our own peak.
+func (j job) peakMegabytes(b *testing.B) float64 {
+	testbed.Need(b, "/usr/bin/time")
+	log := b.TempDir() + "/peak"
+	j.run(b, "/usr/bin/time", "-f", "%M", "-o", log)
+	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(testbed.Read(b, log))), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return kibibytes * 1024 / 1e6
+}
+
+// measure warms each job up, then runs them in turn so that drift hits all alike.
+func measure(b *testing.B, rounds int, jobs ...job) []cost {
+	costs := make([]cost, len(jobs))
+	for i, j := range jobs {
+		costs[i].megabytes = j.peakMegabytes(b)
+	}
+	times := make([][]time.Duration, len(jobs))
+	for range rounds {
+		for i, j := range jobs {
+			times[i] = append(times[i], j.run(b))
+		}
+	}
+	for i := range jobs {
+		costs[i].wall = median(times[i])
+	}
+	return costs
+}
+
+func median[T cmp.Ordered](values []T) T {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func row(met bool, what, figures string) {
+	fmt.Printf("%-6s %-58s %s\n", map[bool]string{true: "ok", false: "MISSED"}[met], what, figures)
+}
+
+// timeRatio prints our time as a share of a peer's.
+func timeRatio(what string, own, other time.Duration, peerName string, most float64) {
+	ratio := own.Seconds() / other.Seconds()
+	row(ratio <= most, what, fmt.Sprintf("%.4g of %s (%.4g s / %.4g s), target at most %g",
+		ratio, peerName, own.Seconds(), other.Seconds(), most))
+}
+
+func atMost(what string, value, most float64, unit string) {
+	row(value <= most, what, fmt.Sprintf("%.4g %s, target at most %g", value, unit, most))
+}
+
+func atLeast(what string, value, least float64, unit string) {
+	row(value >= least, what, fmt.Sprintf("%.4g %s, target at least %g", value, unit, least))
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+// symbolFlags are the same on every command that names addresses.
+type symbolFlags struct {
+	options module.Options
+	sources source.Map
+}
+
+func (f *symbolFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.options.Files, "exe", "e", nil, "use this binary, debug `FILE` or PDB (repeatable)")
+	flags.StringVar(&f.options.Sysroot, "sysroot", "", "the root `DIR` of the machine or container that the program ran on")
+	flags.StringArrayVar(&f.options.SymbolDirs, "symbols", nil, "search `DIR` for binaries, debug files, PDBs and .sym files (repeatable)")
+	flags.StringVar(&f.options.Map, "map", "", "take names from a linker MAP `FILE`")
+	flags.Var(&f.sources, "source-map", "say where the sources are now, as `OLD=NEW` (repeatable)")
+}
+
+// finder opens the files that the flags name. The caller closes it.
+func (f *symbolFlags) finder(cmd *cobra.Command) (*module.Finder, error) {
+	f.options.Progress = showProgress
+	return module.NewFinder(cmd.Context(), f.options)
+}
+
+func showProgress(title string, total int64) (advance func(int), done func()) {
+	return terminal.Progress(os.Stderr, title, total)
+}
+
+// colorFlag is --color.
+type colorFlag string
+
+func (c *colorFlag) register(cmd *cobra.Command) {
+	*c = "auto"
+	cmd.Flags().Var(c, "color", "`WHEN` to use colour: auto, always or never")
+}
+
+func (c *colorFlag) String() string { return string(*c) }
+func (c *colorFlag) Type() string   { return "when" }
+
+func (c *colorFlag) Set(value string) error {
+	if value != "auto" && value != "always" && value != "never" {
+		return errors.New("it must be auto, always or never")
+	}
+	*c = colorFlag(value)
+	return nil
+}
+
+func (c *colorFlag) palette(w io.Writer) terminal.Palette {
+	return *c == "always" || *c == "auto" && terminal.PaletteFor(w)
+}

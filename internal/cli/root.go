@@ -1,0 +1,95 @@
+// Package cli is the command line: a file for each command, holding its flags and help.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+// Exit statuses. Commands that run a program pass its own on.
+const (
+	exitFailed   = 1
+	exitUsage    = 2
+	exitTimeout  = 124
+	exitOurFault = 125
+)
+
+// exitError ends the command with a status, and with a message if err is not nil.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+func (e exitError) Unwrap() error { return e.err }
+
+// usageError is a mistake on the command line.
+func usageError(format string, args ...any) error {
+	return exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// action adapts a command's work. Cobra's own errors are all wrong usage, so
+// this marks the others as failures.
+func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := mapped.Guard(func() error { return work(cmd, args) })
+		if _, marked := errors.AsType[exitError](err); err == nil || marked {
+			return err
+		}
+		return exitError{exitFailed, err}
+	}
+}
+
+// commands holds each command's constructor; its file adds it.
+var commands []func() *cobra.Command
+
+// NewRoot returns the whole command tree.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "backtrail",
+		Short:         "Tell how a C, C++ or Rust program got to where it is",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+// Main runs the command line in args, which start with the program's name, and returns the exit status.
+func Main(args []string) int {
+	root := NewRoot()
+	root.SetArgs(args[1:])
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	exit, marked := errors.AsType[exitError](err)
+	if !marked {
+		exit = exitError{exitUsage, err}
+	}
+	if exit.err != nil {
+		warn(exit.err.Error())
+		if exit.status == exitUsage {
+			fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		}
+	}
+	return exit.status
+}
+
+// warn prints a message of ours on standard error.
+func warn(message string) {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	for i, line := range lines {
+		lines[i] = terminal.Clean(strings.ReplaceAll(line, "\t", "  "))
+	}
+	fmt.Fprintln(os.Stderr, "backtrail:", strings.Join(lines, "\n  "))
+}

@@ -1,0 +1,77 @@
+package elf
+
+import (
+	"bytes"
+	"debug/elf"
+	"iter"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
+
+const noteBuildID = 3
+
+// Note is one entry of a note segment or section.
+type Note struct {
+	Owner string
+	Type  uint32
+	Data  []byte
+}
+
+// Notes yields every whole note.
+func (f *File) Notes() iter.Seq[Note] {
+	return func(yield func(Note) bool) {
+		// A separate debug file keeps program headers that no longer describe it,
+		// so sections are trusted first.
+		found := false
+		for i := range f.Sections {
+			if s := &f.Sections[i]; s.Type == elf.SHT_NOTE {
+				found = true
+				if !readNotes(f.Range(s.Offset, s.Size), f.Order, s.Alignment, yield) {
+					return
+				}
+			}
+		}
+		for _, s := range f.Segments {
+			if !found && s.Type == elf.PT_NOTE && !readNotes(f.Range(s.Offset, s.FileSize), f.Order, s.Alignment, yield) {
+				return
+			}
+		}
+	}
+}
+
+func readNotes(data []byte, order cursor.Order, alignment uint64, yield func(Note) bool) bool {
+	padding := 4
+	if alignment == 8 {
+		padding = 8
+	}
+	for c := cursor.New(data, order); c.Left() > 0; c.Align(padding) {
+		ownerSize, size, kind := c.U32(), c.U32(), c.U32()
+		owner := bytes.TrimRight(c.Bytes(uint64(ownerSize)), "\x00")
+		c.Align(padding)
+		contents := c.Bytes(uint64(size))
+		if c.Err() == nil && !yield(Note{string(owner), kind, contents}) {
+			return false
+		}
+	}
+	return true
+}
+
+// BuildID returns the GNU build ID, or nil.
+func (f *File) BuildID() []byte {
+	for note := range f.Notes() {
+		if note.Owner == "GNU" && note.Type == noteBuildID {
+			return note.Data
+		}
+	}
+	return nil
+}
+
+// DebugLink returns the name and CRC-32 of the separate debug file that .gnu_debuglink names.
+func (f *File) DebugLink() (name string, crc uint32, ok bool) {
+	data, _ := f.Section(".gnu_debuglink").Data()
+	c := cursor.New(data, f.Order)
+	name = string(c.CString())
+	c.Align(4)
+	crc = c.U32()
+	return name, crc, c.Err() == nil
+}

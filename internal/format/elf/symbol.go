@@ -1,0 +1,59 @@
+package elf
+
+import (
+	"debug/elf"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
+
+// SymbolTable is a .symtab or .dynsym section. Its zero value is empty.
+type SymbolTable struct {
+	entries, names []byte
+	order          cursor.Order
+	wordSize       int
+}
+
+// Symbol is one entry of a symbol table.
+type Symbol struct {
+	// NameOffset is for SymbolTable.Name, which most symbols never need.
+	NameOffset  uint32
+	Value, Size uint64
+	Type        elf.SymType
+	Binding     elf.SymBind
+	Section     elf.SectionIndex
+}
+
+// Symbols returns the table of a type, SHT_SYMTAB or SHT_DYNSYM.
+func (f *File) Symbols(kind elf.SectionType) SymbolTable {
+	for i := range f.Sections {
+		if s := &f.Sections[i]; s.Type == kind && uint64(s.Link) < uint64(len(f.Sections)) {
+			names := &f.Sections[s.Link]
+			return SymbolTable{f.Range(s.Offset, s.Size), f.Range(names.Offset, names.Size), f.Order, f.WordSize}
+		}
+	}
+	return SymbolTable{}
+}
+
+func (t *SymbolTable) entrySize() int { return 8 + 2*t.wordSize }
+
+// Len returns the number of symbols.
+func (t *SymbolTable) Len() int { return len(t.entries) / t.entrySize() }
+
+// At returns a symbol by its index.
+func (t *SymbolTable) At(index int) Symbol {
+	c := cursor.At(t.entries, t.order, uint64(index)*uint64(t.entrySize()))
+	s := Symbol{NameOffset: c.U32()}
+	if t.wordSize == 4 {
+		s.Value, s.Size = uint64(c.U32()), uint64(c.U32())
+	}
+	info := c.U8()
+	c.Skip(1)
+	s.Type, s.Binding, s.Section = elf.ST_TYPE(info), elf.ST_BIND(info), elf.SectionIndex(c.U16())
+	if t.wordSize == 8 {
+		s.Value, s.Size = c.U64(), c.U64()
+	}
+	return s
+}
+
+// Name returns a symbol's name.
+func (t *SymbolTable) Name(s Symbol) []byte { return cursor.StringAt(t.names, uint64(s.NameOffset)) }

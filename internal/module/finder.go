@@ -1,0 +1,128 @@
+package module
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/mapped"
+)
+
+// Options say where files are: the symbol flags of the commands.
+type Options struct {
+	// Files are binaries, debug files and PDBs that the user named.
+	Files []string
+	// Sysroot is the root of the machine or container that the program ran on.
+	Sysroot string
+	// SymbolDirs are folders to search.
+	SymbolDirs []string
+	// Map is a linker MAP file for the main program.
+	Map string
+	// Progress, if set, is told of each download.
+	Progress func(title string, total int64) (advance func(int), done func())
+}
+
+// Finder finds and opens images, each once. It is safe for concurrent use.
+// Everything that it returns is valid until Close.
+type Finder struct {
+	ctx     context.Context
+	options Options
+	given   []*Image
+
+	mu      sync.Mutex
+	images  map[string]func() (*Image, error)
+	closers []func() error
+}
+
+// imageFormat is a kind of file that an image can be made from.
+type imageFormat struct {
+	is   func(data []byte) bool
+	load func(*Finder, *mapped.File) (*Image, error)
+}
+
+func imageFormats() []imageFormat {
+	return []imageFormat{
+		{elf.Is, (*Finder).loadELF},
+	}
+}
+
+// NewFinder opens the files that the options name. The context bounds downloads.
+func NewFinder(ctx context.Context, options Options) (*Finder, error) {
+	f := &Finder{ctx: ctx, options: options, images: map[string]func() (*Image, error){}}
+	for _, path := range options.Files {
+		image, err := f.Open(path)
+		if err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+		f.given = append(f.given, image)
+	}
+	return f, nil
+}
+
+// Given returns the images of Options.Files, in order.
+func (f *Finder) Given() []*Image { return f.given }
+
+// Open returns the image in a file.
+func (f *Finder) Open(path string) (*Image, error) {
+	f.mu.Lock()
+	open, ok := f.images[filepath.Clean(path)]
+	if !ok {
+		open = sync.OnceValues(func() (*Image, error) {
+			file, err := f.mapFile(path)
+			if err != nil {
+				return nil, err
+			}
+			return f.load(file)
+		})
+		f.images[filepath.Clean(path)] = open
+	}
+	f.mu.Unlock()
+	return open()
+}
+
+// FromBytes returns an image that exists only in memory, as the vdso does.
+func (f *Finder) FromBytes(name string, data []byte) (*Image, error) {
+	return f.load(&mapped.File{Path: name, Data: data})
+}
+
+func (f *Finder) load(file *mapped.File) (*Image, error) {
+	for _, format := range imageFormats() {
+		if format.is(file.Data) {
+			image, err := format.load(f, file)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file.Path, err)
+			}
+			return image, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not a program, library or debug file", file.Path)
+}
+
+// mapFile maps a file until the finder is closed.
+func (f *Finder) mapFile(path string) (*mapped.File, error) {
+	file, err := mapped.Open(path)
+	if err == nil {
+		f.onClose(file.Close)
+	}
+	return file, err
+}
+
+func (f *Finder) onClose(closer func() error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closers = append(f.closers, closer)
+}
+
+// Close releases every file, the last opened first.
+func (f *Finder) Close() error {
+	var err error
+	for len(f.closers) > 0 {
+		last := f.closers[len(f.closers)-1]
+		f.closers = f.closers[:len(f.closers)-1]
+		err = errors.Join(err, last())
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+// Package module is about one executable image: finding its files, proving that
+// they match, and its symbols and unwind rules.
+package module
+
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// Image is a program or library as it is on disk, with its debug files. Its
+// addresses are ELF virtual addresses or PE RVAs. It loads what it needs on
+// first use, and is safe for concurrent use.
+type Image struct {
+	// Path is where it was found.
+	Path string
+	ID   []byte
+	// Arch is nil for a CPU that we can name addresses for, but not unwind.
+	Arch        *cpu.Arch
+	PointerSize int
+	Entry       uint64
+	// Start is the address of the header, and End that of the end of the last segment.
+	Start, End uint64
+	// Movable is set if it can be loaded at any address.
+	Movable  bool
+	Segments []Segment
+	// ELF is nil for other formats.
+	ELF *elf.File
+
+	// Each format supplies these.
+	symbols func() *symbol.Table
+	tables  []func() rule.Table
+}
+
+// Segment is a part of an image that is loaded as one.
+type Segment struct {
+	Address, Size, FileOffset uint64
+	// Data is empty if only a debug file was found.
+	Data                 []byte
+	Writable, Executable bool
+}
+
+// Symbols returns the image's names and lines.
+func (m *Image) Symbols() *symbol.Table {
+	if m.symbols == nil {
+		return &symbol.Table{Kind: symbol.None}
+	}
+	return m.symbols()
+}
+
+// Segment returns the segment that holds an address, or nil.
+func (m *Image) Segment(address uint64) *Segment {
+	for i := range m.Segments {
+		if s := &m.Segments[i]; address-s.Address < s.Size {
+			return s
+		}
+	}
+	return nil
+}
+
+// Bytes returns the file's bytes from an address to the end of its segment.
+func (m *Image) Bytes(address uint64) []byte {
+	if s := m.Segment(address); s != nil && address-s.Address < uint64(len(s.Data)) {
+		return s.Data[address-s.Address:]
+	}
+	return nil
+}
+
+// Rule returns the rule that the image's unwind tables give for an address.
+func (m *Image) Rule(address uint64) (rule.Rule, bool) {
+	for _, load := range m.tables {
+		if table := load(); table != nil {
+			if r, ok := table.Rule(address); ok {
+				return r, true
+			}
+		}
+	}
+	return rule.Rule{}, false
+}
+
+// Extent returns the bounds of the function, or separate part of one, around an address.
+func (m *Image) Extent(address uint64) (start, end uint64, ok bool) {
+	for _, load := range m.tables {
+		if table := load(); table != nil {
+			if start, end, ok = table.Extent(address); ok {
+				return start, end, true
+			}
+		}
+	}
+	if s, ok := m.Symbols().At(address); ok && !s.Data {
+		return s.Address, s.Address + s.Size, true
+	}
+	return 0, 0, false
+}

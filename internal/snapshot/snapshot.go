@@ -1,0 +1,84 @@
+// Package snapshot is a process at one moment: threads with registers, readable
+// memory, modules, and the fault. Each source of one has a package below this.
+package snapshot
+
+import (
+	"sort"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+)
+
+// Snapshot is a process at one moment, wherever that came from.
+type Snapshot struct {
+	Arch    *cpu.Arch
+	Windows bool
+	Process int
+	// Program is the path or name of the executable.
+	Program string
+	// Threads has the crashed thread first.
+	Threads []*Thread
+	Memory  Memory
+	// Regions and Modules are sorted by address. Regions is empty if the source has no map.
+	Regions []Region
+	Modules []*module.Module
+	// Fault is nil if nothing crashed.
+	Fault *Fault
+	// Warnings are whole sentences: a cause, and a remedy where there is one.
+	Warnings []string
+}
+
+// Thread is one thread's state.
+type Thread struct {
+	ID        int
+	Name      string
+	Registers cpu.Registers
+	// Vector holds floating-point and vector registers by DWARF number, where the source has them.
+	Vector map[cpu.Register][]byte
+}
+
+// Region is one entry of the process's memory map.
+type Region struct {
+	Start, End                     uint64
+	Readable, Writable, Executable bool
+	// Path is a file's, or a name such as [vdso], [stack] or [heap], or empty.
+	Path   string
+	Offset uint64
+	// Deleted marks a file that was removed or replaced after it was mapped.
+	Deleted bool
+}
+
+// Fault is what stopped the process.
+type Fault struct {
+	Thread int
+	// Signal is the Linux signal number, and Code its si_code.
+	Signal, Code int
+	// Sender is the process that sent the signal, if Code says that one did.
+	Sender int
+	// Exception is the Windows exception code, with its Parameters.
+	Exception  uint32
+	Parameters []uint64
+	// Address is the address at fault, if HasAddress.
+	Address    uint64
+	HasAddress bool
+	// Timeout means that nothing crashed, but the program ran out of time.
+	Timeout bool
+}
+
+// ModuleAt returns the module that holds an address, or nil.
+func (s *Snapshot) ModuleAt(address uint64) *module.Module {
+	i := sort.Search(len(s.Modules), func(i int) bool { return s.Modules[i].Base > address })
+	if i == 0 || address >= s.Modules[i-1].End {
+		return nil
+	}
+	return s.Modules[i-1]
+}
+
+// RegionAt returns the region that holds an address, or nil.
+func (s *Snapshot) RegionAt(address uint64) *Region {
+	i := sort.Search(len(s.Regions), func(i int) bool { return s.Regions[i].Start > address })
+	if i == 0 || address >= s.Regions[i-1].End {
+		return nil
+	}
+	return &s.Regions[i-1]
+}

@@ -1,0 +1,133 @@
+// Package testbed builds and crashes real programs for the tests and benchmarks.
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+// commandTimeout ends a command that hangs.
+const commandTimeout = 5 * time.Minute
+
+// Need skips the test unless every tool, or absolute path, exists. With
+// BACKTRAIL_TEST_STRICT set, as `make test` sets it, the test fails instead.
+func Need(t testing.TB, tools ...string) {
+	t.Helper()
+	for _, tool := range tools {
+		_, err := exec.LookPath(tool)
+		if filepath.IsAbs(tool) {
+			_, err = os.Stat(tool)
+		}
+		if err != nil {
+			Skip(t, tool+" is not installed")
+		}
+	}
+}
+
+// Skip skips the test, or fails it under BACKTRAIL_TEST_STRICT.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("BACKTRAIL_TEST_STRICT") != "" {
+		t.Fatalf("cannot run: %s", why)
+	}
+	// go test hides the output of a package that passes, but not the terminal.
+	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		fmt.Fprintf(tty, "skipped %s: %s\n", t.Name(), why)
+		tty.Close()
+	}
+	t.Skipf("%s; `make test` installs what the tests need", why)
+}
+
+// Root returns a path inside the checkout.
+func Root(elements ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", filepath.Join(elements...))
+}
+
+// Command is a program to run.
+type Command struct {
+	Args  []string
+	Dir   string
+	Env   []string
+	Stdin string
+}
+
+// Result is how a command ended. Status is -1 if a signal killed it.
+type Result struct {
+	Stdout, Stderr string
+	Status         int
+}
+
+// Run runs the command, with no index and no symbol server unless Env asks for them.
+func (c Command) Run(t testing.TB) Result {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	var stdout, stderr bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, strings.NewReader(c.Stdin), &stdout, &stderr
+	cmd.Env = append(append(cmd.Environ(), "BACKTRAIL_CACHE=off", "DEBUGINFOD_URLS=", "_NT_SYMBOL_PATH="), c.Env...)
+	cmd.WaitDelay = 10 * time.Second
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
+		t.Fatalf("%s: %v\n%s", strings.Join(c.Args, " "), errors.Join(err, ctx.Err()), &stderr)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Output runs the command, which must succeed, and returns its standard output.
+func (c Command) Output(t testing.TB) string {
+	t.Helper()
+	result := c.Run(t)
+	if result.Status != 0 {
+		t.Fatalf("%s: status %d\n%s%s", strings.Join(c.Args, " "), result.Status, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// Output runs a command that must succeed, and returns its standard output.
+func Output(t testing.TB, args ...string) string {
+	t.Helper()
+	return Command{Args: args}.Output(t)
+}
+
+// Read returns a file's contents.
+func Read(t testing.TB, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// Write creates a file, and the folders above it, and returns its path.
+func Write[Data string | []byte](t testing.TB, path string, data Data) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(data), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Line returns the number of the one line of a source file that carries a mark,
+// written as `@mark` in a comment.
+func Line(t testing.TB, path, mark string) int {
+	t.Helper()
+	for i, line := range strings.Split(string(Read(t, path)), "\n") {
+		if strings.Contains(line+" ", "@"+mark+" ") {
+			return i + 1
+		}
+	}
+	t.Fatalf("%s has no line marked @%s", path, mark)
+	return 0
+}

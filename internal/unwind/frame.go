@@ -1,0 +1,87 @@
+// Package unwind walks a thread's stack on any CPU, and recovers it past damage.
+package unwind
+
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+)
+
+// Method is how a frame was found.
+type Method string
+
+// The methods.
+const (
+	Context      Method = "context"       // the thread's registers
+	CFI          Method = "cfi"           // any unwind table
+	Signal       Method = "signal"        // the context that a signal saved
+	FramePointer Method = "frame-pointer" // the chain of frame pointers
+	Prologue     Method = "prologue"      // the function's own instructions
+	TailCall     Method = "tail-call"     // it left no frame, but call sites prove it
+	Recovered    Method = "recovered"     // a verified chain past damage
+	Inferred     Method = "inferred"      // its return address is gone, but call sites prove it
+)
+
+// End is why a walk stopped.
+type End string
+
+// The ends.
+const (
+	Complete     End = "complete"
+	Damaged      End = "damaged"
+	Unreadable   End = "unreadable"
+	NoUnwindInfo End = "no-unwind-info"
+	Limit        End = "limit"
+)
+
+// Stack is one thread's frames, innermost first. Inlined calls are not frames here.
+type Stack struct {
+	Thread *snapshot.Thread
+	Frames []Frame
+	End    End
+}
+
+// Frame is one call in progress.
+type Frame struct {
+	PC cpu.PC
+	// Entry marks a frame of which only the function is known: PC is then its first instruction.
+	Entry bool
+	Thumb bool
+	// SP is zero if it is unknown, as it is for a tail call.
+	SP uint64
+	// Module is nil if the pc is in none.
+	Module  *module.Module
+	FoundBy Method
+	// Trampoline marks the frame that returns from a signal handler.
+	Trampoline bool
+	// LostBytes is the unexplained stack between this frame and the one before.
+	LostBytes uint64
+	// Cycle is set on the first frame of a run that repeats, and is listed once.
+	Cycle Cycle
+	// State is nil for a tail call, and in the middle of a very deep stack.
+	State *State
+}
+
+// Cycle is a run of frames that repeats.
+type Cycle struct{ Frames, Times int }
+
+// State is what variables and anatomy need of a frame.
+type State struct {
+	// Registers holds the values that are known to be right in this frame.
+	Registers cpu.Registers
+	// CFA is the stack pointer before the call that made the frame, or zero if it is unknown.
+	CFA uint64
+	// ReturnSlot is where the frame keeps its return address, or zero.
+	ReturnSlot uint64
+	// Saved says where the frame keeps its caller's other registers.
+	Saved []Slot
+}
+
+// Slot is where a register is saved on the stack.
+type Slot struct {
+	Register cpu.Register
+	Address  uint64
+}
+
+// Offset returns the address to look the frame up by in its module's image.
+func (f *Frame) Offset() uint64 { return f.PC.Lookup() - f.Module.Bias }
