@@ -1,0 +1,88 @@
+package symbol
+
+// TypeKind is how a type's bytes are read.
+type TypeKind uint8
+
+// The kinds.
+const (
+	OpaqueType TypeKind = iota // void, or a type that is not understood
+	BoolType
+	IntegerType
+	CharType // a character of 1, 2 or 4 bytes
+	FloatType
+	ComplexType
+	EnumType
+	PointerType
+	ReferenceType
+	ArrayType
+	StructType // or a class
+	UnionType
+	FunctionType
+)
+
+// Type is a variable's type, with typedefs and qualifiers seen through. What it
+// refers to is loaded on first use, since most reports never ask.
+type Type struct {
+	Kind TypeKind
+	// Name is as the source declares it, such as "const char *" or "size_t".
+	Name string
+	// Tag is the name behind any typedef, such as "long double" or "std::vector<int>".
+	Tag string
+	// Size is zero if it is unknown.
+	Size   uint64
+	Signed bool
+	// Element gives what a pointer or reference points at, or what an array holds. It never returns nil.
+	Element func() *Type
+	// Count is an array's length, unless Bound is set.
+	Count uint64
+	// Bound gives a variable-length array's bound at an address.
+	Bound func(address uint64) Bound
+	// Layout gives the parts of a struct, union or enum. It is nil for a type that is only declared.
+	Layout func() *Layout
+}
+
+// Bound says where the length of an array is.
+type Bound struct {
+	Location []byte
+	Size     uint64
+	// Last means that it is the last index, not the length.
+	Last bool
+}
+
+// Layout is the parts of a struct, union or enum.
+type Layout struct {
+	Members     []Member
+	Enumerators []Enumerator
+	// Parameters are a template's type arguments.
+	Parameters []*Type
+	// A Rust enum holds one of Variants. Discriminant is nil if there is only one.
+	Discriminant *Member
+	Variants     []Variant
+}
+
+// Member is a field or a base class.
+type Member struct {
+	// Name is empty for a base class and for an anonymous struct or union.
+	Name string
+	Type *Type
+	// Offset is in bytes. A bit field is the Bits bits that start BitOffset bits after it.
+	Offset, BitOffset, Bits uint64
+	// Location, if set, replaces Offset: an expression that turns the object's
+	// address into the member's, as a virtual base class needs.
+	Location []byte
+	Base     bool
+}
+
+// Enumerator is a named value. Only as many bytes of it count as its type has.
+type Enumerator struct {
+	Name  string
+	Value uint64
+}
+
+// Variant is one case of a Rust enum.
+type Variant struct {
+	Member
+	// Value is the discriminant that selects it, unless it is the Default.
+	Value   uint64
+	Default bool
+}
