@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/cfi"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/mapped"
@@ -27,7 +28,7 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 		Entry: parsed.Entry, Movable: parsed.Type == stdelf.ET_DYN,
 	}
 	image.Start, image.End = parsed.Span()
-	debugOnly := isDebugOnly(parsed)
+	image.DebugOnly = isDebugOnly(parsed)
 	for _, s := range parsed.Segments {
 		if s.Type != stdelf.PT_LOAD {
 			continue
@@ -36,7 +37,7 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 			Address: s.Address, Size: s.MemorySize, FileOffset: s.Offset,
 			Writable: s.Flags&stdelf.PF_W != 0, Executable: s.Flags&stdelf.PF_X != 0,
 		}
-		if !debugOnly {
+		if !image.DebugOnly {
 			segment.Data = parsed.Range(s.Offset, s.FileSize)
 		}
 		image.Segments = append(image.Segments, segment)
@@ -58,4 +59,14 @@ func isDebugOnly(file *elf.File) bool {
 }
 
 // elfTables lists the loaders of an image's unwind tables, the best first.
-func elfTables(_ *Image, _ func() *elf.File) []func() rule.Table { return nil }
+func elfTables(image *Image, debugFile func() *elf.File) []func() rule.Table {
+	return []func() rule.Table{
+		sync.OnceValue(func() rule.Table { return cfi.EHFrame(image.ELF) }),
+		sync.OnceValue(func() rule.Table {
+			if own := cfi.DebugFrame(image.ELF); own != nil {
+				return own
+			}
+			return cfi.DebugFrame(debugFile())
+		}),
+	}
+}

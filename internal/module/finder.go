@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -31,6 +32,7 @@ type Finder struct {
 	ctx     context.Context
 	options Options
 	given   []*Image
+	listing listing
 
 	mu      sync.Mutex
 	images  map[string]func() (*Image, error)
@@ -52,6 +54,12 @@ func imageFormats() []imageFormat {
 // NewFinder opens the files that the options name. The context bounds downloads.
 func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 	f := &Finder{ctx: ctx, options: options, images: map[string]func() (*Image, error){}}
+	for _, dir := range append([]string{options.Sysroot}, options.SymbolDirs...) {
+		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
+			return nil, fmt.Errorf("%s is not a folder; --sysroot and --symbols take folders, and -e a file", dir)
+		}
+	}
+	f.listing = newListing(options.SymbolDirs)
 	for _, path := range options.Files {
 		image, err := f.Open(path)
 		if err != nil {
@@ -94,6 +102,9 @@ func (f *Finder) load(file *mapped.File) (*Image, error) {
 			image, err := format.load(f, file)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", file.Path, err)
+			}
+			if file.Info != nil {
+				image.Modified = file.Info.ModTime()
 			}
 			return image, nil
 		}

@@ -3,6 +3,8 @@
 package module
 
 import (
+	"time"
+
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/rule"
@@ -16,6 +18,8 @@ type Image struct {
 	// Path is where it was found.
 	Path string
 	ID   []byte
+	// Modified is when the file was last written.
+	Modified time.Time
 	// Arch is nil for a CPU that we can name addresses for, but not unwind.
 	Arch        *cpu.Arch
 	PointerSize int
@@ -23,8 +27,10 @@ type Image struct {
 	// Start is the address of the header, and End that of the end of the last segment.
 	Start, End uint64
 	// Movable is set if it can be loaded at any address.
-	Movable  bool
-	Segments []Segment
+	Movable bool
+	// DebugOnly is set if the file describes the code, but does not hold it.
+	DebugOnly bool
+	Segments  []Segment
 	// ELF is nil for other formats.
 	ELF *elf.File
 

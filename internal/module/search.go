@@ -2,12 +2,16 @@ package module
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
+	"iter"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // Want describes an image that a dump, a process or a log refers to.
@@ -32,16 +36,23 @@ var ErrNotFound = errors.New("was not found")
 // Find returns the image that is wanted. It never returns one that is known to differ.
 func (f *Finder) Find(want Want) (*Image, error) {
 	var refusal error
-	for _, candidate := range f.candidates(want) {
+	var debugOnly *Image
+	for candidate, named := range f.candidates(want) {
 		image, err := f.Open(candidate)
 		if err == nil {
-			if err = want.check(image); err == nil {
-				return image, nil
-			}
+			err = want.check(image)
 		}
-		if refusal == nil && !errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case err == nil && !image.DebugOnly:
+			return image, nil
+		case err == nil:
+			debugOnly = cmp.Or(debugOnly, image)
+		case named && refusal == nil && !errors.Is(err, fs.ErrNotExist):
 			refusal = err
 		}
+	}
+	if debugOnly != nil {
+		return debugOnly, nil
 	}
 	if refusal != nil {
 		return nil, refusal
@@ -51,40 +62,88 @@ func (f *Finder) Find(want Want) (*Image, error) {
 
 func (w *Want) check(image *Image) error {
 	var err error
-	if len(w.ID) > 0 && !bytes.Equal(w.ID, image.ID) {
-		err = fmt.Errorf("its build ID is not %x", w.ID)
-	} else if w.Fits != nil {
+	switch {
+	case len(w.ID) > 0 && len(image.ID) == 0:
+		err = fmt.Errorf("it has no build ID, and %x ran", w.ID)
+	case len(w.ID) > 0 && !bytes.Equal(w.ID, image.ID):
+		err = fmt.Errorf("its build ID is %x, and %x ran", image.ID, w.ID)
+	case w.Fits != nil:
 		err = w.Fits(image)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is not the build that ran (%w), so it was not used; pass that build with -e FILE", image.Path, err)
+		return fmt.Errorf("%s is not the build that ran (%w), so it was not used; pass the right build with -e FILE", image.Path, err)
 	}
 	return nil
 }
 
-// candidates lists where to look, the most trusted place first.
-func (f *Finder) candidates(want Want) []string {
+// candidates yields where to look, the most trusted place first, and whether a
+// file there that does not match is worth telling the user about.
+func (f *Finder) candidates(want Want) iter.Seq2[string, bool] {
 	name := BaseName(want.Path)
-	var paths []string
-	for _, image := range f.given {
-		if len(want.ID) > 0 && bytes.Equal(want.ID, image.ID) || filepath.Base(image.Path) == name {
-			paths = append(paths, image.Path)
+	places := []struct {
+		paths func() []string
+		named bool
+	}{
+		{func() []string { return f.givenFor(want) }, true},
+		{func() []string { return f.inSymbolDirs(name) }, true},
+		{func() []string { return want.Certain }, false},
+		{func() []string { return f.onTarget(want) }, true},
+		{func() []string { return within(want.Near, name) }, true},
+		{func() []string { return f.withBuildID(want.ID) }, false},
+	}
+	return func(yield func(string, bool) bool) {
+		for _, place := range places {
+			for _, path := range place.paths() {
+				if !yield(path, place.named) {
+					return
+				}
+			}
 		}
 	}
-	paths = append(paths, want.Certain...)
-	paths = append(paths, f.rooted(want.Path))
-	for _, dir := range append(want.Near, f.options.SymbolDirs...) {
-		paths = append(paths, filepath.Join(dir, name))
+}
+
+// givenFor returns the files that the user named which may be the wanted one.
+func (f *Finder) givenFor(want Want) []string {
+	var matching, renamed []string
+	for _, image := range f.given {
+		switch {
+		case len(want.ID) > 0 && bytes.Equal(want.ID, image.ID), filepath.Base(image.Path) == BaseName(want.Path):
+			matching = append(matching, image.Path)
+		case want.Main && !strings.Contains(filepath.Base(image.Path), ".so"):
+			renamed = append(renamed, image.Path)
+		}
+	}
+	return append(matching, renamed...)
+}
+
+// IsGiven reports whether the user named an image.
+func (f *Finder) IsGiven(image *Image) bool { return slices.Contains(f.given, image) }
+
+// onTarget returns where the file may be, going by the path that the process knew.
+func (f *Finder) onTarget(want Want) []string {
+	if want.Path == "" || mapped.IsRemote(want.Path) {
+		return nil
+	}
+	paths := []string{f.rooted(want.Path)}
+	if f.options.Sysroot == "" {
+		return paths
+	}
+	// A toolchain's sysroot is laid out more simply than the board's root.
+	for _, dir := range []string{"/lib/", "/usr/lib/", "/lib64/"} {
+		paths = append(paths, f.rooted(dir+BaseName(want.Path)))
+	}
+	if want.Main || len(want.ID) > 0 || want.Fits != nil {
+		paths = append(paths, want.Path)
 	}
 	return paths
 }
 
-// rooted returns where a path of the target machine is on this one.
-func (f *Finder) rooted(target string) string {
-	if f.options.Sysroot == "" {
-		return target
+func within(dirs []string, name string) []string {
+	paths := make([]string, len(dirs))
+	for i, dir := range dirs {
+		paths[i] = filepath.Join(dir, name)
 	}
-	return filepath.Join(f.options.Sysroot, path.Clean("/"+target))
+	return paths
 }
 
 // BaseName returns the last element of a path from any operating system.

@@ -46,6 +46,8 @@ type Region struct {
 	Offset uint64
 	// Deleted marks a file that was removed or replaced after it was mapped.
 	Deleted bool
+	// Unlisted marks a region whose permissions the dump does not give.
+	Unlisted bool
 }
 
 // Fault is what stopped the process.

@@ -1,0 +1,27 @@
+package snapshot
+
+import "github.com/backtrail/backtrail/internal/format/cursor"
+
+// auxv is the auxiliary vector that the kernel gave a process.
+type auxv map[uint64]uint64
+
+// Its keys, from <linux/auxvec.h>.
+const (
+	atProgramHeaders = 3
+	atHeaderCount    = 5
+	atEntry          = 9
+	atExecPath       = 31
+	atVDSO           = 33
+)
+
+func parseAuxv(data []byte, pointerSize int) auxv {
+	vector := auxv{}
+	for c := cursor.New(data, cursor.Little); c.Left() > 0; {
+		key := c.Uint(pointerSize)
+		if key == 0 {
+			break
+		}
+		vector[key] = c.Uint(pointerSize)
+	}
+	return vector
+}
