@@ -15,3 +15,12 @@ func mapFile(f *os.File, size int) ([]byte, error) {
 }
 
 func unmapFile(data []byte) error { return unix.Munmap(data) }
+
+// CreateTemporary returns a private file that goes away once it is closed and unmapped.
+func CreateTemporary() (*os.File, error) {
+	f, err := os.CreateTemp("", "backtrail-")
+	if err != nil {
+		return nil, err
+	}
+	return f, os.Remove(f.Name())
+}

@@ -1,7 +1,9 @@
 package mapped
 
 import (
+	"crypto/rand"
 	"os"
+	"path/filepath"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -24,4 +26,10 @@ func mapFile(f *os.File, size int) ([]byte, error) {
 
 func unmapFile(data []byte) error {
 	return windows.UnmapViewOfFile(uintptr(unsafe.Pointer(unsafe.SliceData(data))))
+}
+
+// CreateTemporary returns a private file that goes away once it is closed and unmapped.
+func CreateTemporary() (*os.File, error) {
+	path := filepath.Join(os.TempDir(), "backtrail-"+rand.Text())
+	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
 }

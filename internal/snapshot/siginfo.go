@@ -41,3 +41,12 @@ func FaultFromSiginfo(arch *cpu.Arch, thread int, siginfo []byte) *Fault {
 	}
 	return fault
 }
+
+// DumpsCore reports whether a signal ends a process with a core, unless it is handled.
+func DumpsCore(signal int) bool {
+	switch signal {
+	case SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,93 @@
+// Package core makes a snapshot from a Linux ELF core, as the kernel, gcore and
+// QEMU write them. See core(5) and <linux/elfcore.h>.
+package core
+
+import (
+	"cmp"
+	stdelf "debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+const cutShortRemedy = "raise `ulimit -c`, or systemd-coredump's ExternalSizeMax, and check that the disk had room"
+
+// Read returns the snapshot in a core. It holds views of data.
+func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
+	file, err := elf.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	if file.Type != stdelf.ET_CORE {
+		return nil, errors.New("it is a program or library, not a core; pass the core itself, and this file with -e")
+	}
+	s := &snapshot.Snapshot{Arch: cpu.ForMachine(file.Machine, file.Order)}
+	if s.Arch == nil || s.Arch.PointerSize != file.WordSize {
+		return nil, fmt.Errorf("it is a core for %v, and only little-endian x86, x86-64, ARM and AArch64 can be unwound", file.Machine)
+	}
+	n := notes{snapshot: s}
+	n.read(file)
+	whole := loadMemory(s, file)
+	cutShort := whole > uint64(len(data))
+	if len(s.Threads) == 0 {
+		if cutShort {
+			return nil, fmt.Errorf("it is cut short at %s of %s, before any thread's registers; %s",
+				terminal.Size(uint64(len(data))), terminal.Size(whole), cutShortRemedy)
+		}
+		return nil, errors.New("it holds no thread's registers, so it is damaged or not from Linux")
+	}
+	if cutShort {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("The core is cut short at %s of %s, so frames may be missing; %s.",
+			terminal.Size(uint64(len(data))), terminal.Size(whole), cutShortRemedy))
+	}
+	s.Regions = nameRegions(s.Regions, n.files)
+	hints.Auxv = n.auxv
+	s.FindModules(finder, hints)
+	return s, nil
+}
+
+// loadMemory sets Memory and Regions, and returns the size that the file should have.
+func loadMemory(s *snapshot.Snapshot, file *elf.File) (size uint64) {
+	var blocks []snapshot.Block
+	for _, segment := range file.Segments {
+		if segment.FileSize > 0 {
+			size = max(size, segment.Offset+segment.FileSize)
+		}
+		if segment.Type != stdelf.PT_LOAD {
+			continue
+		}
+		blocks = append(blocks, snapshot.Block{Address: segment.Address, Data: file.Range(segment.Offset, segment.FileSize)})
+		s.Regions = append(s.Regions, snapshot.Region{
+			Start: segment.Address, End: segment.Address + segment.MemorySize,
+			Readable:   segment.Flags&stdelf.PF_R != 0,
+			Writable:   segment.Flags&stdelf.PF_W != 0,
+			Executable: segment.Flags&stdelf.PF_X != 0,
+		})
+	}
+	s.Memory = snapshot.NewBlocks(blocks)
+	return size
+}
+
+// nameRegions joins the segments with the list of mapped files. gcore writes no
+// segment for a mapping whose contents it leaves out.
+func nameRegions(regions, files []snapshot.Region) []snapshot.Region {
+	byStart := func(a, b snapshot.Region) int { return cmp.Compare(a.Start, b.Start) }
+	slices.SortFunc(regions, byStart)
+	listed := len(regions)
+	for _, file := range files {
+		if i, ok := slices.BinarySearchFunc(regions[:listed], file, byStart); ok {
+			regions[i].Path, regions[i].Offset, regions[i].Deleted = file.Path, file.Offset, file.Deleted
+		} else {
+			file.Readable, file.Unlisted = true, true
+			regions = append(regions, file)
+		}
+	}
+	slices.SortFunc(regions, byStart)
+	return regions
+}

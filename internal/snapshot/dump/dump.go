@@ -1,0 +1,96 @@
+// Package dump opens a file that holds a process, whatever its format and compression.
+package dump
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/core"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// ErrNotDump means that a file is of no format that holds a process.
+var ErrNotDump = errors.New("it is not an ELF core or a minidump")
+
+// format is a kind of dump.
+type format struct {
+	is   func(head []byte) bool
+	read func(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error)
+}
+
+var formats = []format{
+	{elf.Is, core.Read},
+}
+
+func formatOf(head []byte) (format, error) {
+	for _, f := range formats {
+		if f.is(head) {
+			return f, nil
+		}
+	}
+	if len(head) == 0 {
+		return format{}, errors.New("it is empty; a core needs `ulimit -c unlimited`, room on the disk, and a file system that is not shared")
+	}
+	return format{}, fmt.Errorf("%w; for a stack trace in a log, use `backtrail decode`", ErrNotDump)
+}
+
+// With passes the snapshot in a file to use. The snapshot dies when use returns.
+func With(ctx context.Context, path string, finder *module.Finder, use func(*snapshot.Snapshot) error) error {
+	file, hints, err := open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return mapped.Guard(func() error {
+		f, err := formatOf(file.Data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		s, err := f.read(file.Data, finder, hints)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return use(s)
+	})
+}
+
+// open maps a dump. One that is compressed, or comes through a pipe, is first
+// copied to a temporary file.
+func open(ctx context.Context, path string) (*mapped.File, snapshot.Hints, error) {
+	hints := snapshot.Hints{Near: []string{filepath.Dir(path)}}
+	input := os.Stdin
+	if path != Stdin {
+		var err error
+		if input, err = os.Open(path); err != nil {
+			return nil, hints, err
+		}
+		defer input.Close()
+	}
+	info, err := input.Stat()
+	if err != nil {
+		return nil, hints, err
+	}
+	if info.Mode().IsRegular() {
+		hints.Taken = info.ModTime()
+		head := make([]byte, magicSize)
+		n, _ := input.ReadAt(head, 0)
+		if compressionOf(head[:n]) == nil {
+			file, err := mapped.Map(input)
+			return file, hints, err
+		}
+	}
+	file, err := spool(ctx, input)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return file, hints, err
+}
