@@ -1,0 +1,59 @@
+// Package runtime holds the C runtime that programs link to report their own
+// crashes and record their own calls.
+//
+// Its source is in src, a file for each job. Users get two files: the header, and
+// src/backtrail.c with each part in place of the line that includes it.
+package runtime
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// The names of the two files.
+const (
+	HeaderName = "backtrail.h"
+	SourceName = "backtrail.c"
+)
+
+//go:embed src
+var sources embed.FS
+
+// Header returns backtrail.h.
+func Header() []byte { return join(HeaderName) }
+
+// Source returns backtrail.c.
+func Source() []byte { return join(SourceName) }
+
+// Write puts both files in a folder, which it creates if need be.
+func Write(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, HeaderName), Header(), 0o666),
+		os.WriteFile(filepath.Join(dir, SourceName), Source(), 0o666),
+	)
+}
+
+// join returns a file of src with its quoted includes expanded, except the header's.
+func join(name string) []byte {
+	text, err := sources.ReadFile(path.Join("src", name))
+	if err != nil {
+		panic(err) // The files are part of this binary.
+	}
+	var joined []byte
+	for line := range bytes.Lines(text) {
+		rest, isInclude := bytes.CutPrefix(line, []byte(`#include "`))
+		part, _, _ := bytes.Cut(rest, []byte(`"`))
+		if isInclude && string(part) != HeaderName {
+			line = append([]byte("\n"), join(path.Join(path.Dir(name), string(part)))...)
+		}
+		joined = append(joined, line...)
+	}
+	return joined
+}
