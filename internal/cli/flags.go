@@ -29,7 +29,7 @@ func (f *symbolFlags) register(cmd *cobra.Command) {
 
 // finder opens the files that the flags name. The caller closes it.
 func (f *symbolFlags) finder(cmd *cobra.Command) (*module.Finder, error) {
-	f.options.Progress = showProgress
+	f.options.Progress, f.options.Warn = showProgress, warn
 	return module.NewFinder(cmd.Context(), f.options)
 }
 

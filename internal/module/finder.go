@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/download"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/mapped"
 )
@@ -24,6 +25,8 @@ type Options struct {
 	Map string
 	// Progress, if set, is told of each download.
 	Progress func(title string, total int64) (advance func(int), done func())
+	// Warn, if set, is told of problems that do not stop the work, such as a failed download.
+	Warn func(message string)
 }
 
 // Finder finds and opens images, each once. It is safe for concurrent use.
@@ -33,6 +36,9 @@ type Finder struct {
 	options Options
 	given   []*Image
 	listing listing
+
+	downloads *download.Client
+	warned    sync.Map
 
 	mu      sync.Mutex
 	images  map[string]func() (*Image, error)
@@ -60,6 +66,8 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 		}
 	}
 	f.listing = newListing(options.SymbolDirs)
+	f.downloads = download.NewClient(os.Getenv, options.Progress)
+	f.onClose(f.downloads.Close)
 	for _, path := range options.Files {
 		image, err := f.Open(path)
 		if err != nil {

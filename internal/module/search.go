@@ -90,6 +90,7 @@ func (f *Finder) candidates(want Want) iter.Seq2[string, bool] {
 		{func() []string { return f.onTarget(want) }, true},
 		{func() []string { return within(want.Near, name) }, true},
 		{func() []string { return f.withBuildID(want.ID) }, false},
+		{func() []string { return f.downloadImage(want) }, false},
 	}
 	return func(yield func(string, bool) bool) {
 		for _, place := range places {
