@@ -1,0 +1,104 @@
+package dwarf
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"maps"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/span"
+	"github.com/backtrail/backtrail/internal/parallel"
+)
+
+// UnitAt returns the unit whose code holds an address, or nil.
+func (d *Data) UnitAt(address uint64) *Unit {
+	if offset, ok := d.unitOffset(address); ok {
+		return d.unit(offset)
+	}
+	return nil
+}
+
+// unitOffset asks .debug_aranges and then, since clang writes none, the units themselves.
+func (d *Data) unitOffset(address uint64) (uint64, bool) {
+	s, ok := d.listed().Find(address)
+	if !ok && (d.config.Live == nil || d.config.Live(Range{address, address + 1})) {
+		s, ok = d.scanned().Find(address)
+	}
+	return s.Owner, ok
+}
+
+// Several units may claim one inline function. The linker kept the first one's copy.
+func newUnitMap(spans []span.Span) span.Map { return span.NewMap(spans, span.Lowest) }
+
+func (d *Data) readAranges() span.Map {
+	data := d.aranges.Range(0, d.aranges.Len())
+	spans := make([]span.Span, 0, len(data)/16)
+	for c := cursor.New(data, d.config.Order); c.Left() > 0; {
+		length, offsetSize := readLength(&c)
+		set := c.Sub(length)
+		version, unit, size, segmentSize := set.U16(), set.Uint(int(offsetSize)), int(set.U8()), set.U8()
+		if version != 2 || size == 0 || size > 8 || segmentSize != 0 {
+			continue
+		}
+		// The pairs are aligned to their own size, counting from the length.
+		header := 2*int(offsetSize) - 4 + int(set.Pos())
+		set.Skip(uint64((2*size - header%(2*size)) % (2 * size)))
+		for set.Left() >= 2*size {
+			low := set.Uint(size)
+			if r := (Range{low, low + set.Uint(size)}); d.isLive(r) {
+				spans = append(spans, span.Span{Low: r.Low, High: r.High, Owner: unit})
+			}
+		}
+	}
+	return newUnitMap(spans)
+}
+
+func (d *Data) scanRanges() span.Map {
+	var spans []span.Span
+	var ranges []Range
+	for u := range d.Units() {
+		if tag := u.top.Tag(); tag != dwarf.TagCompileUnit && tag != dwarf.TagSkeletonUnit {
+			continue
+		}
+		ranges = u.top.Ranges(ranges[:0])
+		if !u.top.Attr(dwarf.AttrRanges).Valid() && !u.top.Attr(dwarf.AttrHighpc).Valid() {
+			// DWARF 2 has no way to state a unit's ranges if its code is in several sections.
+			for _, s := range u.Lines().sequences {
+				ranges = append(ranges, Range{s.Low, s.High})
+			}
+		}
+		for _, r := range ranges {
+			spans = append(spans, span.Span{Low: r.Low, High: r.High, Owner: u.offset})
+		}
+	}
+	return newUnitMap(spans)
+}
+
+// CodeUnits returns the units that have code, in the order of the file.
+func (d *Data) CodeUnits() []*Unit {
+	found := map[*Unit]bool{}
+	for _, s := range slices.Concat(d.scanned(), d.listed()) {
+		found[d.unit(s.Owner)] = true
+	}
+	delete(found, nil)
+	return slices.SortedFunc(maps.Keys(found), func(a, b *Unit) int { return cmp.Compare(a.offset, b.offset) })
+}
+
+// Prepare reads the units of many addresses on all cores. It takes them in the
+// order of the file, so that one is parsed while the next is inflated.
+func (d *Data) Prepare(addresses []uint64) {
+	wanted := map[uint64]bool{}
+	for _, address := range addresses {
+		if offset, ok := d.unitOffset(address); ok {
+			wanted[offset] = true
+		}
+	}
+	offsets := slices.Sorted(maps.Keys(wanted))
+	parallel.For(len(offsets), func(i int) {
+		if u := d.unit(offsets[i]); u != nil {
+			u.Lines()
+			u.split().outer()
+		}
+	})
+}
