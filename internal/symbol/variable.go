@@ -36,6 +36,9 @@ type Scope struct {
 	// Entry is the function's first instruction, and Body the first after its
 	// prologue. Body is zero if it is unknown.
 	Entry, Body uint64
+	// TracksClobbers means that the compiler ends a location at any call that may
+	// change its register, so a register that is named at a call has survived it.
+	TracksClobbers bool
 	// Unit and Links are nil where the format has no such thing.
 	Unit  dwarfexpr.Unit
 	Links Links
@@ -47,6 +50,8 @@ type Variable struct {
 	Type *Type
 	// Location is where it is at the scope's address: empty if it is nowhere.
 	Location []byte
+	// Otherwise is a second location, to try if the first needs a register that is gone.
+	Otherwise []byte
 	// Fixed means that the compiler gives one location for the whole function or
 	// block, although a stack slot holds nothing in the prologue or epilogue.
 	Fixed    bool

@@ -79,16 +79,3 @@ func (m *machine) entryValue(operand []byte) {
 	}
 	m.push(as.of(m.need(m.ctx.EntryValue(register, size))))
 }
-
-// SoleRegister returns the register that a location names, if that is all it does.
-func SoleRegister(expr []byte) (rule.Register, bool) {
-	c := cursor.New(expr, cursor.Little)
-	switch op := c.U8(); {
-	case op >= opReg0 && op <= opReg31:
-		return rule.Register(op - opReg0), c.Left() == 0
-	case op == opRegx:
-		number := c.ULEB()
-		return rule.Register(number), c.Err() == nil && c.Left() == 0 && number < 1<<16
-	}
-	return 0, false
-}

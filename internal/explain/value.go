@@ -1,0 +1,310 @@
+package explain
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// The bounds of one value. What lies beyond them is shown as "...".
+const (
+	maxCharacters = 200
+	maxElements   = 100
+	maxDepth      = 6
+	// maxValueText is where a value stops taking on more parts.
+	maxValueText = 2000
+	// maxParts bounds the work, also where parts add no text.
+	maxParts = 20000
+	// minRepeats is the shortest run of equal elements that is written once.
+	minRepeats = 10
+)
+
+const (
+	elided        = "{...}"
+	notUnderstood = "<unknown type>"
+)
+
+// printer writes one value, with the memory that it owns or points at.
+type printer struct {
+	*Reader
+	out   []byte
+	parts int
+}
+
+// brief writes a scalar or a pointer, and never what memory holds beyond it.
+func (r *Reader) brief(out []byte, o object) []byte {
+	switch {
+	case o.absent != present:
+		return append(out, o.absent...)
+	case !isScalar(o.Type):
+		return append(out, elided...)
+	}
+	data, absent := o.bytes(r.snap, o.Size)
+	if absent != present {
+		return append(out, absent...)
+	}
+	return appendScalar(out, o.Type, data, r.snap.Arch)
+}
+
+func isScalar(t *symbol.Type) bool {
+	switch t.Kind {
+	case symbol.OpaqueType, symbol.ArrayType, symbol.StructType, symbol.UnionType, symbol.FunctionType:
+		return false
+	}
+	return t.Size > 0 && t.Size <= maxScalar
+}
+
+// full returns a value with its contents.
+func (r *Reader) full(o object) string {
+	p := printer{Reader: r}
+	p.value(o, 0)
+	return string(p.out)
+}
+
+func (p *printer) write(text string) { p.out = append(p.out, text...) }
+
+func (p *printer) spent() bool { return len(p.out) >= maxValueText || p.parts >= maxParts }
+
+func (p *printer) value(o object, depth int) {
+	p.parts++
+	switch {
+	case o.absent != present || depth > maxDepth:
+		p.out = p.brief(p.out, o)
+	case o.Kind == symbol.ArrayType:
+		p.array(o, depth)
+	case o.Kind == symbol.StructType || o.Kind == symbol.UnionType:
+		if !p.library(o, depth) {
+			p.structure(o, depth)
+		}
+	case o.Kind == symbol.PointerType:
+		p.pointer(o)
+	case o.Kind == symbol.ReferenceType:
+		p.out = p.brief(p.out, o)
+		if target, ok := p.follow(o); ok {
+			p.write(": ")
+			p.value(target, depth+1)
+		}
+	case isScalar(o.Type):
+		p.out = p.brief(p.out, o)
+	default:
+		p.write(notUnderstood)
+	}
+}
+
+// follow returns what a pointer or reference points at.
+func (r *Reader) follow(o object) (object, bool) {
+	address, absent := o.word(r.snap)
+	if absent == synthetic && r.scope.Links != nil {
+		piece := o.parts.implicit[o.address]
+		if v, ok := r.scope.Links.Pointee(piece.Target); ok {
+			return r.object(&v).part(uint64(piece.Offset), o.Element()), true
+		}
+	}
+	return r.at(address, o.Element()), absent == present && address != 0
+}
+
+// at returns the object at an address that a pointer gave.
+func (r *Reader) at(address uint64, t *symbol.Type) object {
+	if r.environment.holds(address) || t.Kind == symbol.CharType && t.Size-1 < 4 && r.environment.mayHold(address, t.Size) {
+		return object{Type: t, absent: inEnvironment}
+	}
+	return object{Type: t, address: address}
+}
+
+func (p *printer) pointer(o object) {
+	p.out = p.brief(p.out, o)
+	target, ok := p.follow(o)
+	switch {
+	case !ok:
+	case target.Kind == symbol.CharType:
+		p.write(" ")
+		p.text(target, maxCharacters+1, true)
+	case target.Kind == symbol.FunctionType && target.inMemory():
+		if name := p.functionAt(target.address); name != "" {
+			p.write(" <" + name + ">")
+		}
+	}
+}
+
+// text writes count characters or, if terminated is set, those before a NUL.
+func (p *printer) text(first object, count uint64, terminated bool) {
+	width := first.Size
+	if width == 0 || width > 4 {
+		p.write(notUnderstood)
+		return
+	}
+	data, absent := first.bytes(p.snap, min(count, maxCharacters)*width)
+	if absent == unreadable {
+		data = snapshot.Read(p.snap, first.address, int(min(count, maxCharacters)*width))
+	}
+	if absent != present && uint64(len(data)) < width {
+		p.write(string(absent))
+		return
+	}
+	if first.inMemory() {
+		data = data[:p.environment.before(first.address, len(data))]
+	}
+	p.write(`"`)
+	read := uint64(0)
+	for ; uint64(len(data)) >= width; read++ {
+		c, size, wide := littleEndian(data[:width]), int(width), width > 1
+		if c == 0 && terminated {
+			count = read
+			break
+		}
+		if r, n := utf8.DecodeRune(data); !wide && n > 1 {
+			c, size, wide, read = uint64(r), n, true, read+uint64(n-1)
+		}
+		p.out, data = appendCharacter(p.out, c, wide, '"'), data[size:]
+	}
+	p.write(`"`)
+	if read < count {
+		p.write("...")
+	}
+}
+
+func (p *printer) array(o object, depth int) {
+	first := o.part(0, o.Element())
+	count, ok := p.length(o.Type)
+	switch {
+	case !ok:
+		p.write(elided)
+	case first.Kind == symbol.CharType && first.Tag != "unsigned char" && first.Tag != "signed char":
+		p.text(first, count, true)
+	default:
+		p.elements(first, count, depth)
+	}
+}
+
+// length returns the number of an array's elements.
+func (r *Reader) length(t *symbol.Type) (uint64, bool) {
+	if t.Bound == nil {
+		return t.Count, t.Count > 0
+	}
+	bound := t.Bound(r.frame.Offset())
+	variable := symbol.Variable{Type: &symbol.Type{Size: bound.Size}, Location: bound.Location}
+	count, absent := r.object(&variable).word(r.snap)
+	if bound.Last {
+		count = r.snap.Arch.Wrap(count + 1)
+	}
+	return count, absent == present && bound.Size > 0
+}
+
+// size returns that of a type, also of an array of variable length.
+func (r *Reader) size(t *symbol.Type) uint64 {
+	scale := uint64(1)
+	for depth := 0; t.Kind == symbol.ArrayType && t.Size == 0 && depth < maxDepth; depth++ {
+		count, ok := r.length(t)
+		if !ok {
+			return 0
+		}
+		scale, t = scale*count, t.Element()
+	}
+	return scale * t.Size
+}
+
+func (p *printer) elements(first object, count uint64, depth int) {
+	stride := p.size(first.Type)
+	if stride == 0 && count > 0 {
+		p.write(elided)
+		return
+	}
+	p.write("{")
+	for i, shown := uint64(0), 0; i < count; shown++ {
+		if i > 0 {
+			p.write(", ")
+		}
+		if shown == maxElements || p.spent() {
+			p.write("...")
+			break
+		}
+		element := first.part(i*stride, first.Type)
+		p.value(element, depth+1)
+		run := p.repeats(element, stride, count-i)
+		if run >= minRepeats {
+			p.out = fmt.Appendf(p.out, " <repeats %d times>", run)
+			i += run - 1
+		}
+		if _, absent := element.bytes(p.snap, 1); absent == unreadable {
+			shown = maxElements - 1
+		}
+		i++
+	}
+	p.write("}")
+}
+
+// repeats counts the elements that equal the first, within a bounded stretch of memory.
+func (p *printer) repeats(first object, stride, count uint64) uint64 {
+	const maxStretch = 64 << 10
+	if !first.inMemory() || count < minRepeats || stride > maxStretch {
+		return 1
+	}
+	data := snapshot.Read(p.snap, first.address, int(min(count, maxStretch/stride)*stride))
+	run := uint64(1)
+	for (run+1)*stride <= uint64(len(data)) && bytes.Equal(data[:stride], data[run*stride:][:stride]) {
+		run++
+	}
+	return run
+}
+
+func (p *printer) structure(o object, depth int) {
+	if o.Layout == nil {
+		p.write("<incomplete type>")
+		return
+	}
+	layout := o.Layout()
+	if len(layout.Variants) > 0 {
+		p.variant(o, layout, depth)
+		return
+	}
+	brackets, tuple := "{}", isTuple(layout)
+	if tuple {
+		brackets = "()"
+	}
+	p.write(brackets[:1])
+	opened := len(p.out)
+	for _, m := range layout.Members {
+		if p.parts++; m.Base && isEmpty(m.Type) {
+			continue
+		}
+		if len(p.out) > opened {
+			p.write(", ")
+		}
+		if p.spent() {
+			p.write("...")
+			break
+		}
+		if m.Base {
+			p.write("<" + m.Type.Name + "> = ")
+		} else if m.Name != "" && !tuple {
+			p.write(m.Name + " = ")
+		}
+		p.value(p.member(o, m), depth+1)
+	}
+	p.write(brackets[1:])
+}
+
+// isEmpty reports whether a class has no fields, as allocators and tags have none.
+func isEmpty(t *symbol.Type) bool {
+	return t.Size <= 1 && t.Layout != nil && len(t.Layout().Members) == 0
+}
+
+func (r *Reader) member(o object, m symbol.Member) object {
+	switch {
+	case m.Bits > 0:
+		return o.bitField(r.snap, m)
+	case m.Location == nil:
+		return o.part(m.Offset, m.Type)
+	case !o.inMemory():
+		return object{Type: m.Type, absent: optimizedOut}
+	}
+	address, err := dwarfexpr.Value(m.Location, &r.context, o.address)
+	if err != nil {
+		return object{Type: m.Type, absent: unreadable}
+	}
+	return r.at(address, m.Type)
+}

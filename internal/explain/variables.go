@@ -1,0 +1,173 @@
+package explain
+
+import (
+	"sync"
+
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// Options says how far to look into frames.
+type Options struct {
+	// Locals adds the variables in scope to the arguments.
+	Locals bool
+	// Contents allows what memory holds beyond scalars and pointers: strings, arrays and structs.
+	Contents bool
+	// Stepping shows what a variable's slot holds even before the prologue has filled it.
+	Stepping bool
+}
+
+// Inspector looks into the frames of one snapshot. It is safe for concurrent use.
+type Inspector struct {
+	snap        *snapshot.Snapshot
+	options     Options
+	environment *environment
+	// scopes maps a scopeKey to a func() *symbol.Scope.
+	scopes sync.Map
+}
+
+type scopeKey struct {
+	module *module.Module
+	offset uint64
+	detail symbol.Detail
+}
+
+// NewInspector returns an inspector, which reads nothing until it is asked.
+func NewInspector(snap *snapshot.Snapshot, options Options) *Inspector {
+	return &Inspector{snap: snap, options: options, environment: newEnvironment(snap)}
+}
+
+var noScope symbol.Scope
+
+// scopeOf returns a frame's variables: an empty scope if none are known.
+func (in *Inspector) scopeOf(frame *unwind.Frame, detail symbol.Detail) *symbol.Scope {
+	if frame.Module == nil || frame.Trampoline {
+		return &noScope
+	}
+	key := scopeKey{frame.Module, frame.Offset(), detail}
+	load, ok := in.scopes.Load(key)
+	if !ok {
+		load, _ = in.scopes.LoadOrStore(key, sync.OnceValue(func() *symbol.Scope {
+			if scope := key.module.Image().Symbols().Scope(key.offset, key.detail); scope != nil {
+				return scope
+			}
+			return &noScope
+		}))
+	}
+	return load.(func() *symbol.Scope)()
+}
+
+// Value is a variable as a report shows it.
+type Value struct {
+	Name string `json:"name"`
+	Type string `json:"type,omitempty"`
+	// Value has contents if they were asked for. Brief never has.
+	Value string `json:"value"`
+	Brief string `json:"-"`
+}
+
+// Values are the variables of one function, or of one inlined call.
+type Values struct{ Arguments, Locals []Value }
+
+// Reader reads the frames of one stack, for one goroutine.
+type Reader struct {
+	*Inspector
+	stack *unwind.Stack
+	position
+	context dwarfexpr.Context
+	entries map[entryKey]entryResult
+	// nesting counts the entry values under evaluation.
+	nesting int
+	pieces  []dwarfexpr.Piece
+	text    []byte
+}
+
+// position is the frame that expressions are evaluated in.
+type position struct {
+	index int
+	frame *unwind.Frame
+	scope *symbol.Scope
+	// inFrameBase guards against a frame base that is given in terms of itself.
+	inFrameBase bool
+	// usedThreadLocal notes that an expression needed the thread's own storage.
+	usedThreadLocal bool
+}
+
+// Reader returns a reader of a stack's frames.
+func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
+	r := &Reader{Inspector: in, stack: stack}
+	r.context = dwarfexpr.Context{
+		PointerSize: in.snap.Arch.PointerSize, Memory: r.load, Register: r.registerWord,
+		CFA: r.cfa, FrameBase: r.frameBase, EntryValue: r.entryValue, Parameter: r.parameter,
+		ThreadLocal: func(uint64) (uint64, bool) {
+			r.usedThreadLocal = true
+			return 0, false
+		},
+	}
+	return r
+}
+
+func (r *Reader) detail() symbol.Detail {
+	if r.options.Locals {
+		return symbol.Locals
+	}
+	return symbol.Arguments
+}
+
+// enter makes a frame the current one.
+func (r *Reader) enter(index int, detail symbol.Detail) {
+	frame := &r.stack.Frames[index]
+	r.resume(position{index: index, frame: frame, scope: r.scopeOf(frame, detail)})
+}
+
+func (r *Reader) resume(p position) {
+	r.position, r.context.Unit = p, p.scope.Unit
+	if p.frame.Module != nil {
+		r.context.Bias = p.frame.Module.Bias
+	}
+}
+
+// Variables returns those of a frame: an entry for each function of its inline
+// chain, innermost first. It returns nothing for a frame of which only the function is known.
+func (r *Reader) Variables(index int) []Values {
+	if r.stack.Frames[index].Entry {
+		return nil
+	}
+	r.enter(index, r.detail())
+	chain := make([]Values, len(r.scope.Frames))
+	for i, variables := range r.scope.Frames {
+		values, arguments := make([]Value, len(variables)), 0
+		for j := range variables {
+			if values[j] = r.value(&variables[j]); variables[j].Argument {
+				arguments = j + 1
+			}
+		}
+		chain[i] = Values{values[:arguments:arguments], values[arguments:]}
+	}
+	return chain
+}
+
+func (r *Reader) value(v *symbol.Variable) Value {
+	o := r.object(v)
+	r.text = r.brief(r.text[:0], o)
+	value := Value{Name: v.Name, Type: v.Type.Name, Brief: string(r.text)}
+	if value.Value = value.Brief; r.options.Contents {
+		value.Value = r.full(o)
+	}
+	return value
+}
+
+// functionAt names the function that starts at an address.
+func (in *Inspector) functionAt(address uint64) string {
+	m := in.snap.ModuleAt(address)
+	if m == nil {
+		return ""
+	}
+	if s, ok := m.Image().Symbols().At(address - m.Bias); ok && address-m.Bias-s.Address <= 1 {
+		return symbol.Demangle(s.Name)
+	}
+	return ""
+}

@@ -1,0 +1,57 @@
+package dwarfexpr
+
+import (
+	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/rule"
+)
+
+// SoleRegister returns the register that a location names, if that is all it does.
+func SoleRegister(expr []byte) (rule.Register, bool) {
+	c := cursor.New(expr, cursor.Little)
+	switch op := c.U8(); {
+	case op >= opReg0 && op <= opReg31:
+		return rule.Register(op - opReg0), c.Left() == 0
+	case op == opRegx:
+		number := c.ULEB()
+		return rule.Register(number), c.Err() == nil && c.Left() == 0 && number < 1<<16
+	}
+	return 0, false
+}
+
+// UsesFrame reports whether a location starts from the frame base, the CFA or
+// an offset from a register, as that of a stack slot does.
+func UsesFrame(expr []byte) bool {
+	if len(expr) == 0 {
+		return false
+	}
+	op := expr[0]
+	return op == opFbreg || op == opBregx || op == opCallFrameCFA || op >= opBreg0 && op <= opBreg31
+}
+
+// IsOffset reports whether a location is just a constant distance from the frame base, the CFA or a register.
+func IsOffset(expr []byte) bool {
+	if !UsesFrame(expr) {
+		return false
+	}
+	known := func() (uint64, bool) { return 0, true }
+	ctx := Context{
+		PointerSize: 8, CFA: known, FrameBase: known,
+		Register: func(rule.Register) (uint64, bool) { return known() },
+	}
+	pieces, err := Locate(expr, &ctx, nil)
+	return err == nil && pieces[0].Kind == InMemory && pieces[0].Bits == 0
+}
+
+// FromCFA reports whether a location counts from the CFA, directly or through
+// the frame base, so that it holds wherever the registers point.
+func FromCFA(expr, frameBase []byte) bool {
+	if len(expr) > 0 && expr[0] == opFbreg {
+		expr = frameBase
+	}
+	return len(expr) > 0 && expr[0] == opCallFrameCFA
+}
+
+// IsEntryValue reports whether a location starts from what a register held when the function was entered.
+func IsEntryValue(expr []byte) bool {
+	return len(expr) > 0 && (expr[0] == opEntryValue || expr[0] == opGNUEntryValue)
+}
