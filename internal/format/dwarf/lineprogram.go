@@ -14,6 +14,7 @@ const (
 	opSetBasicBlock
 	opConstAddPC
 	opFixedAdvancePC
+	opSetPrologueEnd
 )
 
 // Extended opcodes.
@@ -30,6 +31,8 @@ type Row struct {
 	IsStatement                       bool
 	// end marks the address after a sequence.
 	end bool
+	// prologueEnd marks the first row of a function's body.
+	prologueEnd bool
 }
 
 // advance is what a special opcode adds, worked out beforehand to save a division for each row.
@@ -50,7 +53,7 @@ func (m *lineMachine) reset() { m.Row = Row{File: 1, Line: 1, IsStatement: m.tab
 // next runs to the next row, unless the program ends.
 func (m *lineMachine) next() bool {
 	t, c := m.table, &m.c
-	if m.Discriminator = 0; m.end {
+	if m.Discriminator, m.prologueEnd = 0, false; m.end {
 		m.reset()
 	}
 	for c.Left() > 0 {
@@ -81,6 +84,8 @@ func (m *lineMachine) next() bool {
 			m.Address += uint64(t.advances[255].address)
 		case opFixedAdvancePC:
 			m.Address += uint64(c.U16())
+		case opSetPrologueEnd:
+			m.prologueEnd = true
 		default:
 			for range t.operandCounts[op-1] {
 				c.ULEB()
