@@ -5,6 +5,7 @@ package report
 import (
 	"strconv"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/source"
 )
 
@@ -23,6 +24,8 @@ type Report struct {
 	Modules  []Module `json:"modules"`
 	Warnings []string `json:"warnings"`
 	Windows  bool     `json:"-"`
+
+	arch *cpu.Arch
 }
 
 // Crash is why a process stopped.
@@ -72,6 +75,9 @@ type Frame struct {
 	Trampoline bool `json:"-"`
 	// Source holds the lines around Line, for the frames that show them.
 	Source []source.Line `json:"-"`
+
+	// own marks a frame in the program itself, not in a library.
+	own bool
 }
 
 // Cycle marks the first frame of a run that repeats, and is listed once.

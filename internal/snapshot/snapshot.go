@@ -65,6 +65,10 @@ type Fault struct {
 	HasAddress bool
 	// Timeout means that nothing crashed, but the program ran out of time.
 	Timeout bool
+	// Earlier is the last fault that the thread's own handler took, if the source saw one.
+	Earlier *Fault
+	// Registers are the thread's at an Earlier fault.
+	Registers *cpu.Registers
 }
 
 // ModuleAt returns the module that holds an address, or nil.

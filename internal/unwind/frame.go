@@ -60,6 +60,8 @@ type Frame struct {
 	Cycle Cycle
 	// State is nil for a tail call, and in the middle of a very deep stack.
 	State *State
+
+	site *site
 }
 
 // Cycle is a run of frames that repeats.

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/snapshot"
+)
+
+// reportFlags are the same on every command that reports a process.
+type reportFlags struct {
+	symbolFlags
+	json   bool
+	output string
+	all    bool
+	color  colorFlag
+}
+
+func (f *reportFlags) register(cmd *cobra.Command) {
+	f.symbolFlags.register(cmd)
+	f.color.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.json, "json", false, "write the report as one line of JSON")
+	flags.StringVarP(&f.output, "output", "o", "", "write the report to `FILE`")
+	flags.BoolVar(&f.all, "all", f.all, "show every thread")
+}
+
+// reporter writes reports as the flags ask.
+type reporter struct {
+	flags  *reportFlags
+	finder *module.Finder
+	out    io.Writer
+	file   *os.File
+	count  int
+}
+
+// open returns a reporter that writes to stream, unless -o names a file. The caller closes it.
+func (f *reportFlags) open(cmd *cobra.Command, stream io.Writer) (*reporter, error) {
+	finder, err := f.finder(cmd)
+	if err != nil {
+		return nil, err
+	}
+	r := &reporter{flags: f, finder: finder, out: stream}
+	if f.output != "" {
+		if r.file, err = createPrivate(f.output); err != nil {
+			return nil, errors.Join(err, finder.Close())
+		}
+		r.out = r.file
+	}
+	return r, nil
+}
+
+// report writes the report of a snapshot.
+func (r *reporter) report(s *snapshot.Snapshot) error {
+	return r.write(report.Build(s, r.optionsFor(s)))
+}
+
+func (r *reporter) optionsFor(s *snapshot.Snapshot) report.Options {
+	crashed := s.Fault != nil && !s.Fault.Timeout
+	return report.Options{
+		FirstThreadOnly: crashed && !r.flags.all && !r.flags.json,
+		Sources:         r.flags.sources,
+		Given:           r.finder.Given(),
+	}
+}
+
+func (r *reporter) write(built *report.Report) error {
+	if r.flags.json {
+		return report.WriteJSON(r.out, built)
+	}
+	if r.count++; r.count > 1 {
+		if _, err := io.WriteString(r.out, "\n"); err != nil {
+			return err
+		}
+	}
+	return built.WriteText(r.out, report.TextOptions{All: r.flags.all, Palette: r.flags.color.palette(r.out)})
+}
+
+// Close releases the files.
+func (r *reporter) Close() error {
+	err := r.finder.Close()
+	if r.file != nil {
+		err = errors.Join(err, r.file.Close())
+	}
+	return err
+}

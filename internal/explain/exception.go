@@ -1,0 +1,115 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// exceptionLayout is the Itanium C++ ABI's __cxa_exception: the type, a
+// destructor, two handlers, a link and a count of handlers, then at unwind an
+// _Unwind_Exception, and at object the thrown object.
+type exceptionLayout struct{ unwind, object uint64 }
+
+func exceptionLayoutOf(arch *cpu.Arch) exceptionLayout {
+	switch arch {
+	case cpu.I386:
+		return exceptionLayout{48, 80}
+	case cpu.ARM:
+		return exceptionLayout{32, 120}
+	}
+	return exceptionLayout{80, 112}
+}
+
+// termination explains an abort by std::terminate.
+func (c *crash) termination() (Cause, bool) {
+	terminated := c.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler")
+	for header := range c.exceptionsBeingHandled {
+		if terminated || c.isRunning(c.field(header, 3)) {
+			return Cause{Kind: UncaughtException, Summary: "it threw an exception" + c.describeType(header) + " that nothing caught"}, true
+		}
+	}
+	switch {
+	case !terminated:
+		return Cause{}, false
+	case c.isInside("__cxa_throw", "__cxa_rethrow", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception"):
+		return Cause{Kind: UncaughtException, Summary: "it threw an exception that nothing caught"}, true
+	case c.isInside("__cxa_pure_virtual"):
+		return Cause{Kind: Abort, Summary: "it called a pure virtual function"}, true
+	}
+	return Cause{Kind: Abort, Summary: "it called std::terminate"}, true
+}
+
+func (c *crash) field(structure uint64, index int) uint64 {
+	value, _ := c.snapshot.Pointer(structure + uint64(index*c.snapshot.Arch.PointerSize))
+	return value
+}
+
+// isRunning reports whether one of the innermost frames is in the function at an address.
+func (c *crash) isRunning(function uint64) bool {
+	return slices.ContainsFunc(c.innermost(), func(f unwind.Frame) bool {
+		if f.Module == nil {
+			return false
+		}
+		start, _, ok := f.Module.Image().Extent(f.Offset())
+		return ok && start+f.Module.Bias == function&^1
+	})
+}
+
+// exceptionsBeingHandled yields the headers of the caught exceptions that the
+// innermost frames point to. The thread's own list of them is in thread-local
+// storage, which dumps do not locate.
+func (c *crash) exceptionsBeingHandled(yield func(header uint64) bool) {
+	const mostSearched = 64 << 10
+	frames, layout := c.innermost(), exceptionLayoutOf(c.snapshot.Arch)
+	offer := func(pointer uint64) bool {
+		for _, header := range []uint64{pointer - layout.unwind, pointer, pointer - layout.object} {
+			if c.exceptionClass(header) != "" && int32(c.field(header, 5)) > 0 && !yield(header) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, frame := range frames {
+		for register := range cpu.Register(cpu.MaxRegisters) {
+			if frame.State != nil && !offer(frame.State.Registers.Value(register)) {
+				return
+			}
+		}
+	}
+	start := frames[0].SP
+	for at := start; at < frames[len(frames)-1].SP && at-start < mostSearched; at += uint64(c.snapshot.Arch.PointerSize) {
+		if !offer(c.field(at, 0)) {
+			return
+		}
+	}
+}
+
+// exceptionClass returns the eight bytes that mark a C++ exception, or nothing.
+func (c *crash) exceptionClass(header uint64) string {
+	class := slices.Clone(snapshot.Read(c.snapshot.Memory, header+exceptionLayoutOf(c.snapshot.Arch).unwind, 8))
+	if c.snapshot.Arch != cpu.ARM {
+		slices.Reverse(class)
+	}
+	if len(class) == 8 && (string(class[:7]) == "GNUCC++" || string(class[:7]) == "CLNGC++") {
+		return string(class)
+	}
+	return ""
+}
+
+func (c *crash) describeType(header uint64) string {
+	// What std::rethrow_exception throws only points at the first exception's object.
+	if class := c.exceptionClass(header); class[7] == 1 {
+		header = c.field(header, 0) - exceptionLayoutOf(c.snapshot.Arch).object
+	}
+	mangled, whole := c.snapshot.CString(c.field(c.field(header, 0), 1), maxAbortMessage)
+	name, ok := strings.CutPrefix(symbol.Demangle("_ZTI"+strings.TrimPrefix(mangled, "*")), "typeinfo for ")
+	if !whole || !ok {
+		return ""
+	}
+	return " of type " + name
+}

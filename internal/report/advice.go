@@ -1,0 +1,74 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// advice says why names or lines are missing, and what to do.
+func (b *builder) advice() []string {
+	var advice, bareLibraries []string
+	for _, m := range b.snapshot.Modules {
+		if !m.Main && !slices.Contains(b.used, m) || m.Path == snapshot.VDSO {
+			continue
+		}
+		name, kind := module.BaseName(m.Path), m.Image().Symbols().Kind
+		switch {
+		case m.Problem() != nil:
+			advice = append(advice, m.Problem().Error()+".")
+		case kind != symbol.None && kind != symbol.Symtab:
+		case !m.Main:
+			bareLibraries = append(bareLibraries, name)
+		default:
+			advice = append(advice, b.adviseProgram(m, name))
+		}
+	}
+	if len(bareLibraries) > 0 {
+		remedy := "install the debug packages, pass --symbols DIR, or set DEBUGINFOD_URLS"
+		if b.snapshot.Windows {
+			remedy = "pass the PDBs' folder with --symbols DIR, or set _NT_SYMBOL_PATH"
+		}
+		advice = append(advice, fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; %s.",
+			strings.Join(bareLibraries, ", "), remedy))
+	}
+	return append(advice, b.unusedFiles(advice)...)
+}
+
+func (b *builder) adviseProgram(m *module.Module, name string) string {
+	switch {
+	case b.snapshot.Windows:
+		return name + " has no matching PDB or other debug info, so names or lines are missing; pass its PDB with -e FILE."
+	case slices.ContainsFunc(b.used, func(u *module.Module) bool { return u == m && !b.hasNames(m) }):
+		return name + " is stripped, so names and lines are missing; pass the unstripped build or its debug file with -e FILE, or its MAP file with --map FILE."
+	}
+	return name + " has no debug info, so lines are missing; build it with -g, or pass its debug file with -e FILE."
+}
+
+func (b *builder) hasNames(m *module.Module) bool {
+	for at, chain := range b.chains {
+		if at.module == m && len(chain) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// unusedFiles points out the named files that belong to no module, unless other advice has.
+func (b *builder) unusedFiles(said []string) []string {
+	var advice []string
+	for _, image := range b.options.Given {
+		belongs := len(image.ID) == 0 || slices.ContainsFunc(b.snapshot.Modules, func(m *module.Module) bool {
+			return bytes.Equal(m.ID, image.ID) || len(m.ID) == 0 && bytes.Equal(m.Image().ID, image.ID)
+		})
+		if !belongs && !slices.ContainsFunc(said, func(s string) bool { return strings.Contains(s, image.Path+" ") }) {
+			advice = append(advice, fmt.Sprintf("%s was not used: its build ID, %x, is not that of anything that the process had loaded.", image.Path, image.ID))
+		}
+	}
+	return advice
+}

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"encoding/hex"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// Options say how much a report holds.
+type Options struct {
+	// FirstThreadOnly leaves the other threads without frames, for a form that will not show them.
+	FirstThreadOnly bool
+	Sources         source.Map
+	// Given are the files that the user named, so that one that goes unused can be pointed out.
+	Given []*module.Image
+}
+
+// place is an address in a module's image.
+type place struct {
+	module *module.Module
+	offset uint64
+}
+
+// builder makes one report.
+type builder struct {
+	snapshot *snapshot.Snapshot
+	options  Options
+	stacks   []unwind.Stack
+	chains   map[place][]symbol.Frame
+	// used holds the modules that a frame is in, in order of appearance.
+	used []*module.Module
+}
+
+// Build unwinds, symbolizes and explains a snapshot. The report shares no memory with it.
+func Build(s *snapshot.Snapshot, options Options) *Report {
+	b := builder{snapshot: s, options: options}
+	walker := unwind.New(s)
+	for i, thread := range s.Threads {
+		stack := unwind.Stack{Thread: thread}
+		if i == 0 || !options.FirstThreadOnly {
+			stack = walker.Walk(thread)
+		}
+		b.stacks = append(b.stacks, stack)
+	}
+	b.symbolize()
+	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch}
+	for i := range b.stacks {
+		r.Threads = append(r.Threads, b.thread(&b.stacks[i]))
+	}
+	if s.Fault != nil && len(b.stacks) > 0 {
+		r.Crash = b.crash(explain.Crash(s, &b.stacks[0]))
+	}
+	r.Modules = b.modules()
+	r.Warnings = append([]string{}, slices.Concat(s.Warnings, b.advice(), b.quoteSources(r))...)
+	return r
+}
+
+// symbolize looks each distinct pc up once.
+func (b *builder) symbolize() {
+	b.chains = map[place][]symbol.Frame{}
+	var places []place
+	for _, stack := range b.stacks {
+		for i := range stack.Frames {
+			frame := &stack.Frames[i]
+			if frame.Module == nil {
+				continue
+			}
+			at := place{frame.Module, frame.Offset()}
+			if _, seen := b.chains[at]; !seen {
+				b.chains[at], places = nil, append(places, at)
+				if !slices.Contains(b.used, at.module) {
+					b.used = append(b.used, at.module)
+				}
+			}
+		}
+	}
+	chains := make([][]symbol.Frame, len(places))
+	parallel.For(len(places), func(i int) {
+		chains[i] = places[i].module.Image().Symbols().Lookup(places[i].offset, nil)
+	})
+	for i, at := range places {
+		b.chains[at] = chains[i]
+	}
+}
+
+func (b *builder) thread(stack *unwind.Stack) Thread {
+	thread := Thread{
+		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: Registers{},
+		Frames: make([]Frame, 0, len(stack.Frames)+len(stack.Frames)/4),
+	}
+	for _, register := range b.snapshot.Arch.Display {
+		if value, ok := stack.Thread.Registers.Get(register); ok {
+			thread.Registers[b.snapshot.Arch.RegisterNames[register]] = Address(value)
+		}
+	}
+	// starts[i] is the index of the first listed frame that frame i becomes.
+	starts := make([]int, len(stack.Frames)+1)
+	for i := range stack.Frames {
+		thread.Frames = b.appendFrames(thread.Frames, stack, i)
+		starts[i+1] = len(thread.Frames)
+	}
+	for i := range stack.Frames {
+		if cycle := stack.Frames[i].Cycle; cycle.Times > 0 {
+			thread.Frames[starts[i]].Cycle = &Cycle{Frames: starts[i+cycle.Frames] - starts[i], Times: cycle.Times}
+		}
+	}
+	return thread
+}
+
+// appendFrames appends one frame of a stack, after the calls that are inlined into it.
+func (b *builder) appendFrames(frames []Frame, stack *unwind.Stack, index int) []Frame {
+	frame := &stack.Frames[index]
+	base := Frame{SP: Address(frame.SP), FoundBy: string(frame.FoundBy), Trampoline: frame.Trampoline}
+	if !frame.Entry {
+		base.PC = new(Address(frame.PC.Address()))
+	}
+	chain := []symbol.Frame{{}}
+	if m := frame.Module; m != nil {
+		base.Module, base.own = m.Path, m.Main
+		if !frame.Entry {
+			base.Offset = new(Address(frame.PC.Address() - m.Bias))
+		}
+		if known := b.chains[place{m, frame.Offset()}]; len(known) > 0 {
+			chain = known
+		}
+	}
+	if frame.Entry {
+		outer := chain[len(chain)-1]
+		chain = []symbol.Frame{{Function: outer.Function, File: outer.File, Object: outer.Object}}
+	}
+	first := len(frames)
+	frames = AppendChain(frames, base, chain)
+	frames[first].LostBytes = frame.LostBytes
+	return frames
+}
+
+// AppendChain appends a copy of base for each function in a chain of inlined calls.
+func AppendChain(frames []Frame, base Frame, chain []symbol.Frame) []Frame {
+	for i, link := range chain {
+		base.Function, base.Object, base.Inlined = link.Function, link.Object, i < len(chain)-1
+		base.File, base.Line, base.Column = link.File, link.Line, link.Column
+		frames = append(frames, base)
+	}
+	return frames
+}
+
+func (b *builder) crash(cause explain.Cause) *Crash {
+	crash := &Crash{
+		Thread: b.stacks[0].Thread.ID, Signal: cause.Signal,
+		Kind: string(cause.Kind), Access: string(cause.Access), Summary: cause.Summary,
+	}
+	if cause.HasAddress {
+		crash.Address = new(Address(cause.Address))
+	}
+	return crash
+}
+
+// modules lists every module, but opens the files only of those that a frame is in.
+func (b *builder) modules() []Module {
+	modules := make([]Module, len(b.snapshot.Modules))
+	for i, m := range b.snapshot.Modules {
+		modules[i] = Module{Path: m.Path, Base: Address(m.Base), ID: hex.EncodeToString(m.ID)}
+		if m.Main || slices.Contains(b.used, m) {
+			modules[i].Symbols = string(m.Image().Symbols().Kind)
+		}
+	}
+	return modules
+}

@@ -1,0 +1,122 @@
+package unwind
+
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/format/rule"
+)
+
+// apply steps from a frame to its caller by a rule.
+func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
+	own := frame.State
+	cfa, end := w.locateCFA(frame, r)
+	if end != "" {
+		return Frame{}, end
+	}
+	own.CFA, own.ReturnSlot, own.Saved = cfa, 0, make([]Slot, 0, len(r.Saved))
+	caller := &State{Registers: own.Registers}
+	caller.Registers.Keep(w.preserved() | w.liveReturnRegister(frame, r))
+	caller.Registers.Put(w.arch.SP, cfa)
+	for i := range r.Saved {
+		w.restore(frame, &r.Saved[i], &caller.Registers)
+	}
+	if i := slices.IndexFunc(own.Saved, func(s Slot) bool { return s.Register == r.ReturnAddress }); i >= 0 {
+		own.ReturnSlot = own.Saved[i].Address
+		own.Saved = slices.Delete(own.Saved, i, i+1)
+	}
+	stored, ok := caller.Registers.Get(r.ReturnAddress)
+	switch {
+	case !ok && own.ReturnSlot != 0:
+		return Frame{}, w.whyUnreadable(frame, own.ReturnSlot)
+	case !ok:
+		return Frame{}, NoUnwindInfo
+	case r.Signal:
+		if _, restored := r.Find(w.arch.PC); !restored {
+			caller.Registers.Put(w.arch.PC, stored)
+		}
+		return w.frameFrom(caller, Signal), ""
+	}
+	// The call overwrote the caller's own link register.
+	caller.Registers.Forget(w.arch.LR)
+	return w.frameAt(stored, caller, method), ""
+}
+
+// preserved returns the registers that a callee must restore.
+func (w *Walker) preserved() cpu.Set {
+	if w.snapshot.Windows && w.arch == cpu.AMD64 {
+		const rsi, rdi = 4, 5
+		return w.arch.Preserved | 1<<rsi | 1<<rdi
+	}
+	return w.arch.Preserved
+}
+
+// liveReturnRegister returns the register that still holds the return address, if one can.
+func (w *Walker) liveReturnRegister(frame *Frame, r *rule.Rule) cpu.Set {
+	if frame.PC.IsReturn() || r.ReturnAddress == w.arch.PC {
+		return 0
+	}
+	return 1 << r.ReturnAddress
+}
+
+func (w *Walker) locateCFA(frame *Frame, r *rule.Rule) (uint64, End) {
+	if r.CFA.Expression != nil {
+		if cfa, ok := w.evaluate(frame, r.CFA.Expression); ok {
+			return cfa, ""
+		}
+		return 0, w.whyUnreadable(frame, frame.State.Registers.Value(w.arch.FP))
+	}
+	base, ok := frame.State.Registers.Get(r.CFA.Register)
+	if !ok {
+		return 0, NoUnwindInfo
+	}
+	return w.arch.Wrap(base + uint64(r.CFA.Offset)), ""
+}
+
+// whyUnreadable tells a slot that the dump left out from one that a damaged register points to.
+func (w *Walker) whyUnreadable(frame *Frame, slot uint64) End {
+	const largestFrame = 1 << 20
+	region := w.snapshot.RegionAt(slot)
+	if region != nil && region.Writable || len(w.snapshot.Regions) == 0 && slot-frame.SP < largestFrame {
+		return Unreadable
+	}
+	return Damaged
+}
+
+// restore sets one of the caller's registers, and notes where the frame keeps it.
+func (w *Walker) restore(frame *Frame, saved *rule.Saved, caller *cpu.Registers) {
+	own := frame.State
+	var value uint64
+	known := true
+	switch saved.How {
+	case rule.Undefined:
+		known = false
+	case rule.Unchanged:
+		value, known = own.Registers.Get(saved.Register)
+	case rule.InRegister:
+		value, known = own.Registers.Get(saved.From)
+	case rule.AtOffset, rule.IsOffset:
+		value = w.arch.Wrap(own.CFA + uint64(saved.Offset))
+	case rule.AtExpression, rule.IsExpression:
+		value, known = w.evaluate(frame, saved.Expression, own.CFA)
+	}
+	if known && (saved.How == rule.AtOffset || saved.How == rule.AtExpression) {
+		own.Saved = append(own.Saved, Slot{saved.Register, value})
+		value, known = w.snapshot.Pointer(value)
+	}
+	if known {
+		caller.Put(saved.Register, value)
+	} else {
+		caller.Forget(saved.Register)
+	}
+}
+
+func (w *Walker) evaluate(frame *Frame, expression []byte, stack ...uint64) (uint64, bool) {
+	context := dwarfexpr.Context{PointerSize: w.arch.PointerSize, Register: frame.State.Registers.Get, Memory: w.snapshot.Uint}
+	if frame.Module != nil {
+		context.Bias = frame.Module.Bias
+	}
+	value, err := dwarfexpr.Value(expression, &context, stack...)
+	return w.arch.Wrap(value), err == nil
+}

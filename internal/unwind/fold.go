@@ -1,0 +1,76 @@
+package unwind
+
+const (
+	// mostUnfolded is how often a run of frames may repeat before it is folded.
+	mostUnfolded = 32
+	// longestCycle is the longest run that is folded.
+	longestCycle = 128
+	// Only this many frames at each end of a stack keep their state.
+	statefulFrames = 2048
+)
+
+// frameList collects frames and folds recursion as it goes, so that a stack
+// overflow takes no more memory than a shallow stack.
+type frameList struct {
+	frames []Frame
+	// floor is the index of the first frame after the last cycle.
+	floor int
+	// echoes[n] is for how many frames in a row each has been like the one n before it.
+	echoes [longestCycle + 1]int32
+	// open is the length of the cycle that ends the list, while it still repeats.
+	open int
+	// partial is what has been seen of its next repeat.
+	partial []Frame
+}
+
+func (l *frameList) add(frame Frame) {
+	if l.open > 0 {
+		cycle := l.frames[len(l.frames)-l.open:]
+		if alike(&frame, &cycle[len(l.partial)]) {
+			if l.partial = append(l.partial, frame); len(l.partial) == l.open {
+				cycle[0].Cycle.Times++
+				l.partial = l.partial[:0]
+			}
+			return
+		}
+		l.closeCycle()
+	}
+	l.frames = append(l.frames, frame)
+	last := len(l.frames) - 1
+	if last >= 2*statefulFrames+mostUnfolded*longestCycle {
+		l.frames[last-statefulFrames-mostUnfolded*longestCycle].State = nil
+	}
+	for length := 1; length <= min(longestCycle, last-l.floor); length++ {
+		if !alike(&l.frames[last], &l.frames[last-length]) {
+			l.echoes[length] = 0
+		} else if l.echoes[length]++; int(l.echoes[length]) == mostUnfolded*length {
+			l.openCycle(length)
+			return
+		}
+	}
+}
+
+func alike(a, b *Frame) bool { return a.PC == b.PC && a.LostBytes == b.LostBytes }
+
+func (l *frameList) openCycle(length int) {
+	start := len(l.frames) - (mostUnfolded+1)*length
+	l.frames = l.frames[:start+length]
+	l.frames[start].Cycle = Cycle{Frames: length, Times: mostUnfolded + 1}
+	l.open, l.floor = length, len(l.frames)
+	clear(l.echoes[:])
+}
+
+func (l *frameList) closeCycle() {
+	partial := l.partial
+	l.open, l.partial = 0, nil
+	for _, frame := range partial {
+		l.add(frame)
+	}
+}
+
+func (l *frameList) finish() []Frame {
+	for l.open > 0 {
+		l.closeCycle()
+	}
+	return l.frames
+}

@@ -1,0 +1,59 @@
+package unwind
+
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/rule"
+)
+
+// frameRecord says where the saved frame pointer, the return address and the
+// CFA are, in bytes from the frame pointer.
+type frameRecord struct{ saved, returns, cfa int64 }
+
+func (w *Walker) frameRecords() []frameRecord {
+	size := int64(w.arch.PointerSize)
+	records := []frameRecord{{0, size, 2 * size}}
+	if w.arch == cpu.ARM {
+		gcc, apcs := frameRecord{-4, 0, 4}, frameRecord{-12, -4, 4}
+		records = append(records, apcs, gcc)
+	}
+	return records
+}
+
+// framePointer returns the register that a frame would keep its record in.
+func (w *Walker) framePointer(thumb bool) cpu.Register {
+	if thumb {
+		return 7
+	}
+	return w.arch.FP
+}
+
+func (w *Walker) recordRule(record frameRecord, fp cpu.Register) rule.Rule {
+	r := rule.Rule{CFA: rule.CFA{Register: fp, Offset: record.cfa}, ReturnAddress: w.arch.PC}
+	// The function may have saved any other register, anywhere.
+	for register := range cpu.Register(cpu.MaxRegisters) {
+		if w.preserved().Has(register) {
+			r.Set(rule.Saved{Register: register, How: rule.Undefined})
+		}
+	}
+	r.Set(rule.Saved{Register: fp, How: rule.AtOffset, Offset: record.saved - record.cfa})
+	r.Set(rule.Saved{Register: w.arch.PC, How: rule.AtOffset, Offset: record.returns - record.cfa})
+	return r
+}
+
+// byFramePointer steps through code that nothing else describes.
+func (w *Walker) byFramePointer(frame *Frame) (Frame, End) {
+	const largestFrame = 16 << 20
+	register := w.framePointer(frame.Thumb)
+	fp, ok := frame.State.Registers.Get(register)
+	if !ok || fp-frame.SP > largestFrame || fp%uint64(w.arch.PointerSize) != 0 {
+		return Frame{}, NoUnwindInfo
+	}
+	for _, record := range w.frameRecords() {
+		r := w.recordRule(record, register)
+		if caller, end := w.apply(frame, &r, FramePointer); end == "" && w.isPlausible(&caller, frame) {
+			return caller, ""
+		}
+	}
+	*frame.State = State{Registers: frame.State.Registers}
+	return Frame{}, NoUnwindInfo
+}
