@@ -1,0 +1,56 @@
+# backtrail is one static binary, so nothing here uses cgo but the race detector.
+export CGO_ENABLED = 0
+
+LINT = build/tools/golangci-lint
+TSC = build/tools/node_modules/.bin/tsc
+PAGE_SCRIPTS = $(shell find internal -name '*.js' -not -path '*/testdata/*')
+
+# make bench BENCH=Core SCALE=10 runs some of the benchmarks, on larger inputs.
+BENCH = .
+SCALE = 1
+# make fuzz runs every fuzz target for this long.
+FUZZTIME = 5m
+
+.PHONY: build demo test packages lint race bench fuzz clean
+
+build:
+	go build -trimpath -o build/backtrail ./cmd/backtrail
+
+demo: build
+	@command -v $(CC) >/dev/null || tools/install-packages gcc libc6-dev
+	$(CC) -g -o build/null_write examples/null_write.c
+	@# The example must die of SIGSEGV, which is status 139.
+	build/backtrail run -- build/null_write || test $$? = 139
+
+test: packages lint race
+	BACKTRAIL_TEST_STRICT=1 go test -count=1 -timeout 60m ./...
+
+packages:
+	@tools/install-packages $$(sed 's/#.*//' tools/packages.txt)
+
+lint: $(LINT) $(TSC)
+	$(LINT) run
+	GOOS=windows $(LINT) run . ./cmd/... ./internal/...
+	for script in $(PAGE_SCRIPTS); do \
+		$(TSC) --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable $$script || exit; \
+	done
+
+race: packages
+	BACKTRAIL_TEST_STRICT=1 CGO_ENABLED=1 go test -race -count=1 -timeout 60m . ./internal/...
+
+bench: packages
+	BACKTRAIL_TEST_STRICT=1 SCALE=$(SCALE) go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 4h
+
+fuzz: packages
+	tools/fuzz-all $(FUZZTIME)
+
+clean:
+	rm -rf build dist
+
+$(LINT): tools/go.mod
+	@echo "Building golangci-lint, which takes a few minutes the first time."
+	cd tools && go build -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(TSC):
+	@command -v npm >/dev/null || tools/install-packages npm
+	npm install --silent --no-audit --no-fund --prefix build/tools typescript@5.9.3
