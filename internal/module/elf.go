@@ -42,9 +42,9 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 		}
 		image.Segments = append(image.Segments, segment)
 	}
-	debugFile := sync.OnceValue(func() *elf.File { return f.findDebugFile(image) })
+	debugFile := sync.OnceValue(func() debugFile { return f.findDebugFile(image) })
 	image.symbols = sync.OnceValue(func() *symbol.Table { return f.elfSymbols(image, debugFile()) })
-	image.tables = elfTables(image, debugFile)
+	image.tables = elfTables(image, func() *elf.File { return debugFile().ELF })
 	return image, nil
 }
 

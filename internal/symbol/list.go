@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 )
@@ -39,4 +40,27 @@ func (l List) Named(name string) []Symbol {
 		}
 	}
 	return found
+}
+
+// All yields every symbol.
+func (l List) All() iter.Seq[Symbol] { return slices.Values(l) }
+
+// Lazy is a source of names that is made on first use. Give it a function from sync.OnceValue.
+type Lazy func() Names
+
+// At implements Names.
+func (l Lazy) At(address uint64) (Symbol, bool) { return l().At(address) }
+
+// Named implements Names.
+func (l Lazy) Named(name string) []Symbol { return l().Named(name) }
+
+// All yields every symbol.
+func (l Lazy) All() iter.Seq[Symbol] { return allOf(l()) }
+
+// allOf yields every symbol of a source that can list them.
+func allOf(names Names) iter.Seq[Symbol] {
+	if source, ok := names.(interface{ All() iter.Seq[Symbol] }); ok {
+		return source.All()
+	}
+	return List(nil).All()
 }

@@ -36,7 +36,10 @@ type Symbol struct {
 	// Address has no Thumb bit.
 	Address, Size uint64
 	Object        string
-	Data, Thumb   bool
+	// Source is the name of the file that a symbol table puts it in.
+	Source string
+	// Local is set if other files cannot refer to it.
+	Data, Thumb, Local bool
 }
 
 // Lines is a source of functions, lines and inlined calls. It is safe for concurrent use.

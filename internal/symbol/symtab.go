@@ -1,25 +1,257 @@
 package symbol
 
 import (
+	"bytes"
+	"cmp"
 	stdelf "debug/elf"
+	"iter"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/span"
 )
 
-// FromSymtab returns the functions and variables in an ELF file's SHT_SYMTAB or SHT_DYNSYM.
-func FromSymtab(file *elf.File, kind stdelf.SectionType) List {
-	table := file.Symbols(kind)
-	symbols := make([]Symbol, 0, table.Len())
-	for i := range table.Len() {
-		s := table.At(i)
-		if s.Section == stdelf.SHN_UNDEF || s.Type != stdelf.STT_FUNC && s.Type != stdelf.STT_OBJECT {
-			continue
+// Extent returns the bounds that unwind tables give the function around an address.
+type Extent func(address uint64) (start, end uint64, ok bool)
+
+// ELFNames is an ELF file's SHT_SYMTAB or SHT_DYNSYM. It is sorted on first use.
+type ELFNames struct {
+	file   *elf.File
+	table  elf.SymbolTable
+	extent Extent
+	// partial is set if functions may be missing, so that the next symbol is no bound for one without a size.
+	partial bool
+
+	layout   func() *symbolLayout
+	byName   func() map[string][]int
+	searches atomic.Int32
+}
+
+// symbolLayout holds indexes in the table.
+type symbolLayout struct {
+	sized span.Map
+	// starts has the functions without a size, each up to the end of its section; of aliases, the best is last.
+	starts []span.Span
+	// files holds the STT_FILE symbols, each of which heads the local symbols of a file.
+	files []int
+}
+
+// searchesBeforeMap is about how many plain searches by name cost as much as making a map.
+const searchesBeforeMap = 8
+
+// FromSymtab returns the functions and variables in a table. extent may be nil.
+func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFNames {
+	n := &ELFNames{file: file, table: file.Symbols(kind), extent: extent, partial: kind == stdelf.SHT_DYNSYM}
+	n.layout, n.byName = sync.OnceValue(n.sort), sync.OnceValue(n.mapNames)
+	return n
+}
+
+// HasFunctions reports whether the table defines any function.
+func (n *ELFNames) HasFunctions() bool {
+	for i := range n.table.Len() {
+		if s := n.table.At(i); n.defines(s) && !n.isData(s) {
+			return true
 		}
-		found := Symbol{Name: string(table.Name(s)), Address: s.Value, Size: s.Size, Data: s.Type == stdelf.STT_OBJECT}
-		if file.Machine == stdelf.EM_ARM && !found.Data {
-			found.Address, found.Thumb = s.Value&^1, s.Value&1 != 0
-		}
-		symbols = append(symbols, found)
 	}
-	return NewList(symbols)
+	return false
+}
+
+// defines reports whether a symbol names a place in the image.
+func (n *ELFNames) defines(s elf.Symbol) bool {
+	if s.Section == stdelf.SHN_UNDEF || s.Section == stdelf.SHN_COMMON || s.NameOffset == 0 {
+		return false
+	}
+	if s.Type == stdelf.STT_NOTYPE {
+		// $a, $t, $d and $x only mark kinds of contents; .L labels and annobin's notes are not names either.
+		name := n.table.Name(s)
+		return s.Section != stdelf.SHN_ABS && len(name) > 0 && name[0] != '$' && name[0] != '.'
+	}
+	return s.Type == stdelf.STT_FUNC || s.Type == stdelf.STT_OBJECT || s.Type == stdelf.STT_GNU_IFUNC
+}
+
+func (n *ELFNames) isData(s elf.Symbol) bool {
+	return s.Type == stdelf.STT_OBJECT || s.Type == stdelf.STT_NOTYPE && n.codeEnd(s) == 0
+}
+
+// codeEnd returns the end of the code that a symbol is in, or 0.
+func (n *ELFNames) codeEnd(s elf.Symbol) uint64 {
+	if int(s.Section) < len(n.file.Sections) {
+		if section := &n.file.Sections[s.Section]; section.IsCode() && s.Value-section.Address < section.Size {
+			return section.Address + section.Size
+		}
+		return 0
+	}
+	for _, segment := range n.file.Segments {
+		if segment.Flags&stdelf.PF_X != 0 && s.Value-segment.Address < segment.MemorySize {
+			return segment.Address + segment.MemorySize
+		}
+	}
+	return 0
+}
+
+func (n *ELFNames) address(s elf.Symbol) uint64 {
+	if n.file.Machine == stdelf.EM_ARM && (s.Type == stdelf.STT_FUNC || s.Type == stdelf.STT_GNU_IFUNC) {
+		return s.Value &^ 1
+	}
+	return s.Value
+}
+
+func (n *ELFNames) sort() *symbolLayout {
+	layout := &symbolLayout{}
+	sized := make([]span.Span, 0, n.table.Len())
+	for i := range n.table.Len() {
+		switch s := n.table.At(i); {
+		case s.Type == stdelf.STT_FILE:
+			layout.files = append(layout.files, i)
+		case !n.defines(s):
+		case n.address(s)+s.Size > n.address(s):
+			sized = append(sized, span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)})
+		case !n.isData(s):
+			layout.starts = append(layout.starts, span.Span{Low: n.address(s), High: n.codeEnd(s), Owner: uint64(i)})
+		}
+	}
+	layout.sized = span.NewMap(sized, func(a, b span.Span) bool { return n.compare(a, b) < 0 })
+	slices.SortFunc(layout.starts, func(a, b span.Span) int { return -n.compare(a, b) })
+	return layout
+}
+
+// compare puts first the innermost of two symbols and, of aliases, the one that
+// programmers use: malloc before __libc_malloc, and raise before gsignal.
+func (n *ELFNames) compare(a, b span.Span) int {
+	if order := cmp.Or(cmp.Compare(b.Low, a.Low), cmp.Compare(a.High, b.High)); order != 0 {
+		return order
+	}
+	x, y := n.drawbacks(a.Owner), n.drawbacks(b.Owner)
+	return slices.Compare(x[:], y[:])
+}
+
+func (n *ELFNames) drawbacks(index uint64) [7]int {
+	s := n.table.At(int(index))
+	name, version, versioned := bytes.Cut(n.table.Name(s), []byte("@"))
+	count := func(drawback bool) int {
+		if drawback {
+			return 1
+		}
+		return 0
+	}
+	return [...]int{
+		count(s.Type == stdelf.STT_NOTYPE), count(versioned && !bytes.HasPrefix(version, []byte("@"))),
+		count(s.Binding == stdelf.STB_LOCAL), len(name) - len(bytes.TrimLeft(name, "_")),
+		count(s.Binding == stdelf.STB_WEAK), len(name), int(index),
+	}
+}
+
+// name leaves out the version that .symtab may give, as in memcpy@@GLIBC_2.14.
+func (n *ELFNames) name(s elf.Symbol) []byte {
+	name := n.table.Name(s)
+	if at := bytes.IndexByte(name, '@'); at > 0 {
+		return name[:at]
+	}
+	return name
+}
+
+func (n *ELFNames) symbol(index int) Symbol {
+	s := n.table.At(index)
+	found := Symbol{
+		Name: string(n.name(s)), Address: n.address(s), Size: s.Size,
+		Data: n.isData(s), Thumb: n.address(s) != s.Value, Local: s.Binding == stdelf.STB_LOCAL,
+	}
+	if found.Size == 0 && !found.Data {
+		found.Size = n.impliedSize(s)
+	}
+	return found
+}
+
+// impliedSize bounds a function that assembly code gave no size: by the next
+// symbol, and by the unwind tables, which know of functions that have no symbol.
+func (n *ELFNames) impliedSize(s elf.Symbol) uint64 {
+	layout, start, end := n.layout(), n.address(s), n.codeEnd(s)
+	for _, spans := range [][]span.Span{layout.starts, layout.sized} {
+		if next := sort.Search(len(spans), func(i int) bool { return spans[i].Low > start }); next < len(spans) {
+			end = min(end, spans[next].Low)
+		}
+	}
+	if end <= start {
+		return 0
+	}
+	if n.extent != nil {
+		if _, high, ok := n.extent(start); ok {
+			return min(end, high) - start
+		}
+		if low, _, ok := n.extent(end - 1); ok {
+			return low - start
+		}
+	}
+	if n.partial {
+		return 1
+	}
+	return end - start
+}
+
+// At implements Names.
+func (n *ELFNames) At(address uint64) (Symbol, bool) {
+	layout := n.layout()
+	s, ok := layout.sized.Find(address)
+	if !ok {
+		after := sort.Search(len(layout.starts), func(i int) bool { return layout.starts[i].Low > address })
+		if after == 0 {
+			return Symbol{}, false
+		}
+		// A label inside a function ends with it.
+		s = layout.starts[after-1]
+		if _, inside := layout.sized.Find(s.Low); inside {
+			return Symbol{}, false
+		}
+	}
+	found := n.symbol(int(s.Owner))
+	if address-found.Address >= found.Size {
+		return Symbol{}, false
+	}
+	if file, _ := slices.BinarySearch(layout.files, int(s.Owner)); file > 0 && (found.Local || len(layout.files) == 1 && layout.files[0] == 1) {
+		found.Source = string(n.table.Name(n.table.At(layout.files[file-1])))
+	}
+	return found, true
+}
+
+// Named implements Names.
+func (n *ELFNames) Named(name string) []Symbol {
+	var found []Symbol
+	if n.searches.Load() >= searchesBeforeMap {
+		for _, index := range n.byName()[name] {
+			found = append(found, n.symbol(index))
+		}
+		return found
+	}
+	n.searches.Add(1)
+	for index := range n.table.WithPrefix(name) {
+		if s := n.table.At(index); string(n.name(s)) == name && n.defines(s) {
+			found = append(found, n.symbol(index))
+		}
+	}
+	return found
+}
+
+func (n *ELFNames) mapNames() map[string][]int {
+	indexes := make(map[string][]int, n.table.Len())
+	for i := range n.table.Len() {
+		if s := n.table.At(i); n.defines(s) {
+			name := string(n.name(s))
+			indexes[name] = append(indexes[name], i)
+		}
+	}
+	return indexes
+}
+
+// All yields every symbol.
+func (n *ELFNames) All() iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		for i := range n.table.Len() {
+			if n.defines(n.table.At(i)) && !yield(n.symbol(i)) {
+				return
+			}
+		}
+	}
 }

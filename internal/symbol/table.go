@@ -1,5 +1,11 @@
 package symbol
 
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+)
+
 // Table is all that is known about one image's addresses. It is safe for concurrent use.
 type Table struct {
 	// Kind is that of the best source.
@@ -7,17 +13,45 @@ type Table struct {
 	// Lines and Names are in order of preference.
 	Lines []Lines
 	Names []Names
+	// DWARF is nil unless AddDWARF was called.
+	DWARF *dwarf.Data
+	// Trouble holds the ways to ask what was found missing or damaged.
+	Trouble []func() []error
+
+	demangled, exact memo[string, string]
+	sites            memo[dwarf.Entry, []dwarf.CallSite]
+}
+
+// Problems says what debug information was found missing or damaged so far, and what to do about it.
+func (t *Table) Problems() []error {
+	var problems []error
+	for _, ask := range t.Trouble {
+		problems = slices.Concat(problems, ask())
+	}
+	return problems
 }
 
 // Lookup appends the chain at an address, innermost first: nothing if it is unknown.
-func (t *Table) Lookup(address uint64, chain []Frame) []Frame {
+func (t *Table) Lookup(address uint64, chain []Frame) []Frame { return t.lookup(address, chain, true) }
+
+// LookupLinkage is Lookup, but may leave Function empty where it gives Linkage. That saves most of the work in C++.
+func (t *Table) LookupLinkage(address uint64, chain []Frame) []Frame {
+	return t.lookup(address, chain, false)
+}
+
+func (t *Table) lookup(address uint64, chain []Frame, readable bool) []Frame {
 	start := len(chain)
 	for _, lines := range t.Lines {
-		if chain = lines.Lookup(address, chain); len(chain) > start {
+		if source, ok := lines.(*dwarfLines); ok {
+			chain = source.lookup(address, chain, readable)
+		} else {
+			chain = lines.Lookup(address, chain)
+		}
+		if len(chain) > start {
 			break
 		}
 	}
-	if len(chain) > start && chain[len(chain)-1].Function != "" {
+	if last := len(chain) - 1; last >= start && (chain[last].Function != "" || chain[last].Linkage != "") {
 		return chain
 	}
 	if s, ok := t.At(address); ok {
@@ -25,9 +59,30 @@ func (t *Table) Lookup(address uint64, chain []Frame) []Frame {
 			chain = append(chain, Frame{})
 		}
 		outer := &chain[len(chain)-1]
-		outer.Function, outer.Linkage, outer.Object = Demangle(s.Name), s.Name, s.Object
+		if outer.Linkage, outer.Object = s.Name, s.Object; readable {
+			outer.Function = t.demangle(s.Name)
+		}
 	}
 	return chain
+}
+
+func (t *Table) demangle(name string) string { return t.demangled.get(name, Demangle) }
+
+// DemangleExactly is the function of that name, run once for each name.
+func (t *Table) DemangleExactly(name string) string {
+	if name == "" || name[0] != '_' {
+		return name
+	}
+	return t.exact.get(name, DemangleExactly)
+}
+
+// Prepare reads, on all cores, what looking up many addresses will need.
+func (t *Table) Prepare(addresses []uint64) {
+	for _, lines := range t.Lines {
+		if source, ok := lines.(interface{ Prepare([]uint64) }); ok {
+			source.Prepare(addresses)
+		}
+	}
 }
 
 // At returns the symbol that covers an address.

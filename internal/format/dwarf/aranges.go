@@ -45,7 +45,7 @@ func (d *Data) readAranges() span.Map {
 		header := 2*int(offsetSize) - 4 + int(set.Pos())
 		set.Skip(uint64((2*size - header%(2*size)) % (2 * size)))
 		for set.Left() >= 2*size {
-			low := set.Uint(size)
+			low := set.Uint(size) - d.config.Base
 			if r := (Range{low, low + set.Uint(size)}); d.isLive(r) {
 				spans = append(spans, span.Span{Low: r.Low, High: r.High, Owner: unit})
 			}

@@ -66,3 +66,18 @@ func (e Entry) ListsAllTailCalls() bool {
 	}
 	return false
 }
+
+// OnlyInstance returns the unit's function that has the code of a declared or abstract one, unless there are clones.
+func (u *Unit) OnlyInstance(function Entry) Entry {
+	var found Entry
+	declaration, functions := function.Declaration(), u.all().functions
+	for i := range functions {
+		if e := u.read(functions[i].pos); e.Declaration() == declaration {
+			if found.Valid() {
+				return Entry{}
+			}
+			found = e
+		}
+	}
+	return found
+}

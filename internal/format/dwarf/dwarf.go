@@ -32,6 +32,8 @@ const maxProblems = 3
 type Config struct {
 	Sections Sections
 	Order    cursor.Order
+	// Base is taken off every address, as a PE image needs.
+	Base uint64
 	// Live, if set, reports whether a range is that of code which the linker kept.
 	Live func(Range) bool
 	// Supplement, if set, opens the file that dwz moved shared entries to.
@@ -90,7 +92,7 @@ func New(config Config) *Data {
 
 // companion returns the Data of another file that belongs to the same program.
 func (d *Data) companion(sections Sections) *Data {
-	other := New(Config{Sections: sections, Order: d.config.Order, Live: d.config.Live})
+	other := New(Config{Sections: sections, Order: d.config.Order, Base: d.config.Base, Live: d.config.Live})
 	other.main = d.main
 	return other
 }

@@ -18,6 +18,7 @@ type LineTable struct {
 	lineHeader
 	program  []byte
 	order    cursor.Order
+	base     uint64
 	advances [256]advance
 	marks    []mark
 	// The owner of a sequence is its first mark, shifted up, and the one after its last.
@@ -34,7 +35,7 @@ type mark struct {
 func (u *Unit) Lines() *LineTable { return u.skeleton.lines() }
 
 func (u *Unit) readLines() *LineTable {
-	t := &LineTable{order: u.Order()}
+	t := &LineTable{order: u.Order(), base: u.file.config.Base}
 	list := u.top.Attr(dwarf.AttrStmtList)
 	if !list.Valid() {
 		return t

@@ -101,7 +101,7 @@ func (m *lineMachine) extended() {
 	case opEndSequence:
 		m.end = true
 	case opSetAddress:
-		m.Address = operands.Uint(operands.Left())
+		m.Address = operands.Uint(operands.Left()) - m.table.base
 	case opSetDiscriminator:
 		m.Discriminator = uint32(operands.ULEB())
 	}

@@ -34,6 +34,14 @@ type listReader struct {
 
 // next returns the next range, unless the list ends.
 func (l *listReader) next() (Range, bool) {
+	r, ok := l.nextStored()
+	if base := l.unit.file.config.Base; r.High != math.MaxUint64 {
+		r = Range{r.Low - base, r.High - base}
+	}
+	return r, ok
+}
+
+func (l *listReader) nextStored() (Range, bool) {
 	if l.unit.version < 5 && (!l.locations || l.unit.skeleton == l.unit) {
 		return l.nextPair()
 	}

@@ -76,7 +76,7 @@ func (u *Unit) Root() Entry { return u.EntryAt(uint64(u.top.pos)) }
 // Language returns the unit's DW_LANG number, or 0.
 func (u *Unit) Language() uint64 { return u.top.Attr(dwarf.AttrLanguage).number }
 
-// Address returns an entry of .debug_addr.
+// Address returns an entry of .debug_addr, as it is stored.
 func (u *Unit) Address(index uint64) (uint64, bool) {
 	s := u.skeleton
 	return s.file.wordAt(s.file.addr, s.addrBase+index*uint64(u.addressSize), u.addressSize)
@@ -174,7 +174,9 @@ func (u *Unit) readBases() {
 			u.id = value.number
 		}
 	}
-	u.base, _ = u.top.Attr(dwarf.AttrLowpc).Address()
+	if base, ok := u.top.Attr(dwarf.AttrLowpc).Address(); ok {
+		u.base = base + u.file.config.Base
+	}
 }
 
 // unitStarts returns the offsets of the units of .debug_info that start at or before an offset.

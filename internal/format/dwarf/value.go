@@ -38,9 +38,10 @@ func (v Value) Int() (int64, bool) {
 func (v Value) Address() (uint64, bool) {
 	switch v.form {
 	case formAddr:
-		return v.number, true
+		return v.number - v.unit.file.config.Base, true
 	case formAddrx, formAddrx1, formAddrx2, formAddrx3, formAddrx4, formGNUAddrIndex:
-		return v.unit.Address(v.number)
+		address, ok := v.unit.Address(v.number)
+		return address - v.unit.file.config.Base, ok
 	}
 	return 0, false
 }

@@ -83,6 +83,9 @@ func Parse(data []byte) (*File, error) {
 		return nil, err
 	}
 	f.readSections(sections, names)
+	if f.Type == elf.ET_REL {
+		f.placeSections()
+	}
 	return f, nil
 }
 

@@ -65,13 +65,3 @@ func (f *File) BuildID() []byte {
 	}
 	return nil
 }
-
-// DebugLink returns the name and CRC-32 of the separate debug file that .gnu_debuglink names.
-func (f *File) DebugLink() (name string, crc uint32, ok bool) {
-	data, _ := f.Section(".gnu_debuglink").Data()
-	c := cursor.New(data, f.Order)
-	name = string(c.CString())
-	c.Align(4)
-	crc = c.U32()
-	return name, crc, c.Err() == nil
-}

@@ -1,24 +1,12 @@
 package elf
 
 import (
-	"bytes"
 	"debug/elf"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/backtrail/backtrail/internal/format/cursor"
-)
-
-// Limits on what a compressed section may claim to hold.
-const (
-	maxInflatedSize  = 1<<31 - 1
-	maxInflatedRatio = 2000
 )
 
 // Section is a section header, and the way to its contents.
@@ -32,9 +20,8 @@ type Section struct {
 
 	file       *File
 	nameOffset uint32
-	inflate    sync.Once
-	inflated   []byte
-	err        error
+	open       sync.Once
+	contents   *Contents
 }
 
 func (f *File) readSection(c *cursor.Cursor, s *Section) {
@@ -66,71 +53,51 @@ func (f *File) readSections(table headerTable, names uint32) {
 // that starts with .debug also finds the older .zdebug form.
 func (f *File) Section(name string) *Section {
 	for i := range f.Sections {
-		s := &f.Sections[i]
-		if s.Type != elf.SHT_NOBITS && (s.Name == name || s.isZdebug() && "."+s.Name[2:] == name) {
+		if s := &f.Sections[i]; s.hasName(name) {
 			return s
 		}
 	}
 	return nil
 }
 
-func (s *Section) isZdebug() bool { return strings.HasPrefix(s.Name, ".zdebug") }
-
-// Data returns the contents, which it inflates once if need be. A nil section is empty.
-func (s *Section) Data() ([]byte, error) {
-	if s == nil || s.Type == elf.SHT_NOBITS {
-		return nil, nil
-	}
-	stored := s.file.Range(s.Offset, s.Size)
-	if uint64(len(stored)) < s.Size {
-		return nil, fmt.Errorf("section %s is cut short", s.Name)
-	}
-	if s.Flags&elf.SHF_COMPRESSED == 0 && !s.isZdebug() {
-		return stored, nil
-	}
-	s.inflate.Do(func() {
-		if s.inflated, s.err = s.decompress(stored); s.err != nil {
-			s.inflated, s.err = nil, fmt.Errorf("section %s cannot be decompressed: %w", s.Name, s.err)
-		}
-	})
-	return s.inflated, s.err
+func (s *Section) hasName(name string) bool {
+	return s.Type != elf.SHT_NOBITS && (s.Name == name || s.isZdebug() && "."+s.Name[2:] == name)
 }
 
-func (s *Section) decompress(stored []byte) ([]byte, error) {
-	var size uint64
-	method := elf.COMPRESS_ZLIB
-	c := cursor.New(stored, s.file.Order)
-	if s.isZdebug() {
-		c = cursor.At(stored, cursor.Big, uint64(len("ZLIB")))
-		size = c.U64()
-	} else {
-		method = elf.CompressionType(c.U32())
-		c.Seek(uint64(s.file.WordSize))
-		size = c.Uint(s.file.WordSize)
-		c.Skip(uint64(s.file.WordSize))
+func (s *Section) isZdebug() bool { return strings.HasPrefix(s.Name, ".zdebug") }
+
+// IsCode reports whether the section holds instructions, or did before they were left out of a debug file.
+func (s *Section) IsCode() bool {
+	return s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) == elf.SHF_ALLOC|elf.SHF_EXECINSTR
+}
+
+// IsCompressed reports whether the contents have to be inflated.
+func (s *Section) IsCompressed() bool { return s.Flags&elf.SHF_COMPRESSED != 0 || s.isZdebug() }
+
+// Contents returns the way to read parts of the section. A nil section is empty.
+func (s *Section) Contents() *Contents {
+	if s == nil || s.Type == elf.SHT_NOBITS {
+		return &Contents{}
 	}
-	if size > maxInflatedSize || size/maxInflatedRatio > uint64(len(stored)) {
-		return nil, fmt.Errorf("it claims to hold %d bytes, which is past the limit", size)
-	}
-	var reader io.Reader
-	switch method {
-	case elf.COMPRESS_ZLIB:
-		z, err := zlib.NewReader(bytes.NewReader(c.Rest()))
-		if err != nil {
-			return nil, err
+	s.open.Do(func() {
+		switch stored := s.file.Range(s.Offset, s.Size); {
+		case uint64(len(stored)) < s.Size:
+			s.contents = &Contents{err: fmt.Errorf("section %s is cut short", s.Name)}
+		case s.IsCompressed():
+			s.contents = s.compressed(stored)
+		default:
+			s.contents = plainContents(stored)
 		}
-		reader = z
-	case elf.COMPRESS_ZSTD:
-		z, err := zstd.NewReader(bytes.NewReader(c.Rest()), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		defer z.Close()
-		reader = z
-	default:
-		return nil, errors.New("its compression method is unknown")
+	})
+	return s.contents
+}
+
+// Data returns all of the contents.
+func (s *Section) Data() ([]byte, error) {
+	contents := s.Contents()
+	data := contents.Range(0, contents.Len())
+	if err := contents.Err(); err != nil {
+		return nil, err
 	}
-	inflated := make([]byte, size)
-	_, err := io.ReadFull(reader, inflated)
-	return inflated, err
+	return data, nil
 }

@@ -2,6 +2,7 @@ package elf
 
 import (
 	"debug/elf"
+	"iter"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
@@ -11,6 +12,10 @@ type SymbolTable struct {
 	entries, names []byte
 	order          cursor.Order
 	wordSize       int
+	// sections is set in an object file, whose values count from a section, and
+	// extended holds the indexes that are too large for a symbol.
+	sections []Section
+	extended []byte
 }
 
 // Symbol is one entry of a symbol table.
@@ -28,8 +33,16 @@ func (f *File) Symbols(kind elf.SectionType) SymbolTable {
 	for i := range f.Sections {
 		if s := &f.Sections[i]; s.Type == kind && uint64(s.Link) < uint64(len(f.Sections)) {
 			names := &f.Sections[s.Link]
-			return SymbolTable{f.Range(s.Offset, s.Size), f.Range(names.Offset, names.Size), f.Order, f.WordSize}
+			table := SymbolTable{entries: f.Range(s.Offset, s.Size), names: f.Range(names.Offset, names.Size), order: f.Order, wordSize: f.WordSize}
+			if f.Type == elf.ET_REL {
+				table.sections = f.Sections
+				table.extended, _ = f.Section(".symtab_shndx").Data()
+			}
+			return table
 		}
+	}
+	if kind == elf.SHT_DYNSYM && len(f.Sections) == 0 {
+		return f.dynamicSymbols()
 	}
 	return SymbolTable{}
 }
@@ -52,8 +65,29 @@ func (t *SymbolTable) At(index int) Symbol {
 	if t.wordSize == 8 {
 		s.Value, s.Size = c.U64(), c.U64()
 	}
+	section := uint64(s.Section)
+	if s.Section == elf.SHN_XINDEX {
+		extended := cursor.At(t.extended, t.order, 4*uint64(index))
+		section = uint64(extended.U32())
+	}
+	if (s.Section < elf.SHN_LORESERVE || s.Section == elf.SHN_XINDEX) && section < uint64(len(t.sections)) {
+		s.Value += t.sections[section].Address
+	}
 	return s
 }
 
 // Name returns a symbol's name.
 func (t *SymbolTable) Name(s Symbol) []byte { return cursor.StringAt(t.names, uint64(s.NameOffset)) }
+
+// WithPrefix yields the index of each symbol whose name starts with some text.
+func (t *SymbolTable) WithPrefix(prefix string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, c := 0, cursor.New(t.entries, t.order); c.Left() >= t.entrySize(); i++ {
+			name := t.names[min(uint64(c.U32()), uint64(len(t.names))):]
+			if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix && !yield(i) {
+				return
+			}
+			c.Skip(uint64(t.entrySize() - 4))
+		}
+	}
+}

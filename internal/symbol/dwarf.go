@@ -1,0 +1,132 @@
+package symbol
+
+import (
+	"cmp"
+	stddwarf "debug/dwarf"
+	"sync"
+
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+)
+
+// dwarfLines is DWARF as a source of Lines.
+type dwarfLines struct {
+	data  *dwarf.Data
+	table *Table
+	names memo[dwarf.Entry, *functionName]
+}
+
+// functionName is what the entries say of a function's name. All its inlined copies share one.
+type functionName struct {
+	linkage string
+	// bare is set for a C++ function that has no linkage name: GCC leaves it out if only its own file can call it.
+	bare     bool
+	entry    dwarf.Entry
+	once     sync.Once
+	readable string
+}
+
+// AddDWARF makes DWARF the table's next source of lines.
+func (t *Table) AddDWARF(data *dwarf.Data) {
+	t.DWARF, t.Trouble = data, append(t.Trouble, data.Problems)
+	t.Lines = append(t.Lines, &dwarfLines{data: data, table: t})
+}
+
+// Prepare reads the units of many addresses.
+func (d *dwarfLines) Prepare(addresses []uint64) { d.data.Prepare(addresses) }
+
+// Lookup implements Lines.
+func (d *dwarfLines) Lookup(address uint64, chain []Frame) []Frame {
+	return d.lookup(address, chain, true)
+}
+
+func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Frame {
+	unit := d.data.UnitAt(address)
+	if unit == nil {
+		return chain
+	}
+	var frame Frame
+	lines := unit.Lines()
+	row, hasRow := lines.Find(address)
+	if hasRow {
+		frame = Frame{File: lines.File(uint64(row.File)), Line: int(row.Line), Column: int(row.Column), Discriminator: int(row.Discriminator)}
+	}
+	call := unit.CallAt(address)
+	if call == nil && hasRow {
+		return append(chain, frame)
+	}
+	for ; call != nil; call = call.Caller {
+		name := d.nameOf(call.Entry)
+		if frame.Linkage = name.linkage; name.bare && call.Caller == nil {
+			frame.Linkage = d.symbolName(address, name)
+		}
+		if readable {
+			frame.Function = d.readable(name, frame.Linkage)
+		}
+		chain = append(chain, frame)
+		if call.Caller != nil {
+			frame = Frame{File: lines.File(uint64(call.File)), Line: int(call.Line), Column: int(call.Column)}
+		}
+	}
+	return chain
+}
+
+// symbolName returns the linkage name of a function that is not inlined, which the symbol table has even if DWARF does not.
+func (d *dwarfLines) symbolName(address uint64, name *functionName) string {
+	if s, ok := d.table.At(address); ok {
+		return s.Name
+	}
+	return name.linkage
+}
+
+func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
+	unit := e.Unit()
+	if e.Tag() == stddwarf.TagInlinedSubroutine {
+		e = e.Origin()
+	}
+	return d.names.get(e, func(e dwarf.Entry) *functionName {
+		name := &functionName{linkage: string(e.LinkageName()), entry: e}
+		if name.linkage == "" {
+			name.linkage = e.Name()
+			name.bare = isCxx(e.Declaration().Unit(), unit)
+		}
+		return name
+	})
+}
+
+// isCxx asks the units in turn, since the partial ones of dwz state no language.
+func isCxx(units ...*dwarf.Unit) bool {
+	for _, unit := range units {
+		if unit == nil {
+			continue
+		}
+		switch unit.Language() {
+		case 0:
+		case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a: // DW_LANG_C_plus_plus and its editions
+			return true
+		default:
+			return false
+		}
+	}
+	return false
+}
+
+func (d *dwarfLines) readable(name *functionName, linkage string) string {
+	if name.bare && isMangled(linkage) {
+		return d.table.demangle(linkage)
+	}
+	if name.bare && linkage != name.linkage && withoutClone(linkage) == name.linkage {
+		return name.linkage
+	}
+	name.once.Do(func() {
+		switch {
+		case name.bare:
+			name.readable = functionSignature(name.entry)
+		case isMangled(name.linkage):
+			name.readable = d.table.demangle(name.linkage)
+		default:
+			// In C, a linkage name is an alias such as __GI_abort, and the source's name is the plain one.
+			name.readable = withoutClone(cmp.Or(name.entry.Name(), name.linkage))
+		}
+	})
+	return name.readable
+}
