@@ -30,14 +30,15 @@ func cross(name, arch, triple, emulator string, flags ...string) Toolchain {
 
 // The toolchains.
 var (
-	GCC     = Toolchain{Name: "gcc", Arch: "amd64", CC: []string{"gcc"}, CXX: []string{"g++"}}
-	Clang   = Toolchain{Name: "clang", Arch: "amd64", CC: []string{"clang-19"}, CXX: []string{"clang++-19"}}
-	Musl    = Toolchain{Name: "musl", Arch: "amd64", CC: []string{"musl-gcc"}}
-	I386    = cross("i386", "386", "i686-linux-gnu", "", "-Wl,-rpath,/usr/i686-linux-gnu/lib", "-Wl,--disable-new-dtags", "-Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2")
-	ARMv5   = cross("armv5", "arm", "arm-linux-gnueabi", "qemu-arm")
-	Thumb1  = cross("thumb1", "arm", "arm-linux-gnueabi", "qemu-arm", "-mthumb")
-	Thumb2  = cross("thumb2", "arm", "arm-linux-gnueabihf", "qemu-arm")
-	AArch64 = cross("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64")
+	GCC        = Toolchain{Name: "gcc", Arch: "amd64", CC: []string{"gcc"}, CXX: []string{"g++"}}
+	Clang      = Toolchain{Name: "clang", Arch: "amd64", CC: []string{"clang-19"}, CXX: []string{"clang++-19"}}
+	Musl       = Toolchain{Name: "musl", Arch: "amd64", CC: []string{"musl-gcc"}}
+	I386       = cross("i386", "386", "i686-linux-gnu", "", "-Wl,-rpath,/usr/i686-linux-gnu/lib", "-Wl,--disable-new-dtags", "-Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2")
+	I386Static = cross("i386-static", "386", "i686-linux-gnu", "", "-static")
+	ARMv5      = cross("armv5", "arm", "arm-linux-gnueabi", "qemu-arm")
+	Thumb1     = cross("thumb1", "arm", "arm-linux-gnueabi", "qemu-arm", "-mthumb")
+	Thumb2     = cross("thumb2", "arm", "arm-linux-gnueabihf", "qemu-arm")
+	AArch64    = cross("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64")
 )
 
 // Build compiles a C or C++ file into a new temporary folder, and returns the

@@ -49,6 +49,7 @@ func compareWithReadelf(t *testing.T, path string, open func(*elf.File) rule.Tab
 	arch, table := cpu.ForMachine(file.Machine, file.Order), open(file)
 	_, dump, _ := strings.Cut(testbed.Output(t, "readelf", "-wFN", path), "Contents of the "+section)
 	dump, _, _ = strings.Cut(dump, "Contents of the")
+	dump = strings.ReplaceAll(dump, " r13+", map[bool]string{true: " sp+", false: " r13+"}[arch == cpu.ARM])
 	var columns []string
 	var end uint64
 	rows := 0
@@ -59,7 +60,7 @@ func compareWithReadelf(t *testing.T, path string, open func(*elf.File) rule.Tab
 		}
 		address, err := strconv.ParseUint(fields[0], 16, 64)
 		switch {
-		case strings.Contains(line, " CIE"):
+		case strings.Contains(line, " CIE"), fields[1] == "ZERO":
 			end = 0
 		case strings.Contains(line, " FDE "):
 			end, _ = strconv.ParseUint(strings.TrimSpace(line[strings.Index(line, "..")+2:]), 16, 64)
