@@ -13,15 +13,20 @@ import (
 const (
 	maxAbortMessage = 1024
 	pageSize        = 4096
+
+	heapSummary   = "it corrupted the heap, and the allocator noticed"
+	canarySummary = "it overran a buffer on the stack, and the stack protector noticed"
 )
+
+var canaryChecks = []string{"__stack_chk_fail", "__stack_chk_fail_local"}
 
 func (c *crash) abort() Cause {
 	message := c.abortMessage()
 	switch {
 	case isHeapComplaint(message) || c.isInside("malloc_printerr", "__malloc_assert"):
-		return Cause{Kind: HeapCorruption, Summary: withDetail("it corrupted the heap, and the allocator noticed", message)}
-	case strings.Contains(message, "stack smashing detected") || c.isInside("__stack_chk_fail", "__stack_chk_fail_local"):
-		return Cause{Kind: StackSmash, Summary: "it overran a buffer on the stack, and the stack protector noticed"}
+		return Cause{Kind: HeapCorruption, Summary: withDetail(heapSummary, message)}
+	case strings.Contains(message, "stack smashing detected") || c.isInside(canaryChecks...):
+		return Cause{Kind: StackSmash, Summary: canarySummary}
 	case strings.Contains(message, "Assertion `"):
 		_, condition, _ := strings.Cut(message, "Assertion `")
 		return Cause{Kind: Assertion, Summary: withDetail("it failed an assertion", strings.TrimSuffix(condition, "' failed."))}

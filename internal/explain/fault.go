@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/terminal"
-	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // nullReach is how far from zero an address still counts as a member of a null
@@ -21,7 +21,37 @@ func (c *crash) memoryFault() Cause {
 		return c.badJump(pc)
 	}
 	cause := Cause{Address: c.fault.Address, HasAddress: c.fault.HasAddress}
+	instruction, uses := c.instructionAt(frame)
+	if use, ok := c.faultingUse(uses); ok {
+		cause.Access = use.access
+		if !cause.HasAddress {
+			cause.Address, cause.HasAddress = use.address, use.known
+		}
+		return c.badAccess(cause)
+	}
+	// x86-64 faults on the instruction itself if its target cannot be an address at all.
+	if flow := instruction.Flow; !cause.HasAddress && (flow == cpu.Calls || flow == cpu.Jumps || flow == cpu.Returns) {
+		cause = Cause{Kind: BadJump, Access: Execute, Summary: "it jumped to an address that is not valid"}
+		if len(uses) > 0 && uses[0].access == Read && uses[0].known {
+			cause.Address, cause.HasAddress = c.snapshot.Pointer(uses[0].address)
+		}
+		return cause
+	}
+	if !cause.HasAddress && instruction.Flow == cpu.Traps {
+		return c.halt()
+	}
 	return c.badAccess(cause)
+}
+
+// halt explains the privileged instruction that musl runs when one of its own checks fails.
+func (c *crash) halt() Cause {
+	switch {
+	case c.isInside("free", "__libc_free", "realloc", "__libc_realloc", "malloc", "__libc_malloc_impl", "calloc"):
+		return Cause{Kind: HeapCorruption, Summary: heapSummary}
+	case c.isInside(canaryChecks...):
+		return Cause{Kind: StackSmash, Summary: canarySummary}
+	}
+	return Cause{Kind: IllegalInstruction, Summary: "it ran an instruction that only the kernel may run"}
 }
 
 func (c *crash) isExecutable(address uint64) bool {
@@ -29,11 +59,6 @@ func (c *crash) isExecutable(address uint64) bool {
 		return region.Executable || region.Unlisted
 	}
 	return c.snapshot.ModuleAt(address) != nil
-}
-
-// touches reports whether the instruction that a frame stopped at uses an address.
-func (c *crash) touches(frame *unwind.Frame, address uint64) bool {
-	return frame.PC.Address() == address
 }
 
 // badJump explains an attempt to run code at an address.
