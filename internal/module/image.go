@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
@@ -33,6 +34,8 @@ type Image struct {
 	Segments  []Segment
 	// ELF is nil for other formats.
 	ELF *elf.File
+	// PE is nil for other formats, and where only a PDB or a .sym file was found.
+	PE *pe.File
 
 	// Each format supplies these.
 	symbols func() *symbol.Table
@@ -83,6 +86,18 @@ func (m *Image) Rule(address uint64) (rule.Rule, bool) {
 		}
 	}
 	return rule.Rule{}, false
+}
+
+// ExactRule is Rule for the pc of an interrupted frame, which may be in an epilogue.
+func (m *Image) ExactRule(address uint64) (rule.Rule, bool) {
+	for _, load := range m.tables {
+		if table, ok := load().(rule.ExactTable); ok {
+			if r, ok := table.ExactRule(address); ok {
+				return r, true
+			}
+		}
+	}
+	return m.Rule(address)
 }
 
 // Extent returns the bounds of the function, or separate part of one, around an address.

@@ -18,6 +18,11 @@ type Rule struct {
 	ReturnAddress Register
 	// Signal marks a frame whose caller was interrupted, so that its pc is exact.
 	Signal bool
+	// Search means that CFA.Offset is only a lower bound: more may have been pushed
+	// than the table knows of, such as arguments on x86 Windows.
+	Search bool
+	// Arguments is the size of the function's stack arguments, where the table gives it.
+	Arguments uint32
 }
 
 // CFA locates the canonical frame address: the stack pointer before the call.
@@ -80,4 +85,10 @@ type Table interface {
 	Rule(address uint64) (Rule, bool)
 	// Extent returns the bounds of the function, or part of one, around an address.
 	Extent(address uint64) (start, end uint64, ok bool)
+}
+
+// ExactTable is a Table that knows more when an address is surely the start of an
+// instruction, as the pc of an interrupted frame is.
+type ExactTable interface {
+	ExactRule(address uint64) (Rule, bool)
 }
