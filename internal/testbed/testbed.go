@@ -3,6 +3,7 @@ package testbed
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,8 @@ type Command struct {
 	Dir   string
 	Env   []string
 	Stdin string
+	// Timeout replaces the usual limit.
+	Timeout time.Duration
 }
 
 // Result is how a command ended. Status is -1 if a signal killed it.
@@ -70,7 +73,7 @@ type Result struct {
 // Run runs the command, with no index and no symbol server unless Env asks for them.
 func (c Command) Run(t testing.TB) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(c.Timeout, commandTimeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	var stdout, stderr bytes.Buffer
