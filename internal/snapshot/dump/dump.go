@@ -13,6 +13,7 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
+	"github.com/backtrail/backtrail/internal/snapshot/minidump"
 )
 
 // Stdin is the path that stands for standard input.
@@ -29,6 +30,7 @@ type format struct {
 
 var formats = []format{
 	{elf.Is, core.Read},
+	{minidump.Is, minidump.Read},
 }
 
 func formatOf(head []byte) (format, error) {
