@@ -1,6 +1,9 @@
 package snapshot
 
-import "github.com/backtrail/backtrail/internal/format/cursor"
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
 
 // auxv is the auxiliary vector that the kernel gave a process.
 type auxv map[uint64]uint64
@@ -13,6 +16,11 @@ const (
 	atExecPath       = 31
 	atVDSO           = 33
 )
+
+// AuxiliaryValue looks a key up in an auxiliary vector. It returns 0 for one that is missing.
+func AuxiliaryValue(vector []byte, arch *cpu.Arch, key uint64) uint64 {
+	return parseAuxv(vector, arch.PointerSize)[key]
+}
 
 func parseAuxv(data []byte, pointerSize int) auxv {
 	vector := auxv{}

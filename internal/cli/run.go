@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/live"
+)
+
+func init() { commands = append(commands, newRunCommand) }
+
+func newRunCommand() *cobra.Command {
+	var flags reportFlags
+	var timeout durationFlag
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- PROGRAM [ARG...]",
+		Short: "Run a program, and explain its crash",
+		Long: `Run a program, and watch it, its threads and its children. If one of them
+crashes, say why, and show the calls that led there. The report goes to standard
+error. A program that does not crash behaves as it would by itself.
+
+The exit status is the program's own, or 128 plus the signal that killed it. It
+is 124 after --timeout, 125 for a fault of backtrail's, 126 if the program cannot
+be run and 127 if it is not found.`,
+		Example: `  backtrail run -- ./server --port 8080
+  backtrail run --timeout 30s -- ./hangs
+  backtrail run --json -o crashes.jsonl -- make check`,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return run(cmd, &flags, live.Command{Args: args, Timeout: time.Duration(timeout)})
+		}),
+	}
+	programArgs(cmd)
+	flags.register(cmd)
+	cmd.Flags().Var(&timeout, "timeout", "after this `DURATION`, such as 30s or 5m, show every thread and end the program")
+	return cmd
+}
+
+func run(cmd *cobra.Command, flags *reportFlags, command live.Command) error {
+	reporter, err := flags.open(cmd, os.Stderr)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	var failure error
+	command.Finder = reporter.finder
+	command.Crashed = func(s *snapshot.Snapshot) {
+		flags.all = flags.all || s.Fault.Timeout
+		failure = errors.Join(failure, reporter.report(s))
+	}
+	outcome := runProgram(cmd, command)
+	if failure = errors.Join(failure, reporter.Close()); failure != nil {
+		return exitError{exitOurFault, failure}
+	}
+	return outcome
+}
+
+// durationFlag is a time such as 30s. A bare number is seconds, as it is to timeout(1).
+type durationFlag time.Duration
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *durationFlag) Set(value string) error {
+	duration, err := time.ParseDuration(value)
+	if err != nil {
+		duration, err = time.ParseDuration(value + "s")
+	}
+	if err != nil || duration < 0 {
+		return errors.New("it must be a time such as 500ms, 30s or 5m")
+	}
+	*d = durationFlag(duration)
+	return nil
+}
