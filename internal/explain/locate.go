@@ -99,6 +99,12 @@ func (r *Reader) frameBase() (uint64, bool) {
 	r.inFrameBase = true
 	base, err := dwarfexpr.Value(r.scope.FrameBase, &r.context)
 	r.inFrameBase = false
+	// A frame pointer that is above the frame is the caller's, not yet replaced or already restored.
+	if register, ok := dwarfexpr.SoleRegister(r.scope.FrameBase); ok && register != r.snap.Arch.SP {
+		if cfa, ok := r.cfa(); ok && base >= cfa {
+			return 0, false
+		}
+	}
 	return base, err == nil
 }
 
@@ -107,11 +113,15 @@ func (r *Reader) holdsValue(o object, v *symbol.Variable) bool {
 	if !dwarfexpr.UsesFrame(v.Location) {
 		return true
 	}
+	cfa, ok := r.cfa()
 	if !r.inPrologue() && r.established() {
-		return !o.inMemory() || r.frame.SP == 0 || o.address >= r.frame.SP-r.redZone() || !r.onStack(v)
+		if !o.inMemory() || r.frame.PC.IsReturn() || !r.onStack(v) {
+			return true
+		}
+		// Where the rules do not show an epilogue, it shows as a slot that is outside the frame.
+		return o.address+r.redZone() >= r.frame.SP && (!ok || v.Argument || o.address < cfa+r.homeSpace())
 	}
 	// An argument that the caller put on the stack is there from first to last.
-	cfa, ok := r.cfa()
 	return ok && v.Argument && o.inMemory() && o.address >= cfa+r.homeSpace() && r.slotIsTrue(v)
 }
 
@@ -125,13 +135,13 @@ func (r *Reader) slotIsTrue(v *symbol.Variable) bool {
 
 func (r *Reader) inPrologue() bool {
 	offset := r.frame.Offset()
-	return offset >= r.scope.Entry && offset < r.scope.Body
+	return !r.frame.Entry && offset >= r.scope.Entry && offset < r.scope.Body
 }
 
 // established reports whether the frame has the shape that it has in the
 // function's body, as it has not early in a prologue or late in an epilogue.
 func (r *Reader) established() bool {
-	if r.frame.PC.IsReturn() && !r.inPrologue() || r.scope.Body == 0 {
+	if r.frame.PC.IsReturn() && !r.inPrologue() || r.frame.Entry || r.scope.Body == 0 {
 		return true
 	}
 	image, sp := r.frame.Module.Image(), r.snap.Arch.SP

@@ -39,14 +39,32 @@ func (r *Reader) general(register cpu.Register) (uint64, bool) {
 		if value, ok := frames[i].State.Registers.Get(register); ok {
 			return value, true
 		}
+		if i == r.index && (preserved || register == arch.SP) {
+			// A frame that was recovered past damage knows its CFA, and so the register that the CFA counts from.
+			found, ok := r.cfaRule()
+			return arch.Wrap(r.frame.State.CFA - uint64(found.Offset)), ok && found.Register == register && r.frame.State.CFA != 0
+		}
 		// gcc keeps values in scratch registers across calls that it knows to leave them alone.
 		callee, ok := r.realCallee(i)
-		if !ok || preserved || register == arch.LR || !r.scope.TracksClobbers {
+		if !ok || register == arch.LR || !r.scope.TracksClobbers {
 			break
 		}
 		i = callee
 	}
 	return 0, false
+}
+
+// cfaRule returns how the current frame's CFA follows from one of its registers.
+func (r *Reader) cfaRule() (rule.CFA, bool) {
+	if r.frame.Module == nil {
+		return rule.CFA{}, false
+	}
+	offset := r.frame.Offset()
+	if r.frame.Entry {
+		offset = r.scope.Body
+	}
+	found, ok := r.frame.Module.Image().Rule(offset)
+	return found.CFA, ok && found.CFA.Expression == nil
 }
 
 // vector returns a floating-point or vector register's bytes in the current frame, or nil.
@@ -80,6 +98,8 @@ const (
 	armDoubles = 256
 )
 
+const arm64Vectors = 64
+
 // vectorPart returns the register of Thread.Vector that holds a register, and which of its bytes.
 func (r *Reader) vectorPart(register cpu.Register) (whole cpu.Register, offset, size int) {
 	switch single := register - armSingles; {
@@ -93,7 +113,6 @@ func (r *Reader) vectorPart(register cpu.Register) (whole cpu.Register, offset, 
 
 // vectorIsPreserved is true of d8 to d15 on both ARMs.
 func (r *Reader) vectorIsPreserved(register cpu.Register) bool {
-	const arm64Vectors = 64
 	return r.snap.Arch == cpu.ARM && register-(armDoubles+8) < 8 || r.snap.Arch == cpu.ARM64 && register-(arm64Vectors+8) < 8
 }
 

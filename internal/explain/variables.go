@@ -25,6 +25,7 @@ type Inspector struct {
 	snap        *snapshot.Snapshot
 	options     Options
 	environment *environment
+	stackOwners func() map[*snapshot.Region]*snapshot.Thread
 	// scopes maps a scopeKey to a func() *symbol.Scope.
 	scopes sync.Map
 }
@@ -37,7 +38,9 @@ type scopeKey struct {
 
 // NewInspector returns an inspector, which reads nothing until it is asked.
 func NewInspector(snap *snapshot.Snapshot, options Options) *Inspector {
-	return &Inspector{snap: snap, options: options, environment: newEnvironment(snap)}
+	in := &Inspector{snap: snap, options: options, environment: newEnvironment(snap)}
+	in.stackOwners = sync.OnceValue(in.findStackOwners)
+	return in
 }
 
 var noScope symbol.Scope
@@ -83,6 +86,9 @@ type Reader struct {
 	nesting int
 	pieces  []dwarfexpr.Piece
 	text    []byte
+	layouts []*layout
+	// byAddress holds the indexes of the frames in order of their CFAs.
+	byAddress []int
 }
 
 // position is the frame that expressions are evaluated in.

@@ -42,6 +42,11 @@ func IsOffset(expr []byte) bool {
 	return err == nil && pieces[0].Kind == InMemory && pieces[0].Bits == 0
 }
 
+// FromFrameBase reports whether a location counts from the frame base or the CFA.
+func FromFrameBase(expr []byte) bool {
+	return len(expr) > 0 && (expr[0] == opFbreg || expr[0] == opCallFrameCFA)
+}
+
 // FromCFA reports whether a location counts from the CFA, directly or through
 // the frame base, so that it holds wherever the registers point.
 func FromCFA(expr, frameBase []byte) bool {

@@ -1,0 +1,166 @@
+package explain
+
+import (
+	"cmp"
+	stdelf "debug/elf"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// pointsAt says what is at an address, or nothing if it is not in the process.
+func (r *Reader) pointsAt(address uint64) string {
+	if index, ok := r.frameAt(address); ok {
+		return r.describeSlot(index, address)
+	}
+	switch kind := r.kindAt(address); kind {
+	case Code:
+		return r.describeCode(cpu.Exact(address))
+	case StaticData, Constants:
+		return r.describeData(address, kind)
+	case Stack:
+		if r.environment.holds(address) {
+			return "the environment"
+		}
+		if owner := r.threadOn(r.snap.RegionAt(address)); owner != nil && owner != r.stack.Thread {
+			return fmt.Sprintf("the stack of thread %d", owner.ID)
+		}
+		return "the stack"
+	case Heap:
+		return "the heap"
+	case Anonymous:
+		return "the heap, or other mapped memory"
+	case File:
+		return "a mapping of " + module.BaseName(r.snap.RegionAt(address).Path)
+	}
+	return ""
+}
+
+// frameAt finds the frame of this stack that holds an address.
+func (r *Reader) frameAt(address uint64) (int, bool) {
+	frames := r.stack.Frames
+	if r.byAddress == nil {
+		r.byAddress = []int{}
+		for i := range frames {
+			if frames[i].State != nil && frames[i].State.CFA != 0 {
+				r.byAddress = append(r.byAddress, i)
+			}
+		}
+		slices.SortStableFunc(r.byAddress, func(a, b int) int { return cmp.Compare(frames[a].State.CFA, frames[b].State.CFA) })
+	}
+	above := sort.Search(len(r.byAddress), func(i int) bool { return frames[r.byAddress[i]].State.CFA > address })
+	// An address just above a frame's CFA may be one of its arguments.
+	for _, index := range r.byAddress[max(above-1, 0):min(above+1, len(r.byAddress))] {
+		if cfa := frames[index].State.CFA; max(cfa, address)-min(cfa, address) <= maxFrameSize && r.layoutOf(index).extent.holds(address) {
+			return index, true
+		}
+	}
+	return 0, false
+}
+
+func (r *Reader) describeSlot(index int, address uint64) string {
+	owner := "this frame"
+	if index != r.index {
+		owner = "an unnamed frame"
+		if frame := &r.stack.Frames[index]; frame.Module != nil {
+			if chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil); len(chain) > 0 && chain[len(chain)-1].Function != "" {
+				owner = ShortName(chain[len(chain)-1].Function) + "'s frame"
+			}
+		}
+	}
+	for _, slot := range r.Layout(index) {
+		if address-slot.Address >= slot.Size {
+			continue
+		}
+		what := map[Role]string{ReturnAddress: "the return address", SavedRegister: "the saved " + slot.Name, Canary: "the canary"}[slot.Role]
+		return withOffset(cmp.Or(what, slot.Name), address-slot.Address) + " in " + owner
+	}
+	return owner
+}
+
+func withOffset(name string, offset uint64) string {
+	if offset == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s+%d", name, offset)
+}
+
+// describeCode gives a function and line or, without symbols, a module and offset.
+func (in *Inspector) describeCode(pc cpu.PC) string {
+	m := in.snap.ModuleAt(pc.Lookup())
+	if m == nil {
+		if in.kindAt(pc.Lookup()) == Code {
+			return "code"
+		}
+		return ""
+	}
+	chain := m.Image().Symbols().Lookup(pc.Lookup()-m.Bias, nil)
+	switch {
+	case len(chain) == 0 || chain[0].Function == "":
+		return fmt.Sprintf("code at %s+%#x", module.BaseName(m.Path), pc.Address()-m.Bias)
+	case chain[0].Line == 0:
+		return ShortName(chain[0].Function) + " in " + module.BaseName(m.Path)
+	}
+	return fmt.Sprintf("%s at %s:%d", ShortName(chain[0].Function), module.BaseName(chain[0].File), chain[0].Line)
+}
+
+func (in *Inspector) describeData(address uint64, kind Area) string {
+	m := in.snap.ModuleAt(address)
+	text := string(kind)
+	if !m.Main {
+		text += " of " + module.BaseName(m.Path)
+	}
+	if s, ok := m.Image().Symbols().At(address - m.Bias); ok && s.Data {
+		return withOffset(symbol.Demangle(s.Name), address-m.Bias-s.Address) + " in " + text
+	}
+	return text
+}
+
+// kindInModule tells a module's code, constants and data apart. Sections are
+// finer than segments, in which ARM's linkers keep constants with the code.
+func kindInModule(m *module.Module, address uint64) Area {
+	image, offset := m.Image(), address-m.Bias
+	segment := image.Segment(offset)
+	switch {
+	case segment == nil:
+		return ""
+	case segment.Writable:
+		return StaticData
+	case !segment.Executable:
+		return Constants
+	case image.ELF != nil:
+		for i := range image.ELF.Sections {
+			s := &image.ELF.Sections[i]
+			if offset-s.Address < s.Size && s.Flags&(stdelf.SHF_ALLOC|stdelf.SHF_EXECINSTR) == stdelf.SHF_ALLOC {
+				return Constants
+			}
+		}
+	}
+	return Code
+}
+
+// ShortName takes the list of parameter types, and what follows it, off a C++ function's name.
+func ShortName(function string) string {
+	depth := 0
+	for i := len(function) - 1; i > 0; i-- {
+		switch c := function[i]; {
+		case c == ')':
+			depth++
+		case c == '(' && depth == 1:
+			if name := function[:i]; !strings.HasSuffix(name, "operator") {
+				return name
+			}
+			return function
+		case c == '(':
+			depth--
+		case depth == 0 && (c == ':' || c == '>' || c == '}'):
+			return function
+		}
+	}
+	return function
+}

@@ -1,0 +1,200 @@
+package symbol
+
+import (
+	stddwarf "debug/dwarf"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+)
+
+// encodings is indexed by DW_ATE number.
+var encodings = map[uint64]Type{
+	0x01: {Kind: PointerType},
+	0x02: {Kind: BoolType},
+	0x03: {Kind: ComplexType},
+	0x04: {Kind: FloatType},
+	0x05: {Kind: IntegerType, Signed: true},
+	0x06: {Kind: CharType, Signed: true},
+	0x07: {Kind: IntegerType},
+	0x08: {Kind: CharType},
+	0x10: {Kind: CharType},
+}
+
+var voidType = Type{Name: "void", Tag: "void"}
+
+func number(e dwarf.Entry, attr dwarf.Attr) uint64 {
+	n, _ := e.Attr(attr).Uint()
+	return n
+}
+
+func (d *dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
+	if !e.Valid() || depth > maxNesting {
+		return &voidType
+	}
+	known, ok := d.types.Load(e)
+	if !ok {
+		t := d.readType(e, depth)
+		if t.Name = TypeName(e); t.Tag == "" {
+			t.Tag = t.Name
+		}
+		// To C, a wide character is just a typedef of an integer.
+		if t.Kind == IntegerType && (t.Name == "wchar_t" || t.Name == "char16_t" || t.Name == "char32_t") {
+			t.Kind = CharType
+		}
+		known, _ = d.types.LoadOrStore(e, &t)
+	}
+	return known.(*Type)
+}
+
+func (d *dwarfVariables) readType(e dwarf.Entry, depth int) Type {
+	t := Type{Size: number(e, stddwarf.AttrByteSize)}
+	switch e.Tag() {
+	case stddwarf.TagTypedef, stddwarf.TagConstType, stddwarf.TagVolatileType, stddwarf.TagRestrictType, stddwarf.TagAtomicType:
+		return *d.typeOf(e.Type(), depth+1)
+	case stddwarf.TagBaseType:
+		encoding := encodings[number(e, stddwarf.AttrEncoding)]
+		t.Kind, t.Signed, t.Element = encoding.Kind, encoding.Signed, func() *Type { return &voidType }
+	case stddwarf.TagPointerType, stddwarf.TagUnspecifiedType:
+		return d.pointer(e, PointerType)
+	case stddwarf.TagReferenceType, stddwarf.TagRvalueReferenceType:
+		return d.pointer(e, ReferenceType)
+	case stddwarf.TagArrayType:
+		return d.array(e, depth)
+	case stddwarf.TagEnumerationType:
+		return d.enum(e, depth)
+	case stddwarf.TagSubroutineType:
+		t.Kind = FunctionType
+	case stddwarf.TagStructType, stddwarf.TagClassType, stddwarf.TagUnionType:
+		if t.Kind = StructType; e.Tag() == stddwarf.TagUnionType {
+			t.Kind = UnionType
+		}
+		if !e.Attr(stddwarf.AttrDeclaration).Flag() {
+			t.Layout = sync.OnceValue(func() *Layout { return d.layout(e) })
+		}
+	}
+	return t
+}
+
+func (d *dwarfVariables) pointer(e dwarf.Entry, kind TypeKind) Type {
+	return Type{Kind: kind, Size: uint64(e.Unit().AddressSize()), Element: func() *Type { return d.typeOf(e.Type(), 0) }}
+}
+
+// array makes an array of arrays out of one entry with several dimensions.
+func (d *dwarfVariables) array(e dwarf.Entry, depth int) Type {
+	t := d.typeOf(e.Type(), depth+1)
+	dimensions := children(e, stddwarf.TagSubrangeType, false)
+	for _, dimension := range slices.Backward(dimensions[:min(len(dimensions), maxNesting)]) {
+		element := t
+		t = &Type{Kind: ArrayType, Element: func() *Type { return element }}
+		bound, last := dimension.Attr(stddwarf.AttrCount), false
+		if !bound.Valid() {
+			bound, last = dimension.Attr(stddwarf.AttrUpperBound), true
+		}
+		if n, ok := bound.Uint(); !ok && bound.Valid() {
+			t.Bound = func(address uint64) Bound { return d.bound(bound, last, address) }
+		} else if t.Count = n; ok && last {
+			t.Count++
+		}
+		if element.Size > 0 && t.Count < math.MaxUint32 {
+			t.Size = t.Count * element.Size
+		}
+	}
+	return *t
+}
+
+// bound reads a bound that is given as an expression, or as a variable.
+func (d *dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Bound {
+	if expr, ok := value.Block(); ok {
+		return Bound{dwarfexpr.Expr(expr).StackValue(), uint64(value.Unit().AddressSize()), last}
+	}
+	holder := value.Entry()
+	return Bound{holder.Attr(stddwarf.AttrLocation).Location(address), d.typeOf(holder.Type(), 0).Size, last}
+}
+
+func (d *dwarfVariables) enum(e dwarf.Entry, depth int) Type {
+	underlying := d.typeOf(e.Type(), depth+1)
+	t := Type{Kind: EnumType, Size: number(e, stddwarf.AttrByteSize), Signed: underlying.Signed || !e.Type().Valid()}
+	if t.Size == 0 {
+		t.Size = underlying.Size
+	}
+	t.Layout = sync.OnceValue(func() *Layout {
+		// Enumerators are named as code outside their scope would write them.
+		prefix := TypeName(e) + "::"
+		if !e.Attr(stddwarf.AttrEnumClass).Flag() {
+			prefix = prefix[:strings.LastIndex(prefix[:len(prefix)-2], "::")+1]
+			if prefix != "" {
+				prefix += ":"
+			}
+		}
+		layout := &Layout{}
+		for _, item := range children(e, stddwarf.TagEnumerator, false) {
+			layout.Enumerators = append(layout.Enumerators, Enumerator{prefix + item.Name(), number(item, stddwarf.AttrConstValue)})
+		}
+		return layout
+	})
+	return t
+}
+
+func (d *dwarfVariables) layout(e dwarf.Entry) *Layout {
+	layout := &Layout{}
+	for child := range e.Children() {
+		switch child.Tag() {
+		case stddwarf.TagMember, stddwarf.TagInheritance:
+			// Before DWARF 5 a static member is a member that is only declared.
+			if !child.Attr(stddwarf.AttrDeclaration).Flag() && !strings.HasPrefix(child.Name(), "_vptr") {
+				layout.Members = append(layout.Members, d.member(child))
+			}
+		case stddwarf.TagTemplateTypeParameter:
+			layout.Parameters = append(layout.Parameters, d.typeOf(child.Type(), 0))
+		case stddwarf.TagVariantPart:
+			d.addVariants(layout, child)
+		}
+	}
+	return layout
+}
+
+func (d *dwarfVariables) member(e dwarf.Entry) Member {
+	m := Member{
+		Name: e.Name(), Type: d.typeOf(e.Type(), 0), Base: e.Tag() == stddwarf.TagInheritance,
+		Offset: number(e, stddwarf.AttrDataMemberLoc), Bits: number(e, stddwarf.AttrBitSize),
+		BitOffset: number(e, stddwarf.AttrDataBitOffset),
+	}
+	if expr, ok := e.Attr(stddwarf.AttrDataMemberLoc).Block(); ok {
+		// DWARF 2 writes even a constant offset as an expression, which needs no memory.
+		offset, err := dwarfexpr.Value(expr, &dwarfexpr.Context{PointerSize: e.Unit().AddressSize()}, 0)
+		if m.Offset = offset; err != nil {
+			m.Location = expr
+		}
+	}
+	// Before DWARF 4 a bit field counts from the top of the word that holds it. In a packed struct it may start above.
+	if fromTop, ok := e.Attr(stddwarf.AttrBitOffset).Uint(); ok {
+		size := number(e, stddwarf.AttrByteSize)
+		if size == 0 {
+			size = m.Type.Size
+		}
+		m.Offset, m.BitOffset = 0, (m.Offset+size)*8-fromTop-m.Bits
+	}
+	return m
+}
+
+func (d *dwarfVariables) addVariants(layout *Layout, part dwarf.Entry) {
+	if e := part.Attr(stddwarf.AttrDiscr).Entry(); e.Valid() {
+		discriminant := d.member(e)
+		layout.Discriminant = &discriminant
+	}
+	for _, variant := range children(part, stddwarf.TagVariant, false) {
+		value, selected := variant.Attr(stddwarf.AttrDiscrValue).Uint()
+		if block, ok := variant.Attr(stddwarf.AttrDiscrValue).Block(); ok {
+			c := cursor.New(block, cursor.Little)
+			value, selected = c.Uint(len(block)), true
+		}
+		for _, e := range children(variant, stddwarf.TagMember, false) {
+			layout.Variants = append(layout.Variants, Variant{Member: d.member(e), Value: value, Default: !selected})
+		}
+	}
+}
