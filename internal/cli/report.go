@@ -15,10 +15,11 @@ import (
 // reportFlags are the same on every command that reports a process.
 type reportFlags struct {
 	symbolFlags
-	json   bool
-	output string
-	all    bool
-	color  colorFlag
+	json            bool
+	output          string
+	all             bool
+	locals, anatomy bool
+	color           colorFlag
 }
 
 func (f *reportFlags) register(cmd *cobra.Command) {
@@ -28,6 +29,8 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.json, "json", false, "write the report as one line of JSON")
 	flags.StringVarP(&f.output, "output", "o", "", "write the report to `FILE`")
 	flags.BoolVar(&f.all, "all", f.all, "show every thread")
+	flags.BoolVar(&f.locals, "locals", false, "show each frame's variables, with the contents of strings and structs")
+	flags.BoolVar(&f.anatomy, "anatomy", false, "draw each frame's slots, the faulting instruction and the memory map")
 }
 
 // reporter writes reports as the flags ask.
@@ -65,6 +68,8 @@ func (r *reporter) optionsFor(s *snapshot.Snapshot) report.Options {
 	return report.Options{
 		FirstThreadOnly: crashed && !r.flags.all && !r.flags.json,
 		Sources:         r.flags.sources,
+		Locals:          r.flags.locals,
+		Anatomy:         r.flags.anatomy,
 		Given:           r.finder.Given(),
 	}
 }

@@ -77,7 +77,7 @@ func (r *Reader) fill(slot *Slot) {
 	o := object{Type: slot.variable.Type, address: slot.Address}
 	slot.Value = r.full(o)
 	if address, absent := o.word(r.snap); absent == present && (o.Kind == symbol.PointerType || o.Kind == symbol.ReferenceType) {
-		slot.PointsAt = r.pointsAt(address)
+		slot.PointsAt, slot.Target = r.pointsAt(address), address
 	}
 }
 
@@ -104,7 +104,7 @@ func (r *Reader) fillWord(slot *Slot) {
 		}
 		slot.PointsAt = r.describeCode(cpu.Return(word))
 	case slot.Size == uint64(r.snap.Arch.PointerSize):
-		slot.PointsAt = r.pointsAt(word)
+		slot.PointsAt, slot.Target = r.pointsAt(word), word
 	}
 	if text := snapshot.Read(r.snap, slot.Address, int(slot.Size)); slot.Overwritten && isText(text) {
 		slot.Note = fmt.Sprintf("the text %q", text)

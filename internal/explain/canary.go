@@ -85,7 +85,9 @@ func (r *Reader) storesGuard(code []cpu.Instruction, i int, register cpu.Registe
 }
 
 func (r *Reader) failedCheck() bool {
-	return r.index > 0 && slices.Contains(namesOf(&r.stack.Frames[r.index-1]), "stack_chk_fail")
+	return r.index > 0 && slices.ContainsFunc(namesOf(&r.stack.Frames[r.index-1]), func(name string) bool {
+		return strings.HasPrefix(name, "__stack_chk_fail")
+	})
 }
 
 // slotOf returns the address of an operand of an earlier instruction, if it is in the current frame.

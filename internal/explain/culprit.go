@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
@@ -40,12 +41,20 @@ func (in *Inspector) Culprit(stack *unwind.Stack, cause Cause) string {
 		registers := *t.registers
 		registers.Put(in.snap.Arch.SP, r.frame.SP)
 		t.registers = &registers
-		if found := t.written(in.snap.Arch.PC, last); found.isPointer() && found.Element().Kind == symbol.FunctionType {
+		if found := t.written(in.snap.Arch.PC, last); found.Type == &untypedPointer || found.isPointer() && found.Element().Kind == symbol.FunctionType {
 			return found.name
 		}
 		return ""
 	}
 	return t.faultingPointer(cause)
+}
+
+// Naming returns the words that end the summary, to name the pointer at fault.
+func (c Cause) Naming(pointer string) string {
+	if strings.HasSuffix(c.Summary, "pointer") {
+		return ", `" + pointer + "`"
+	}
+	return ", through `" + pointer + "`"
 }
 
 // trail follows a register back to the variable that it came from.

@@ -40,8 +40,9 @@ type Slot struct {
 	Name, Type string
 	// Value is empty for padding, and for a long stretch that is not shown.
 	Value string
-	// PointsAt says what is at the address that the slot holds.
+	// PointsAt says what is at Target, the address that the slot holds.
 	PointsAt string
+	Target   uint64
 	// Note is what else there is to say: that it is out of scope, or repeats one word.
 	Note        string
 	Overwritten bool

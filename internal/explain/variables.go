@@ -5,6 +5,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -63,6 +64,20 @@ func (in *Inspector) scopeOf(frame *unwind.Frame, detail symbol.Detail) *symbol.
 	return load.(func() *symbol.Scope)()
 }
 
+// Prepare reads, on all cores, the scopes that Variables will need for some stacks.
+func (in *Inspector) Prepare(stacks []unwind.Stack) {
+	var distinct []*unwind.Frame
+	seen := map[uint64]bool{}
+	for _, stack := range stacks {
+		for i := range stack.Frames {
+			if frame := &stack.Frames[i]; !seen[frame.PC.Lookup()] {
+				seen[frame.PC.Lookup()], distinct = true, append(distinct, frame)
+			}
+		}
+	}
+	parallel.For(len(distinct), func(i int) { in.scopeOf(distinct[i], in.detail()) })
+}
+
 // Value is a variable as a report shows it.
 type Value struct {
 	Name string `json:"name"`
@@ -116,8 +131,8 @@ func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
 	return r
 }
 
-func (r *Reader) detail() symbol.Detail {
-	if r.options.Locals {
+func (in *Inspector) detail() symbol.Detail {
+	if in.options.Locals {
 		return symbol.Locals
 	}
 	return symbol.Arguments

@@ -20,6 +20,8 @@ type Options struct {
 	Sources         source.Map
 	// Given are the files that the user named, so that one that goes unused can be pointed out.
 	Given []*module.Image
+	// Locals, Anatomy and Page each bring memory contents into the report. Page adds what WriteHTML shows.
+	Locals, Anatomy, Page bool
 }
 
 // place is an address in a module's image.
@@ -50,13 +52,16 @@ func Build(s *snapshot.Snapshot, options Options) *Report {
 		b.stacks = append(b.stacks, stack)
 	}
 	b.symbolize()
-	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch}
+	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch, options: options}
 	for i := range b.stacks {
 		r.Threads = append(r.Threads, b.thread(&b.stacks[i]))
 	}
+	var cause explain.Cause
 	if s.Fault != nil && len(b.stacks) > 0 {
-		r.Crash = b.crash(explain.Crash(s, &b.stacks[0]))
+		cause = explain.Crash(s, &b.stacks[0])
+		r.Crash = b.crash(cause)
 	}
+	b.lookInside(r, cause)
 	r.Modules = b.modules()
 	r.Warnings = append([]string{}, slices.Concat(s.Warnings, b.advice(), b.quoteSources(r))...)
 	return r

@@ -23,9 +23,12 @@ type Report struct {
 	Threads  []Thread `json:"threads"`
 	Modules  []Module `json:"modules"`
 	Warnings []string `json:"warnings"`
-	Windows  bool     `json:"-"`
+	// Regions is the memory map, from high addresses to low.
+	Regions []Region `json:"regions,omitempty"`
+	Windows bool     `json:"-"`
 
-	arch *cpu.Arch
+	arch    *cpu.Arch
+	options Options
 }
 
 // Crash is why a process stopped.
@@ -36,6 +39,8 @@ type Crash struct {
 	Access  string   `json:"access,omitempty"`
 	Address *Address `json:"address,omitempty"`
 	Summary string   `json:"summary"`
+	// Variable is the pointer that the fault went through, as the source would write it.
+	Variable string `json:"variable,omitempty"`
 }
 
 // Thread is one thread's stack.
@@ -69,6 +74,7 @@ type Frame struct {
 	// LostBytes is the unexplained stack between this frame and the one before.
 	LostBytes uint64 `json:"lost_bytes,omitempty"`
 	Cycle     *Cycle `json:"cycle,omitempty"`
+	Inside
 	// LogLine is the line of a decoded log that the frame comes from, counted from 1.
 	LogLine int `json:"log_line,omitempty"`
 	// Trampoline marks the frame that returns from a signal handler.

@@ -42,6 +42,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	if crashed && len(threads) > 0 {
 		t.line("")
 		t.stack(&threads[0])
+		t.anatomy(&threads[0])
 		t.line("")
 		t.registers(&threads[0])
 		threads = threads[1:]
@@ -51,6 +52,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	} else if len(threads) > 0 {
 		t.line(t.Paint(terminal.Faint, terminal.Count(len(threads), "other thread")+": --all shows every thread."))
 	}
+	t.memoryMap()
 	t.footnotes()
 	return t.Flush()
 }
@@ -109,7 +111,8 @@ func (t *textWriter) registers(thread *Thread) {
 // groups writes each distinct stack once, with the threads that have it.
 func (t *textWriter) groups(threads []Thread) {
 	const mostNamed = 8
-	for _, group := range groupThreads(threads) {
+	apart := t.report.options.Locals || t.report.options.Anatomy
+	for _, group := range groupThreads(threads, apart) {
 		names := make([]string, 0, mostNamed+1)
 		for _, thread := range group[:min(len(group), mostNamed)] {
 			names = append(names, describeThread(thread))
@@ -123,12 +126,14 @@ func (t *textWriter) groups(threads []Thread) {
 		}
 		t.line("")
 		t.line(t.Paint(terminal.Strong, title))
-		t.stack(group[0])
+		t.stack(shared(group))
+		t.anatomy(group[0])
 	}
 }
 
 // groupThreads gathers the threads whose frames are at the same pcs, in order of first appearance.
-func groupThreads(threads []Thread) [][]*Thread {
+// If their contents are to be shown, they are kept apart.
+func groupThreads(threads []Thread, apart bool) [][]*Thread {
 	var groups [][]*Thread
 	index := map[string]int{}
 	var key []byte
@@ -143,7 +148,7 @@ func groupThreads(threads []Thread) [][]*Thread {
 			}
 		}
 		at, ok := index[string(key)]
-		if !ok {
+		if !ok || apart {
 			at, groups = len(groups), append(groups, nil)
 			index[string(key)] = at
 		}

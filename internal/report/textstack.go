@@ -68,6 +68,7 @@ func (t *textWriter) stack(thread *Thread) {
 		t.line(t.Paint(terminal.Faint, fmt.Sprintf("#%-*d", numberWidth-1, r.number)), r.label.painted,
 			strings.Repeat(" ", max(labelWidth-r.label.width, 0)+2), t.whereabouts(r.frame))
 		t.quote(r.frame.Source, r.frame.Line, numberWidth)
+		t.variables(r.frame, numberWidth)
 		if first := r.closes; first != nil {
 			which := fmt.Sprintf("frames #%d to #%d repeat", first.number, r.number)
 			if first.number == r.number {
@@ -116,7 +117,7 @@ func (t *textWriter) labelOf(frame *Frame) label {
 			name := module.BaseName(frame.Module)
 			l.add(t.Palette, terminal.Faint, strings.TrimSuffix(name, filepath.Ext(name))+"!")
 		}
-		l.add(t.Palette, terminal.Function, frame.Function)
+		t.addCall(&l, frame)
 	}
 	return l
 }

@@ -20,6 +20,8 @@ type Table struct {
 
 	demangled, exact memo[string, string]
 	sites            memo[dwarf.Entry, []dwarf.CallSite]
+	functions        memo[dwarf.Entry, *dwarfFunction]
+	types            memo[dwarf.Entry, *Type]
 }
 
 // Problems says what debug information was found missing or damaged so far, and what to do about it.

@@ -94,6 +94,11 @@ type Passed struct {
 
 // Scope returns the variables at an address, or nil.
 func (t *Table) Scope(address uint64, detail Detail) *Scope {
+	if t.DWARF != nil {
+		if scope := (dwarfVariables{t}).Scope(address, detail); scope != nil {
+			return scope
+		}
+	}
 	for _, lines := range t.Lines {
 		if source, ok := lines.(Variables); ok {
 			if scope := source.Scope(address, detail); scope != nil {

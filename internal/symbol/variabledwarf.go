@@ -4,7 +4,6 @@ import (
 	stddwarf "debug/dwarf"
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
@@ -17,14 +16,10 @@ const (
 )
 
 // dwarfVariables reads variables and types from DWARF.
-type dwarfVariables struct {
-	table *Table
-	// These are keyed by dwarf.Entry.
-	functions, types sync.Map
-}
+type dwarfVariables struct{ table *Table }
 
 // Scope implements Variables.
-func (d *dwarfVariables) Scope(address uint64, detail Detail) *Scope {
+func (d dwarfVariables) Scope(address uint64, detail Detail) *Scope {
 	entries := d.table.DWARF.Scopes(address)
 	if len(entries) == 0 {
 		return nil

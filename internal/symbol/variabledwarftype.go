@@ -32,12 +32,11 @@ func number(e dwarf.Entry, attr dwarf.Attr) uint64 {
 	return n
 }
 
-func (d *dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
+func (d dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
 	if !e.Valid() || depth > maxNesting {
 		return &voidType
 	}
-	known, ok := d.types.Load(e)
-	if !ok {
+	return d.table.types.get(e, func(e dwarf.Entry) *Type {
 		t := d.readType(e, depth)
 		if t.Name = TypeName(e); t.Tag == "" {
 			t.Tag = t.Name
@@ -46,12 +45,11 @@ func (d *dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
 		if t.Kind == IntegerType && (t.Name == "wchar_t" || t.Name == "char16_t" || t.Name == "char32_t") {
 			t.Kind = CharType
 		}
-		known, _ = d.types.LoadOrStore(e, &t)
-	}
-	return known.(*Type)
+		return &t
+	})
 }
 
-func (d *dwarfVariables) readType(e dwarf.Entry, depth int) Type {
+func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 	t := Type{Size: number(e, stddwarf.AttrByteSize)}
 	switch e.Tag() {
 	case stddwarf.TagTypedef, stddwarf.TagConstType, stddwarf.TagVolatileType, stddwarf.TagRestrictType, stddwarf.TagAtomicType:
@@ -80,12 +78,12 @@ func (d *dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 	return t
 }
 
-func (d *dwarfVariables) pointer(e dwarf.Entry, kind TypeKind) Type {
+func (d dwarfVariables) pointer(e dwarf.Entry, kind TypeKind) Type {
 	return Type{Kind: kind, Size: uint64(e.Unit().AddressSize()), Element: func() *Type { return d.typeOf(e.Type(), 0) }}
 }
 
 // array makes an array of arrays out of one entry with several dimensions.
-func (d *dwarfVariables) array(e dwarf.Entry, depth int) Type {
+func (d dwarfVariables) array(e dwarf.Entry, depth int) Type {
 	t := d.typeOf(e.Type(), depth+1)
 	dimensions := children(e, stddwarf.TagSubrangeType, false)
 	for _, dimension := range slices.Backward(dimensions[:min(len(dimensions), maxNesting)]) {
@@ -108,7 +106,7 @@ func (d *dwarfVariables) array(e dwarf.Entry, depth int) Type {
 }
 
 // bound reads a bound that is given as an expression, or as a variable.
-func (d *dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Bound {
+func (d dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Bound {
 	if expr, ok := value.Block(); ok {
 		return Bound{dwarfexpr.Expr(expr).StackValue(), uint64(value.Unit().AddressSize()), last}
 	}
@@ -116,7 +114,7 @@ func (d *dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Bou
 	return Bound{holder.Attr(stddwarf.AttrLocation).Location(address), d.typeOf(holder.Type(), 0).Size, last}
 }
 
-func (d *dwarfVariables) enum(e dwarf.Entry, depth int) Type {
+func (d dwarfVariables) enum(e dwarf.Entry, depth int) Type {
 	underlying := d.typeOf(e.Type(), depth+1)
 	t := Type{Kind: EnumType, Size: number(e, stddwarf.AttrByteSize), Signed: underlying.Signed || !e.Type().Valid()}
 	if t.Size == 0 {
@@ -124,12 +122,11 @@ func (d *dwarfVariables) enum(e dwarf.Entry, depth int) Type {
 	}
 	t.Layout = sync.OnceValue(func() *Layout {
 		// Enumerators are named as code outside their scope would write them.
-		prefix := TypeName(e) + "::"
-		if !e.Attr(stddwarf.AttrEnumClass).Flag() {
-			prefix = prefix[:strings.LastIndex(prefix[:len(prefix)-2], "::")+1]
-			if prefix != "" {
-				prefix += ":"
-			}
+		prefix := new(nameWriter).scope(e.Declaration())
+		if e.Attr(stddwarf.AttrEnumClass).Flag() {
+			prefix += e.Name() + "::"
+		} else if strings.HasPrefix(TypeName(e), "enum ") {
+			prefix = ""
 		}
 		layout := &Layout{}
 		for _, item := range children(e, stddwarf.TagEnumerator, false) {
@@ -140,7 +137,7 @@ func (d *dwarfVariables) enum(e dwarf.Entry, depth int) Type {
 	return t
 }
 
-func (d *dwarfVariables) layout(e dwarf.Entry) *Layout {
+func (d dwarfVariables) layout(e dwarf.Entry) *Layout {
 	layout := &Layout{}
 	for child := range e.Children() {
 		switch child.Tag() {
@@ -158,7 +155,7 @@ func (d *dwarfVariables) layout(e dwarf.Entry) *Layout {
 	return layout
 }
 
-func (d *dwarfVariables) member(e dwarf.Entry) Member {
+func (d dwarfVariables) member(e dwarf.Entry) Member {
 	m := Member{
 		Name: e.Name(), Type: d.typeOf(e.Type(), 0), Base: e.Tag() == stddwarf.TagInheritance,
 		Offset: number(e, stddwarf.AttrDataMemberLoc), Bits: number(e, stddwarf.AttrBitSize),
@@ -182,7 +179,7 @@ func (d *dwarfVariables) member(e dwarf.Entry) Member {
 	return m
 }
 
-func (d *dwarfVariables) addVariants(layout *Layout, part dwarf.Entry) {
+func (d dwarfVariables) addVariants(layout *Layout, part dwarf.Entry) {
 	if e := part.Attr(stddwarf.AttrDiscr).Entry(); e.Valid() {
 		discriminant := d.member(e)
 		layout.Discriminant = &discriminant

@@ -21,7 +21,7 @@ const maxTailTargets = 64
 
 // dwarfFunction is what every scope in one function shares. It is the dwarfexpr.Unit of their expressions.
 type dwarfFunction struct {
-	*dwarfVariables
+	dwarfVariables
 	entry          dwarf.Entry
 	start          uint64
 	tracksClobbers bool
@@ -32,10 +32,11 @@ type dwarfFunction struct {
 	calls sync.Map
 }
 
-func (d *dwarfVariables) function(e dwarf.Entry) *dwarfFunction {
-	if known, ok := d.functions.Load(e); ok {
-		return known.(*dwarfFunction)
-	}
+func (d dwarfVariables) function(e dwarf.Entry) *dwarfFunction {
+	return d.table.functions.get(e, d.readFunction)
+}
+
+func (d dwarfVariables) readFunction(e dwarf.Entry) *dwarfFunction {
 	f := &dwarfFunction{dwarfVariables: d, entry: e, sites: sync.OnceValue(e.CallSites)}
 	f.start, _ = e.EntryAddress()
 	f.reentered = sync.OnceValue(f.findWayBack)
@@ -45,8 +46,7 @@ func (d *dwarfVariables) function(e dwarf.Entry) *dwarfFunction {
 	})
 	producer := e.Unit().Root().Attr(stddwarf.AttrProducer).Text()
 	f.tracksClobbers = bytes.HasPrefix(producer, []byte("GNU ")) && !bytes.Contains(producer, []byte("-fno-var-tracking "))
-	known, _ := d.functions.LoadOrStore(e, f)
-	return known.(*dwarfFunction)
+	return f
 }
 
 // ReferenceSize implements dwarfexpr.Unit.
@@ -93,7 +93,7 @@ func callee(site dwarf.CallSite) (call Call) {
 
 // findWayBack follows the function's tail calls within its image. One through a pointer might lead anywhere.
 func (f *dwarfFunction) findWayBack() bool {
-	seen := map[*dwarfFunction]bool{}
+	seen := map[dwarf.Entry]bool{}
 	for queue := []*dwarfFunction{f}; len(queue) > 0; queue = queue[1:] {
 		for _, site := range queue[0].sites() {
 			if !site.Tail {
@@ -111,8 +111,8 @@ func (f *dwarfFunction) findWayBack() bool {
 				if target.Address == f.start {
 					return true
 				}
-				if e := f.table.DWARF.FunctionAt(target.Address); e.Valid() && !seen[f.function(e)] {
-					seen[f.function(e)], queue = true, append(queue, f.function(e))
+				if e := f.table.DWARF.FunctionAt(target.Address); e.Valid() && !seen[e] {
+					seen[e], queue = true, append(queue, f.function(e))
 				}
 			}
 		}

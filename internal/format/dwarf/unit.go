@@ -70,6 +70,9 @@ func (u *Unit) OffsetSize() int { return int(u.offsetSize) }
 // Order returns the byte order.
 func (u *Unit) Order() cursor.Order { return u.file.config.Order }
 
+// File returns the file that holds the unit, which its section offsets refer to.
+func (u *Unit) File() *Data { return u.file }
+
 // Root returns the unit's first entry.
 func (u *Unit) Root() Entry { return u.EntryAt(uint64(u.top.pos)) }
 
