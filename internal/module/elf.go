@@ -68,5 +68,6 @@ func elfTables(image *Image, debugFile func() *elf.File) []func() rule.Table {
 			}
 			return cfi.DebugFrame(debugFile())
 		}),
+		sync.OnceValue(func() rule.Table { return newARMTable(image) }),
 	}
 }

@@ -40,6 +40,8 @@ type Image struct {
 	// Each format supplies these.
 	symbols func() *symbol.Table
 	tables  []func() rule.Table
+
+	code codeFacts
 }
 
 // Segment is a part of an image that is loaded as one.

@@ -1,0 +1,339 @@
+package cpu
+
+import "slices"
+
+// Limits on the reading of one function, and on what is kept of all.
+const (
+	maxFunctionSize = 4 << 20
+	// maxUnboundedSize is how far a function is followed when nothing says where it ends.
+	maxUnboundedSize = 256 << 10
+	maxAnalysisSteps = 8 << 20
+	maxCachedBlocks  = 6000
+)
+
+// analysis holds the state at the start of each block of one function.
+type analysis struct {
+	machine
+	start place
+	// limit is where the function must have ended. If it is not bounded there, end
+	// is where the next one seems to start.
+	limit, end uint64
+	bounded    bool
+	entries    []entry
+
+	marks  []mark
+	blocks map[uint64]*state
+	// fresh lists the instructions that were discovered, but are not yet settled.
+	fresh []uint64
+	queue []uint64
+	// switches are the jumps whose targets are unknown, in order of discovery.
+	switches []entry
+	returns  bool
+	// unsound is set if the code contradicts the reading: start was no function's entry.
+	unsound bool
+	steps   int
+
+	corrections
+	// These spare allocations.
+	scratch   path
+	oneTarget [1]uint64
+}
+
+// entry is a place that control reaches, and the state there.
+type entry struct {
+	address uint64
+	state   *state
+}
+
+// mark is what is known of one byte.
+type mark uint8
+
+const (
+	first     mark = 1 << iota // an instruction starts here
+	covered                    // it is part of an instruction, or data
+	data                       // it is a literal or in a table
+	leader                     // a block starts here
+	settled                    // the instruction's state is final
+	guessed                    // the instruction was found in a gap
+	continues                  // the call here comes back
+	queued
+)
+
+// analyse reads a function, which control enters at its start unless entries are given.
+func (c *Code) analyse(start place, limit uint64, bounded bool, entries func() []entry) *analysis {
+	if a := c.functions[start]; a != nil && a.limit == limit {
+		return a
+	}
+	a := &analysis{machine: machine{Code: c, fromEntry: true}, start: start, limit: limit, bounded: bounded}
+	if c.functions == nil || c.cachedBlocks > maxCachedBlocks {
+		c.functions, c.cachedBlocks = map[place]*analysis{}, 0
+	}
+	// Until it is done it knows nothing, which ends a search that comes back to it.
+	c.functions[start], a.unsound = a, true
+	if a.entries = []entry{{start.address, c.Arch.entryState()}}; entries != nil {
+		a.entries = entries()
+	}
+	for a.again = true; a.again && a.steps < maxAnalysisSteps; {
+		a.attempt()
+	}
+	a.unsound = a.unsound || a.steps >= maxAnalysisSteps
+	c.cachedBlocks += len(a.blocks) + 1
+	return a
+}
+
+func (a *analysis) attempt() {
+	a.marks, a.blocks, a.fresh, a.queue, a.switches = a.marks[:0], map[uint64]*state{}, nil, nil, nil
+	a.again, a.unsound, a.returns, a.end = false, false, false, a.limit
+	a.spread(a.entries, settled)
+	if !a.unsound {
+		a.fillGaps()
+		a.unsound = false // a wrong guess about one gap says nothing of the rest
+	}
+	if a.CalleesPop && !a.returns && !a.distrusts {
+		a.distrusts, a.again = true, true // nothing bore the guesses out
+	}
+}
+
+func (a *analysis) holds(address uint64) bool { return address >= a.start.address && address < a.limit }
+
+func (a *analysis) has(address uint64, m mark) bool {
+	i := address - a.start.address
+	return i < uint64(len(a.marks)) && a.marks[i]&m != 0
+}
+
+func (a *analysis) set(address, size uint64, m mark) {
+	for ; size > 0 && a.holds(address); address, size = address+1, size-1 {
+		i := int(address - a.start.address)
+		if i >= len(a.marks) {
+			a.marks = append(a.marks, make([]mark, i+1-len(a.marks))...)
+		}
+		a.marks[i] |= m
+	}
+}
+
+// spread finds the states of all the new code that some entries lead to.
+func (a *analysis) spread(entries []entry, done mark) {
+	a.discover(entries)
+	for _, e := range entries {
+		a.merge(e.address, e.state, 0)
+	}
+	for len(a.queue) > 0 && !a.again && a.steps < maxAnalysisSteps {
+		head := a.queue[0]
+		a.queue = a.queue[1:]
+		a.marks[head-a.start.address] &^= queued
+		a.runBlock(head)
+	}
+	for _, address := range a.fresh {
+		a.set(address, 1, done)
+	}
+	a.fresh = a.fresh[:0]
+}
+
+// discover marks the instructions, blocks and data that some entries lead to. It
+// passes calls last, by when it knows of any data that follows them.
+func (a *analysis) discover(entries []entry) {
+	var jumps, afterCalls []uint64
+	lead := func(address uint64) {
+		if a.holds(address) && !a.has(address, settled|leader) {
+			a.set(address, 1, leader)
+			jumps = append(jumps, address)
+		}
+	}
+	for _, e := range entries {
+		lead(e.address)
+	}
+	for len(jumps) > 0 || len(afterCalls) > 0 {
+		var address uint64
+		if len(jumps) > 0 {
+			address, jumps = jumps[len(jumps)-1], jumps[:len(jumps)-1]
+		} else {
+			address, afterCalls = afterCalls[0], afterCalls[1:]
+		}
+		if next, ok := a.discoverRun(address, lead); ok {
+			afterCalls = append(afterCalls, next)
+		}
+	}
+}
+
+// discoverRun marks instructions up to an end or a call, and returns where that comes back to.
+func (a *analysis) discoverRun(address uint64, lead func(uint64)) (next uint64, ok bool) {
+	p := &a.scratch
+	p.at, p.itState = place{address, a.start.thumb}, 0
+	var in Instruction
+	for a.holds(p.at.address) && !a.has(p.at.address, first|data) && a.fetch(p, &in) {
+		a.steps++
+		a.set(in.Address, uint64(in.Size), covered)
+		a.set(in.Address, 1, first)
+		a.fresh = append(a.fresh, in.Address)
+		if address, size := a.Arch.literalOf(&in); size > 0 && !a.has(address, first) {
+			a.set(address, size, covered|data)
+		}
+		targets, isJump := a.targets(&in)
+		for _, target := range targets {
+			lead(target)
+		}
+		switch {
+		case a.final[in.Address], in.ends(), isJump && in.condition == 0:
+			return 0, false
+		case in.Flow == Calls && (in.condition != 0 || a.comesBack(&in, a.calleeOf(&in))):
+			a.set(in.Address, 1, continues)
+			return in.End(), true
+		case in.Flow == Calls:
+			return 0, false
+		}
+	}
+	return 0, false
+}
+
+// targets returns where in the function an instruction may jump to, if it is a jump.
+func (a *analysis) targets(in *Instruction) (targets []uint64, isJump bool) {
+	if in.Flow != Jumps && in.Flow != Calls {
+		return nil, false
+	}
+	if t := a.tableAfter(in, a.start.thumb); len(t.targets) > 0 {
+		a.set(t.start, t.end-t.start, covered|data)
+		return t.targets, true
+	}
+	isJump = in.Flow == Jumps
+	if in.direct && in.target.thumb == a.start.thumb && a.holds(in.target.address) {
+		if !isJump && a.start.thumb && in.target != a.start {
+			isJump = a.bounded || a.calleeOf(in).jumps
+		}
+		if isJump {
+			a.oneTarget[0] = in.target.address
+			return a.oneTarget[:], true
+		}
+	}
+	return nil, isJump
+}
+
+// runBlock carries the state at a block's start to those that follow it.
+func (a *analysis) runBlock(head uint64) {
+	p := path{state: *a.blocks[head], at: place{head, a.start.thumb}}
+	var in Instruction
+	// lastCall is a call after which there has been nothing but padding.
+	var lastCall uint64
+	for a.has(p.at.address, first) && a.fetch(&p, &in) {
+		a.steps++
+		if !a.step(&p, &in) {
+			return
+		}
+		if in.Flow == Calls {
+			lastCall = in.Address
+		} else if !in.padding {
+			lastCall = 0
+		}
+		if a.bounded && p.at.address >= a.limit && lastCall == 0 && !in.padding {
+			a.unsound = true // the symbol is a label inside assembly code
+		}
+		if a.has(p.at.address, leader|settled) {
+			p.settle()
+			a.merge(p.at.address, &p.state, lastCall)
+			return
+		}
+	}
+}
+
+// step runs one instruction, passes its state to where it jumps, and reports whether control goes on.
+func (a *analysis) step(p *path, in *Instruction) bool {
+	if in.Flow == Syscall && !a.final[in.Address] && a.Arch.isFinalSyscall(&p.state) {
+		a.markFinal(in.Address)
+	}
+	out := a.run(p, in)
+	targets, isJump := a.targets(in)
+	if isJump && in.Flow == Calls {
+		out.registers[a.Arch.LR] = value{}
+	}
+	for _, target := range targets {
+		a.merge(target, out, 0)
+	}
+	switch {
+	case in.Flow == Returns, isJump && a.Arch.LR != None && out.registers[a.Arch.PC] == initial(a.Arch.LR):
+		a.checkReturn(out, in)
+	case isJump && !in.direct && len(targets) == 0:
+		a.noteSwitch(in.Address, out)
+	case !isJump && in.Flow == Calls:
+		a.checkCall(&p.state, in)
+		a.passCall(p, in)
+		return a.has(in.Address, continues)
+	}
+	return !a.final[in.Address] && !in.ends() && (!isJump || in.condition != 0)
+}
+
+func (a *analysis) passCall(p *path, in *Instruction) {
+	callee := a.calleeOf(in)
+	if in.condition != 0 && callee.neverReturns {
+		p.shadow = nil
+		return
+	}
+	p.settle()
+	a.afterCall(&p.state, in, a.popsOf(in, callee))
+}
+
+func (a *analysis) noteSwitch(address uint64, s *state) {
+	a.switches = slices.DeleteFunc(a.switches, func(e entry) bool { return e.address == address })
+	a.switches = append(a.switches, entry{address, new(*s)})
+}
+
+// merge brings a state to the start of a block, from just after a call if that is not zero.
+func (a *analysis) merge(head uint64, s *state, afterCall uint64) {
+	if !a.has(head, leader) || a.has(head, settled) {
+		return
+	}
+	known := a.blocks[head]
+	if known == nil {
+		if a.blocks[head] = new(*s); afterCall != 0 {
+			a.fallsInto = append(a.fallsInto, [2]uint64{afterCall, head})
+		}
+	} else if a.checkJoin(head, known, s, afterCall); !known.meet(s) {
+		return
+	}
+	if !a.has(head, queued) {
+		a.set(head, 1, queued)
+		a.queue = append(a.queue, head)
+	}
+}
+
+// reaches reports whether the function's own flow, with no guess, leads to an address.
+func (a *analysis) reaches(address uint64) bool {
+	address, ok := a.instructionHolding(address)
+	return ok && !a.unsound && !a.has(address, guessed)
+}
+
+func (a *analysis) instructionHolding(address uint64) (uint64, bool) {
+	for a.has(address, covered) && !a.has(address, first|data) {
+		address--
+	}
+	return address, a.has(address, first)
+}
+
+// stateAt returns the instruction that holds an address, and the state before it, or nil.
+func (a *analysis) stateAt(address uint64) (*state, Instruction) {
+	var in Instruction
+	address, ok := a.instructionHolding(address)
+	head := address
+	for ok && a.blocks[head] == nil && a.has(head, covered) {
+		head--
+	}
+	if !ok || a.blocks[head] == nil {
+		return nil, in
+	}
+	p := path{state: *a.blocks[head], at: place{head, a.start.thumb}}
+	for p.at.address <= address && a.fetch(&p, &in) {
+		if in.Address == address {
+			// A call that was made met its condition.
+			if p.shadow != nil && in.condition == p.when && in.Flow == Calls {
+				return p.shadow, in
+			}
+			p.settle()
+			return &p.state, in
+		}
+		if a.run(&p, &in); in.Flow == Calls {
+			a.passCall(&p, &in)
+		}
+		if in.ends() || in.Flow == Calls && !a.has(in.Address, continues) {
+			break
+		}
+	}
+	return nil, in
+}

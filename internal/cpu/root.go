@@ -1,0 +1,73 @@
+package cpu
+
+// isRoot reports whether a frame is the first of its thread: the program's entry, or the child in clone.
+func (c *Code) isRoot(pc PC, at place) bool {
+	return c.isEntry(pc.Lookup()) || pc.IsReturn() && c.isCloneChild(at)
+}
+
+// isEntry reports whether an address is in the straight run of code that starts the process.
+func (c *Code) isEntry(address uint64) bool {
+	const reach = 160
+	p := path{at: c.Arch.placeOf(c.Entry)}
+	if c.Entry == 0 || address < p.at.address {
+		return false
+	}
+	if f, ok := c.bounds(address); ok && f.Start != p.at.address {
+		return false
+	} else if ok {
+		// A library's entry is just its first function.
+		return !c.analyse(p.at, f.End, true, nil).returns
+	}
+	var in Instruction
+	for address-p.at.address < reach && c.fetch(&p, &in) && !in.ends() {
+		if in.Flow == Calls && c.calleeOf(&in).neverReturns || in.End() > address {
+			return in.End() > address
+		}
+	}
+	return false
+}
+
+// isCloneChild reports whether a call is the one to a new thread's function: it is
+// indirect, comes soon after a system call, and is followed at once by the thread's exit.
+func (c *Code) isCloneChild(call place) bool {
+	const reachBack, reachOn = 96, 6
+	m := machine{Code: c}
+	p := path{state: newState(), at: call}
+	var in Instruction
+	if !c.fetch(&p, &in) || in.direct {
+		return false
+	}
+	exits := false
+	for i := 0; i < reachOn && c.fetch(&p, &in); i++ {
+		if in.Flow != Next {
+			number := p.registers[c.Arch.syscallRegister()]
+			exits = in.Flow == Syscall && (!number.isConstant() || c.Arch.isFinalSyscall(&p.state)) ||
+				in.direct && in.condition == 0 && i < 2 && c.isExit(in.target)
+			break
+		}
+		m.run(&p, &in)
+	}
+	unit := c.Arch.alignment(call.thumb)
+	for back := unit; exits && back <= reachBack; back += unit {
+		at := place{call.address - back, call.thumb}
+		if c.Arch.decode(&in, c.from(at.address), at, 0) && in.Flow == Syscall {
+			return true
+		}
+	}
+	return false
+}
+
+// isExit reports whether a function makes the system call that exits before it does anything else of note.
+func (c *Code) isExit(function place) bool {
+	const reach = 16
+	m := machine{Code: c}
+	p := path{state: newState(), at: function}
+	var in Instruction
+	for i := 0; i < reach && c.fetch(&p, &in) && (in.Flow == Next || in.Flow == Syscall); i++ {
+		if in.Flow == Syscall {
+			return c.Arch.isFinalSyscall(&p.state)
+		}
+		m.run(&p, &in)
+	}
+	return c.Name != nil && c.Name(function.address) == "_exit"
+}

@@ -1,0 +1,236 @@
+package cpu
+
+// Limits on the search for the start of a function that has no symbol.
+const (
+	// maxStartsTried bounds the prologues or call targets that are tried.
+	maxStartsTried = 8
+	// maxFunctionsPassed bounds the functions between a known start and the one that is wanted.
+	maxFunctionsPassed = 400
+	// maxPrologueSize is how far before the saving of the link register a function may touch the stack.
+	maxPrologueSize = 96
+)
+
+// analysisAround returns the analysis of the function that holds a place, or nil.
+// calls says that the function is known to make a call.
+func (c *Code) analysisAround(at place, calls bool) *analysis {
+	if f, ok := c.bounds(at.address); ok {
+		if f.End-f.Start > maxFunctionSize {
+			return nil
+		}
+		var entries func() []entry
+		if f.Part {
+			entries = func() []entry { return c.jumpsInto(f.Start, f.End) }
+		}
+		return c.analyse(place{f.Start, at.thumb}, f.End, true, entries)
+	}
+	if c.Arch.LR != None {
+		if a := c.analysisFromPrologue(at, calls); a != nil {
+			return a
+		}
+	}
+	return c.analysisFromCallTarget(at)
+}
+
+func (c *Code) analyseUnbounded(start place, entries func() []entry) *analysis {
+	return c.analyse(start, min(start.address+maxUnboundedSize, c.end()), false, entries)
+}
+
+// analysisFromPrologue looks back for where the function saves its link register,
+// as any must before it calls.
+func (c *Code) analysisFromPrologue(at place, calls bool) *analysis {
+	var nearest *analysis
+	unit := c.Arch.alignment(at.thumb)
+	tried := 0
+	for address := at.address &^ (unit - 1); tried < maxStartsTried && at.address-address < maxUnboundedSize && c.from(address) != nil; address -= unit {
+		if !c.savesLink(place{address, at.thumb}) {
+			continue
+		}
+		tried++
+		a := c.analyseUnbounded(c.prologueStart(place{address, at.thumb}), nil)
+		if address = a.start.address; a.reaches(at.address) {
+			return a
+		}
+		if _, found := a.instructionHolding(at.address); found && !a.unsound && nearest == nil {
+			nearest = a
+		}
+	}
+	if !calls {
+		return nil // it may be in a leaf that follows
+	}
+	return nearest
+}
+
+func (c *Code) savesLink(at place) bool {
+	var in Instruction
+	if !c.Arch.decode(&in, c.from(at.address), at, 0) || in.condition != 0 {
+		return false
+	}
+	for _, e := range in.effects[:in.count] {
+		if e.action == store && e.base == c.Arch.SP && (e.register == c.Arch.LR || Set(e.list).Has(c.Arch.LR)) {
+			// ARM code also spills lr, as a register like any other.
+			return c.Arch == ARM64 || in.writes(c.Arch.SP)
+		}
+	}
+	return false
+}
+
+// prologueStart returns the first instruction that builds the frame whose link register is saved at a place.
+func (c *Code) prologueStart(saves place) place {
+	a := c.Arch
+	var in Instruction
+	for back := uint64(maxPrologueSize); back > 0; back -= a.alignment(saves.thumb) {
+		start := place{saves.address - back, saves.thumb}
+		p := path{at: start}
+		if !c.fetch(&p, &in) || !a.mayOpenPrologue(&in) {
+			continue
+		}
+		for p.at.address < saves.address && c.fetch(&p, &in) && in.Flow != Calls && !in.ends() && !a.raisesStack(&in) {
+			if p.at == saves {
+				return start
+			}
+		}
+		if p.at == saves && in.Address == start.address {
+			return start
+		}
+	}
+	return saves
+}
+
+func (a *Arch) mayOpenPrologue(in *Instruction) bool {
+	if in.count == 0 || in.Flow != Next || in.condition != 0 {
+		return false
+	}
+	const armIP = 12
+	last := in.effects[in.count-1]
+	switch {
+	case last.action != assign || last.index != None:
+		return false
+	case last.register == a.SP:
+		return last.base == a.SP && last.offset < 0
+	case a == ARM:
+		return last.register == armIP && last.base == a.SP && last.offset == 0
+	}
+	return last.base == None && last.register >= 9 && last.register <= 17 // the size of a large frame
+}
+
+func (a *Arch) raisesStack(in *Instruction) bool {
+	last := in.effects[max(in.count, 1)-1]
+	return in.count > 0 && last.action == assign && last.register == a.SP && (last.base != a.SP || last.offset > 0)
+}
+
+// analysisFromCallTarget starts at the nearest place before an address that is
+// called, and reads one function after another from there.
+func (c *Code) analysisFromCallTarget(at place) *analysis {
+	index := c.branchIndex()
+	var a *analysis
+	for address, tried := at.address, 0; a == nil && tried < maxStartsTried; tried++ {
+		start, ok := index.calledAtOrBefore(place{address, at.thumb})
+		if !ok {
+			start = place{c.Address, at.thumb}
+		}
+		if a = c.analyseUnbounded(start, nil); a.unsound && ok && at.thumb {
+			a, address = nil, start.address-1 // a far jump, or data that looks like a call
+		}
+	}
+	if a == nil || a.reaches(at.address) {
+		return a
+	}
+	for start := range index.jumpTargetsBack(at.address, a.start.address, maxStartsTried) {
+		part := c.analyseUnbounded(place{start, at.thumb}, func() []entry { return c.jumpsInto(start, start+1) })
+		if part.reaches(at.address) {
+			return part
+		}
+	}
+	for range maxFunctionsPassed {
+		if _, found := a.instructionHolding(at.address); found || a.end > at.address && !a.unsound {
+			return a
+		}
+		next := a.end
+		if a.unsound {
+			next = a.firstGap()
+		}
+		if next > at.address || next <= a.start.address {
+			break
+		}
+		a = c.analyseUnbounded(place{next, at.thumb}, nil)
+		if s := c.Arch.entryState(); a.reaches(at.address) && !a.opensAsFunction(s) {
+			break
+		}
+	}
+	return nil
+}
+
+// firstGap returns the first code that the flow did not reach.
+func (a *analysis) firstGap() uint64 {
+	at := a.start.address
+	for a.holds(at) {
+		size := uint64(1)
+		if !a.has(at, covered) {
+			in, ok := a.Arch.Decode(a.from(at), at, a.start.thumb)
+			if size = a.fillerSize(&in, ok); size == 0 {
+				break
+			}
+		}
+		at += size
+	}
+	return at
+}
+
+// opensAsFunction checks code that nothing calls, and that follows another function.
+func (a *analysis) opensAsFunction(s *state) bool {
+	blank := analysis{machine: a.machine, start: a.start, limit: a.limit}
+	return blank.try(a.start.address, s, true) >= possible
+}
+
+// jumpsInto returns the states in which other code jumps into a stretch.
+func (c *Code) jumpsInto(start, end uint64) []entry {
+	if c.nesting >= maxCalleeNesting/2 {
+		return nil
+	}
+	c.nesting += maxCalleeNesting / 4
+	defer func() { c.nesting -= maxCalleeNesting / 4 }()
+	var entries []entry
+	for _, jump := range c.branchIndex().jumpsInto(start, end) {
+		if jump.from >= start && jump.from < end {
+			continue
+		}
+		if a := c.analysisAround(place{address: jump.from}, false); a != nil && !a.unsound {
+			if s, in := a.stateAt(jump.from); s != nil && in.Address == jump.from {
+				entries = append(entries, entry{jump.to, s})
+			}
+		}
+	}
+	return entries
+}
+
+// FunctionAround returns the bounds of the function that holds an address. Where
+// no symbol or table gives them, they rest on calls to it and on its flow.
+func (c *Code) FunctionAround(address uint64, thumb bool) (Function, bool) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if f, ok := c.bounds(address); ok || c.from(address) == nil {
+		return f, ok
+	}
+	at := place{address, thumb && c.Arch == ARM}
+	a := c.analysisFromCallTarget(at)
+	if a == nil || a.unsound {
+		return Function{}, false
+	}
+	if _, found := a.instructionHolding(address); !found {
+		return Function{}, false
+	}
+	// The flow may have followed a tail call into the next function.
+	end := max(a.end, a.lastCovered(address))
+	if next, ok := c.index.calledAfter(at); ok {
+		end = min(end, next.address)
+	}
+	return Function{Start: a.start.address, End: end, Part: len(a.entries) != 1 || a.entries[0].state.registers[c.Arch.SP] != initial(c.Arch.SP)}, true
+}
+
+// lastCovered returns the end of the unbroken code that holds an address.
+func (a *analysis) lastCovered(address uint64) uint64 {
+	for a.has(address, covered) {
+		address++
+	}
+	return address
+}
