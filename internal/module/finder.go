@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/download"
@@ -42,6 +43,7 @@ type Finder struct {
 
 	mu      sync.Mutex
 	images  map[string]func() (*Image, error)
+	opened  []*Image
 	closers []func() error
 }
 
@@ -81,6 +83,13 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 // Given returns the images of Options.Files, in order.
 func (f *Finder) Given() []*Image { return f.given }
 
+// Opened returns every image that has been read from a file so far.
+func (f *Finder) Opened() []*Image {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.opened)
+}
+
 // Open returns the image in a file.
 func (f *Finder) Open(path string) (*Image, error) {
 	f.mu.Lock()
@@ -113,6 +122,9 @@ func (f *Finder) load(file *mapped.File) (*Image, error) {
 			}
 			if file.Info != nil {
 				image.Modified = file.Info.ModTime()
+				f.mu.Lock()
+				f.opened = append(f.opened, image)
+				f.mu.Unlock()
 			}
 			return image, nil
 		}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/logs"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+// decodeWait is how long a pipe may be silent before a trace is taken to be whole.
+const decodeWait = 300 * time.Millisecond
+
+func init() { commands = append(commands, newDecodeCommand) }
+
+type decodeFlags struct {
+	symbolFlags
+	color colorFlag
+	json  bool
+}
+
+func newDecodeCommand() *cobra.Command {
+	var flags decodeFlags
+	cmd := &cobra.Command{
+		Use:   "decode [flags] [LOG...]",
+		Short: "Name the frames of the stack traces in a log",
+		Long: `Print a log back with the function, file, line and inlined calls under each frame.
+All other lines stay as they are. With no LOG, or with -, read standard input.
+
+It knows the traces of glibc's backtrace_symbols, the sanitizers, the kernel's
+segfault line, Android, glog, Abseil, Boost, Rust, gdb, ESP-IDF, Windows and
+backtrail itself, under any prefix, colour or quoting. It finds the binaries that
+the log names. One that does not fit the log is refused, and gives no names.`,
+		Example: `  backtrail decode crash.log
+  backtrail decode -e build/server crash.log
+  dmesg | backtrail decode --symbols build
+  tail -f console.log | backtrail decode --map firmware.map`,
+		RunE: action(flags.run),
+	}
+	flags.register(cmd)
+	flags.color.register(cmd)
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print only the frames, as JSON")
+	return cmd
+}
+
+func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	var output logs.Output = report.NewDecodedText(os.Stdout, f.color.palette(os.Stdout), f.sources, warn)
+	document := report.NewDecodedJSON(os.Stdout, f.sources, warn)
+	if f.json {
+		output = document
+	}
+	for _, path := range paths {
+		if len(paths) > 1 {
+			document.Log = path
+		}
+		if err := f.decode(cmd, path, output); err != nil {
+			return err
+		}
+	}
+	if f.json {
+		return document.Close()
+	}
+	return nil
+}
+
+func (f *decodeFlags) decode(cmd *cobra.Command, path string, output logs.Output) error {
+	options := logs.Options{Open: func() (*module.Finder, error) { return f.finder(cmd) }}
+	log := os.Stdin
+	if path != "-" {
+		var err error
+		if log, err = os.Open(path); err != nil {
+			return err
+		}
+		defer log.Close()
+		options.Near = []string{filepath.Dir(path)}
+	} else if terminal.IsTerminal(log) {
+		warn("paste the log, then press Ctrl-D")
+	}
+	info, err := log.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		options.Wait = decodeWait
+	}
+	err = logs.Decode(log, output, options)
+	if errors.Is(err, logs.ErrNotText) {
+		return fmt.Errorf("%s %w", log.Name(), err)
+	}
+	return err
+}

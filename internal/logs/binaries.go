@@ -1,0 +1,274 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/backtrail/backtrail/internal/module"
+)
+
+// How unlikely to be chance the evidence for a binary must be.
+const (
+	// anyEvidence suits the file that the log or the user points at.
+	anyEvidence = 1
+	// someEvidence suits a file of another name, or a line that may be no frame.
+	someEvidence = 1.0 / 32
+	// firmEvidence suits a file that we came upon ourselves.
+	firmEvidence = 1.0 / 1024
+)
+
+// maxTitleWords is how far back in a line a module's name is looked for.
+const maxTitleWords = 12
+
+var errUnproved = errors.New("nothing in the log shows that it is the one that ran")
+
+// binaries finds the files of the modules in a log.
+type binaries struct {
+	options Options
+	finder  *module.Finder
+	// used holds the images that fit a trace, and named those that gave a line.
+	used, named map[*module.Image]bool
+	// claims holds the module that each given image was first taken for.
+	claims map[*module.Image]string
+	hashes map[*module.Image]string
+	// absent holds the errors of files that were not found.
+	absent   map[string]error
+	lastUsed time.Time
+}
+
+func (b *binaries) open() error {
+	finder, err := b.options.Open()
+	if err != nil {
+		return err
+	}
+	err = b.close()
+	*b = binaries{
+		options: b.options, finder: finder, used: map[*module.Image]bool{}, named: map[*module.Image]bool{},
+		claims: map[*module.Image]string{}, hashes: map[*module.Image]string{}, absent: map[string]error{},
+	}
+	return err
+}
+
+func (b *binaries) close() error {
+	if b.finder == nil {
+		return nil
+	}
+	return b.finder.Close()
+}
+
+// refresh starts afresh when a followed log has been quiet and a program may have
+// been rebuilt or installed meanwhile, or when too many names are remembered.
+func (b *binaries) refresh() {
+	paused := b.options.Wait > 0 && !b.lastUsed.IsZero() && time.Since(b.lastUsed) > b.options.Wait
+	if len(b.absent) > maxRemembered || paused && b.hasChanged() {
+		// A file that is being rewritten leaves the old one in use until the next pause.
+		_ = b.open()
+	}
+	b.lastUsed = time.Now()
+}
+
+func (b *binaries) hasChanged() bool {
+	for path := range b.absent {
+		if _, err := os.Stat(path); err == nil {
+			return true
+		}
+	}
+	return slices.ContainsFunc(b.finder.Opened(), func(image *module.Image) bool {
+		info, err := os.Stat(image.Path)
+		return err == nil && !info.ModTime().Equal(image.Modified)
+	})
+}
+
+// placeModule finds the binary of a module's sites, and places them in it.
+func (b *binaries) placeModule(sites []*site) error {
+	first := sites[0]
+	demand := float64(anyEvidence)
+	if !slices.ContainsFunc(sites, func(s *site) bool { return !s.weak }) {
+		demand = someEvidence
+	}
+	var problem error
+	// The user's own binaries come first, under any name if the trace bears them out.
+	for _, image := range b.finder.Given() {
+		same := isSameModule(first, image)
+		if image.DebugOnly || !same && isLibrary(first.module) != isLibrary(image.Path) {
+			continue
+		}
+		err := b.try(sites, image, map[bool]float64{true: anyEvidence, false: someEvidence}[same])
+		if err == nil {
+			return b.accept(sites, image, same)
+		}
+		if !errors.Is(err, errUnproved) && (same || b.mayStandFor(first, image)) {
+			problem = cmp.Or(problem, refusal(image, err))
+		}
+	}
+	found, refused, err := b.find(sites, demand)
+	if err == nil {
+		return b.accept(sites, found, isSameModule(first, found))
+	}
+	// What is left cannot be tested: a debug, PDB or MAP file, or a trace of exact addresses.
+	for _, image := range b.finder.Given() {
+		same := isSameModule(first, image)
+		if !same && (demand < anyEvidence || !b.mayStandFor(first, image)) || slices.ContainsFunc(refused, image.IsBuildOf) {
+			continue
+		}
+		why := b.try(sites, image, anyEvidence)
+		if why == nil {
+			return b.accept(sites, image, same)
+		}
+		problem = cmp.Or(problem, refusal(image, why))
+	}
+	return cmp.Or(problem, err)
+}
+
+// find looks where the log points, and then where programs and libraries are installed.
+// It also returns the images that the trace speaks against.
+func (b *binaries) find(sites []*site, demand float64) (image *module.Image, refused []*module.Image, problem error) {
+	first := sites[0]
+	for _, name := range moduleNames(first) {
+		if err, ok := b.absent[name]; ok && len(first.id) == 0 {
+			problem = cmp.Or(problem, err)
+			continue
+		}
+		installed := installFolders(name)
+		var why error
+		want := module.Want{Path: name, ID: first.id, Near: slices.Concat(b.options.Near, installed)}
+		want.Fits = func(image *module.Image) error {
+			defer unplace(sites)
+			least := demand
+			if slices.Contains(installed, filepath.Dir(image.Path)) {
+				least = firmEvidence
+			}
+			err := b.try(sites, image, least)
+			if err != nil && !errors.Is(err, errUnproved) {
+				refused, why = append(refused, image), cmp.Or(why, refusal(image, err))
+			} else if err != nil {
+				why = cmp.Or(why, fmt.Errorf("%s was not used: %w; if it is, name it with -e FILE", image.Path, err))
+			}
+			return err
+		}
+		image, err := b.finder.Find(want)
+		if err == nil && !slices.ContainsFunc(refused, image.IsBuildOf) {
+			return image, refused, b.try(sites, image, anyEvidence)
+		}
+		if errors.Is(err, module.ErrNotFound) {
+			b.absent[name], problem = err, cmp.Or(problem, err)
+		} else if problem == nil || errors.Is(problem, module.ErrNotFound) {
+			problem = cmp.Or(why, err)
+		}
+	}
+	return nil, refused, cmp.Or(problem, errors.New("a trace does not name its module; name it with -e FILE or --map FILE"))
+}
+
+// try places sites in an image, and leaves them there only if they fit it well enough.
+func (b *binaries) try(sites []*site, image *module.Image, demand float64) error {
+	err := b.checkIdentity(sites[0], image)
+	if err == nil {
+		var found evidence
+		if found, err = place(sites, image); err == nil && found.chance() > demand {
+			err = errUnproved
+		}
+	}
+	if err != nil {
+		unplace(sites)
+	}
+	return err
+}
+
+func (b *binaries) accept(sites []*site, image *module.Image, sameName bool) error {
+	if b.used[image] = true; sameName {
+		b.claims[image] = stem(sites[0].module)
+	}
+	return nil
+}
+
+// checkIdentity compares what a log says outright about a binary.
+func (b *binaries) checkIdentity(s *site, image *module.Image) error {
+	switch {
+	case len(s.id) > 0 && len(image.ID) > 0 && !bytes.Equal(s.id, image.ID):
+		return fmt.Errorf("its build ID is %x, and %x ran", image.ID, s.id)
+	case len(s.id) > 0 && len(image.ID) == 0 && image.ELF != nil:
+		return fmt.Errorf("it has no build ID, and %x ran", s.id)
+	//TS case s.timeStamp != 0 && image.TimeStamp != 0 && s.timeStamp != image.TimeStamp:
+	//TS return fmt.Errorf("its time stamp is 0x%08x, and 0x%08x ran", image.TimeStamp, s.timeStamp)
+	case s.fileHash == "" || image.ELF == nil || image.DebugOnly:
+		return nil
+	}
+	if b.hashes[image] == "" {
+		sum := sha256.Sum256(image.ELF.Data)
+		b.hashes[image] = hex.EncodeToString(sum[:])
+	}
+	if hash := b.hashes[image]; !strings.HasPrefix(hash, s.fileHash) {
+		return fmt.Errorf("its SHA-256 starts with %.16s, and %s ran", hash, s.fileHash)
+	}
+	return nil
+}
+
+// isSameModule reports whether an image has a site's build ID or its module's name.
+func isSameModule(s *site, image *module.Image) bool {
+	if len(s.id) > 0 && bytes.Equal(s.id, image.ID) {
+		return true
+	}
+	unversioned := func(name string) string { before, _, _ := strings.Cut(stem(name), ".so"); return before }
+	return slices.ContainsFunc(moduleNames(s), func(name string) bool { return unversioned(name) == unversioned(image.Path) })
+}
+
+// mayStandFor reports whether the user must have meant an image as a site's program, despite its name.
+func (b *binaries) mayStandFor(s *site, image *module.Image) bool {
+	claim, claimed := b.claims[image]
+	if isLibrary(s.module) || claimed && claim != stem(s.module) || s.module != "" && isLibrary(image.Path) {
+		return false
+	}
+	return !slices.ContainsFunc(b.finder.Given(), func(other *module.Image) bool {
+		return other != image && !other.IsBuildOf(image) && (s.module == "" || !isLibrary(other.Path))
+	})
+}
+
+// moduleNames lists the files that a site's module may be, the likeliest first.
+func moduleNames(s *site) []string {
+	var names, titles []string
+	if isPath(s.module) || s.lead == "" && s.module != "" {
+		names = append(names, s.module)
+	} else if s.module != "" {
+		titles = append(titles, s.module)
+	}
+	// A path may have spaces in it, and a process title starts with its program.
+	text := s.lead + s.module
+	rest := s.lead
+	for range maxTitleWords {
+		var word string
+		rest, _ = trailing(rest, func(c byte) bool { return !isWord(c) })
+		if rest, word = lastWord(rest); word == "" {
+			break
+		}
+		if isPath(word) && !strings.HasPrefix(s.module, "/") && !strings.HasPrefix(s.module, "./") || strings.Index(word, `:\`) == 1 {
+			names = append(names, text[len(rest):])
+		}
+		if !isPath(s.module) && !s.offset.known || !isPath(s.module) && s.address.known {
+			titles = append(titles, word)
+		}
+	}
+	// A title's own words come before any that are only the log's prefix.
+	titles = slices.DeleteFunc(titles, func(word string) bool { return isDigit(word[0]) || strings.Contains(word, ":") })
+	return append(names, titles...)
+}
+
+// installFolders lists where a program or library that a log names without a folder may be installed.
+func installFolders(name string) []string {
+	switch {
+	case strings.ContainsAny(name, `/\`) || isWindows(name):
+		return nil
+	case isLibrary(name):
+		multiarch, _ := filepath.Glob("/usr/lib/*-linux-*")
+		return append(multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib")
+	}
+	return filepath.SplitList(os.Getenv("PATH"))
+}

@@ -1,0 +1,62 @@
+package logs
+
+import "strings"
+
+// shape is one producer's way of printing a trace.
+type shape struct {
+	// clues are texts, one of which is in every line that can start a trace. Text without any is passed over in bulk.
+	clues []string
+	// read looks for the shape anywhere in a line, adds what it finds, and reports whether there was anything.
+	read func(line string, into *block) bool
+	// patience is how many other lines may come before a later one that bears on the trace.
+	patience int
+}
+
+// shapes are tried in order, so the looser ones come last.
+var shapes = []shape{
+	{[]string{"0x", "0X"}, readRuntime, 3},
+	{[]string{"0x", "0X"}, readSanitizer, 3},
+	{[]string{"0x", "0X"}, readReport, 400},
+	{[]string{"0x", "0X"}, readGDB, 3},
+	{[]string{"0x", "0X"}, readGlog, 3},
+	{[]string{"0x", "0X"}, readBoost, 3},
+	{[]string{"0x", "0X"}, readRust, 8},
+	{[]string{"0x", "0X"}, readESP, 12},
+	{[]string{"0x", "0X"}, readGlibc, 6},
+	{[]string{"pc 0"}, readAndroid, 3},
+	{[]string{"segfault at ", "traps: "}, readKernel, 3},
+	{[]string{"r-xp "}, readMemoryMap, 6},
+	{[]string{"Fault", "Exception Offset"}, readWindowsEvent, 12},
+	{[]string{"0x", "0X"}, readModuleOffset, 3},
+}
+
+// read gives each of a line's parts to the first shape that knows it.
+func (b *block) read(line string) {
+	for part := range parts(line) {
+		known := false
+		for i := 0; i < len(shapes) && !known; i++ {
+			b.shape = &shapes[i]
+			known = b.shape.read(part, b)
+		}
+		// Blank lines, and the end of a quoted string, do not part two frames.
+		if rest := strings.TrimLeft(part, "> \t"); known {
+			b.gap, b.patience = 0, max(b.patience, b.shape.patience)
+		} else if rest != "" && !strings.HasPrefix(rest, `",`) && !strings.HasPrefix(rest, `"}`) {
+			b.gap++
+		}
+	}
+}
+
+// frameNumber finds the last mark such as "#3 ", since a prefix may have one too, and returns its number and a scanner after it.
+func frameNumber(line string) (int, scanner) {
+	for end := len(line); ; {
+		if end = strings.LastIndexByte(line[:end], '#'); end < 0 {
+			return 0, scanner{failed: true}
+		}
+		s := scanner{rest: line[end+1:]}
+		number := s.decimal()
+		if s.spaces(); s.ok() {
+			return number, s
+		}
+	}
+}

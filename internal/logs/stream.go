@@ -1,0 +1,262 @@
+package logs
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	chunkSize = 128 << 10
+	// maxLineLength is the longest line that is looked into. A longer one is passed on as it is.
+	maxLineLength = 1 << 20
+	// maxWaits bounds the time that a trace is held under a steady trickle of lines, in units of Options.Wait.
+	maxWaits = 4
+)
+
+// ErrNotText means that the log is some other kind of file.
+var ErrNotText = errors.New("is not a text log: unpack a compressed one first, name a program with -e FILE, or read a dump with `backtrail core`")
+
+// isBinary recognises what users mistake for a log: ELF, minidump, PE, gzip, zstd, xz and zip files.
+func isBinary(start []byte) bool {
+	magics := []string{"\x7fELF", "MDMP\x93\xa7", "MZ\x90\x00", "MZx\x00", "\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "PK\x03\x04"}
+	return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
+}
+
+// stream is one log on its way through.
+type stream struct {
+	resolver *resolver
+	output   Output
+	clues    []clue
+	block    block
+	// line counts the lines so far.
+	line int
+	// partial is the start of a line whose end has not come, and overlong is set once it is past the limit.
+	partial  []byte
+	overlong bool
+	// waited is how long the held text has waited for input.
+	waited time.Duration
+	frames []Frame
+}
+
+// Decode passes a log to the output, with the frames of every trace in it. It
+// reads UTF-16 that has a byte-order mark as UTF-8.
+func Decode(log io.Reader, output Output, options Options) error {
+	r, err := newResolver(options, output)
+	if err != nil {
+		return err
+	}
+	s := &stream{resolver: r, output: output, clues: allClues()}
+	stop := make(chan struct{})
+	defer close(stop)
+	err = s.run(readChunks(log, stop), options.Wait)
+	return errors.Join(err, r.close())
+}
+
+// chunk is the result of one read.
+type chunk struct {
+	data []byte
+	err  error
+}
+
+// readChunks reads ahead by one chunk, so that the decoder can tell when the input is silent.
+func readChunks(log io.Reader, stop <-chan struct{}) <-chan chunk {
+	chunks := make(chan chunk)
+	go func() {
+		text := asUTF8(log)
+		buffers := [2][]byte{make([]byte, chunkSize), make([]byte, chunkSize)}
+		for i, err := 0, error(nil); err == nil; i ^= 1 {
+			var n int
+			n, err = text.Read(buffers[i])
+			select {
+			case chunks <- chunk{buffers[i][:n], err}:
+			case <-stop:
+				return
+			}
+		}
+	}()
+	return chunks
+}
+
+// asUTF8 spares a log that cannot be UTF-16 the cost of a transformer.
+func asUTF8(log io.Reader) io.Reader {
+	buffered := bufio.NewReader(log)
+	if first, err := buffered.Peek(1); err != nil {
+		return failingReader{err}
+	} else if first[0] < 0xfe {
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
+
+func (s *stream) run(chunks <-chan chunk, wait time.Duration) error {
+	for {
+		if err := s.output.Flush(); err != nil {
+			return err
+		}
+		var silence <-chan time.Time
+		if wait > 0 && len(s.block.text) > 0 {
+			silence = time.After(min(wait, maxWaits*wait-s.waited))
+		}
+		start := time.Now()
+		select {
+		case <-silence:
+			s.release()
+		case c := <-chunks:
+			if s.line == 0 && len(s.partial) == 0 && isBinary(c.data) {
+				return ErrNotText
+			}
+			if silence != nil {
+				s.waited += time.Since(start)
+			}
+			if s.write(c.data); c.err != nil {
+				return s.finish(c.err)
+			}
+		}
+	}
+}
+
+func (s *stream) finish(end error) error {
+	if len(s.partial) > 0 {
+		s.takeLine(s.partial)
+	}
+	s.release()
+	s.resolver.summarize()
+	if errors.Is(end, io.EOF) {
+		end = nil
+	}
+	return errors.Join(end, s.output.Flush())
+}
+
+// write takes the next bytes of the log.
+func (s *stream) write(data []byte) {
+	if len(s.partial) > 0 || s.overlong {
+		end := bytes.IndexByte(data, '\n') + 1
+		if end == 0 {
+			s.continueLine(data)
+			return
+		}
+		if s.continueLine(data[:end]); s.overlong {
+			s.line++
+		} else {
+			s.takeLine(s.partial)
+		}
+		s.partial, s.overlong, data = s.partial[:0], false, data[end:]
+	}
+	whole := bytes.LastIndexByte(data, '\n') + 1
+	s.takeLines(data[:whole])
+	s.continueLine(data[whole:])
+}
+
+func (s *stream) continueLine(data []byte) {
+	if s.partial = append(s.partial, data...); s.overlong || len(s.partial) > maxLineLength {
+		s.endBlock()
+		s.output.Text(s.partial)
+		s.partial, s.overlong = s.partial[:0], true
+	}
+}
+
+// clue is a text that marks a line as worth reading, and where it next occurs in the lines in hand.
+type clue struct {
+	text []byte
+	next int
+}
+
+func allClues() []clue {
+	var texts []string
+	for _, shape := range shapes {
+		texts = append(texts, shape.clues...)
+	}
+	slices.Sort(texts)
+	var clues []clue
+	for _, text := range slices.Compact(texts) {
+		clues = append(clues, clue{text: []byte(text)})
+	}
+	return clues
+}
+
+// takeLines passes on in bulk whatever lies between the lines that have a clue.
+func (s *stream) takeLines(lines []byte) {
+	for i := range s.clues {
+		s.clues[i].next = -1
+	}
+	for at := 0; at < len(lines); {
+		if !s.block.isOpen() {
+			plain := lines[at:s.nextClue(lines, at)]
+			plain = plain[:bytes.LastIndexByte(plain, '\n')+1]
+			s.output.Text(plain)
+			s.line += bytes.Count(plain, []byte{'\n'})
+			if at += len(plain); at == len(lines) {
+				return
+			}
+		}
+		end := at + bytes.IndexByte(lines[at:], '\n') + 1
+		s.takeLine(lines[at:end])
+		at = end
+	}
+}
+
+// nextClue returns the position of the first clue from a position on, or the end.
+func (s *stream) nextClue(lines []byte, from int) int {
+	first := len(lines)
+	for i := range s.clues {
+		c := &s.clues[i]
+		if c.next < from {
+			c.next = len(lines)
+			if found := bytes.Index(lines[from:], c.text); found >= 0 {
+				c.next = from + found
+			}
+		}
+		first = min(first, c.next)
+	}
+	return first
+}
+
+func (s *stream) takeLine(line []byte) {
+	s.line++
+	b := &s.block
+	b.line, b.text = s.line, append(b.text, line...)
+	if b.read(string(line)); !b.isOpen() || b.isOver() {
+		s.endBlock()
+	}
+}
+
+func (s *stream) endBlock() {
+	s.release()
+	s.block = block{text: s.block.text}
+}
+
+// release gives out the held lines. Their frames stay, as evidence for any that follow.
+func (s *stream) release() {
+	b := &s.block
+	for _, trace := range b.unsentTraces() {
+		s.resolver.resolve(trace)
+	}
+	written := 0
+	for unsent := b.sites[b.sent:]; len(unsent) > 0; {
+		end := unsent[0].end
+		for s.frames = s.frames[:0]; len(unsent) > 0 && unsent[0].end == end; unsent = unsent[1:] {
+			if site := unsent[0]; site.image != nil || !site.weak {
+				s.frames = append(s.frames, s.resolver.frame(site))
+			}
+		}
+		if len(s.frames) > 0 {
+			s.output.Text(b.text[written:end])
+			s.output.Frames(s.frames)
+			written = end
+		}
+	}
+	s.output.Text(b.text[written:])
+	b.text, b.sent, s.waited = b.text[:0], len(b.sites), 0
+	s.resolver.tell()
+}
