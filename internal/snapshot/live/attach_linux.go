@@ -87,7 +87,7 @@ func (p *process) copyThreads() error {
 		return errChanged
 	}
 	if slices.ContainsFunc(p.Threads, p.isOffTheMap) {
-		p.Regions = parseMaps(procText(p.tid, "maps"))
+		p.Regions = snapshot.ParseMaps(procText(p.tid, "maps"))
 	}
 	p.memory.copyStacks(p.Snapshot)
 	return nil

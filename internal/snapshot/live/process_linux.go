@@ -35,7 +35,7 @@ func openProcess(pid, tid int) (*process, error) {
 	var err error
 	p.file, err = os.Open(procPath(tid, "mem"))
 	p.memory.source = p.file
-	p.Regions = parseMaps(procText(tid, "maps"))
+	p.Regions = snapshot.ParseMaps(procText(tid, "maps"))
 	return p, err
 }
 
