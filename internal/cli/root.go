@@ -67,7 +67,9 @@ func NewRoot() *cobra.Command {
 // Main runs the command line in args, which start with the program's name, and returns the exit status.
 func Main(args []string) int {
 	root := NewRoot()
-	root.SetArgs(args[1:])
+	if root.SetArgs(args[1:]); calledAsAddr2line(args[0]) {
+		root.SetArgs(append([]string{"addr2line"}, args[1:]...))
+	}
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0

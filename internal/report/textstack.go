@@ -67,7 +67,9 @@ func (t *textWriter) stack(thread *Thread) {
 		}
 		t.line(t.Paint(terminal.Faint, fmt.Sprintf("#%-*d", numberWidth-1, r.number)), r.label.painted,
 			strings.Repeat(" ", max(labelWidth-r.label.width, 0)+2), t.whereabouts(r.frame))
-		t.quote(r.frame.Source, r.frame.Line, numberWidth)
+		for _, text := range source.Quote(r.frame.Source, r.frame.Line, t.Palette) {
+			t.line(strings.Repeat(" ", numberWidth), text)
+		}
 		t.variables(r.frame, numberWidth)
 		if first := r.closes; first != nil {
 			which := fmt.Sprintf("frames #%d to #%d repeat", first.number, r.number)
@@ -168,21 +170,4 @@ func (t *textWriter) shorten(path string) string {
 		return rest
 	}
 	return path
-}
-
-func (t *textWriter) quote(lines []source.Line, current, indent int) {
-	for len(lines) > 1 && lines[0].Text == "" && lines[0].Number != current {
-		lines = lines[1:]
-	}
-	for len(lines) > 1 && lines[len(lines)-1].Text == "" && lines[len(lines)-1].Number != current {
-		lines = lines[:len(lines)-1]
-	}
-	for _, line := range lines {
-		gutter := fmt.Sprintf("%*d |", len(strconv.Itoa(lines[len(lines)-1].Number)), line.Number)
-		if margin := strings.Repeat(" ", indent); line.Number == current {
-			t.line(margin, t.Paint(terminal.Alarm, "> "), t.Paint(terminal.Strong, gutter+" "+line.Text))
-		} else {
-			t.line(margin, "  ", t.Paint(terminal.Faint, gutter), " ", terminal.Clean(line.Text))
-		}
-	}
 }

@@ -28,7 +28,8 @@ type functionName struct {
 // AddDWARF makes DWARF the table's next source of lines.
 func (t *Table) AddDWARF(data *dwarf.Data) {
 	t.DWARF, t.Trouble = data, append(t.Trouble, data.Problems)
-	t.Lines = append(t.Lines, &dwarfLines{data: data, table: t})
+	t.source = &dwarfLines{data: data, table: t}
+	t.Lines = append(t.Lines, t.source)
 }
 
 // Prepare reads the units of many addresses.

@@ -18,6 +18,9 @@ type Table struct {
 	// Trouble holds the ways to ask what was found missing or damaged.
 	Trouble []func() []error
 
+	source           *dwarfLines
+	byDemangled      memo[struct{}, map[string][]Symbol]
+	variables        memo[*dwarf.Data, map[uint64]dwarf.Entry]
 	demangled, exact memo[string, string]
 	sites            memo[dwarf.Entry, []dwarf.CallSite]
 	functions        memo[dwarf.Entry, *dwarfFunction]
