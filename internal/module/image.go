@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/breakpad"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/format/rule"
@@ -36,6 +37,14 @@ type Image struct {
 	ELF *elf.File
 	// PE is nil for other formats, and where only a PDB or a .sym file was found.
 	PE *pe.File
+	// Windows is set for a PE file, and for a PDB or a .sym file that describes one.
+	Windows bool
+	// TimeStamp and PreferredBase are a PE file's, or zero if they are not known.
+	TimeStamp     uint32
+	PreferredBase uint64
+
+	// breakpad is set if the image is a .sym file.
+	breakpad *breakpad.File
 
 	// Each format supplies these.
 	symbols func() *symbol.Table

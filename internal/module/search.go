@@ -35,6 +35,11 @@ var ErrNotFound = errors.New("was not found")
 
 // Find returns the image that is wanted. It never returns one that is known to differ.
 func (f *Finder) Find(want Want) (*Image, error) {
+	if isWindowsName(want.Path) {
+		if image, err := f.findByWindowsName(want); !errors.Is(err, ErrNotFound) {
+			return image, err
+		}
+	}
 	var refusal error
 	var debugOnly *Image
 	for candidate, named := range f.candidates(want) {

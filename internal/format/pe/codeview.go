@@ -59,12 +59,35 @@ func ParseCodeView(record []byte) CodeView {
 }
 
 // CodeView returns the image's record of its PDB: the zero value if it has none.
-func (f *File) CodeView() CodeView {
-	for entry := range slices.Chunk(f.Directory(stdpe.IMAGE_DIRECTORY_ENTRY_DEBUG), debugEntrySize) {
+func (f *File) CodeView() CodeView { return f.codeView(f.read) }
+
+func (f *File) codeView(read Loaded) CodeView {
+	directory := f.directories[stdpe.IMAGE_DIRECTORY_ENTRY_DEBUG]
+	for entry := range slices.Chunk(read(directory.Address, min(directory.Size, headerLimit)), debugEntrySize) {
 		c := cursor.At(entry, cursor.Little, 12)
 		if kind, size, address := c.U32(), c.U32(), c.U32(); kind == debugCodeView {
-			return ParseCodeView(clip(f.Bytes(address), 0, uint64(size)))
+			return ParseCodeView(read(address, min(size, headerLimit)))
 		}
 	}
 	return CodeView{}
+}
+
+// DebugLink returns the name and the checksum of the file that objcopy moved the DWARF to.
+func (f *File) DebugLink() (name string, checksum uint32, ok bool) {
+	section := f.Section(".gnu_debuglink")
+	if section == nil {
+		return "", 0, false
+	}
+	c := cursor.New(section.Data, cursor.Little)
+	name = string(c.CString())
+	c.Align(4)
+	return name, c.U32(), c.Err() == nil
+}
+
+// ParseDebugID is the reverse of DebugID.Bytes.
+func ParseDebugID(id []byte) (DebugID, bool) {
+	if len(id) != 20 {
+		return DebugID{}, false
+	}
+	return DebugID{[16]byte(id), binary.BigEndian.Uint32(id[16:])}, true
 }

@@ -30,10 +30,12 @@ type File struct {
 	PointerSize int
 	// Timestamp and Size identify a build, as they do on a symbol server.
 	Timestamp, Size uint32
-	Entry           uint32
+	Checksum, Entry uint32
 	// Base is the address that it was linked for.
 	Base     uint64
 	Sections []Section
+	// Data is the file. It is nil for an image in memory.
+	Data []byte
 
 	directories      [16]Directory
 	symbols, strings []byte
@@ -66,9 +68,13 @@ func Parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.Data = data
 	for i := range f.Sections {
 		s := &f.Sections[i]
 		s.Data = clip(data, uint64(s.FileOffset), uint64(min(s.Size, s.fileSize)))
+		if len(s.Data) < int(min(s.Size, s.fileSize, 1<<31-1)) && s.FileOffset != 0 {
+			return nil, errors.New("it is cut short; copy it again")
+		}
 		if offset, err := strconv.ParseUint(s.Name[min(1, len(s.Name)):], 10, 32); err == nil && s.Name[0] == '/' {
 			name, _, _ := bytes.Cut(clip(f.strings, offset, 256), []byte{0})
 			s.Name = string(name)
@@ -77,9 +83,20 @@ func Parse(data []byte) (*File, error) {
 	return f, nil
 }
 
-// ParseLoaded reads an image as the loader mapped it. read returns as many of the
-// bytes at an RVA as it has.
-func ParseLoaded(read func(address, size uint32) []byte) (*File, error) {
+// Loaded is an image as the loader mapped it. It returns as many of the bytes at an RVA as it has.
+type Loaded func(address, size uint32) []byte
+
+// Headers reads only the headers, and the record of the PDB.
+func (read Loaded) Headers() (*File, CodeView, error) {
+	f, err := parseHeaders(read(0, headerLimit))
+	if err != nil {
+		return nil, CodeView{}, err
+	}
+	return f, f.codeView(read), nil
+}
+
+// Parse reads the whole image.
+func (read Loaded) Parse() (*File, error) {
 	f, err := parseHeaders(read(0, headerLimit))
 	if err != nil {
 		return nil, err
@@ -140,6 +157,8 @@ func (f *File) parseOptional(c *cursor.Cursor) bool {
 	f.Base = c.Uint(f.PointerSize)
 	c.Seek(56)
 	f.Size = c.U32()
+	c.Seek(64)
+	f.Checksum = c.U32()
 	c.Seek(76 + 4*uint64(f.PointerSize))
 	for i := range min(c.U32(), uint32(len(f.directories))) {
 		f.directories[i] = Directory{c.U32(), c.U32()}
@@ -195,8 +214,10 @@ func (f *File) Bytes(address uint32) []byte {
 // Directory returns the contents of a table, given as one of debug/pe's IMAGE_DIRECTORY_ENTRY constants.
 func (f *File) Directory(index int) []byte {
 	d := f.directories[index]
-	return clip(f.Bytes(d.Address), 0, uint64(d.Size))
+	return f.read(d.Address, d.Size)
 }
+
+func (f *File) read(address, size uint32) []byte { return clip(f.Bytes(address), 0, uint64(size)) }
 
 // clip returns as much of a range as data holds.
 func clip(data []byte, offset, size uint64) []byte {

@@ -93,3 +93,8 @@ func PlainName(name string) string {
 	}
 	return name
 }
+
+// HasSymbols reports whether the image has a COFF symbol table, or exports anything.
+func (f *File) HasSymbols() bool {
+	return len(f.symbols) > 0 || len(f.Directory(stdpe.IMAGE_DIRECTORY_ENTRY_EXPORT)) > 0
+}

@@ -22,11 +22,10 @@ func (r *reader) readWindows() {
 		if i == 0 {
 			r.Program = listed.Path
 		}
-		want := module.Want{Path: listed.Path, Main: i == 0, Near: r.hints.Near}
-		r.Modules = append(r.Modules, &module.Module{
-			Path: listed.Path, Base: base, End: base + uint64(listed.Size), Bias: base, Main: want.Main,
-			Load: func() (*module.Image, error) { return r.finder.Find(want) },
-		})
+		r.Modules = append(r.Modules, r.finder.WindowsModule(module.LoadedPE{
+			Path: listed.Path, Base: base, Size: listed.Size, Timestamp: listed.Timestamp, CodeView: listed.CodeView,
+			Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
+		}))
 	}
 	slices.SortFunc(r.Modules, func(a, b *module.Module) int { return cmp.Compare(a.Base, b.Base) })
 }
