@@ -91,3 +91,26 @@ func (f *Finder) findBreakpad(path string, id []byte, start uint64) *Image {
 	}
 	return breakpadImage(found.Path, found.breakpad, start)
 }
+
+// addBreakpad lets a .sym file stand in for the DWARF that an ELF image lacks.
+func (f *Finder) addBreakpad(image *Image, hasDWARF func() bool) {
+	if len(f.options.Files)+len(f.options.SymbolDirs) == 0 {
+		return
+	}
+	found := sync.OnceValue(func() *Image {
+		if hasDWARF() {
+			return nil
+		}
+		return f.findBreakpad(image.Path, image.ID, image.Start)
+	})
+	own := image.symbols
+	image.symbols = sync.OnceValue(func() *symbol.Table {
+		table := own()
+		if other := found(); other != nil {
+			table.Kind, table.Lines = symbol.Breakpad, slices.Concat(other.Symbols().Lines, table.Lines)
+			table.Names = append(table.Names, other.Symbols().Names...)
+		}
+		return table
+	})
+	image.tables = append(image.tables, func() rule.Table { return found().onlyTable() })
+}

@@ -45,6 +45,7 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 	debugFile := sync.OnceValue(func() debugFile { return f.findDebugFile(image) })
 	image.symbols = sync.OnceValue(func() *symbol.Table { return f.elfSymbols(image, debugFile()) })
 	image.tables = elfTables(image, func() *elf.File { return debugFile().ELF })
+	f.addBreakpad(image, func() bool { return hasDWARF(debugFile().ELF) })
 	return image, nil
 }
 

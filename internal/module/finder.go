@@ -10,7 +10,10 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/download"
+	"github.com/backtrail/backtrail/internal/format/breakpad"
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/pdb"
+	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/mapped"
 )
 
@@ -56,6 +59,9 @@ type imageFormat struct {
 func imageFormats() []imageFormat {
 	return []imageFormat{
 		{elf.Is, (*Finder).loadELF},
+		{pe.Is, (*Finder).loadPE},
+		{pdb.Is, (*Finder).loadPDB},
+		{breakpad.Is, (*Finder).loadBreakpad},
 	}
 }
 

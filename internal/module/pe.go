@@ -35,10 +35,8 @@ func (f *Finder) peImage(path string, file *pe.File, findDebug func() (*Image, e
 	debug := sync.OnceValues(findDebug)
 	own := sync.OnceValue(func() rule.Table { return peUnwindTable(file) })
 	image.tables = []func() rule.Table{own, sync.OnceValue(func() rule.Table { return peDebugFrame(file) }), func() rule.Table {
-		if other, _ := debug(); other != nil {
-			return other
-		}
-		return nil
+		other, _ := debug()
+		return other.onlyTable()
 	}}
 	image.symbols = sync.OnceValue(func() *symbol.Table {
 		other, err := debug()
@@ -86,6 +84,14 @@ func (m *Image) FromVirtual(address uint64) uint64 {
 		return rva
 	}
 	return address
+}
+
+// onlyTable returns the unwind table of a PDB or a .sym file, or nil. The image may be nil.
+func (m *Image) onlyTable() rule.Table {
+	if m == nil || len(m.tables) != 1 {
+		return nil
+	}
+	return m.tables[0]()
 }
 
 // peUnwindTable returns an x64 image's .pdata, or the .eh_frame that MinGW gives x86 code.

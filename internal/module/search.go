@@ -20,6 +20,10 @@ type Want struct {
 	Path string
 	// ID is its build ID, if known.
 	ID []byte
+	// ShortID is the first 16 bytes of the ID, where a dump has no more.
+	ShortID []byte
+	// Start is the address that it was linked at, if known. A .sym file does not give it.
+	Start uint64
 	// Main marks the program itself.
 	Main bool
 	// Certain lists paths that lead to the very file, such as those under /proc.
@@ -48,6 +52,7 @@ func (f *Finder) Find(want Want) (*Image, error) {
 			err = want.check(image)
 		}
 		switch {
+		case image != nil && image.breakpad != nil:
 		case err == nil && !image.DebugOnly:
 			return image, nil
 		case err == nil:
@@ -58,6 +63,9 @@ func (f *Finder) Find(want Want) (*Image, error) {
 	}
 	if debugOnly != nil {
 		return debugOnly, nil
+	}
+	if image := f.findBreakpad(want.Path, slices.Concat(want.ID, want.ShortID), want.Start); image != nil {
+		return image, nil
 	}
 	if refusal != nil {
 		return nil, refusal

@@ -37,8 +37,8 @@ func (s *Snapshot) AddListedModule(finder *module.Finder, hints Hints, listed Li
 		return finder.FromBytes(VDSO, bytes.Clone(Read(s.Memory, m.Base, int(min(m.End-m.Base, maxMemoryImage)))))
 	}
 	if header != nil {
-		low, _ := header.Span()
-		m.Bias -= low
+		want.Start, _ = header.Span()
+		m.Bias -= want.Start
 	} else if m.Main {
 		// Only a program is linked at a fixed address; libraries can wait until they are needed.
 		m.Bias -= m.Image().Start

@@ -121,6 +121,7 @@ func (s *moduleSearch) newModule(want module.Want, base uint64, header *elf.File
 	m := &module.Module{Path: want.Path, Base: base, Main: want.Main}
 	if header != nil {
 		m.ID = bytes.Clone(header.BuildID())
+		want.Start, _ = header.Span()
 	}
 	want.ID, want.Near = m.ID, s.hints.Near
 	if len(want.ID) == 0 {

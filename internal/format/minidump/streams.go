@@ -18,9 +18,9 @@ type Thread struct {
 
 // Module is one entry of the module list.
 type Module struct {
-	Path            string
-	Base            uint64
-	Size, Timestamp uint32
+	Path                      string
+	Base                      uint64
+	Size, Checksum, Timestamp uint32
 	// CodeView is the record that identifies the build, if there is one.
 	CodeView []byte
 }
@@ -89,7 +89,7 @@ func (f *File) readModules() {
 	const fixedFileInfoSize = 52
 	for c := range f.list(moduleList, 108) {
 		m := Module{Base: c.U64(), Size: c.U32()}
-		c.Skip(4)
+		m.Checksum = c.U32()
 		m.Timestamp, m.Path = c.U32(), f.text(uint64(c.U32()))
 		c.Skip(fixedFileInfoSize)
 		m.CodeView = f.location(c)

@@ -68,6 +68,7 @@ func (r *reader) addELF(listed minidump.Module, main bool) {
 		want.ID = bytes.Clone(id[:min(len(id), maxIDSize)])
 	} else if len(listed.CodeView) >= 4+guidSize {
 		if guid := [guidSize]byte(listed.CodeView[4:]); guid != [guidSize]byte{} {
+			want.ShortID = guid[:]
 			want.Fits = func(image *module.Image) error { return hasGUID(image, guid) }
 		}
 	}

@@ -23,8 +23,8 @@ func (r *reader) readWindows() {
 			r.Program = listed.Path
 		}
 		r.Modules = append(r.Modules, r.finder.WindowsModule(module.LoadedPE{
-			Path: listed.Path, Base: base, Size: listed.Size, Timestamp: listed.Timestamp, CodeView: listed.CodeView,
-			Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
+			Path: listed.Path, Base: base, Size: listed.Size, Checksum: listed.Checksum, Timestamp: listed.Timestamp,
+			CodeView: listed.CodeView, Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
 		}))
 	}
 	slices.SortFunc(r.Modules, func(a, b *module.Module) int { return cmp.Compare(a.Base, b.Base) })
