@@ -27,3 +27,6 @@ func (p PC) Lookup() uint64 {
 	}
 	return p.address
 }
+
+// Less returns the same kind of pc in addresses that are lower by a bias.
+func (p PC) Less(bias uint64) PC { return PC{p.address - bias, p.returns} }

@@ -40,7 +40,11 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	}
 	// The call overwrote the caller's own link register.
 	caller.Registers.Forget(w.arch.LR)
-	return w.frameAt(stored, caller, method), ""
+	at := w.returnSite(stored)
+	if frame.site.interrupts && at != nowhere {
+		at = w.siteAt(cpu.Exact(at.pc.Address()), at.thumb)
+	}
+	return w.newFrame(at, caller, method), ""
 }
 
 // preserved returns the registers that a callee must restore.

@@ -58,10 +58,20 @@ type Frame struct {
 	LostBytes uint64
 	// Cycle is set on the first frame of a run that repeats, and is listed once.
 	Cycle Cycle
+	// Damage is set if the frame's return address or saved frame pointer was overwritten.
+	Damage *Damage
 	// State is nil for a tail call, and in the middle of a very deep stack.
 	State *State
 
 	site *site
+}
+
+// Damage is a stretch of the stack that was overwritten.
+type Damage struct {
+	// From Start to End it surely was. It may reach lower, and as high as Limit.
+	Start, End, Limit uint64
+	// Returned is set if the frame's function had already returned through it.
+	Returned bool
 }
 
 // Cycle is a run of frames that repeats.

@@ -50,10 +50,26 @@ func (w *Walker) byFramePointer(frame *Frame) (Frame, End) {
 	}
 	for _, record := range w.frameRecords() {
 		r := w.recordRule(record, register)
-		if caller, end := w.apply(frame, &r, FramePointer); end == "" && w.isPlausible(&caller, frame) {
+		if caller, end := w.apply(frame, &r, FramePointer); end == "" && w.isReturnSite(caller.site) {
+			w.placeStackPointer(&caller)
 			return caller, ""
 		}
 	}
 	*frame.State = State{Registers: frame.State.Registers}
 	return Frame{}, NoUnwindInfo
+}
+
+// placeStackPointer corrects the stack pointer of a frame that a record led to.
+// On AArch64 a record is at the bottom of its frame, so it does not show where
+// the caller's frame starts; the caller's own record does.
+func (w *Walker) placeStackPointer(frame *Frame) {
+	saved, hasRecord := frame.site.rule.Find(w.arch.FP)
+	size, sized := w.frameSize(frame.site)
+	if w.arch != cpu.ARM64 || !hasRecord || !sized || saved.How != rule.AtOffset {
+		return
+	}
+	if sp := frame.State.Registers.Value(w.arch.FP) - uint64(saved.Offset) - size; sp >= frame.SP {
+		frame.SP = sp
+		frame.State.Registers.Put(w.arch.SP, sp)
+	}
 }

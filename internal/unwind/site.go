@@ -4,6 +4,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 type siteKey struct {
@@ -16,21 +17,38 @@ type site struct {
 	pc     cpu.PC
 	thumb  bool
 	module *module.Module
-	// code is set if the pc is in executable memory.
-	code bool
+	// code is set if the pc is in executable memory, and checkable if the instructions are at hand.
+	code, checkable bool
+	// calls are those that could have left the pc as their return address.
+	calls []cpu.Call
 	// method is where the rule comes from, or empty if there is no rule.
 	method Method
 	rule   rule.Rule
+	// start is the image's address of the function, where a table gives it.
+	start uint64
 	// root marks the outermost function of a thread.
 	root       bool
 	trampoline bool
+	// interrupts marks a function that a runtime calls on behalf of an instruction that made no call.
+	interrupts bool
+
+	// These are worked out on first use.
+	function    *function
+	hasFunction bool
+	targets     []target
 }
+
+// nowhere is the site of every return address that is not in code.
+var nowhere = &site{pc: cpu.Return(0), hasFunction: true}
 
 func (w *Walker) siteAt(pc cpu.PC, thumb bool) *site {
 	key := siteKey{pc, thumb}
 	at, ok := w.sites[key]
 	if !ok {
 		at = &site{pc: pc, thumb: thumb, module: w.snapshot.ModuleAt(pc.Lookup()), code: w.isCode(pc.Lookup())}
+		if pc.IsReturn() && !at.code && !w.isCode(pc.Address()) {
+			return nowhere
+		}
 		w.describe(at)
 		w.sites[key] = at
 	}
@@ -39,12 +57,17 @@ func (w *Walker) siteAt(pc cpu.PC, thumb bool) *site {
 
 func (w *Walker) describe(at *site) {
 	if r, ok := w.signalRule(at.pc.Address()); ok {
-		at.rule, at.method = r, Signal
+		at.rule = r
 	} else if !at.code && !at.pc.IsReturn() {
 		// It got here by a call through a bad pointer, and ran nothing.
 		at.rule, at.method = w.entryRule(), Prologue
 	} else if at.code && at.module != nil {
 		w.describeFromImage(at)
+	} else if at.code {
+		w.describeFromMemory(at)
+	}
+	if saved, ok := at.rule.Find(at.rule.ReturnAddress); ok && saved.How == rule.Undefined {
+		at.root = true
 	}
 	if at.rule.Signal {
 		// Nothing called the trampoline: the kernel left its address for the handler to return to.
@@ -54,13 +77,86 @@ func (w *Walker) describe(at *site) {
 }
 
 func (w *Walker) describeFromImage(at *site) {
-	image, offset := at.module.Image(), at.pc.Lookup()-at.module.Bias
-	if r, ok := image.Rule(offset); ok {
-		at.rule, at.method = r, CFI
+	image, pc := at.module.Image(), at.pc.Less(at.module.Bias)
+	if at.checkable = len(image.Bytes(pc.Lookup())) > 0; at.checkable && pc.IsReturn() {
+		at.calls = image.CallsBefore(pc.Address(), at.thumb)
 	}
-	if saved, ok := at.rule.Find(at.rule.ReturnAddress); ok && saved.How == rule.Undefined {
-		at.root = true
+	tables := image.Rule
+	if !pc.IsReturn() {
+		tables = image.ExactRule
 	}
+	var ok bool
+	if at.rule, ok = tables(pc.Lookup()); ok && !at.rule.Search {
+		at.method = CFI
+		at.start, _, _ = image.Extent(pc.Lookup())
+	} else if at.rule, ok = image.RuleFromCode(pc, at.thumb); ok {
+		at.method = Prologue
+	}
+	w.describeGo(at)
+	if pc.IsReturn() && at.checkable && len(at.calls) == 0 {
+		w.describeContextStart(at)
+	}
+}
+
+// describeContextStart recognizes the return address that makecontext and
+// coroutine libraries plant: the first instruction of a function that never returns.
+func (w *Walker) describeContextStart(at *site) {
+	image, address := at.module.Image(), at.pc.Address()-at.module.Bias
+	for _, s := range image.Symbols().Lookup(address, nil) {
+		if s.Function == "__start_context" || s.Function == "__startcontext" || s.Function == "make_fcontext" {
+			*at = site{pc: cpu.Exact(at.pc.Address()), thumb: at.thumb, module: at.module, code: true, root: true}
+		}
+	}
+}
+
+// describeFromMemory reads code that belongs to no file, such as a JIT compiler's.
+func (w *Walker) describeFromMemory(at *site) {
+	const reach = 64 << 10
+	region := w.snapshot.RegionAt(at.pc.Lookup())
+	if region == nil {
+		return
+	}
+	start := max(region.Start, at.pc.Lookup()-min(reach, at.pc.Lookup()))
+	code := &cpu.Code{Arch: w.arch, Address: start, Bytes: snapshot.Read(w.snapshot, start, int(min(region.End-start, 2*reach)))}
+	if at.checkable = at.pc.Lookup()-start < uint64(len(code.Bytes)); at.checkable && at.pc.IsReturn() {
+		at.calls = code.CallsBefore(at.pc.Address(), at.thumb)
+	}
+	if r, ok := code.Rule(at.pc, at.thumb); ok {
+		at.rule, at.method = r, Prologue
+	}
+}
+
+func (w *Walker) functionOf(at *site) *function {
+	if !at.hasFunction {
+		at.function, at.hasFunction = w.functionAt(at.pc.Lookup(), at.thumb), true
+	}
+	return at.function
+}
+
+// targetsOf returns where each of a site's calls goes. It has one at least.
+func (w *Walker) targetsOf(at *site) []target {
+	if at.module == nil || len(at.calls) == 0 {
+		return []target{{}}
+	}
+	if at.targets == nil {
+		for _, call := range at.calls {
+			at.targets = append(at.targets, w.targetOf(at.module, call))
+		}
+	}
+	return at.targets
+}
+
+// frameSize returns the CFA less the stack pointer at a site, if that is fixed.
+func (w *Walker) frameSize(at *site) (uint64, bool) {
+	switch {
+	case at.method == "" || at.trampoline:
+		return 0, false
+	case at.rule.CFA.Expression == nil && at.rule.CFA.Register == w.arch.SP:
+		return uint64(at.rule.CFA.Offset), at.rule.CFA.Offset >= 0
+	case at.module == nil:
+		return 0, false
+	}
+	return at.module.Image().FrameSize(at.pc.Less(at.module.Bias), at.thumb)
 }
 
 // entryRule is the rule at any function's first instruction.

@@ -17,63 +17,86 @@ const (
 
 // Walker walks the threads of one snapshot. It is not safe for concurrent use.
 type Walker struct {
-	snapshot *snapshot.Snapshot
-	arch     *cpu.Arch
-	sites    map[siteKey]*site
+	snapshot  *snapshot.Snapshot
+	arch      *cpu.Arch
+	sites     map[siteKey]*site
+	functions map[uint64]*function
+	links     map[linkKey]link
+	tails     map[linkKey][]Frame
 }
 
 // New returns a walker for a snapshot.
 func New(s *snapshot.Snapshot) *Walker {
-	return &Walker{snapshot: s, arch: s.Arch, sites: map[siteKey]*site{}}
+	return &Walker{
+		snapshot: s, arch: s.Arch, sites: map[siteKey]*site{}, functions: map[uint64]*function{},
+		links: map[linkKey]link{}, tails: map[linkKey][]Frame{},
+	}
 }
 
-// Walk returns a thread's stack.
+// Walk returns a thread's stack. It first trusts what it reads, which is quick.
+// If that does not end well, it walks again, checking each step and recovering.
 func (w *Walker) Walk(thread *snapshot.Thread) Stack {
-	var list frameList
-	end := w.follow(w.frameFrom(&State{Registers: thread.Registers}, Context), &list)
-	return Stack{Thread: thread, Frames: list.finish(), End: end}
+	stack := Stack{Thread: thread}
+	doubtful := false
+	w.follow(&stack, func(frame *Frame) (Frame, []Frame, End) {
+		caller, end := w.callerOf(frame)
+		doubtful = doubtful || end == "" && (frame.site.method == "" || w.isSuspect(caller.site, frame.site))
+		return caller, nil, end
+	})
+	if doubtful || stack.End != Complete && stack.End != Limit {
+		w.follow(&stack, newRecovery(w).step)
+	}
+	return stack
 }
 
-// follow lists a frame and its callers, and says why there are no more.
-func (w *Walker) follow(frame Frame, list *frameList) End {
-	switches := 0
-	for range maxWalked {
-		caller, end := w.callerOf(&frame)
-		list.add(frame)
-		if end != "" {
-			return end
-		}
-		if caller.SP <= frame.SP {
+// stepper finds a frame's caller and any frames between the two, or says why there is no caller.
+type stepper func(frame *Frame) (caller Frame, between []Frame, end End)
+
+// follow lists a thread's frames.
+func (w *Walker) follow(stack *Stack, step stepper) {
+	var list frameList
+	frame := w.frameFrom(&State{Registers: stack.Thread.Registers}, Context)
+	stack.End = Limit
+	for walked, switches := 0, 0; walked < maxWalked && len(list.frames) < maxListed; walked++ {
+		caller, between, end := step(&frame)
+		if end == "" && caller.SP <= frame.SP {
 			if switches++; switches > maxSwitches || caller.SP == frame.SP && caller.PC == frame.PC {
-				return Damaged
+				end = Damaged
 			}
 		}
-		if len(list.frames) >= maxListed {
+		list.add(frame)
+		if end == "" && between == nil && caller.LostBytes == 0 {
+			between = w.tailCalls(caller.site, frame.site)
+		}
+		for _, frame := range between {
+			list.add(frame)
+		}
+		if end != "" {
+			stack.End = end
 			break
 		}
 		frame = caller
 	}
-	return Limit
+	stack.Frames = list.finish()
 }
 
 // frameFrom makes a frame from a whole register context, whose pc is exact.
 func (w *Walker) frameFrom(state *State, method Method) Frame {
 	const thumbFlag = 1 << 5
 	thumb := w.arch == cpu.ARM && state.Registers.Value(w.arch.Flags)&thumbFlag != 0
-	return w.newFrame(cpu.Exact(state.Registers.Value(w.arch.PC)), thumb, state, method)
+	return w.newFrame(w.siteAt(cpu.Exact(state.Registers.Value(w.arch.PC)), thumb), state, method)
 }
 
-// frameAt makes the frame that a return address, as it was stored, leads back to.
-func (w *Walker) frameAt(stored uint64, state *State, method Method) Frame {
+// returnSite returns the site that a return address, as it was stored, leads back to.
+func (w *Walker) returnSite(stored uint64) *site {
 	address, thumb := w.codeAddress(stored)
-	return w.newFrame(cpu.Return(address), thumb, state, method)
+	return w.siteAt(cpu.Return(address), thumb)
 }
 
-func (w *Walker) newFrame(pc cpu.PC, thumb bool, state *State, method Method) Frame {
-	at := w.siteAt(pc, thumb)
-	state.Registers.Put(w.arch.PC, pc.Address())
+func (w *Walker) newFrame(at *site, state *State, method Method) Frame {
+	state.Registers.Put(w.arch.PC, at.pc.Address())
 	return Frame{
-		PC: at.pc, Thumb: thumb, SP: state.Registers.Value(w.arch.SP), Module: at.module,
+		PC: at.pc, Thumb: at.thumb, SP: state.Registers.Value(w.arch.SP), Module: at.module,
 		FoundBy: method, Trampoline: at.trampoline, State: state, site: at,
 	}
 }
@@ -85,7 +108,7 @@ func (w *Walker) codeAddress(stored uint64) (address uint64, thumb bool) {
 		return stored &^ 1, stored&1 != 0
 	case cpu.ARM64:
 		// The signature fills the bits above the address space, whose size depends on the kernel.
-		for _, bits := range []uint{48, 47, 42, 39} {
+		for _, bits := range [...]uint{48, 47, 42, 39} {
 			if address := stored & (1<<bits - 1); w.isCode(address) {
 				return address, false
 			}
@@ -102,17 +125,12 @@ func (w *Walker) callerOf(frame *Frame) (Frame, End) {
 	switch {
 	case at.root:
 		return Frame{}, Complete
-	case at.method != "":
-		caller, end := w.apply(frame, &at.rule, at.method)
-		if end == "" && !w.isPlausible(&caller, frame) {
-			end = Damaged
-		}
-		return caller, end
+	case at.method == "":
+		return w.byFramePointer(frame)
 	}
-	return w.byFramePointer(frame)
-}
-
-// isPlausible reports whether a frame can be the caller of another.
-func (w *Walker) isPlausible(caller, _ *Frame) bool {
-	return !caller.PC.IsReturn() || caller.site.code
+	caller, end := w.apply(frame, &at.rule, at.method)
+	if end == "" && !w.isReturnSite(caller.site) {
+		end = Damaged
+	}
+	return caller, end
 }

@@ -1,0 +1,41 @@
+package unwind
+
+import (
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/rule"
+)
+
+// describeGo allows for what Go's runtime does to stacks, which its tables leave out.
+func (w *Walker) describeGo(at *site) {
+	image := at.module.Image()
+	if image.ELF == nil || image.ELF.Section(".go.buildinfo") == nil {
+		return
+	}
+	chain := image.Symbols().Lookup(at.pc.Lookup()-at.module.Bias, nil)
+	if len(chain) == 0 {
+		return
+	}
+	outer := chain[len(chain)-1]
+	if !strings.HasSuffix(outer.File, ".go") && !strings.HasPrefix(outer.Function, "runtime.") {
+		return
+	}
+	// The runtime plants return addresses of its own.
+	at.checkable, at.calls = false, nil
+	switch strings.TrimSuffix(outer.Function, ".abi0") {
+	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone":
+		at.root = true
+	case "runtime.sigpanic", "runtime.asyncPreempt":
+		at.interrupts = true
+	case "runtime.asmcgocall", "runtime.systemstack", "runtime.nanotime1", "time.now":
+		// These run their callee on another stack, which only the frame pointer leads back from.
+		if at.pc.IsReturn() && w.arch == cpu.AMD64 {
+			at.rule, at.method = w.recordRule(w.frameRecords()[0], w.arch.FP), FramePointer
+			return
+		}
+	}
+	if _, saved := at.rule.Find(w.arch.FP); w.arch == cpu.AMD64 && at.method == CFI && !saved && at.rule.CFA.Offset >= 16 {
+		at.rule.Set(rule.Saved{Register: w.arch.FP, How: rule.AtOffset, Offset: -16})
+	}
+}

@@ -1,0 +1,147 @@
+package unwind
+
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+)
+
+const (
+	// mostStubs bounds a run of stubs and veneers that lead to one another.
+	mostStubs = 4
+	// largestFamily bounds how many functions are followed through tail calls.
+	largestFamily = 64
+)
+
+// function is a function, or a separate part of one, in the static call graph.
+type function struct {
+	module *module.Module
+	// Function's bounds are in the image's addresses.
+	cpu.Function
+	thumb bool
+
+	// These are worked out on first use.
+	branches    []cpu.Call
+	hasBranches bool
+	family      *family
+	indirect    *bool
+}
+
+// family is the functions that a call may be running in: its target, and
+// whatever that jumps to, since a jump leaves no frame.
+type family struct {
+	members []*function
+	// open is set if a member jumps to somewhere that is not known.
+	open bool
+}
+
+// target is where a call goes. The address is zero if it is not known, and the
+// function is nil if nothing gives its bounds.
+type target struct {
+	address  uint64
+	function *function
+}
+
+// functionAt returns the function around an address of the process, or nil.
+func (w *Walker) functionAt(address uint64, thumb bool) *function {
+	m := w.snapshot.ModuleAt(address)
+	if m == nil {
+		return nil
+	}
+	bounds, ok := m.Image().FunctionAround(address-m.Bias, thumb)
+	if !ok {
+		return nil
+	}
+	f, ok := w.functions[m.Bias+bounds.Start]
+	if !ok {
+		f = &function{module: m, Function: bounds, thumb: thumb}
+		w.functions[m.Bias+bounds.Start] = f
+	}
+	return f
+}
+
+func (f *function) entry() uint64 { return f.module.Bias + f.Start }
+
+func (f *function) calls() []cpu.Call {
+	if !f.hasBranches {
+		f.branches, f.hasBranches = f.module.Image().Branches(f.Start, f.End, f.thumb), true
+	}
+	return f.branches
+}
+
+// targetOf follows a call in a module through stubs, by what the process had bound them to.
+func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
+	for range mostStubs {
+		address, thumb := m.Bias+call.Target, call.Thumb
+		switch call.Kind {
+		case cpu.Indirect:
+			return target{}
+		case cpu.Slot:
+			// Any other slot is a variable, which may have changed since the call.
+			if _, imported := m.Image().Import(call.Target); !imported {
+				return target{}
+			}
+			bound, _ := w.snapshot.Pointer(address)
+			address, thumb = w.codeAddress(bound)
+		}
+		address = w.arch.Wrap(address)
+		if m = w.snapshot.ModuleAt(address); m == nil {
+			return target{}
+		}
+		if known, ok := w.functions[address]; ok {
+			return target{address, known}
+		}
+		f := w.functionAt(address, thumb)
+		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
+		if !isStub || f != nil && f.entry() == address && stub.Kind == cpu.Direct {
+			return target{address, f}
+		}
+		call = stub
+	}
+	return target{}
+}
+
+func (w *Walker) familyOf(f *function) *family {
+	if f.family != nil {
+		return f.family
+	}
+	kin := &family{members: []*function{f}}
+	for i := 0; i < len(kin.members); i++ {
+		member := kin.members[i]
+		for _, call := range member.calls() {
+			if !call.Jump {
+				continue
+			}
+			switch to := w.targetOf(member.module, call).function; {
+			case slices.Contains(kin.members, to):
+			case to == nil || len(kin.members) == largestFamily:
+				kin.open = true
+			default:
+				kin.members = append(kin.members, to)
+			}
+		}
+	}
+	f.family = kin
+	return kin
+}
+
+// isReachedIndirectly reports whether a call through a pointer can end up in a
+// function: its address is taken, or that of one which jumps to it.
+func (w *Walker) isReachedIndirectly(f *function) bool {
+	if f.indirect != nil {
+		return *f.indirect
+	}
+	image := f.module.Image()
+	reached := !image.ShowsCalls()
+	for found, i := []*function{f}, 0; !reached && i < len(found); i++ {
+		reached = image.AddressTaken(found[i].Start) || len(found) > largestFamily
+		for _, jump := range image.JumpsInto(found[i].Start, found[i].End) {
+			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) {
+				found = append(found, from)
+			}
+		}
+	}
+	f.indirect = &reached
+	return reached
+}

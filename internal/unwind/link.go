@@ -1,0 +1,115 @@
+package unwind
+
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
+
+// link is how well a return address fits the frame below it.
+type link int
+
+const (
+	// broken means that it follows no call, or one that cannot have led there.
+	broken link = iota
+	// possible means that the call is through a pointer, or that nothing can be told.
+	possible
+	// certain means that the call leads to that very function.
+	certain
+)
+
+type linkKey struct{ caller, callee *site }
+
+// isReturnSite reports whether a call could have left a frame's pc. It is the
+// cheap check that every step gets.
+func (w *Walker) isReturnSite(at *site) bool {
+	return !at.pc.IsReturn() || at.code && (!at.checkable || len(at.calls) > 0)
+}
+
+// linkOf grades the step from a frame to its caller.
+func (w *Walker) linkOf(caller, callee *site) link {
+	switch {
+	case !w.isReturnSite(caller):
+		return broken
+	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil:
+		return possible
+	}
+	key := linkKey{caller, callee}
+	best, ok := w.links[key]
+	if !ok {
+		for _, to := range w.targetsOf(caller) {
+			best = max(best, w.leadsTo(to, callee))
+		}
+		w.links[key] = best
+	}
+	return best
+}
+
+// leadsTo grades the claim that a call to a target is now running at a site.
+func (w *Walker) leadsTo(to target, callee *site) link {
+	f := w.functionOf(callee)
+	if to.function != nil {
+		if to.function == f || slices.Contains(w.familyOf(to.function).members, f) {
+			return certain
+		}
+		boundsUnknown := f == nil && callee.checkable && callee.module != nil
+		if !w.familyOf(to.function).open && !boundsUnknown {
+			return broken
+		}
+	}
+	if f == nil || to.function == nil && to.address != 0 || w.isReachedIndirectly(f) {
+		return possible
+	}
+	return broken
+}
+
+// isSuspect reports whether a step is a direct call that leads elsewhere. Unlike
+// linkOf, it never scans a whole module, so it suits a stack that is most likely whole.
+func (w *Walker) isSuspect(caller, callee *site) bool {
+	if !caller.pc.IsReturn() || len(caller.calls) != 1 || caller.calls[0].Kind != cpu.Direct || caller.module == nil {
+		return false
+	}
+	if caller.module == callee.module && caller.calls[0].Target == callee.start {
+		return false
+	}
+	to := w.targetsOf(caller)[0].function
+	return to != nil && to != w.functionOf(callee) && !w.familyOf(to).open && w.linkOf(caller, callee) == broken
+}
+
+// isRefuted reports whether a broken link is past excuse. Hand-written code falls
+// through into the next function, and changes return addresses to jump.
+func (w *Walker) isRefuted(caller, callee *site) bool {
+	const padding = 64
+	f := w.functionOf(callee)
+	if !w.isReturnSite(caller) || f == nil {
+		return true
+	}
+	for _, to := range w.targetsOf(caller) {
+		if to.function == nil {
+			continue
+		}
+		for _, member := range w.familyOf(to.function).members {
+			if member.module == f.module && member.Start < f.Start && f.Start <= member.End+padding && w.fallsThrough(member) {
+				return false
+			}
+		}
+	}
+	return !w.isReachedIndirectly(f) || w.callsDirectly(w.functionOf(caller), f)
+}
+
+// fallsThrough reports whether control can run off the end of a function.
+func (w *Walker) fallsThrough(f *function) bool {
+	var last cpu.Instruction
+	for at, ok := f.Start, true; at < f.End && ok; at = last.End() {
+		if last, ok = w.arch.Decode(f.module.Image().Bytes(at), at, f.thumb); !ok {
+			return true
+		}
+	}
+	return last.Flow == cpu.Next || last.Flow == cpu.Syscall
+}
+
+func (w *Walker) callsDirectly(caller, callee *function) bool {
+	return caller != nil && slices.ContainsFunc(caller.calls(), func(call cpu.Call) bool {
+		return w.targetOf(caller.module, call).function == callee
+	})
+}

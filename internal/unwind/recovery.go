@@ -1,0 +1,137 @@
+package unwind
+
+import (
+	"cmp"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
+
+// recovery is the careful walk of one thread. Where a step fails, it searches
+// further up for a chain of return addresses in which every call leads to the
+// frame below, and which reaches the thread's root.
+type recovery struct {
+	*Walker
+	chains map[position]chain
+	// past is set once the walk has crossed a gap.
+	past bool
+	// guesses and nesting count the work of guessFramePointer.
+	guesses, nesting int
+}
+
+func newRecovery(w *Walker) *recovery { return &recovery{Walker: w, chains: map[position]chain{}} }
+
+// step is a stepper.
+func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
+	switch {
+	case frame.site.root:
+		return Frame{}, nil, Complete
+	case frame.site.method == "":
+		caller, between, end = r.pastUnknownCode(frame)
+	case !frame.site.code && r.returnedThere(frame):
+		caller, between, end = r.pastWildReturn(frame)
+	default:
+		caller, between, end = r.pastAnyDamage(frame)
+	}
+	if end == "" && r.past && caller.FoundBy != Signal {
+		caller.FoundBy = Recovered
+	}
+	return caller, between, end
+}
+
+// pastAnyDamage steps from a frame that has a rule.
+func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
+	caller, _, end := r.checkedCaller(frame)
+	if end == Damaged && caller.site != nil && !r.isRefuted(caller.site, frame.site) && r.verify(caller).end == Complete {
+		end = ""
+	}
+	word := uint64(r.arch.PointerSize)
+	if end == "" {
+		if register := caller.site.rule.CFA.Register; !r.fitFramePointer(&caller) {
+			for _, slot := range frame.State.Saved {
+				if slot.Register == register {
+					frame.Damage, r.past = &Damage{Start: slot.Address, End: slot.Address + word, Limit: frame.State.ReturnSlot}, true
+				}
+			}
+		}
+		return caller, nil, ""
+	}
+	if end == Unreadable {
+		return caller, nil, end
+	}
+	g := r.newGoal(frame, frame.SP)
+	// A rule that was read from the instructions may itself be what is wrong.
+	g.damaged = frame.site.method == CFI || frame.site.method == Prologue && frame.site.checkable && end == Damaged
+	if _, sized := r.frameSize(frame.site); sized && g.damaged {
+		g.cfa, g.floor = frame.State.CFA, frame.State.CFA
+	}
+	if slot := frame.State.ReturnSlot; g.cfa != 0 && slot != 0 {
+		frame.Damage = &Damage{Start: slot, End: slot + word}
+	} else if g.damaged {
+		frame.Damage = &Damage{Start: frame.SP, End: frame.SP}
+		frame.State.CFA, frame.State.ReturnSlot, frame.State.Saved = 0, 0, nil
+	}
+	return r.cross(g, frame.Damage, r.bestHead(g.floor, r.stackTop(frame.SP), g))
+}
+
+// pastUnknownCode steps from code that nothing describes. Its frame pointer may
+// really be an outer frame's, so a chain that starts below that record comes first.
+func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
+	g, top := r.newGoal(frame, frame.SP), r.stackTop(frame.SP)
+	caller, strength, end := r.checkedCaller(frame)
+	if end == "" && (frame.FoundBy == FramePointer || r.isSound(&caller, strength) || r.verify(caller).steps > 0 && r.verify(caller).end != Damaged) {
+		h := r.bestHead(g.floor, frame.State.ReturnSlot, g)
+		if h == nil || !r.passesThrough(h, positionOf(&caller)) {
+			return caller, nil, ""
+		}
+		top = frame.State.ReturnSlot
+	}
+	*frame.State = State{Registers: frame.State.Registers}
+	if caller, ok := r.leafCaller(frame); ok {
+		return caller, nil, ""
+	}
+	return r.cross(g, nil, r.bestHead(g.floor, top, g))
+}
+
+// leafCaller returns the caller in the link register, if its call leads into unknown code and its chain holds.
+func (r *recovery) leafCaller(frame *Frame) (Frame, bool) {
+	stored, ok := frame.State.Registers.Get(r.arch.LR)
+	if !ok || frame.PC.IsReturn() {
+		return Frame{}, false
+	}
+	caller := r.bareFrame(position{r.returnSite(stored), frame.SP}, Recovered)
+	return caller, caller.site.method != "" && r.linkOf(caller.site, frame.site) != broken && r.isSound(&caller, possible)
+}
+
+func (r *recovery) newGoal(frame *Frame, floor uint64) *goal {
+	return &goal{Walker: r.Walker, site: frame.site, floor: floor, routes: map[routeKey]*route{}}
+}
+
+// cross returns the frames on the far side of a gap. The head, and the damage, may be nil.
+func (r *recovery) cross(g *goal, damage *Damage, h *head) (Frame, []Frame, End) {
+	if damage != nil {
+		damage.Limit = r.stackTop(g.floor)
+	}
+	if h == nil {
+		if g.damaged {
+			return Frame{}, nil, Damaged
+		}
+		return Frame{}, nil, cmp.Or(map[bool]End{true: Unreadable}[len(r.snapshot.Memory.View(g.floor)) == 0], NoUnwindInfo)
+	}
+	r.past = true
+	caller := r.bareFrame(h.position, Recovered)
+	between, lost := g.inferredFrames(h)
+	if len(between) > 0 {
+		between[0].LostBytes = lost
+	} else {
+		caller.LostBytes = lost
+	}
+	if damage != nil {
+		damage.Limit = max(h.slot, damage.End)
+		for _, frame := range between[:max(len(between)-1, 0)] {
+			if r.arch.LR == cpu.None {
+				damage.End = frame.State.CFA
+			}
+		}
+	}
+	return caller, between, ""
+}

@@ -1,0 +1,111 @@
+package unwind
+
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
+
+// returnedThere reports whether a frame whose pc is not in code got there by a
+// return, and not by a call through a bad pointer.
+func (r *recovery) returnedThere(frame *Frame) bool {
+	trial := *frame
+	trial.State = new(*frame.State)
+	if caller, _, end := r.checkedCaller(&trial); end == "" && r.verify(caller).end != Damaged {
+		return false
+	}
+	// ARM drops the low bits of an address that it returns to.
+	const lowBits = 3
+	stored, ok := r.snapshot.Pointer(frame.SP - uint64(r.arch.PointerSize))
+	if r.arch == cpu.ARM64 {
+		stored, ok = frame.State.Registers.Get(r.arch.LR)
+		// A failed authentication changes the top bits.
+		return ok && uint32(stored) == uint32(frame.PC.Address())
+	}
+	return ok && stored|lowBits == frame.PC.Address()|lowBits || r.arch == cpu.ARM
+}
+
+// pastWildReturn steps from a return to an overwritten address. The function that
+// returned is gone from the stack, but the stack pointer is still its CFA.
+func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
+	word := uint64(r.arch.PointerSize)
+	damage := &Damage{Start: frame.SP - word, End: frame.SP, Returned: true}
+	g := r.newGoal(frame, frame.SP)
+	g.cfa, g.damaged = frame.SP, true
+	h := r.bestHead(g.floor, r.stackTop(frame.SP), g)
+	victim, ok := r.findVictim(frame, h)
+	if !ok {
+		frame.Damage = damage
+		return r.cross(g, damage, h)
+	}
+	if slot := victim.State.ReturnSlot; slot != 0 {
+		damage.Start, damage.End = slot, slot+word
+	}
+	victim.Damage = damage
+	g = r.newGoal(&victim, frame.SP)
+	g.cfa, g.damaged = frame.SP, true
+	caller, between, end := r.cross(g, damage, r.bestHead(g.floor, r.stackTop(frame.SP), g))
+	return caller, slices.Insert(between, 0, victim), end
+}
+
+// findVictim works out which function returned. Its last call left a return
+// address below the stack pointer, at exactly its frame's size; but so did those of
+// the functions that ran there before it. The head, which may be nil, tells them apart.
+func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
+	var best position
+	bestFit := impossible
+	for _, at := range r.lastCalls(frame) {
+		fit := open
+		if h != nil {
+			g := r.newGoal(&Frame{site: at.site}, frame.SP)
+			g.cfa, g.damaged = frame.SP, true
+			fit = g.routeFrom(h.position).fit
+		}
+		if fit > bestFit {
+			best, bestFit = at, fit
+		}
+	}
+	if best.site != nil {
+		victim := r.bareFrame(best, Inferred)
+		r.checkedCaller(&victim)
+		victim.State.CFA = frame.SP
+		return victim, true
+	}
+	if h == nil || h.sp != frame.SP {
+		return Frame{}, false
+	}
+	callee, _ := r.soleCallee(h.site)
+	if callee == nil {
+		return Frame{}, false
+	}
+	victim := r.entryFrame(callee, Inferred)
+	victim.State = &State{CFA: frame.SP}
+	return victim, true
+}
+
+// lastCalls returns the calls, the likeliest first, of frames whose CFA was a frame's stack pointer.
+func (r *recovery) lastCalls(frame *Frame) []position {
+	const largestFrame = 128 << 10
+	floor := frame.SP - min(frame.SP, largestFrame)
+	if region := r.snapshot.RegionAt(frame.SP); region != nil {
+		floor = max(floor, region.Start)
+	}
+	for len(r.snapshot.Memory.View(floor)) == 0 && floor < frame.SP {
+		floor = floor&^0xfff + 0x1000
+	}
+	var calls []position
+	for slot, at := range r.returnAddresses(floor, frame.SP) {
+		if size, sized := r.frameSize(at); sized && slices.Contains(r.stackPointers(slot, at), frame.SP-size) {
+			calls = append(calls, position{at, frame.SP - size})
+		}
+	}
+	// A function that pops straight into the pc leaves its last call's address in the link register.
+	if stored, ok := frame.State.Registers.Get(r.arch.LR); ok {
+		at := r.returnSite(stored)
+		if size, sized := r.frameSize(at); sized && r.isReturnSite(at) {
+			calls = append(calls, position{at, frame.SP - size})
+		}
+	}
+	slices.Reverse(calls)
+	return calls
+}
