@@ -5,3 +5,4 @@
 #ifdef _WIN32
 #else
 #endif
+#include "trace/trace.c"

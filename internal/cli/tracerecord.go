@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/trace/record"
+	"github.com/backtrail/backtrail/internal/trace/view"
+)
+
+func init() { traceCommands = append(traceCommands, newTraceRecordCommand) }
+
+func newTraceRecordCommand() *cobra.Command {
+	var flags reportFlags
+	var options record.Options
+	cmd := &cobra.Command{
+		Use:   "record [flags] -- PROGRAM [ARG...]",
+		Short: "Run a program, and record its calls",
+		Long: `Run a program that was compiled with -finstrument-functions, and record every
+call in it, its threads, its libraries and its children. The trace carries the
+names and lines, so it reads after a rebuild or on another machine. If the
+program crashes, the crash report is followed by the last calls before it.
+
+The exit status is the program's own, as with backtrail run.`,
+		Example: `  backtrail trace record -o prog.trace -- ./prog input.txt
+  backtrail trace record --last 10000 -- ./server
+  backtrail trace record --paused -- ./calls-backtrail_trace_enable`,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			if options.Last == 0 && cmd.Flags().Changed("last") {
+				return usageError("--last must be at least 1")
+			}
+			return recordTrace(cmd, &flags, options, args)
+		}),
+	}
+	programArgs(cmd)
+	flags.symbolFlags.register(cmd)
+	flags.color.register(cmd)
+	cmd.Flags().StringVarP(&options.Path, "output", "o", defaultTrace, "write the trace to `FILE`")
+	cmd.Flags().Uint32Var(&options.Last, "last", 0, "keep only the last `N` calls of each thread, in fixed memory")
+	cmd.Flags().BoolVar(&options.Paused, "paused", false, "record nothing until the program calls backtrail_trace_enable")
+	return cmd
+}
+
+func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options, args []string) error {
+	reporter, err := flags.open(cmd, os.Stderr)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	defer reporter.Close()
+	options.Program = args[0]
+	options.NewFinder = func() (*module.Finder, error) { return module.NewFinder(cmd.Context(), flags.options) }
+	recorder, err := record.Start(options)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	var failure error
+	command := live.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder}
+	command.Crashed = func(s *snapshot.Snapshot) {
+		failure = errors.Join(failure, reporter.report(s))
+		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {
+			show := view.Options{Sources: flags.sources, Palette: flags.color.palette(os.Stderr), Unfolded: true}
+			failure = errors.Join(failure, view.LastCalls(os.Stderr, t, show))
+		}
+	}
+	outcome := runProgram(cmd, command)
+	awaitDescendants(cmd.Context(), recorder)
+	result, err := recorder.Finish()
+	if failure = errors.Join(failure, err); failure != nil {
+		return exitError{exitOurFault, failure}
+	}
+	if _, failed := errors.AsType[*live.StartError](outcome); !failed {
+		for _, warning := range result.Warnings {
+			warn(warning)
+		}
+	}
+	if result.Written && (terminal.IsTerminal(os.Stderr) || !cmd.Flags().Changed("output")) {
+		warn(fmt.Sprintf("wrote %s (%s); see it with `backtrail trace replay %[1]s`", options.Path, terminal.Size(uint64(result.Size))))
+	}
+	return outcome
+}
+
+// awaitDescendants waits for the processes that outlive the program and still record, as a daemon does.
+func awaitDescendants(ctx context.Context, recorder *record.Recorder) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	briefly, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if recorder.Wait(briefly) > 0 && ctx.Err() == nil {
+		warn("the program has ended, but not all its children; recording them until they do, or until Ctrl-C")
+		recorder.Wait(ctx)
+	}
+}

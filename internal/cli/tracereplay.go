@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/trace"
+	"github.com/backtrail/backtrail/internal/trace/view"
+)
+
+func init() { traceCommands = append(traceCommands, newTraceReplayCommand) }
+
+func newTraceReplayCommand() *cobra.Command {
+	var flags traceFlags
+	var color colorFlag
+	var json, unfolded bool
+	cmd := &cobra.Command{
+		Use:   "replay [flags] [FILE]",
+		Short: "Show a trace as a tree of calls",
+		Long: `Show each thread's calls in order, indented below their callers, with how long
+each lasted and the line that made it. Calls that only repeat those before them
+are counted, not shown. A call is marked "unwound" if an exception or a longjmp
+left it, and "open" if it never ended.`,
+		Example: `  backtrail trace replay prog.trace
+  backtrail trace replay --function '^parse' --depth 3 prog.trace
+  backtrail trace replay --min-duration 1ms --json prog.trace`,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
+				options, replay := flags.view(color.palette(out)), view.Replay
+				if options.Unfolded = unfolded; json {
+					replay = view.ReplayJSON
+				}
+				// A bar would get in the way of lines on the same terminal, or of a pager.
+				if info, err := out.Stat(); err != nil || !info.Mode().IsRegular() {
+					return replay(out, t, options)
+				}
+				return flags.withProgress(t, trace.CallPasses, func() error { return replay(out, t, options) })
+			})
+		}),
+	}
+	flags.register(cmd)
+	color.register(cmd)
+	cmd.Flags().BoolVar(&json, "json", false, "write a line of JSON for each call")
+	cmd.Flags().BoolVar(&unfolded, "no-fold", false, "show every call, also those that repeat")
+	return cmd
+}

@@ -1,0 +1,188 @@
+package tracefile
+
+import (
+	"io"
+
+	"github.com/klauspost/compress/huff0"
+)
+
+const (
+	// flushSize is how much is gathered for one write.
+	flushSize = 256 << 10
+	// MaxEvents is the most bytes of events to give a Writer at once.
+	MaxEvents = 64 << 10
+	// maxString keeps a definition inside one chunk. Longer names are cut.
+	maxString = 256 << 10
+	// maxCallers does the same for a chain of inlined calls.
+	maxCallers = 4096
+)
+
+// Writer writes a trace. After an error it only counts the calls that it is given.
+type Writer struct {
+	// Header may be added to until Close.
+	Header Header
+
+	file        io.WriterAt
+	length      int64
+	err         error
+	pending     []byte
+	definitions []byte
+	sequences   map[uint32]uint32
+	strings     map[string]uint64
+	packed      []byte
+	scratch     huff0.Scratch
+}
+
+// NewWriter writes the header of a trace that is marked as unfinished.
+func NewWriter(file io.WriterAt, header Header) (*Writer, error) {
+	w := &Writer{Header: header, file: file, length: BlockSize, sequences: map[uint32]uint32{}, strings: map[string]uint64{"": 0}}
+	w.Header.Flags |= Unfinished
+	return w, w.writeHeader()
+}
+
+func (w *Writer) writeHeader() error {
+	w.Header.Blocks = uint32(w.length / BlockSize)
+	_, err := w.file.WriteAt(w.Header.Bytes(), 0)
+	return err
+}
+
+// Definitions copies definitions that the runtime wrote.
+func (w *Writer) Definitions(data []byte) {
+	if len(w.definitions)+len(data) > MaxEvents {
+		w.endDefinitions()
+	}
+	w.definitions = append(w.definitions, data...)
+}
+
+func (w *Writer) define(tag uint64, fields []byte) {
+	w.Definitions(appendBytes(appendNumbers(nil, tag), fields))
+}
+
+func (w *Writer) endDefinitions() {
+	if len(w.definitions) > 0 {
+		w.chunk(KindDefinitions, Origin{}, w.definitions)
+		w.definitions = w.definitions[:0]
+	}
+}
+
+// Process defines a process.
+func (w *Writer) Process(p Process) {
+	w.define(tagProcess, appendBytes(appendNumbers(nil, uint64(p.ID), uint64(p.PID)), p.Program))
+}
+
+// Clock adds a sample of a process's clock.
+func (w *Writer) Clock(c Clock) {
+	w.define(tagClock, appendNumbers(nil, uint64(c.Process), c.Ticks, c.Nanoseconds))
+}
+
+// Name names a site.
+func (w *Writer) Name(name Name) {
+	var flags uint64
+	if name.Inlined {
+		flags = 1
+	}
+	callers := name.Callers[:min(len(name.Callers), maxCallers)]
+	fields := appendNumbers(w.appendPlace(appendNumbers(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))
+	for _, caller := range callers {
+		fields = w.appendPlace(fields, caller)
+	}
+	w.define(tagName, fields)
+}
+
+func (w *Writer) appendPlace(data []byte, p Place) []byte {
+	return appendNumbers(data, w.intern(p.Function), w.intern(p.File), uint64(p.Line))
+}
+
+func (w *Writer) intern(text string) uint64 {
+	n, ok := w.strings[text]
+	if !ok {
+		n = uint64(len(w.strings))
+		w.strings[text] = n
+		w.define(tagString, []byte(text[:min(len(text), maxString)]))
+	}
+	return n
+}
+
+// Events adds whole events to a thread's stream, after the definitions given so far.
+func (w *Writer) Events(origin Origin, events []byte) {
+	w.endDefinitions()
+	var worthwhile bool
+	if w.packed, worthwhile = pack(w.packed[:0], events, &w.scratch); worthwhile {
+		w.chunk(KindPacked, origin, w.packed)
+	} else {
+		w.chunk(KindEvents, origin, events)
+	}
+}
+
+// EndStream frees what is kept for a stream that will have no more events.
+func (w *Writer) EndStream(stream uint32) { delete(w.sequences, stream) }
+
+func (w *Writer) chunk(kind Kind, origin Origin, contents []byte) {
+	w.pending = appendChunk(w.pending, kind, origin, w.sequences[origin.Stream], contents)
+	w.sequences[origin.Stream]++
+	if len(w.pending) >= flushSize {
+		w.write()
+	}
+}
+
+// write writes the pending chunks, and counts the calls in those that did not fit.
+func (w *Writer) write() {
+	written, failed := 0, w.err != nil
+	if !failed {
+		written, w.err = w.file.WriteAt(w.pending, w.length)
+	}
+	if w.err == nil {
+		w.length += int64(written)
+	} else {
+		w.countLost(written)
+	}
+	if w.pending = w.pending[:0]; w.err != nil && !failed {
+		w.Header.Flags |= WriteFailed
+		_ = w.writeHeader() // The first error is the one to report.
+	}
+}
+
+func (w *Writer) countLost(written int) {
+	var unpacker Unpacker
+	for rest := w.pending; len(rest) >= ChunkHeaderSize; {
+		chunk, err := ParseChunk(rest)
+		if err != nil {
+			return // The padding at the end.
+		}
+		events := rest[ChunkHeaderSize:][:chunk.Length]
+		rest = rest[chunk.Size:]
+		if written -= int(chunk.Size); written >= 0 {
+			w.length += int64(chunk.Size)
+			continue
+		}
+		if chunk.Kind == KindPacked {
+			events, _ = unpacker.Unpack(events)
+		}
+		if chunk.Kind != KindDefinitions {
+			calls, _ := Tally(events)
+			w.Header.Lost += calls
+		}
+	}
+}
+
+// Flush writes all that was given.
+func (w *Writer) Flush() {
+	if w.endDefinitions(); len(w.pending) > 0 {
+		w.write()
+	}
+}
+
+// Length returns how many bytes of the file are whole chunks.
+func (w *Writer) Length() int64 { return w.length }
+
+// Close finishes the trace, and returns the first error in writing it.
+func (w *Writer) Close() error {
+	w.Flush()
+	w.pending = append(w.pending, make([]byte, -w.length&(BlockSize-1))...)
+	w.write()
+	w.Header.Flags &^= Unfinished
+	if err := w.writeHeader(); w.err == nil {
+		w.err = err
+	}
+	return w.err
+}

@@ -1,0 +1,188 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/trace"
+)
+
+const (
+	// fewStreams is too few to be worth a search for dead ones.
+	fewStreams = 64
+	// crashCalls is how many calls follow a crash report.
+	crashCalls = 20
+)
+
+type process struct {
+	tracefile.Process
+	first, last tracefile.Clock
+}
+
+// stream is how far we have read one thread's events, or one process's definitions.
+type stream struct {
+	origin tracefile.Origin
+	// sequence is the chunk that we are at, and read how many of its bytes we have.
+	sequence, read uint32
+	dead           bool
+	tail           tail
+}
+
+// drain takes what the programs have written. Unless all is set, it leaves the
+// chunks of events that are still being filled, since small pieces pack badly.
+func (r *Recorder) drain(all bool) {
+	asked := r.arena.asked.Load()
+	sweep := len(r.streams) >= r.sweepAt || all && len(r.streams) >= fewStreams
+	if sweep {
+		r.markDead()
+	}
+	// Definitions are read after the events were measured, so they cover them all.
+	events := slices.DeleteFunc(r.arena.held(r.chunks[:0]), func(c heldChunk) bool { return c.Kind == tracefile.KindDefinitions })
+	r.chunks = r.arena.held(events)
+	definitions := slices.DeleteFunc(r.chunks[len(events):], func(c heldChunk) bool { return c.Kind != tracefile.KindDefinitions })
+	r.consume(definitions, true, r.takeDefinitions)
+	r.err = cmp.Or(r.err, r.names.namePending(r.writer))
+	if len(r.processes) > 0 && r.err == nil {
+		r.err = r.output.Publish()
+	}
+	r.arena.answered.Store(asked)
+	r.consume(events, all, r.takeEvents)
+	if sweep {
+		r.finishStreams(func(s *stream) bool { return s.dead })
+		r.sweepAt = len(r.streams) + max(fewStreams, len(r.streams)/8)
+	}
+}
+
+// consume passes on each stream's new bytes in order, and frees the chunks that are done.
+func (r *Recorder) consume(chunks []heldChunk, all bool, take func(*stream, []byte)) {
+	slices.SortFunc(chunks, func(a, b heldChunk) int {
+		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Sequence, b.Sequence))
+	})
+	for _, chunk := range chunks {
+		s := r.streams[chunk.Stream]
+		if s == nil {
+			s = &stream{origin: chunk.Origin}
+			r.streams[chunk.Stream] = s
+		}
+		switch done := chunk.Sealed || s.dead; {
+		case chunk.Stream == 0, chunk.Sequence < s.sequence, chunk.Sequence == s.sequence && chunk.Length < s.read:
+			r.writer.Header.Flags |= tracefile.Overwritten
+			r.arena.release(chunk, false)
+		case chunk.Sequence > s.sequence && r.writer.Header.Flags&tracefile.Overwritten != 0:
+			r.arena.release(chunk, false) // It may be waiting for one that is lost.
+		case chunk.Sequence == s.sequence && (done || all):
+			if s.origin = chunk.Origin; chunk.Length > s.read {
+				take(s, chunk.contents[s.read:])
+			}
+			if s.read = chunk.Length; done {
+				s.sequence, s.read = s.sequence+1, 0
+				r.arena.release(chunk, s.dead)
+			}
+		}
+	}
+}
+
+func (r *Recorder) takeDefinitions(_ *stream, data []byte) {
+	var d tracefile.Definitions
+	if data = slices.Clone(data); d.Parse(data) != nil {
+		r.writer.Header.Flags |= tracefile.Overwritten
+		return
+	}
+	r.writer.Definitions(data)
+	for _, p := range d.Processes {
+		r.processes[p.ID] = &process{Process: p}
+	}
+	for _, clock := range d.Clocks {
+		if p := r.processes[clock.Process]; p != nil {
+			p.first, p.last = cmp.Or(p.first, clock), clock
+		}
+	}
+	r.names.add(&d)
+}
+
+func (r *Recorder) takeEvents(s *stream, events []byte) {
+	if s.tail.add(events, r.options.Last); r.options.Last == 0 {
+		r.writer.Events(s.origin, events)
+	}
+}
+
+// markDead finds the streams whose writers were killed or called _exit, or simply ended.
+func (r *Recorder) markDead() {
+	for _, s := range r.streams {
+		p := r.processes[s.origin.Process]
+		switch {
+		case p == nil:
+		case s.origin.Thread == 0:
+			s.dead = errors.Is(unix.Kill(int(p.PID), 0), unix.ESRCH)
+		default:
+			s.dead = errors.Is(unix.Tgkill(int(p.PID), int(s.origin.Thread), 0), unix.ESRCH)
+		}
+		s.dead = s.dead && r.arena.pidNamespace.Load() != 0
+	}
+}
+
+// finishStreams forgets some streams, once it has written what --last kept of them.
+func (r *Recorder) finishStreams(finished func(*stream) bool) {
+	inUse := map[uint32]bool{}
+	for _, id := range slices.Sorted(maps.Keys(r.streams)) {
+		s := r.streams[id]
+		if !finished(s) {
+			inUse[s.origin.Process] = true
+			continue
+		}
+		if r.options.Last > 0 {
+			for events := range s.tail.last(uint64(r.options.Last)) {
+				r.writer.Events(s.origin, events)
+			}
+		}
+		r.writer.EndStream(id)
+		delete(r.streams, id)
+	}
+	maps.DeleteFunc(r.processes, func(id uint32, _ *process) bool { return !inUse[id] })
+}
+
+// LastCalls returns a trace of the last few calls of a thread that is stopped, or nil if it has none.
+func (r *Recorder) LastCalls(pid, thread int) *trace.Trace {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drain(true)
+	var latest *stream
+	for _, s := range r.streams {
+		p := r.processes[s.origin.Process]
+		if p != nil && int(p.PID) == pid && int(s.origin.Thread) == thread && (latest == nil || s.origin.Stream > latest.origin.Stream) {
+			latest = s
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	var file memoryFile
+	w, _ := tracefile.NewWriter(&file, tracefile.Header{})
+	p := r.processes[latest.origin.Process]
+	w.Process(p.Process)
+	w.Clock(p.first)
+	w.Clock(p.last)
+	for _, name := range r.names.known {
+		w.Name(name)
+	}
+	for events := range latest.tail.last(crashCalls) {
+		w.Events(latest.origin, events)
+	}
+	w.Events(latest.origin, tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.End}))
+	_ = w.Close() // Memory does not fail, and what we have just written reads.
+	t, _ := trace.New(r.options.Path, bytes.NewReader(file), int64(len(file)), nil)
+	return t
+}
+
+type memoryFile []byte
+
+func (f *memoryFile) WriteAt(data []byte, offset int64) (int, error) {
+	*f = append(*f, make([]byte, max(int(offset)+len(data)-len(*f), 0))...)
+	return copy((*f)[offset:], data), nil
+}

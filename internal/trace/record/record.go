@@ -1,0 +1,29 @@
+// Package record drains the buffers of running programs into a trace file,
+// and names their calls while their files are still the ones that ran.
+package record
+
+import "github.com/backtrail/backtrail/internal/module"
+
+// Options say what to record, and where.
+type Options struct {
+	// Program is the name of the program that will be run.
+	Program string
+	// Path is the trace. An earlier one is replaced only when a program starts recording.
+	Path string
+	// Last, unless zero, is how many of each thread's last calls to keep.
+	Last uint32
+	// Paused starts each program with recording off.
+	Paused bool
+	// NewFinder returns a finder, which the recorder closes.
+	NewFinder func() (*module.Finder, error)
+}
+
+// Result says what came of a recording.
+type Result struct {
+	// Written is false if no program had hooks. An earlier trace is then untouched.
+	Written bool
+	// Size is the file's.
+	Size int64
+	// Warnings say what is missing, and why.
+	Warnings []string
+}

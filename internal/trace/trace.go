@@ -1,0 +1,110 @@
+// Package trace reads recorded calls. It streams them, so memory does not grow
+// with their number, and prints nothing. The packages below it record, import,
+// show and export traces.
+package trace
+
+import (
+	"io"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+// Place is a line in a function. What is not known is zero.
+type Place = tracefile.Place
+
+// Trace is an open trace. It is safe for concurrent use.
+type Trace struct {
+	// Path names the file.
+	Path string
+	// Threads are those that made calls, in order of their first.
+	Threads []*Thread
+	// Functions are those that were called.
+	Functions []*Function
+	// Timed is false for an imported log.
+	Timed bool
+	// Last, unless zero, is how many of each thread's last calls were kept.
+	Last int
+	// Lost counts the calls that are known to be missing.
+	Lost uint64
+	// Incomplete says why calls are missing from the end, or is empty.
+	Incomplete string
+	// Warnings say which names could not be found, and what to do about it.
+	Warnings []string
+	// Progress, if set, is told of the bytes read. It may be called concurrently.
+	Progress func(bytes int)
+
+	file   io.ReaderAt
+	closer io.Closer
+	// sites is indexed by a site's number.
+	sites []*Site
+}
+
+// Close closes the file.
+func (t *Trace) Close() error {
+	if t.closer == nil {
+		return nil
+	}
+	return t.closer.Close()
+}
+
+// Notes returns the warnings, after one that says so if the trace is incomplete.
+func (t *Trace) Notes() []string {
+	if t.Incomplete == "" {
+		return t.Warnings
+	}
+	note := t.Path + " is incomplete: " + t.Incomplete
+	if t.Lost > 0 {
+		note += "; it lacks " + terminal.Count(t.Lost, "call")
+	}
+	return append([]string{note}, t.Warnings...)
+}
+
+// Site returns the site of an event.
+func (t *Trace) Site(e Event) *Site { return t.sites[e.site] }
+
+// Thread is one thread of one program. After an exec it is another Thread with the same ID.
+type Thread struct {
+	Process, ID int
+	// Name is the thread's, and Program the path of the executable.
+	Name, Program string
+	// Size is how many bytes one pass over its calls reads.
+	Size int64
+
+	clock  *clock
+	chunks []extent
+}
+
+// extent is where a chunk's contents are in the file.
+type extent struct {
+	offset int64
+	length uint32
+	packed bool
+}
+
+// Function is a function that was called.
+type Function struct {
+	// Index is its place in Trace.Functions.
+	Index int
+	// Name is the module and offset if there is no symbol.
+	Name string
+	// File and Line are where it is defined.
+	File string
+	Line int
+}
+
+// Site is one call of a function in the source.
+type Site struct {
+	Function *Function
+	// Caller is where the call is.
+	Caller Place
+	// Inlined means that the call left no frame.
+	Inlined bool
+
+	// name numbers the function's name, and within those of the functions around
+	// the call, the one that holds the code last. within is empty if there are no lines.
+	name   int32
+	within []int32
+	// shape is the same for sites that differ only in the machine code.
+	shape uint64
+}

@@ -1,0 +1,55 @@
+package view
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/backtrail/backtrail/internal/trace"
+)
+
+const bufferSize = 64 << 10
+
+// ReplayJSON writes a line of JSON for each call.
+func ReplayJSON(w io.Writer, t *trace.Trace, options Options) error {
+	out := bufio.NewWriterSize(w, bufferSize)
+	// What is the same for each call from a site is encoded once.
+	sites := map[*trace.Site][]byte{}
+	for _, thread := range t.Select(options.Filter) {
+		start := fmt.Sprintf(`{"process":%d,"thread":%d,"depth":`, thread.Process, thread.ID)
+		for call, err := range t.Calls(thread, options.Filter) {
+			if err != nil {
+				return cmp.Or(out.Flush(), err)
+			}
+			site, ok := sites[call.Site]
+			if !ok {
+				site = options.siteFields(call.Site)
+				sites[call.Site] = site
+			}
+			line := strconv.AppendInt(append(out.AvailableBuffer(), start...), int64(call.Depth), 10)
+			if line = append(append(line, ','), site...); t.Timed {
+				line = strconv.AppendInt(append(line, `,"start_ns":`...), call.Start, 10)
+				line = strconv.AppendInt(append(line, `,"duration_ns":`...), call.Duration, 10)
+			}
+			if _, err := out.Write(append(append(append(line, `,"ended":"`...), call.Ended.String()...), "\"}\n"...)); err != nil {
+				return err
+			}
+		}
+	}
+	return out.Flush()
+}
+
+func (o *Options) siteFields(site *trace.Site) []byte {
+	object := marshal(struct {
+		place
+		CallSite place `json:"call_site,omitzero"`
+		Inlined  bool  `json:"inlined,omitempty"`
+	}{
+		place{site.Function.Name, o.Sources.Path(site.Function.File), site.Function.Line},
+		place{site.Caller.Function, o.Sources.Path(site.Caller.File), site.Caller.Line},
+		site.Inlined,
+	})
+	return object[1 : len(object)-1]
+}

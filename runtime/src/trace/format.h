@@ -1,0 +1,64 @@
+/* ---- The trace file: see docs/trace-format.md ---- */
+
+#define BTT_MAGIC "\211BTRACE\n"
+#define BTT_VERSION 1
+#define BTT_BLOCK 256
+
+enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4 };
+
+struct btt_header {
+    char magic[8];
+    uint32_t version, flags;
+    uint32_t blocks;
+    uint32_t lost_low, lost_high; /* ARMv5 has no 64-bit atomics. */
+    uint32_t last;
+    uint32_t sites, ids; /* The highest numbers handed out. */
+    uint32_t token;      /* Tells this run's file from an earlier one. */
+};
+
+enum { BTT_EVENTS = 1, BTT_DEFINITIONS = 2 };
+
+/* A chunk is this header, then its bytes. */
+struct btt_chunk {
+    uint32_t kind, size;
+    uint32_t used;
+    uint32_t sealed; /* 1 + the final value of used, which an interrupted hook may yet raise. */
+    uint32_t stream, sequence, process, thread;
+    char name[16];
+};
+
+enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE };
+
+#define BTT_MAX_NUMBER 10
+#define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)
+
+#define BTT_INLINE BT_PRIVATE __inline__ __attribute__((always_inline))
+#define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
+#define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
+
+BTT_COLD uint8_t *btt_put(uint8_t *to, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *to++ = (uint8_t)(number | 0x80);
+    *to++ = (uint8_t)number;
+    return to;
+}
+
+/* As btt_put, with no branch between one byte and two, which no CPU could predict. */
+BTT_INLINE uint8_t *btt_put_quickly(uint8_t *to, uint64_t number)
+{
+    uint32_t high = (uint32_t)number >> 7, more = high != 0;
+
+    if (BTT_RARELY(number >> 14))
+        return btt_put(to, number);
+    to[0] = (uint8_t)(number | more << 7);
+    to[1] = (uint8_t)high;
+    return to + 1 + more;
+}
+
+BTT_COLD uint8_t *btt_put_bytes(uint8_t *to, const void *bytes, size_t size)
+{
+    to = btt_put(to, size);
+    memcpy(to, bytes, size);
+    return to + size;
+}

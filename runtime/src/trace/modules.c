@@ -1,0 +1,196 @@
+/* ---- The loaded images, and the definition of sites within them ---- */
+
+#define BTT_MAX_MODULES 4096
+#define BTT_MAX_BUILD_ID 64
+
+struct btt_module {
+    uintptr_t start, size, bias;
+    uint32_t id, checksum;
+    int seen;
+};
+
+static struct {
+    struct btt_module *list;
+    size_t count;
+} btt_modules;
+
+/* Returns the size of the build ID in a note segment, or 0. */
+BTT_COLD size_t btt_build_id(uintptr_t note, size_t size, size_t padding, const void **id)
+{
+    uintptr_t end = note + size;
+
+    while (note + sizeof(ElfW(Nhdr)) <= end) {
+        const ElfW(Nhdr) *header = (const ElfW(Nhdr) *)note;
+        uintptr_t contents = (note + sizeof *header + header->n_namesz + padding) & ~padding;
+
+        if (header->n_type == 3 && header->n_namesz == 4 && header->n_descsz <= BTT_MAX_BUILD_ID &&
+            contents + header->n_descsz <= end && memcmp(header + 1, "GNU", 4) == 0) {
+            *id = (const void *)contents;
+            return header->n_descsz;
+        }
+        note = (contents + header->n_descsz + padding) & ~padding;
+    }
+    return 0;
+}
+
+BTT_COLD uint32_t btt_checksum(uint32_t sum, const void *bytes, size_t size)
+{
+    const uint8_t *byte = (const uint8_t *)bytes;
+
+    while (size--)
+        sum = (sum ^ *byte++) * 0x01000193u;
+    return sum;
+}
+
+struct btt_survey {
+    size_t images;
+    int news;
+};
+
+/* Takes our lock inside the loader's. The other order could deadlock with a hook
+ * that runs while the loader's is held, such as one in the program's own free. */
+BT_PRIVATE int btt_survey_image(struct dl_phdr_info *image, size_t size, void *data)
+{
+    static char path[BTT_PATH_MAX];
+    struct btt_survey *survey = (struct btt_survey *)data;
+    int is_main = survey->images++ == 0;
+    const char *name = is_main || !image->dlpi_name ? btt_start.program : image->dlpi_name;
+    struct btt_module module = {UINTPTR_MAX, 0, 0, 0, 0, 1};
+    const void *id = "";
+    size_t id_size = 0, i;
+    uintptr_t end = 0;
+    uint8_t *to;
+
+    (void)size;
+    if (is_main)
+        btt_lock();
+    module.bias = image->dlpi_addr;
+    for (i = 0; i < image->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &image->dlpi_phdr[i];
+        uintptr_t start = module.bias + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD) {
+            module.start = start < module.start ? start : module.start;
+            end = start + segment->p_memsz;
+        } else if (segment->p_type == PT_NOTE && !id_size) {
+            id_size = btt_build_id(start, segment->p_memsz, segment->p_align == 8 ? 7 : 3, &id);
+        }
+    }
+    module.size = end - module.start;
+    module.checksum = btt_checksum(btt_checksum(1, name, strlen(name)), id, id_size);
+    for (i = 0; i < btt_modules.count; i++) {
+        if (btt_modules.list[i].start == module.start && btt_modules.list[i].checksum == module.checksum) {
+            btt_modules.list[i].seen = 1;
+            return 0;
+        }
+    }
+    if (!btt_modules.list)
+        btt_modules.list = (struct btt_module *)btt_allocate(BTT_MAX_MODULES * sizeof module);
+    if (!end || !btt_modules.list || btt_modules.count == BTT_MAX_MODULES || !btt_absolute(path, name))
+        return 0;
+    module.id = btt_new_id();
+    btt_modules.list[btt_modules.count++] = module;
+    to = btt_put(btt_put(btt_put(btt_definition, module.id), (uint64_t)is_main), end - module.bias);
+    btt_define(BTT_DEFINE_MODULE, btt_put_bytes(btt_put_bytes(to, id, id_size), path, strlen(path)));
+    survey->news = 1;
+    return 0;
+}
+
+/* Brings the list up to date, and returns with the lock held. */
+BTT_COLD void btt_survey_and_lock(void)
+{
+    struct btt_survey survey = {0, 0};
+    size_t kept = 0, i;
+
+    dl_iterate_phdr(btt_survey_image, &survey);
+    if (!survey.images)
+        btt_lock();
+    for (i = 0; i < btt_modules.count; i++) {
+        struct btt_module module = btt_modules.list[i];
+
+        if (module.seen) {
+            module.seen = 0;
+            btt_modules.list[kept++] = module;
+        } else {
+            btt_forget_sites(module.start, module.size);
+            survey.news = 1;
+        }
+    }
+    btt_modules.count = kept;
+    /* The recorder reads the files now, before the program can remove or replace them. */
+    if (survey.news && btt.arena && !btt.failed)
+        btt_meet_recorder();
+}
+
+BTT_COLD const struct btt_module *btt_module_at(uintptr_t address)
+{
+    size_t i;
+
+    for (i = 0; i < btt_modules.count; i++) {
+        if (address - btt_modules.list[i].start < btt_modules.list[i].size)
+            return &btt_modules.list[i];
+    }
+    return NULL;
+}
+
+BTT_COLD uint8_t *btt_put_address(uint8_t *to, uintptr_t address)
+{
+    const struct btt_module *module = btt_module_at(address);
+
+#ifdef __arm__
+    address &= ~(uintptr_t)1;
+#endif
+    return module ? btt_put(btt_put(to, module->id), address - module->bias) : btt_put(btt_put(to, 0), address);
+}
+
+/* Gives a call's site its number, and reports whether it could. */
+BTT_COLD int btt_define_site(const struct btt_call *call)
+{
+    struct btt_aside aside;
+    int known;
+
+    btt_step_aside(&aside);
+    btt_lock();
+    if (!btt_module_at(call->hook) || !btt_module_at(call->return_address)) {
+        btt_unlock();
+        btt_survey_and_lock();
+    }
+    known = btt_find_site(call) != NULL;
+    if (!known && (known = btt_grow_sites()) != 0) {
+        struct btt_site site;
+        uint8_t *to;
+
+        site.hook = call->hook;
+        site.return_address = call->return_address;
+        site.function = call->function;
+        site.id = __sync_add_and_fetch(&btt.header->sites, 1);
+        site.slot_offset = (uint32_t)(call->slot - call->sp);
+        to = btt_put_address(btt_put(btt_definition, site.id), call->function);
+        btt_define(BTT_DEFINE_SITE, btt_put_address(btt_put_address(to, call->return_address), call->hook));
+        btt_insert_site(btt.sites, &site);
+    }
+    if (!known)
+        btt_fail(BTT_FLAG_OVERRUN);
+    btt_unlock();
+    btt_step_back(&aside);
+    return known;
+}
+
+/* Wrapping dlopen would change whose $ORIGIN it searches, but dlclose does not
+ * depend on its caller. A static program has no next one, and keeps its libraries. */
+BT_PUBLIC __attribute__((weak)) int dlclose(void *handle)
+{
+    void *symbol = BTT_LINKED(dlsym) ? dlsym(RTLD_NEXT, "dlclose") : NULL;
+    int (*next)(void *), result;
+    struct btt_aside aside;
+
+    memcpy(&next, &symbol, sizeof next);
+    result = next ? next(handle) : 0;
+    if (btt_start.state == BTT_STARTED && !btt_local.inside) {
+        btt_step_aside(&aside);
+        btt_survey_and_lock();
+        btt_unlock();
+        btt_step_back(&aside);
+    }
+    return result;
+}

@@ -1,0 +1,173 @@
+/* ---- Which open calls a longjmp or an exception has skipped ----
+ *
+ * No return address is ever replaced. Instead each call is placed by its slot:
+ * where the stack holds its return address. A stack pointer would not do, as a
+ * large frame reaches below a dead small one that began at the same place.
+ */
+
+/* No frame is searched further than this for its return address. */
+#define BTT_LARGEST_FRAME (256u << 20)
+/* Frames further up than this are not read: they may be on a stack that was freed. */
+#define BTT_REACH (16u << 10)
+/* Two calls in one function are no further apart than this. */
+#define BTT_NEARBY (1u << 20)
+/* A function's own entry hook is this close to its start. */
+#define BTT_PROLOGUE 512
+
+#define BTT_AT(address) (*(const volatile uintptr_t *)(address))
+
+/* Returns the first place in a stretch of the stack that holds a return address, or 0. */
+BT_PRIVATE uintptr_t btt_search(uintptr_t from, uintptr_t last, uintptr_t return_address)
+{
+#ifdef __aarch64__
+    const uintptr_t bits = ((uintptr_t)1 << 48) - 1; /* Pointer authentication signs the rest. */
+#else
+    const uintptr_t bits = UINTPTR_MAX;
+#endif
+
+    for (; from <= last; from += BTT_WORD) {
+        if (((BTT_AT(from) ^ return_address) & bits) == 0)
+            return from;
+    }
+    return 0;
+}
+
+BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_call *call)
+{
+    uintptr_t from = call->sp, last = from + BTT_LARGEST_FRAME, slot;
+    int same_site = call->return_address == top->return_address;
+
+    if (same_site && call->sp == top->sp)
+        return top->slot;
+#ifdef __i386__
+    from += 2 * BTT_WORD; /* The hook's own arguments. */
+#endif
+    if (last < from)
+        last = UINTPTR_MAX - BTT_WORD;
+    if (same_site && top->slot > from && top->slot < last)
+        last = top->slot;
+    if (!(slot = btt_search(from, last, call->return_address)))
+        return same_site ? top->slot : call->sp;
+#ifndef __aarch64__
+    /* That may be a mere copy. After a direct call the real one is just below the caller's frame. */
+    if (top->function && top->sp > slot && top->sp - slot < BTT_REACH && BTT_AT(top->sp - BTT_WORD) == call->return_address)
+        return top->sp - BTT_WORD;
+#endif
+    return slot;
+}
+
+/* Of the calls that share the new one's slot, returns the innermost that is still
+ * open. They are all open if it is inlined into them, and none is if it is a new frame. */
+BT_PRIVATE struct btt_call *btt_judge_same_frame(struct btt_call *top, const struct btt_call *call)
+{
+    struct btt_call *host = top, *open = top;
+
+    for (;; host--) {
+        if (host->hook == call->hook && host->function == call->function)
+            open = host - 1;
+        if (host[-1].slot != call->slot)
+            break;
+    }
+    if (call->return_address != host->return_address)
+        /* A buffer overflow changes the return address of a live frame too, but seldom so little. */
+        return call->return_address - host->return_address + BTT_NEARBY < 2 * BTT_NEARBY ? host - 1 : open;
+    if (call->hook - call->function < BTT_PROLOGUE && !(call->function < host->hook && host->hook < call->hook))
+        return host - 1;
+    return open;
+}
+
+#ifdef __aarch64__
+
+/* Here the slot is at the bottom of a frame, so a new frame need not overwrite a
+ * dead one's. But beside it is the caller's frame pointer, which skips the dead. */
+BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
+{
+    struct btt_call *open = top;
+    uintptr_t slot = call->slot, caller;
+
+    while ((caller = BTT_AT(slot - BTT_WORD) + BTT_WORD) > slot && caller % BTT_WORD == 0) {
+        while (open->slot < caller)
+            open--;
+        if (open->slot == caller)
+            return open;
+        if (!open->function || caller - call->slot > BTT_REACH)
+            break;
+        slot = caller;
+    }
+    return top;
+}
+
+#else
+
+/* A frame above the new one is dead if its caller has since made another call,
+ * to a function that is not instrumented or that takes more arguments. */
+BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
+{
+    struct btt_call *open = top, *frame;
+
+    for (frame = top; frame[-1].function && frame[-1].slot - call->slot < BTT_REACH && top - frame < 64; frame--) {
+        uintptr_t now;
+
+        if (frame->return_address == frame[-1].return_address || frame->slot - call->slot >= BTT_REACH)
+            continue;
+        now = BTT_AT(frame->slot);
+        if (now != frame->return_address && now - frame->return_address + BTT_NEARBY < 2 * BTT_NEARBY &&
+            !btt_search(frame->slot, frame[-1].slot, frame->return_address))
+            open = frame - 1;
+    }
+    return open;
+}
+
+#endif
+
+/* Returns the innermost call that is still open as a new one begins. */
+BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_call *top, const struct btt_call *call)
+{
+    uintptr_t lowest = 0;
+
+    /* A signal handler's stack may lie above the one that it interrupted. */
+    if (thread->alternate_size && call->sp - thread->alternate >= thread->alternate_size) {
+        if (top->sp - thread->alternate >= thread->alternate_size)
+            thread->alternate_size = 0;
+        while (top->sp - thread->alternate < thread->alternate_size)
+            top--;
+    }
+    if (top->slot < call->slot) {
+        int error = errno;
+        stack_t alternate;
+
+        if (sigaltstack(NULL, &alternate) == 0 && alternate.ss_flags & SS_ONSTACK) {
+            lowest = thread->alternate = (uintptr_t)alternate.ss_sp;
+            thread->alternate_size = alternate.ss_size;
+        }
+        errno = error;
+    }
+    while (top->slot < call->slot && top->slot >= lowest)
+        top--;
+    if (top->slot == call->slot)
+        return btt_judge_same_frame(top, call);
+    return top->slot < call->slot ? top : btt_judge_callers(top, call);
+}
+
+/* Returns the open call that an exit hook ends, or NULL if there is none. A hook
+ * that is jumped to, not called, runs when the frame is already gone. */
+BT_PRIVATE struct btt_call *btt_exiting(const struct btt_thread *thread, struct btt_call *top, uintptr_t function,
+                                        uintptr_t sp, int jumped)
+{
+    struct btt_call *found = NULL;
+
+    if (thread->alternate_size && sp - thread->alternate >= thread->alternate_size) {
+        while (top->sp - thread->alternate < thread->alternate_size)
+            top--;
+    }
+    for (; top > thread->bottom; top--) {
+        if (top->slot >= sp && jumped && found)
+            break;
+        if (top->function == function) {
+            found = top;
+            if (top->slot >= sp)
+                break;
+        }
+    }
+    return found;
+}

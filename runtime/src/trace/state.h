@@ -1,0 +1,204 @@
+/* ---- What a recording process keeps ---- */
+
+#define BTT_WORD sizeof(uintptr_t)
+#define BTT_PATH_MAX 4096
+
+#define BTT_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define BTT_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+/* Orders our own accesses as a signal handler sees them. It costs no instruction. */
+#define BTT_FENCE() __asm__ __volatile__("" ::: "memory")
+
+/* One way into a function: a hook's place, and the call that led there. An
+ * inlined function has its own hook, but its host's return address. */
+struct btt_site {
+    uintptr_t hook, return_address, function;
+    uintptr_t context; /* The last parent under which this site's nesting was verified. */
+    uint32_t id;
+    uint32_t slot_offset; /* From the stack pointer to the return address. */
+};
+
+struct btt_sites {
+    size_t mask, count;
+    struct btt_site *entries;
+};
+
+/* An open call. `backtrail core` reads these. */
+struct btt_call {
+    uintptr_t function, return_address, hook, sp;
+    uintptr_t slot;     /* Where the stack holds return_address. */
+    uintptr_t recorded; /* Whether the trace has its entry, and so needs its exit. */
+};
+
+struct btt_stream {
+    uint32_t id, chunks;
+    uint32_t next_size;
+};
+
+enum { BTT_STOPPED, BTT_RECORDING, BTT_PAUSED, BTT_LOSING };
+
+/* A thread's place in its stack of calls and in its chunk.
+ *
+ * A signal handler's hooks may run between any two instructions of another hook,
+ * which may resume much later or, after a siglongjmp, never. They neither wait for
+ * it nor disturb it: they retire its writer and carry on with a fresh one. If the
+ * old hook resumes, it writes where nobody reads, and finds its work revoked. */
+struct btt_writer {
+    struct btt_call *top, *limit;
+    uintptr_t busy;    /* The stack pointer of the hook at work, + 1 once next_* are final. */
+    uintptr_t revoked; /* That of a hook which must start again. */
+    const uint32_t *mode;
+    struct btt_chunk *chunk;
+    uint32_t used, room;
+    uint64_t ticks;
+    struct btt_call *next_top;
+    uint32_t next_used;
+    uint64_t next_ticks;
+};
+
+/* This many hooks of one thread can be interrupted at once. */
+#define BTT_WRITERS 8
+
+struct btt_thread {
+    struct btt_thread *next;
+    uintptr_t id; /* 0 if free for another thread. */
+    struct btt_writer *writer;
+    struct btt_call *bottom; /* No call, but the parent of the first. */
+    uint32_t process, destructor_rounds;
+    struct btt_stream stream;
+    /* The alternate signal stack, while calls are open on it. */
+    uintptr_t alternate, alternate_size;
+    struct btt_writer writers[BTT_WRITERS];
+};
+
+/* `backtrail core` finds the threads by this mark, so it needs no symbols. */
+static struct btt_root {
+    char mark[16];
+    struct btt_root *self;
+    struct btt_thread *threads;
+} btt_root __attribute__((used, aligned(16))) = {"\211backtrail-1\r\n\032", NULL, NULL};
+
+/* A page that reads as zeros after a fork, which sends every hook the slow way. */
+struct btt_fork_page {
+    uint32_t mode, lock;
+};
+
+/* All but the first two fields need the lock. */
+static struct {
+    struct btt_sites *sites;
+    struct btt_fork_page *page;
+    struct btt_header *header;
+    struct btt_arena *arena; /* NULL when writing a file. */
+    uint32_t process;
+    int paused, failed;
+    struct btt_stream definitions;
+    struct btt_chunk *definitions_chunk;
+} btt;
+
+static const uint32_t btt_stopped = BTT_STOPPED;
+
+#if BT_THREADS
+#define BTT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define BTT_THREAD_LOCAL
+#endif
+
+static BTT_THREAD_LOCAL struct {
+    struct btt_writer *writer; /* NULL sends the hooks the slow way. */
+    struct btt_thread *thread;
+    int inside;
+} btt_local;
+
+/* Old C libraries keep these in libraries that the program may not link. */
+#if defined(__UCLIBC__) || (defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34)
+#if BT_THREADS
+#pragma weak pthread_atfork
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+#pragma weak pthread_setcancelstate
+#endif
+#pragma weak dlsym
+#define BTT_LINKED(function) (function != NULL)
+#else
+#define BTT_LINKED(function) 1
+#endif
+
+BTT_COLD void *btt_allocate(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+BTT_COLD void btt_nap(void)
+{
+    struct timespec time = {0, 100000};
+
+    nanosleep(&time, NULL);
+}
+
+/* What a thread sets aside for the slow work that makes system calls. */
+struct btt_aside {
+    sigset_t signals;
+    int error, cancellation;
+};
+
+/* Until btt_step_back nothing interrupts the thread, and its hooks do nothing:
+ * the program may have its own, instrumented, mmap or malloc. */
+BTT_COLD void btt_step_aside(struct btt_aside *aside)
+{
+    sigset_t all;
+
+    aside->error = errno;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGSYS);
+    sigprocmask(SIG_BLOCK, &all, &aside->signals);
+    btt_local.inside = 1;
+    btt_local.writer = NULL;
+#if BT_THREADS
+    if (BTT_LINKED(pthread_setcancelstate))
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside->cancellation);
+#endif
+}
+
+BTT_COLD void btt_step_back(struct btt_aside *aside)
+{
+    btt_local.writer = btt_local.thread ? btt_local.thread->writer : NULL;
+    btt_local.inside = 0;
+    sigprocmask(SIG_SETMASK, &aside->signals, NULL);
+#if BT_THREADS
+    if (BTT_LINKED(pthread_setcancelstate))
+        pthread_setcancelstate(aside->cancellation, &aside->cancellation);
+#endif
+    errno = aside->error;
+}
+
+BTT_COLD void btt_acquire(uint32_t *lock)
+{
+    int tries;
+
+    for (tries = 0; __sync_lock_test_and_set(lock, 1); tries++) {
+        if (tries < 50)
+            sched_yield();
+        else
+            btt_nap();
+    }
+}
+
+BTT_COLD void btt_unlock(void) { __sync_lock_release(&btt.page->lock); }
+
+BTT_COLD void btt_set_mode(void)
+{
+    BTT_STORE(btt.page->mode, btt.paused ? BTT_PAUSED : btt.failed ? BTT_LOSING : BTT_RECORDING);
+}
+
+/* Gives up recording. The program runs on, and the trace says why it ends. */
+BTT_COLD void btt_fail(uint32_t flag)
+{
+    __sync_fetch_and_or(&btt.header->flags, flag);
+    btt.failed = 1;
+    btt_set_mode();
+}
+
+BTT_COLD uint32_t btt_new_id(void) { return __sync_add_and_fetch(&btt.header->ids, 1); }

@@ -1,0 +1,68 @@
+/* ---- Streams of chunks, wherever they go. All of this needs the lock. ---- */
+
+/* In a file chunks start small, since most threads make few calls. */
+#define BTT_SMALLEST_CHUNK 1024
+
+BTT_COLD void btt_name_chunk(struct btt_chunk *chunk) { prctl(PR_GET_NAME, chunk->name, 0, 0, 0); }
+
+/* Returns a stream's next chunk, with room for at least some bytes, or NULL. */
+BTT_COLD struct btt_chunk *btt_take(struct btt_stream *stream, uint32_t kind, uint32_t thread, size_t least)
+{
+    uint32_t size = stream->next_size ? stream->next_size : BTT_SMALLEST_CHUNK;
+    struct btt_chunk *chunk;
+
+    while (size < sizeof *chunk + least)
+        size *= 2;
+    if (btt.failed || !(chunk = btt.arena ? btt_arena_take() : btt_file_take(size)))
+        return NULL;
+    stream->next_size = size < BTT_LARGEST_CHUNK ? 2 * size : size;
+    if (!stream->id)
+        stream->id = btt_new_id();
+    chunk->stream = stream->id;
+    chunk->sequence = stream->chunks++;
+    chunk->process = btt.process;
+    chunk->thread = thread;
+    btt_name_chunk(chunk);
+    BTT_STORE(chunk->kind, kind);
+    if (btt.arena)
+        __sync_fetch_and_or(btt_arena_state(chunk), BTT_HELD_BY_RECORDER);
+    return chunk;
+}
+
+/* Says that nothing after used bytes belongs to the chunk. */
+BTT_COLD void btt_seal(struct btt_chunk *chunk, uint32_t used)
+{
+    BTT_STORE(chunk->sealed, used + 1);
+    if (btt.arena)
+        __sync_fetch_and_add(&btt.arena->backlog, 1);
+}
+
+/* Says that no hook will touch a sealed chunk again. */
+BTT_COLD void btt_release(struct btt_chunk *chunk)
+{
+    if (btt.arena)
+        __sync_fetch_and_and(btt_arena_state(chunk), ~(uint32_t)BTT_HELD_BY_WRITER);
+    else
+        btt_file_release(chunk);
+}
+
+/* A definition is built here, then handed to btt_define with its end. */
+static uint8_t btt_definition[BTT_PATH_MAX + 256];
+
+BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
+{
+    size_t size = (size_t)(end - btt_definition), need = size + 2 * BTT_MAX_NUMBER;
+    struct btt_chunk *chunk = btt.definitions_chunk;
+    uint8_t *bytes;
+
+    if (chunk && sizeof *chunk + chunk->used + need > chunk->size) {
+        btt_seal(chunk, chunk->used);
+        btt_release(chunk);
+        chunk = NULL;
+    }
+    if (!chunk && !(chunk = btt.definitions_chunk = btt_take(&btt.definitions, BTT_DEFINITIONS, 0, need)))
+        return;
+    bytes = (uint8_t *)(chunk + 1);
+    end = btt_put_bytes(btt_put(bytes + chunk->used, tag), btt_definition, size);
+    BTT_STORE(chunk->used, (uint32_t)(end - bytes));
+}

@@ -1,0 +1,213 @@
+/* ---- A thread's writer: its start, repairs and end ---- */
+
+#define BTT_FIRST_CALLS 256
+
+BT_PRIVATE void btt_watch_thread(struct btt_thread *thread);
+
+/* Gives a writer a stack with room for more calls. An interrupted hook may still
+ * use the old one, so that stays mapped. */
+BTT_COLD int btt_grow_stack(struct btt_thread *thread, struct btt_writer *writer)
+{
+    size_t depth = (size_t)(writer->top - thread->bottom), size = depth ? 4 * depth : BTT_FIRST_CALLS;
+    struct btt_call *calls = (struct btt_call *)btt_allocate(size * sizeof *calls);
+
+    if (!calls)
+        return 0;
+    /* Hooks look one call below the top and two above it. */
+    calls[0].slot = calls[1].slot = calls[1].sp = UINTPTR_MAX;
+    if (depth)
+        memcpy(calls + 2, thread->bottom + 1, depth * sizeof *calls);
+    thread->bottom = calls + 1;
+    writer->top = thread->bottom + depth;
+    writer->limit = calls + size - 2;
+    return 1;
+}
+
+BTT_COLD struct btt_thread *btt_new_thread(void)
+{
+    struct btt_thread *thread = btt_root.threads;
+
+    while (thread && thread->id)
+        thread = thread->next;
+    if (!thread) {
+        thread = (struct btt_thread *)btt_allocate(sizeof *thread);
+        if (!thread || !btt_grow_stack(thread, thread->writer = thread->writers))
+            return NULL;
+        thread->next = btt_root.threads;
+        btt_root.threads = thread;
+    }
+    thread->process = thread->destructor_rounds = 0;
+    thread->alternate_size = 0;
+    thread->writer->top = thread->bottom;
+    thread->bottom[1].function = 0;
+    btt_watch_thread(thread);
+    return thread;
+}
+
+/* Keeps the open calls, but out of the trace: their exits will not be written. */
+BTT_COLD void btt_disown_calls(struct btt_thread *thread)
+{
+    struct btt_call *call;
+
+    for (call = thread->writer->top; call > thread->bottom; call--)
+        call->recorded = 0;
+}
+
+BTT_COLD void btt_close_chunk(struct btt_writer *writer)
+{
+    if (writer->chunk) {
+        if (writer->room)
+            btt_seal(writer->chunk, writer->used);
+        btt_release(writer->chunk);
+    }
+    writer->chunk = NULL;
+    writer->used = writer->room = 0;
+}
+
+/* Moves the thread on from a writer that an interrupted hook is using. If every
+ * other one is too, the longest ago was abandoned by a siglongjmp. */
+BTT_COLD void btt_replace_writer(struct btt_thread *thread)
+{
+    struct btt_writer *old = thread->writer, *writer = NULL;
+    int finished = old->busy & 1;
+    size_t i;
+
+    for (i = 1; i < BTT_WRITERS; i++) {
+        struct btt_writer *other = &thread->writers[((size_t)(old - thread->writers) + i) % BTT_WRITERS];
+
+        if (!other->busy && !other->revoked) {
+            btt_close_chunk(other);
+            writer = writer ? writer : other;
+        }
+    }
+    if (!writer)
+        writer = &thread->writers[(size_t)(old - thread->writers + 1) % BTT_WRITERS];
+    btt_close_chunk(writer);
+    writer->busy = writer->revoked = 0;
+    writer->top = finished ? old->next_top : old->top;
+    writer->ticks = finished ? old->next_ticks : old->ticks;
+    writer->limit = old->limit;
+    if (!finished)
+        old->revoked = old->busy;
+    if (old->room)
+        btt_seal(old->chunk, finished ? old->next_used : old->used);
+    btt_retire(old);
+    thread->stream.next_size = 0;
+    thread->writer = writer;
+}
+
+/* Whether an event fits. A writer with no chunk has no room. */
+#define BTT_HAS_ROOM(writer) ((writer)->used < (writer)->room)
+
+BTT_COLD void btt_next_chunk(struct btt_thread *thread)
+{
+    struct btt_writer *writer = thread->writer;
+
+    btt_close_chunk(writer);
+    btt_refine_clock();
+    writer->chunk = btt_take(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
+    if (writer->chunk)
+        writer->room = writer->chunk->size - (uint32_t)sizeof *writer->chunk - BTT_MAX_EVENT;
+    else
+        btt_disown_calls(thread);
+}
+
+BTT_COLD int btt_repair_locked(int needs_room)
+{
+    struct btt_thread *thread = btt_local.thread;
+    struct btt_writer *writer;
+
+    if (!thread && !(thread = btt_local.thread = btt_new_thread()))
+        return 0;
+    if (thread->writer->busy)
+        btt_replace_writer(thread);
+    writer = thread->writer;
+    if (thread->process != btt.process) { /* A new thread, or the one that forked. */
+        thread->process = btt.process;
+        thread->id = (uintptr_t)syscall(SYS_gettid);
+        memset(&thread->stream, 0, sizeof thread->stream);
+        writer->ticks = 0;
+        btt_disown_calls(thread);
+    }
+    writer->mode = &btt.page->mode;
+    if (needs_room && !BTT_HAS_ROOM(writer))
+        btt_next_chunk(thread);
+    return writer->top < writer->limit || btt_grow_stack(thread, writer);
+}
+
+/* Removes whatever keeps a hook from its work, and reports whether it could. */
+BTT_COLD int btt_repair(int needs_room)
+{
+    struct btt_aside aside;
+    int repaired = 0;
+
+    btt_step_aside(&aside);
+    if (btt_started()) {
+        btt_lock();
+        if (!(repaired = btt_repair_locked(needs_room)))
+            btt_fail(BTT_FLAG_OVERRUN);
+        btt_unlock();
+    }
+    btt_step_back(&aside);
+    return repaired;
+}
+
+#if BT_THREADS
+
+/* POSIX runs a key's destructor in at least this many rounds. */
+#define BTT_DESTRUCTOR_ROUNDS 4
+
+static pthread_key_t btt_key;
+static int btt_has_key;
+
+BTT_COLD void btt_end_thread(void)
+{
+    struct btt_thread *thread = btt_local.thread;
+    struct btt_writer *writer;
+    size_t i;
+
+    btt_repair_locked(thread->process == btt.process && thread->stream.id);
+    writer = thread->writer;
+    if (BTT_HAS_ROOM(writer)) {
+        uint8_t *bytes = (uint8_t *)(writer->chunk + 1);
+        uint64_t now = btt_ticks(), elapsed = now > writer->ticks ? now - writer->ticks : 0;
+
+        writer->used = (uint32_t)(btt_put(btt_put(btt_put(bytes + writer->used, elapsed << 1 | 1), 0), 0) - bytes);
+        btt_name_chunk(writer->chunk);
+    }
+    for (i = 0; i < BTT_WRITERS; i++) {
+        btt_close_chunk(&thread->writers[i]);
+        thread->writers[i].busy = thread->writers[i].revoked = 0;
+    }
+    thread->id = 0;
+    btt_local.thread = NULL;
+}
+
+/* Waits for the last round, since other destructors may be instrumented. */
+BT_PRIVATE void btt_thread_destructor(void *data)
+{
+    struct btt_thread *thread = (struct btt_thread *)data;
+
+    if (++thread->destructor_rounds < BTT_DESTRUCTOR_ROUNDS)
+        pthread_setspecific(btt_key, thread);
+    else
+        btt_if_started(btt_end_thread);
+}
+
+BT_PRIVATE void btt_prepare_threads(void)
+{
+    btt_has_key = BTT_LINKED(pthread_key_create) && pthread_key_create(&btt_key, btt_thread_destructor) == 0;
+}
+
+BT_PRIVATE void btt_watch_thread(struct btt_thread *thread)
+{
+    if (btt_has_key)
+        pthread_setspecific(btt_key, thread);
+}
+
+#else
+
+BT_PRIVATE void btt_prepare_threads(void) {}
+BT_PRIVATE void btt_watch_thread(struct btt_thread *thread) { (void)thread; }
+
+#endif

@@ -1,0 +1,41 @@
+/* ---- Recording calls ----
+ *
+ * The hooks of -finstrument-functions keep a stack of each thread's open calls,
+ * and write a few bytes for each entry and exit into a shared mapping. That is a
+ * part of the file named by BACKTRAIL_TRACE, or memory that `backtrail trace
+ * record` drains. Either way it outlives the process.
+ */
+
+#ifdef _WIN32
+
+BT_PUBLIC void backtrail_trace_enable(void) {}
+BT_PUBLIC void backtrail_trace_disable(void) {}
+
+#else
+
+#ifndef BT_THREADS
+#define BT_THREADS 1
+#endif
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+#include "format.h"
+#include "state.h"
+#include "clock.c"
+#include "file.c"
+#include "recorder.c"
+#include "stream.c"
+#include "sites.c"
+#include "process.c"
+#include "modules.c"
+#include "thread.c"
+#include "nesting.c"
+#include "hooks.c"
+
+#endif
