@@ -156,6 +156,9 @@ func (r *resolver) frame(s *site) Frame {
 	if at, ok := lookupAddress(s); ok {
 		frame.Calls = s.image.Symbols().Lookup(at, nil)
 	}
+	for _, problem := range s.image.Symbols().Problems() {
+		r.complain(problem.Error())
+	}
 	if len(frame.Calls) == 0 && !frame.Trampoline && !isLibrary(s.module) && !r.named[s.image] {
 		r.complain(s.image.Path + " has no names for some frames; pass its unstripped build or debug file with -e FILE, or its MAP file with --map FILE")
 	}

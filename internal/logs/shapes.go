@@ -12,22 +12,24 @@ type shape struct {
 	patience int
 }
 
+var hexClues = []string{"0x", "0X"}
+
 // shapes are tried in order, so the looser ones come last.
 var shapes = []shape{
-	{[]string{"0x", "0X"}, readRuntime, 3},
-	{[]string{"0x", "0X"}, readSanitizer, 3},
-	{[]string{"0x", "0X"}, readReport, 400},
-	{[]string{"0x", "0X"}, readGDB, 3},
-	{[]string{"0x", "0X"}, readGlog, 3},
-	{[]string{"0x", "0X"}, readBoost, 3},
-	{[]string{"0x", "0X"}, readRust, 8},
-	{[]string{"0x", "0X"}, readESP, 12},
-	{[]string{"0x", "0X"}, readGlibc, 6},
+	{hexClues, readRuntime, 3},
+	{hexClues, readSanitizer, 3},
+	{hexClues, readReport, 400},
+	{hexClues, readGDB, 3},
+	{hexClues, readGlog, 3},
+	{hexClues, readBoost, 3},
+	{hexClues, readRust, 8},
+	{hexClues, readESP, 12},
+	{hexClues, readGlibc, 6},
 	{[]string{"pc 0"}, readAndroid, 3},
 	{[]string{"segfault at ", "traps: "}, readKernel, 3},
 	{[]string{"r-xp "}, readMemoryMap, 6},
 	{[]string{"Fault", "Exception Offset"}, readWindowsEvent, 12},
-	{[]string{"0x", "0X"}, readModuleOffset, 3},
+	{hexClues, readModuleOffset, 3},
 }
 
 // read gives each of a line's parts to the first shape that knows it.
@@ -49,6 +51,10 @@ func (b *block) read(line string) {
 
 // frameNumber finds the last mark such as "#3 ", since a prefix may have one too, and returns its number and a scanner after it.
 func frameNumber(line string) (int, scanner) {
+	// Searching forwards is much the faster way to find that there is none.
+	if !strings.Contains(line, "#") {
+		return 0, scanner{failed: true}
+	}
 	for end := len(line); ; {
 		if end = strings.LastIndexByte(line[:end], '#'); end < 0 {
 			return 0, scanner{failed: true}

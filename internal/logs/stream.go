@@ -33,7 +33,7 @@ func isBinary(start []byte) bool {
 type stream struct {
 	resolver *resolver
 	output   Output
-	clues    []clue
+	clues    clues
 	block    block
 	// line counts the lines so far.
 	line int
@@ -166,33 +166,12 @@ func (s *stream) continueLine(data []byte) {
 	}
 }
 
-// clue is a text that marks a line as worth reading, and where it next occurs in the lines in hand.
-type clue struct {
-	text []byte
-	next int
-}
-
-func allClues() []clue {
-	var texts []string
-	for _, shape := range shapes {
-		texts = append(texts, shape.clues...)
-	}
-	slices.Sort(texts)
-	var clues []clue
-	for _, text := range slices.Compact(texts) {
-		clues = append(clues, clue{text: []byte(text)})
-	}
-	return clues
-}
-
 // takeLines passes on in bulk whatever lies between the lines that have a clue.
 func (s *stream) takeLines(lines []byte) {
-	for i := range s.clues {
-		s.clues[i].next = -1
-	}
+	s.clues.reset()
 	for at := 0; at < len(lines); {
 		if !s.block.isOpen() {
-			plain := lines[at:s.nextClue(lines, at)]
+			plain := lines[at:s.clues.next(lines, at)]
 			plain = plain[:bytes.LastIndexByte(plain, '\n')+1]
 			s.output.Text(plain)
 			s.line += bytes.Count(plain, []byte{'\n'})
@@ -204,22 +183,6 @@ func (s *stream) takeLines(lines []byte) {
 		s.takeLine(lines[at:end])
 		at = end
 	}
-}
-
-// nextClue returns the position of the first clue from a position on, or the end.
-func (s *stream) nextClue(lines []byte, from int) int {
-	first := len(lines)
-	for i := range s.clues {
-		c := &s.clues[i]
-		if c.next < from {
-			c.next = len(lines)
-			if found := bytes.Index(lines[from:], c.text); found >= 0 {
-				c.next = from + found
-			}
-		}
-		first = min(first, c.next)
-	}
-	return first
 }
 
 func (s *stream) takeLine(line []byte) {
