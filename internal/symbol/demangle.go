@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/backtrail/backtrail/internal/format/msvcname"
 )
 
 // A name longer than maxMangledSize stays as it is. A demangled one is cut at 1<<maxDemangledBits bytes.
@@ -21,11 +23,17 @@ func Demangle(name string) string {
 	if target, ok := strings.CutSuffix(name, PLTSuffix); ok {
 		return DemangleExactly(target) + PLTSuffix
 	}
+	if strings.HasPrefix(name, "?") {
+		return msvcname.Undecorate(name, msvcname.Plain)
+	}
 	return DemangleExactly(withoutClone(name))
 }
 
 // DemangleExactly returns a linkage name as c++filt writes it, clones included.
 func DemangleExactly(name string) string {
+	if strings.HasPrefix(name, "?") {
+		return msvcname.Undecorate(name, msvcname.Tagged)
+	}
 	if !strings.HasPrefix(name, "_") || len(name) > maxMangledSize {
 		return name
 	}

@@ -75,7 +75,7 @@ func (t *Table) demangle(name string) string { return t.demangled.get(name, Dema
 
 // DemangleExactly is the function of that name, run once for each name.
 func (t *Table) DemangleExactly(name string) string {
-	if name == "" || name[0] != '_' {
+	if name == "" || name[0] != '_' && name[0] != '?' {
 		return name
 	}
 	return t.exact.get(name, DemangleExactly)
