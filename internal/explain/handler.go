@@ -11,16 +11,30 @@ func (c *crash) faultBehindHandler() (*snapshot.Fault, int) {
 	if c.fault.Signal != snapshot.SIGABRT && !c.wasRaised() {
 		return nil, 0
 	}
+	if c.fault.Earlier != nil {
+		return c.stillOnStack(c.fault.Earlier)
+	}
 	for i := 1; i < min(2*runtimeDepth, len(c.frames)); i++ {
-		frame := &c.frames[i]
-		if frame.FoundBy != unwind.Signal || frame.State == nil {
-			continue
-		}
-		if earlier := c.fault.Earlier; earlier != nil {
-			if earlier.Registers.Value(c.snapshot.Arch.PC) == frame.PC.Address() && earlier.Registers.Value(c.snapshot.Arch.SP) == frame.SP {
-				return earlier, i
+		if frame := &c.frames[i]; frame.FoundBy == unwind.Signal && frame.State != nil {
+			if fault := c.faultInContext(&c.frames[i-1], frame); fault != nil {
+				return fault, i
 			}
-		} else if fault := c.faultInContext(&c.frames[i-1], frame); fault != nil {
+		}
+	}
+	return nil, 0
+}
+
+// stillOnStack returns the first of a chain of faults that the thread never got
+// past. There need be no signal frame: Go's handler returns into a call of its own.
+func (c *crash) stillOnStack(fault *snapshot.Fault) (*snapshot.Fault, int) {
+	if fault.Earlier != nil {
+		if first, i := c.stillOnStack(fault.Earlier); first != nil {
+			return first, i
+		}
+	}
+	pc, sp := fault.Registers.Value(c.snapshot.Arch.PC), fault.Registers.Value(c.snapshot.Arch.SP)
+	for i := 1; i < len(c.frames); i++ {
+		if frame := &c.frames[i]; frame.PC.Address() == pc && frame.SP == sp && frame.State != nil {
 			return fault, i
 		}
 	}

@@ -90,13 +90,13 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 	t.Run("its program was replaced", func(t *testing.T) {
 		program := testbed.Write(t, filepath.Join(t.TempDir(), "program"), testbed.Read(t, subject))
 		_, pid := waiting(t, program, "waits")
-		must(t, os.Rename(buildSubject(t, testbed.GCC, "-O2", "-Wno-error"), program))
+		must(t, os.Rename(buildSubject(t, testbed.GCC, "-O2"), program))
 		checkWaits(t, pid)
 	})
 	t.Run("it is in a container", func(t *testing.T) {
 		testbed.Need(t, "unshare")
 		if exec.Command("unshare", "-rmpf", "true").Run() != nil {
-			t.Skip("this user may not make namespaces")
+			testbed.Skip(t, "this user may not make namespaces")
 		}
 		// In its own view of the files, the program stands where ours has an empty folder.
 		script := `mount -t tmpfs none "$1" && cp "$2" "$1/inside" && exec "$1/inside" "$3"`

@@ -182,7 +182,7 @@ func TestSetUIDProgramsKeepTheirRights(t *testing.T) {
 			want, err := command(name, "shows_identity", "one").Output()
 			must(t, err)
 			if !strings.Contains(string(want), "effective 65533") {
-				t.Skip("set-uid has no effect in the temporary folder")
+				testbed.Skip(t, "set-uid has no effect in the temporary folder")
 			}
 			for _, args := range [][]string{{name, "shows_identity", "one"}, {"sh", "-c", name + " shows_identity one; exit"}} {
 				got, err := command(append([]string{"./backtrail", "run", "--"}, args...)...).CombinedOutput()

@@ -16,7 +16,7 @@ import (
 )
 
 // maxAttempts bounds how often we start again because the process ran another program meanwhile.
-const maxAttempts = 10
+const maxAttempts = 20
 
 var errChanged = errors.New("it keeps changing from one program to another")
 
@@ -76,15 +76,17 @@ func sample(pid int, finder *module.Finder) (*process, error) {
 func (p *process) copyThreads() error {
 	f := freeze(p.Process)
 	defer f.release()
+	if len(f.stops) > 0 {
+		p.tid = f.stops[0].tid
+	}
+	if procText(p.tid, "auxv") != p.auxv {
+		return errChanged
+	}
 	if f.refusal != nil {
 		return f.refusal
 	}
 	if err := p.addThreads(f); err != nil {
 		return err
-	}
-	p.tid = p.Threads[0].ID
-	if procText(p.tid, "auxv") != p.auxv {
-		return errChanged
 	}
 	if slices.ContainsFunc(p.Threads, p.isOffTheMap) {
 		p.Regions = snapshot.ParseMaps(procText(p.tid, "maps"))

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -52,19 +53,29 @@ func (f *frozen) interrupt(tids []int) []int {
 	defer f.reapMeanwhile(tids)()
 	var asked []int
 	for _, tid := range tids {
-		if ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
-			if err := ptrace(unix.PTRACE_SEIZE, tid, 0); err != nil {
-				if !statusOf(tid).ended() {
-					f.refusal = err
-					break
-				}
-				continue
-			}
-			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
+		err := interrupt(tid)
+		if err != nil && !statusOf(tid).ended() {
+			// A thread that calls execve takes over the main thread's ID.
+			err = interrupt(tid)
 		}
-		asked = append(asked, tid)
+		if err == nil {
+			asked = append(asked, tid)
+		} else if !errors.Is(err, unix.ESRCH) && !statusOf(tid).ended() {
+			f.refusal = err
+			break
+		}
 	}
 	return asked
+}
+
+func interrupt(tid int) error {
+	if ptrace(unix.PTRACE_INTERRUPT, tid, 0) == nil {
+		return nil
+	}
+	if err := ptrace(unix.PTRACE_SEIZE, tid, 0); err != nil {
+		return err
+	}
+	return ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 }
 
 // reapMeanwhile breaks a deadlock: PTRACE_SEIZE waits for an execve, which waits

@@ -66,7 +66,7 @@ static void just_abort(int signal) { (void)signal, abort(); }
 
 static void survives(void) {
     on(SIGSEGV, jump_out, 0);
-    for (int i = 0; i < 100; i++)
+    for (volatile int i = 0; i < 100; i++)
         if (!sigsetjmp(escape, 1)) fault();
     say("survived\n");
 }
