@@ -20,7 +20,7 @@ const (
 	// maxLineSize is the longest question, and also how much input is answered as one batch.
 	maxLineSize = 2 << 20
 	// chunkSize is how many questions one core takes at a time.
-	chunkSize = 256
+	chunkSize = 512
 )
 
 // Options are GNU's flags.
@@ -37,10 +37,10 @@ type Options struct {
 // Translator answers for one image.
 type Translator struct {
 	Options
-	image   *module.Image
-	table   *symbol.Table
-	section *elf.Section
-	buffers sync.Pool
+	image    *module.Image
+	table    *symbol.Table
+	section  *elf.Section
+	printers sync.Pool
 }
 
 // New returns the translator for an image.
@@ -99,31 +99,23 @@ func (t *Translator) Serve(w io.Writer, r io.Reader) error {
 
 // answerAll spreads the questions over the cores, and writes the answers in order.
 func (t *Translator) answerAll(w io.Writer, questions []question) error {
-	if len(questions) > 1 {
-		addresses := make([]uint64, 0, len(questions))
-		for _, q := range questions {
-			if q.placed {
-				addresses = append(addresses, q.address)
-			}
-		}
-		t.table.Prepare(addresses)
-	}
-	size := min(chunkSize, len(questions)/8+1)
-	turns := make([]chan struct{}, (len(questions)+size-1)/size)
+	answers := t.resolveAll(questions)
+	size, chunks := chunking(len(questions))
+	turns := make([]chan struct{}, chunks)
 	for i := range turns {
 		turns[i] = make(chan struct{})
 	}
 	var failure error
-	parallel.For(len(turns), func(i int) {
+	parallel.For(chunks, func(i int) {
 		defer close(turns[i])
-		p, _ := t.buffers.Get().(*printer)
+		p, _ := t.printers.Get().(*printer)
 		if p == nil {
 			p = &printer{Translator: t}
 		}
-		defer t.buffers.Put(p)
+		defer t.printers.Put(p)
 		p.text = p.text[:0]
-		for _, q := range questions[i*size : min((i+1)*size, len(questions))] {
-			p.answer(q)
+		for j := i * size; j < min((i+1)*size, len(questions)); j++ {
+			p.answer(questions[j], answers[j])
 		}
 		if i > 0 {
 			<-turns[i-1]
@@ -133,4 +125,10 @@ func (t *Translator) answerAll(w io.Writer, questions []question) error {
 		}
 	})
 	return failure
+}
+
+// chunking cuts some questions into pieces that are worth a core's while, and few enough to share evenly.
+func chunking(questions int) (size, chunks int) {
+	size = min(chunkSize, questions/8+1)
+	return size, (questions + size - 1) / size
 }

@@ -23,6 +23,8 @@ type File struct {
 	Path string
 	Info fs.FileInfo
 	Data []byte
+
+	isMapping bool
 }
 
 // Open maps a regular file. It does not block on a pipe or a device.
@@ -57,7 +59,7 @@ func Map(f *os.File) (*File, error) {
 	if info.Size() > math.MaxInt {
 		return nil, fmt.Errorf("%s is too large for a 32-bit host; read it on a 64-bit one", f.Name())
 	}
-	file := &File{Path: f.Name(), Info: info}
+	file := &File{Path: f.Name(), Info: info, isMapping: true}
 	if info.Size() > 0 {
 		if file.Data, err = mapFile(f, int(info.Size())); err != nil {
 			return nil, fmt.Errorf("cannot map %s: %w", f.Name(), err)

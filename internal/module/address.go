@@ -30,7 +30,7 @@ func (m *Image) firstSection(wanted func(*elf.Section) bool) *elf.Section {
 // In an object file it is taken for an offset in the first section that is large enough, code first.
 func (m *Image) OwnAddress(shown uint64) (uint64, bool) {
 	if !m.IsObject() {
-		return shown, true
+		return m.FromVirtual(shown), true
 	}
 	s := m.firstSection(func(s *elf.Section) bool { return s.IsCode() && shown < s.Size })
 	if s == nil {

@@ -22,6 +22,8 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 	if parsed.Type == stdelf.ET_CORE {
 		return nil, errors.New("it is a core, not a program; read it with `backtrail core`")
 	}
+	parsed.Forget = file.Forget
+	f.onClose(parsed.Close)
 	image := &Image{
 		Path: file.Path, ID: bytes.Clone(parsed.BuildID()), ELF: parsed,
 		Arch: cpu.ForMachine(parsed.Machine, parsed.Order), PointerSize: parsed.WordSize,

@@ -174,4 +174,3 @@ func (f *File) sizePublics() {
 		p.size = end - p.start
 	}
 }
-

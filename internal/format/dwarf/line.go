@@ -10,7 +10,7 @@ import (
 )
 
 // rowsPerMark trades memory for the time of a look-up.
-const rowsPerMark = 16
+const rowsPerMark = 8
 
 // LineTable maps a unit's addresses to its source. It keeps few rows: a look-up
 // runs the line program on from the nearest one.
@@ -59,15 +59,15 @@ func (u *Unit) readLines() *LineTable {
 }
 
 func (t *LineTable) findSequences(d *Data) {
-	const usualRowSize = 4
+	const usualRowSize = 5
 	t.marks = make([]mark, 0, len(t.program)/(usualRowSize*rowsPerMark)+1)
 	var sequences []span.Span
-	m := lineMachine{c: cursor.New(t.program, t.order), table: t}
+	m := lineMachine{table: t}
 	m.reset()
 	for first, rows := 0, uint(0); m.next(); {
 		if !m.end {
 			if rows%rowsPerMark == 0 {
-				t.marks = append(t.marks, mark{m.Row, uint32(m.c.Pos())})
+				t.marks = append(t.marks, mark{m.Row, m.pos})
 			}
 			rows++
 			continue
@@ -85,7 +85,7 @@ func (t *LineTable) findSequences(d *Data) {
 func (t *LineTable) resume(sequence span.Span, address uint64) lineMachine {
 	marks := t.marks[sequence.Owner>>32 : uint32(sequence.Owner)]
 	from := &marks[sort.Search(len(marks)-1, func(i int) bool { return marks[i+1].Address > address })]
-	return lineMachine{from.Row, cursor.At(t.program, t.order, uint64(from.pos)), t}
+	return lineMachine{from.Row, from.pos, t}
 }
 
 // Find returns the row that covers an address: of several at one address, the last.

@@ -41,10 +41,11 @@ type advance struct {
 	line    int16
 }
 
-// lineMachine runs a line program.
+// lineMachine runs a line program. Half of the time of a batch of look-ups is spent
+// here, so it reads the bytes itself, and leaves only what is rare to a cursor.
 type lineMachine struct {
 	Row
-	c     cursor.Cursor
+	pos   uint32
 	table *LineTable
 }
 
@@ -52,51 +53,66 @@ func (m *lineMachine) reset() { m.Row = Row{File: 1, Line: 1, IsStatement: m.tab
 
 // next runs to the next row, unless the program ends.
 func (m *lineMachine) next() bool {
-	t, c := m.table, &m.c
-	if m.Discriminator, m.prologueEnd = 0, false; m.end {
+	if m.Discriminator = 0; m.end {
 		m.reset()
 	}
-	for c.Left() > 0 {
-		op := c.U8()
-		if op >= t.opcodeBase {
+	t := m.table
+	program, pos := t.program, uint(m.pos)
+	for pos < uint(len(program)) {
+		op := program[pos]
+		if pos++; op >= t.opcodeBase {
 			m.Address += uint64(t.advances[op].address)
 			m.Line += uint32(t.advances[op].line)
+			m.pos = uint32(pos)
 			return true
 		}
-		switch op {
-		case opExtended:
-			if m.extended(); m.end {
-				return true
-			}
-		case opCopy:
-			return true
-		case opAdvancePC:
-			m.Address += c.ULEB() * uint64(t.instructionSize)
-		case opAdvanceLine:
-			m.Line += uint32(c.SLEB())
-		case opSetFile:
-			m.File = uint32(c.ULEB())
-		case opSetColumn:
-			m.Column = uint32(c.ULEB())
-		case opNegateStmt:
+		switch short := pos < uint(len(program)) && program[pos] < 0x80; {
+		case op == opSetColumn && short:
+			m.Column, pos = uint32(program[pos]), pos+1
+		case op == opNegateStmt:
 			m.IsStatement = !m.IsStatement
-		case opConstAddPC:
+		case op == opCopy:
+			m.pos = uint32(pos)
+			return true
+		case op == opExtended && short && program[pos] == 2 && pos+2 < uint(len(program)) && program[pos+1] == opSetDiscriminator:
+			m.Discriminator, pos = uint32(program[pos+2]), pos+3
+		case op == opConstAddPC:
 			m.Address += uint64(t.advances[255].address)
-		case opFixedAdvancePC:
-			m.Address += uint64(c.U16())
-		case opSetPrologueEnd:
-			m.prologueEnd = true
 		default:
-			for range t.operandCounts[op-1] {
-				c.ULEB()
+			c := cursor.At(program, t.order, uint64(pos))
+			m.run(op, &c)
+			if pos = uint(c.Pos()); m.end {
+				m.pos = uint32(pos)
+				return true
 			}
 		}
 	}
 	return false
 }
 
-func (m *lineMachine) extended() {
-	operands := m.c.Sub(m.c.ULEB())
+// run runs an opcode that has operands.
+func (m *lineMachine) run(op byte, c *cursor.Cursor) {
+	switch op {
+	case opExtended:
+		m.extended(c.Sub(c.ULEB()))
+	case opAdvancePC:
+		m.Address += c.ULEB() * uint64(m.table.instructionSize)
+	case opAdvanceLine:
+		m.Line += uint32(c.SLEB())
+	case opSetFile:
+		m.File = uint32(c.ULEB())
+	case opSetColumn:
+		m.Column = uint32(c.ULEB())
+	case opFixedAdvancePC:
+		m.Address += uint64(c.U16())
+	default:
+		for range m.table.operandCounts[op-1] {
+			c.ULEB()
+		}
+	}
+}
+
+func (m *lineMachine) extended(operands cursor.Cursor) {
 	switch operands.U8() {
 	case opEndSequence:
 		m.end = true

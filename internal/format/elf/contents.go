@@ -3,16 +3,16 @@ package elf
 import (
 	"bytes"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/inflate"
+	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // Limits on what a compressed section may claim to hold.
@@ -21,8 +21,12 @@ const (
 	maxInflatedRatio = 2000
 )
 
-// inflateStep is the least that is inflated at once.
-const inflateStep = 32 << 10
+const (
+	// inflateStep is the least that is inflated at once.
+	inflateStep = 32 << 10
+	// forgetStep is how much used input is kept in memory.
+	forgetStep = 4 << 20
+)
 
 // Contents is what a section holds. A compressed one is inflated only as far as
 // it is read, and the rest of its buffer is never touched. It is safe for concurrent use.
@@ -32,11 +36,13 @@ type Contents struct {
 	ready atomic.Uint64
 	data  []byte
 
-	mu     sync.Mutex
-	name   string
-	open   func() (io.Reader, error)
-	stream io.Reader
-	err    error
+	mu   sync.Mutex
+	name string
+	// start returns a function that fills the buffer at least as far as it is told, and says how far.
+	start func(buffer []byte) func(n int) (int, error)
+	fill  func(n int) (int, error)
+	free  func()
+	err   error
 }
 
 func plainContents(data []byte) *Contents {
@@ -61,18 +67,52 @@ func (s *Section) compressed(stored []byte) *Contents {
 	if size := contents.size; size > maxInflatedSize || size/maxInflatedRatio > uint64(len(stored)) {
 		return &Contents{err: fmt.Errorf("section %s claims to hold %d bytes, which is past the limit", s.Name, size)}
 	}
-	contents.open = func() (io.Reader, error) {
-		switch method {
-		case elf.COMPRESS_ZLIB:
-			// zlib's checksum comes at the end, which is seldom reached, so its header is just skipped.
-			c.Skip(2)
-			return flate.NewReader(bytes.NewReader(c.Rest())), nil
-		case elf.COMPRESS_ZSTD:
-			return zstd.NewReader(bytes.NewReader(c.Rest()), zstd.WithDecoderConcurrency(1))
-		}
-		return nil, errors.New("its compression method is unknown")
+	switch method {
+	case elf.COMPRESS_ZLIB:
+		// zlib's checksum comes at the end, which is seldom reached, so its header is just skipped.
+		c.Skip(2)
+		contents.start = func(buffer []byte) func(int) (int, error) { return s.inflate(buffer, c.Rest(), s.Offset+c.Pos()) }
+	case elf.COMPRESS_ZSTD:
+		contents.start = func(buffer []byte) func(int) (int, error) { return unzstd(buffer, c.Rest()) }
+	default:
+		return &Contents{err: fmt.Errorf("section %s is compressed in an unknown way", s.Name)}
 	}
 	return contents
+}
+
+func (s *Section) inflate(buffer, stream []byte, fileOffset uint64) func(int) (int, error) {
+	decoder, forgotten := inflate.New(buffer, stream), 0
+	return func(n int) (int, error) {
+		if used := decoder.Consumed(); used-forgotten >= forgetStep && s.file.Forget != nil {
+			s.file.Forget(fileOffset+uint64(forgotten), uint64(used-forgotten))
+			forgotten = used
+		}
+		return decoder.Fill(n)
+	}
+}
+
+func unzstd(buffer, stream []byte) func(int) (int, error) {
+	decoder, err := zstd.NewReader(bytes.NewReader(stream), zstd.WithDecoderConcurrency(1))
+	done := 0
+	return func(n int) (int, error) {
+		if err != nil {
+			return 0, err
+		}
+		read, err := io.ReadFull(decoder, buffer[done:n])
+		done += read
+		return done, err
+	}
+}
+
+// Close frees the sections that were inflated. Nothing may use them afterwards.
+func (f *File) Close() error {
+	for i := range f.Sections {
+		if c := f.Sections[i].contents; c != nil && c.free != nil {
+			c.free()
+			c.free = nil
+		}
+	}
+	return nil
 }
 
 // Len returns the size, once inflated.
@@ -107,16 +147,12 @@ func (c *Contents) inflateMore(end uint64) bool {
 	if c.err != nil || ready >= end {
 		return false
 	}
-	var err error
-	if c.stream == nil {
-		c.data = make([]byte, c.size)
-		c.stream, err = c.open()
+	if c.fill == nil {
+		c.data, c.free = mapped.Scratch(int(c.size))
+		c.fill = c.start(c.data)
 	}
-	if next := min(ready+inflateStep, c.size); err == nil {
-		if _, err = io.ReadFull(c.stream, c.data[ready:next]); err == nil {
-			c.ready.Store(next)
-		}
-	}
+	done, err := c.fill(int(min(ready+inflateStep, c.size)))
+	c.ready.Store(uint64(done))
 	if err != nil {
 		c.err = fmt.Errorf("section %s cannot be decompressed: %w", c.name, err)
 	}

@@ -26,6 +26,8 @@ type File struct {
 	Segments []Segment
 	// Sections is empty if the section table is missing or cut off.
 	Sections []Section
+	// Forget, if set, is told of stretches of Data that will not be read again.
+	Forget func(offset, size uint64)
 }
 
 // Segment is a program header.

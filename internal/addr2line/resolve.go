@@ -1,0 +1,160 @@
+package addr2line
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/terminal"
+)
+
+// link is one function of an answer, ready to print.
+type link struct {
+	function, file      string
+	line, discriminator uint32
+}
+
+// resolveAll looks the questions up in order of address, so that each finds what it needs in the CPU's cache.
+func (t *Translator) resolveAll(questions []question) [][]link {
+	order, addresses := roughlySorted(questions)
+	if len(addresses) > 1 {
+		t.table.Prepare(addresses)
+	}
+	answers := make([][]link, len(questions))
+	size, chunks := chunking(len(order))
+	parallel.For(chunks, func(chunk int) {
+		r := resolver{Translator: t, links: make([]link, 0, size)}
+		for i := chunk * size; i < min((chunk+1)*size, len(order)); i++ {
+			answers[order[i]] = r.resolve(addresses[i])
+		}
+	})
+	return answers
+}
+
+// roughlySorted deals the questions that have an address into as many buckets as there are questions.
+func roughlySorted(questions []question) (order []int32, addresses []uint64) {
+	low, high := uint64(math.MaxUint64), uint64(0)
+	for _, q := range questions {
+		if q.placed {
+			low, high = min(low, q.address), max(high, q.address)
+		}
+	}
+	buckets := bits.Len(uint(len(questions)))
+	shift := max(bits.Len64(high-low)-buckets, 0)
+	starts := make([]int32, 1<<buckets+1)
+	for _, q := range questions {
+		if q.placed {
+			starts[(q.address-low)>>shift+1]++
+		}
+	}
+	for i := range starts[1:] {
+		starts[i+1] += starts[i]
+	}
+	order, addresses = make([]int32, starts[len(starts)-1]), make([]uint64, starts[len(starts)-1])
+	for i, q := range questions {
+		if q.placed {
+			next := &starts[(q.address-low)>>shift]
+			order[*next], addresses[*next] = int32(i), q.address
+			*next++
+		}
+	}
+	return order, addresses
+}
+
+// resolver looks up one core's addresses.
+type resolver struct {
+	*Translator
+	chain []symbol.Frame
+	links []link
+	// Neighbouring addresses share most of their chains, so each depth keeps its last texts.
+	functions, files [32]struct{ raw, shown string }
+}
+
+func (r *resolver) resolve(address uint64) []link {
+	chain := r.lookup(address)
+	shown := len(chain)
+	if !r.Inlines {
+		shown = min(shown, 1)
+	}
+	if cap(r.links)-len(r.links) < shown {
+		r.links = make([]link, 0, max(cap(r.links)/2, shown, 32))
+	}
+	start := len(r.links)
+	for i := range chain[:shown] {
+		f, depth := &chain[i], (len(chain)-1-i)%len(r.files)
+		function, file := &r.functions[depth], &r.files[depth]
+		if raw := cmp.Or(f.Function, f.Linkage); r.Functions && (raw != function.raw || function.shown == "") {
+			function.raw, function.shown = raw, r.text(r.function(f))
+		}
+		if f.File != file.raw || file.shown == "" {
+			file.raw, file.shown = f.File, r.text(r.path(f.File))
+		}
+		// GNU repeats the innermost discriminator on every line.
+		r.links = append(r.links, link{function.shown, file.shown, uint32(f.Line), uint32(chain[0].Discriminator)})
+	}
+	return r.links[start:]
+}
+
+func (r *resolver) lookup(address uint64) []symbol.Frame {
+	r.chain = r.table.LookupLinkage(address, r.chain[:0])
+	if len(r.chain) != 1 || r.chain[0].File != "" {
+		return r.chain
+	}
+	only := &r.chain[0]
+	s, _ := r.table.At(address)
+	if strings.HasSuffix(s.Name, symbol.PLTSuffix) {
+		// Programs that drive addr2line name stubs themselves, and expect no answer.
+		return nil
+	}
+	if only.File, only.Line = r.table.Declaration(s); only.File == "" {
+		only.File = cmp.Or(only.Object, s.Source)
+	}
+	return r.chain
+}
+
+func (r *resolver) function(f *symbol.Frame) string {
+	switch {
+	case f.Linkage == "", r.Demangle && f.Function != "":
+		return f.Function
+	case r.Demangle:
+		return r.table.DemangleExactly(f.Linkage)
+	}
+	return f.Linkage
+}
+
+func (r *resolver) path(path string) string {
+	if r.Path != nil {
+		path = r.Path(path)
+	}
+	if r.Basenames {
+		return module.BaseName(path)
+	}
+	return path
+}
+
+// text makes a name from the binary safe. A program gets its very bytes, unless they would break the lines.
+func (r *resolver) text(name string) string {
+	if r.Terminal || hasControl(name) {
+		name = terminal.Clean(name)
+	}
+	return cmp.Or(name, "??")
+}
+
+// hasControl tests eight bytes at a time for one below a space: C++ answers run to hundreds of megabytes.
+func hasControl(text string) bool {
+	const ones = 0x0101010101010101
+	var below uint64
+	for ; len(text) >= 8; text = text[8:] {
+		word := uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
+			uint64(text[4])<<32 | uint64(text[5])<<40 | uint64(text[6])<<48 | uint64(text[7])<<56
+		below |= (word - ' '*ones) &^ word
+	}
+	for i := range len(text) {
+		below |= (uint64(text[i]) - ' ') >> 8
+	}
+	return below&(0x80*ones) != 0
+}
