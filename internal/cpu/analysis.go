@@ -23,6 +23,8 @@ type analysis struct {
 
 	marks  []mark
 	blocks map[uint64]*state
+	// cases holds the targets of each jump through a table.
+	cases map[uint64][]uint64
 	// fresh lists the instructions that were discovered, but are not yet settled.
 	fresh []uint64
 	queue []uint64
@@ -83,7 +85,7 @@ func (c *Code) analyse(start place, limit uint64, bounded bool, entries func() [
 
 func (a *analysis) attempt() {
 	a.marks, a.blocks, a.fresh, a.queue, a.switches = a.marks[:0], map[uint64]*state{}, nil, nil, nil
-	a.again, a.unsound, a.returns, a.end = false, false, false, a.limit
+	a.again, a.unsound, a.returns, a.end, a.cases = false, false, false, a.limit, nil
 	a.spread(a.entries, settled)
 	if !a.unsound {
 		a.fillGaps()
@@ -127,84 +129,6 @@ func (a *analysis) spread(entries []entry, done mark) {
 		a.set(address, 1, done)
 	}
 	a.fresh = a.fresh[:0]
-}
-
-// discover marks the instructions, blocks and data that some entries lead to. It
-// passes calls last, by when it knows of any data that follows them.
-func (a *analysis) discover(entries []entry) {
-	var jumps, afterCalls []uint64
-	lead := func(address uint64) {
-		if a.holds(address) && !a.has(address, settled|leader) {
-			a.set(address, 1, leader)
-			jumps = append(jumps, address)
-		}
-	}
-	for _, e := range entries {
-		lead(e.address)
-	}
-	for len(jumps) > 0 || len(afterCalls) > 0 {
-		var address uint64
-		if len(jumps) > 0 {
-			address, jumps = jumps[len(jumps)-1], jumps[:len(jumps)-1]
-		} else {
-			address, afterCalls = afterCalls[0], afterCalls[1:]
-		}
-		if next, ok := a.discoverRun(address, lead); ok {
-			afterCalls = append(afterCalls, next)
-		}
-	}
-}
-
-// discoverRun marks instructions up to an end or a call, and returns where that comes back to.
-func (a *analysis) discoverRun(address uint64, lead func(uint64)) (next uint64, ok bool) {
-	p := &a.scratch
-	p.at, p.itState = place{address, a.start.thumb}, 0
-	var in Instruction
-	for a.holds(p.at.address) && !a.has(p.at.address, first|data) && a.fetch(p, &in) {
-		a.steps++
-		a.set(in.Address, uint64(in.Size), covered)
-		a.set(in.Address, 1, first)
-		a.fresh = append(a.fresh, in.Address)
-		if address, size := a.Arch.literalOf(&in); size > 0 && !a.has(address, first) {
-			a.set(address, size, covered|data)
-		}
-		targets, isJump := a.targets(&in)
-		for _, target := range targets {
-			lead(target)
-		}
-		switch {
-		case a.final[in.Address], in.ends(), isJump && in.condition == 0:
-			return 0, false
-		case in.Flow == Calls && (in.condition != 0 || a.comesBack(&in, a.calleeOf(&in))):
-			a.set(in.Address, 1, continues)
-			return in.End(), true
-		case in.Flow == Calls:
-			return 0, false
-		}
-	}
-	return 0, false
-}
-
-// targets returns where in the function an instruction may jump to, if it is a jump.
-func (a *analysis) targets(in *Instruction) (targets []uint64, isJump bool) {
-	if in.Flow != Jumps && in.Flow != Calls {
-		return nil, false
-	}
-	if t := a.tableAfter(in, a.start.thumb); len(t.targets) > 0 {
-		a.set(t.start, t.end-t.start, covered|data)
-		return t.targets, true
-	}
-	isJump = in.Flow == Jumps
-	if in.direct && in.target.thumb == a.start.thumb && a.holds(in.target.address) {
-		if !isJump && a.start.thumb && in.target != a.start {
-			isJump = a.bounded || a.calleeOf(in).jumps
-		}
-		if isJump {
-			a.oneTarget[0] = in.target.address
-			return a.oneTarget[:], true
-		}
-	}
-	return nil, isJump
 }
 
 // runBlock carries the state at a block's start to those that follow it.

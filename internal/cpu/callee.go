@@ -71,7 +71,7 @@ func (c *Code) readCallee(entry place) callee {
 			return callee{}
 		case e.in.Flow != Returns && !e.state.registers[a.SP].loaded:
 			found.neverReturns = false // a tail call or a switch, but not longjmp
-		case entry.thumb && fixed && depth > 0 && target.loaded:
+		case entry.thumb && fixed && depth > 0 && target.loaded && !c.savesLink(entry):
 			return callee{jumps: true}
 		case a == I386 && e.in.Flow == Returns && e.calls == 0:
 			return callee{pops: unknownPops} // the helpers that set up and take down SEH frames
@@ -98,8 +98,40 @@ func (c *Code) comesBack(in *Instruction, callee callee) bool {
 	if callee.neverReturns {
 		return false
 	}
-	f, bounded := c.bounds(in.Address)
-	return !bounded || in.End() < f.End
+	if f, bounded := c.bounds(in.Address); bounded {
+		return in.End() < f.End
+	}
+	return !c.precedesFunction(in.End())
+}
+
+// precedesFunction reports whether x86 code is padding and then a prologue. On
+// other CPUs, running on into a function shows by the loss of the link register.
+func (c *Code) precedesFunction(address uint64) bool {
+	const reach = 3
+	a := c.Arch
+	next := c.pastPadding(place{address: address})
+	if a.LR != None || next == address || next%16 != 0 {
+		return false
+	}
+	var in Instruction
+	p := path{at: place{address: next}}
+	for i := 0; i < reach && c.fetch(&p, &in) && in.Flow == Next; i++ {
+		// A loop in i386 code may well start by pushing arguments.
+		if e := in.effects[0]; in.writes(a.SP) && !a.raisesStack(&in) && (a == AMD64 || e.action == store && e.register == a.FP && i == 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// pastPadding returns the first address from a place on that holds no padding.
+func (c *Code) pastPadding(at place) uint64 {
+	const reach = 64
+	var in Instruction
+	for start := at.address; at.address-start < reach && c.Arch.decode(&in, c.from(at.address), at, 0) && in.padding; {
+		at.address = in.End()
+	}
+	return at.address
 }
 
 // isNamedNoReturn knows the library functions that never return, whose code may

@@ -110,7 +110,7 @@ func (c *Code) CFAOffset(pc PC, thumb bool, register Register) (int64, bool) {
 	if !ok || register >= None {
 		return 0, false
 	}
-	if _, bounded := c.bounds(pc.Lookup()); !bounded {
+	if _, bounded := c.bounds(pc.Lookup()); !bounded && register == c.Arch.SP {
 		if ahead := c.readToReturn(pc, at); ahead.trust == sure && ahead.rule.CFA.Register == register {
 			return ahead.rule.CFA.Offset, true
 		}
@@ -138,7 +138,7 @@ func (c *Code) instructionAt(pc PC, thumb bool) (place, bool) {
 // stateAt returns the state at a pc, counted from its function's entry, or nil.
 // At a return address, what the callee may have changed is unknown.
 func (c *Code) stateAt(pc PC, at place) *state {
-	a := c.analysisAround(place{pc.Lookup(), at.thumb}, pc.IsReturn())
+	a := c.analysisAround(place{pc.Lookup(), at.thumb})
 	if a == nil || a.unsound {
 		return nil
 	}

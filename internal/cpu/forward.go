@@ -103,12 +103,13 @@ func (s *search) follow(t *trail, yield func(exit) bool) bool {
 		table := s.tableAfter(&in, thumb)
 		switch {
 		case len(table.targets) > 0:
+			if table.open {
+				table.targets = table.targets[:min(len(table.targets), fewestCases)]
+			}
 			for _, target := range table.targets {
 				s.fork(t, out, place{target, thumb})
 			}
-			if in.condition == 0 {
-				return true
-			}
+			return true
 		case in.Flow == Calls:
 			if in.condition != 0 {
 				s.fork(t, &t.state, t.at)
@@ -186,7 +187,7 @@ func (c *Code) readToReturn(pc PC, at place) reading {
 		if r := c.readExit(e, pc); r.trust > best.trust {
 			best = r
 		}
-		if best.trust == sure || best.trust == likely && e.in.Flow == Returns {
+		if best.trust == sure || best.trust == likely && e.in.Flow == Returns && (pc.IsReturn() || e.calls > 0) {
 			break
 		}
 	}
@@ -210,10 +211,17 @@ func (c *Code) readExit(e exit, pc PC) reading {
 		case a.LR == None && e.calls > 0 && cfa.offset == a.pushedByCall():
 			// This is also what running on into the whole of the next function gives.
 			trust = doubtful
-		case a == I386 && e.blind:
+		case a == I386 && e.blind, cfa.offset == a.pushedByCall():
+			// A case that cannot happen may lead to the end of the function, and so into the next.
 			trust = min(trust, likely)
 		}
 		if a.LR == None && pc.IsReturn() && cfa.offset%16 != 0 && !c.CalleesPop {
+			trust = min(trust, doubtful)
+		}
+	}
+	for _, one := range e.state.slots {
+		// What was saved on the way by one register and restored by another may be the same word.
+		if register, ok := one.value.register(); ok && a.restored().Has(register) && one.address.origin != cfa.origin {
 			trust = min(trust, doubtful)
 		}
 	}

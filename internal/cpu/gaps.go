@@ -163,7 +163,7 @@ func (a *analysis) stateForGap(at uint64, bodies []*state) *state {
 			best, bestFit = s, fit
 		}
 	}
-	if !a.bounded && (a.index != nil && a.index.isCalled(place{at, a.start.thumb}) || a.startsFunction(at)) {
+	if !a.bounded && (a.endsAt(at) || a.startsFunction(at)) {
 		return nil
 	}
 	for _, e := range a.switchesNear(at) {

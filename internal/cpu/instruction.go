@@ -116,6 +116,16 @@ func (in *Instruction) writes(register Register) bool {
 	return in.clobbers.Has(register)
 }
 
+// computesWith reports whether a register is part of an operand. A plain copy counts only if copies do.
+func (in *Instruction) computesWith(register Register, copies bool) bool {
+	for _, e := range in.effects[:in.count] {
+		if e.index == register || e.base == register && (copies || e.action != assign || e.offset != 0) {
+			return true
+		}
+	}
+	return false
+}
+
 // Decode reads the instruction at the start of code.
 func (a *Arch) Decode(code []byte, address uint64, thumb bool) (in Instruction, ok bool) {
 	ok = a.decode(&in, code, place{address, thumb}, 0)

@@ -1,6 +1,9 @@
 package cpu
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // machine runs instructions on states. It is the same for every CPU.
 type machine struct {
@@ -186,7 +189,12 @@ func (m *machine) store(s *state, address, v value) {
 	s.dropSlots(func(one slot) bool { return one.address == address })
 	r, isFirst := v.register()
 	switch {
-	case !isFirst || len(s.slots) == maxSlots:
+	case v.loaded && v.base >= registerBase && v.offset == 0:
+		// A function that is tail-called saves again what its caller has just restored.
+		if i := slices.IndexFunc(s.slots, func(one slot) bool { return one.value.loaded }); i >= 0 && len(s.slots) >= maxSlots/2 {
+			s.slots = slices.Delete(slices.Clone(s.slots), i, i+1)
+		}
+	case !isFirst || len(s.slots) >= maxSlots:
 		return
 	case r == m.Arch.SP:
 		// A function that realigns its stack keeps a pointer to its arguments.

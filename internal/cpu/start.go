@@ -11,8 +11,7 @@ const (
 )
 
 // analysisAround returns the analysis of the function that holds a place, or nil.
-// calls says that the function is known to make a call.
-func (c *Code) analysisAround(at place, calls bool) *analysis {
+func (c *Code) analysisAround(at place) *analysis {
 	if f, ok := c.bounds(at.address); ok {
 		if f.End-f.Start > maxFunctionSize {
 			return nil
@@ -24,7 +23,7 @@ func (c *Code) analysisAround(at place, calls bool) *analysis {
 		return c.analyse(place{f.Start, at.thumb}, f.End, true, entries)
 	}
 	if c.Arch.LR != None {
-		if a := c.analysisFromPrologue(at, calls); a != nil {
+		if a := c.analysisFromPrologue(at); a != nil {
 			return a
 		}
 	}
@@ -37,7 +36,7 @@ func (c *Code) analyseUnbounded(start place, entries func() []entry) *analysis {
 
 // analysisFromPrologue looks back for where the function saves its link register,
 // as any must before it calls.
-func (c *Code) analysisFromPrologue(at place, calls bool) *analysis {
+func (c *Code) analysisFromPrologue(at place) *analysis {
 	var nearest *analysis
 	unit := c.Arch.alignment(at.thumb)
 	tried := 0
@@ -53,9 +52,6 @@ func (c *Code) analysisFromPrologue(at place, calls bool) *analysis {
 		if _, found := a.instructionHolding(at.address); found && !a.unsound && nearest == nil {
 			nearest = a
 		}
-	}
-	if !calls {
-		return nil // it may be in a leaf that follows
 	}
 	return nearest
 }
@@ -114,8 +110,12 @@ func (a *Arch) mayOpenPrologue(in *Instruction) bool {
 }
 
 func (a *Arch) raisesStack(in *Instruction) bool {
-	last := in.effects[max(in.count, 1)-1]
-	return in.count > 0 && last.action == assign && last.register == a.SP && (last.base != a.SP || last.offset > 0)
+	for _, e := range in.effects[:in.count] {
+		if e.action == assign && e.register == a.SP {
+			return e.base != a.SP || e.offset > 0 || e.index != None && !e.subtracts
+		}
+	}
+	return false
 }
 
 // analysisFromCallTarget starts at the nearest place before an address that is
@@ -153,7 +153,7 @@ func (c *Code) analysisFromCallTarget(at place) *analysis {
 			break
 		}
 		a = c.analyseUnbounded(place{next, at.thumb}, nil)
-		if s := c.Arch.entryState(); a.reaches(at.address) && !a.opensAsFunction(s) {
+		if _, found := a.instructionHolding(at.address); found && !a.opensAsFunction() {
 			break
 		}
 	}
@@ -177,9 +177,32 @@ func (a *analysis) firstGap() uint64 {
 }
 
 // opensAsFunction checks code that nothing calls, and that follows another function.
-func (a *analysis) opensAsFunction(s *state) bool {
+func (a *analysis) opensAsFunction() bool {
 	blank := analysis{machine: a.machine, start: a.start, limit: a.limit}
-	return blank.try(a.start.address, s, true) >= possible
+	return blank.try(a.start.address, a.Arch.entryState(), true) >= possible && !a.usesCallersRegisters()
+}
+
+// usesCallersRegisters reports whether the first instructions compute with a register
+// that belongs to the caller, or change one without saving it, as only a fragment would.
+func (a *analysis) usesCallersRegisters() bool {
+	const reach = 32
+	p := path{state: *a.Arch.entryState(), at: a.start}
+	var in Instruction
+	for i := 0; i < reach && a.fetch(&p, &in); i++ {
+		for r := range None {
+			if !a.Arch.Preserved.Has(r) || p.registers[r] != initial(r) {
+				continue
+			}
+			_, saved := p.slotOf(initial(r))
+			if in.writes(r) && !saved || in.computesWith(r, !a.start.thumb) { // Thumb-1 saves high registers by way of low ones
+				return true
+			}
+		}
+		if a.run(&p, &in); in.ends() || in.Flow == Calls {
+			break
+		}
+	}
+	return false
 }
 
 // jumpsInto returns the states in which other code jumps into a stretch.
@@ -194,7 +217,7 @@ func (c *Code) jumpsInto(start, end uint64) []entry {
 		if jump.from >= start && jump.from < end {
 			continue
 		}
-		if a := c.analysisAround(place{address: jump.from}, false); a != nil && !a.unsound {
+		if a := c.analysisAround(place{address: jump.from}); a != nil && !a.unsound {
 			if s, in := a.stateAt(jump.from); s != nil && in.Address == jump.from {
 				entries = append(entries, entry{jump.to, s})
 			}

@@ -32,7 +32,7 @@ func (c *Code) sweep(start, end uint64, thumb bool, wanted func(place) bool) ite
 					literals[address] = true
 				}
 				if thumb {
-					p.at.address = t.end
+					p.at.address = t.end + t.end&1
 				}
 			}
 		}
@@ -54,7 +54,7 @@ func (c *Code) Branches(start, end uint64, thumb bool) []Call {
 		}
 		switch {
 		case in.Flow == Next && in.writes(a.SP):
-			released = a.raisesStack(in) || in.Size == 1 && in.effects[0].base == a.FP
+			released = a.raisesStack(in)
 			framed = framed || !released
 		case in.Flow != Calls && in.Flow != Jumps, inside && (in.Flow == Jumps || thumb), in.Flow == Jumps && in.target.address == start:
 		case len(c.tableAfter(in, thumb).targets) > 0:

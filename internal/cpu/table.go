@@ -3,6 +3,7 @@ package cpu
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 )
 
 // literalOf returns the data that an instruction loads from among the code.
@@ -17,11 +18,18 @@ func (a *Arch) literalOf(in *Instruction) (address, size uint64) {
 	return a.Wrap(uint64(e.offset)), uint64(e.size)
 }
 
+// Bounds on the entries of a switch's table. With fewer cases, compilers compare.
+const fewestCases, maxCases = 4, 4096
+
 // table is a switch's table that ARM or Thumb code keeps among its instructions.
 type table struct {
 	// start and end bound the data.
 	start, end uint64
 	targets    []uint64
+	// open is set if nothing says how many entries there are, so that the last may be code.
+	open bool
+	// entrySize is zero if the table is itself code.
+	entrySize uint64
 }
 
 // tableAfter reads the table that follows a jump, if there is one. Other CPUs keep
@@ -96,8 +104,8 @@ func (c *Code) tableForHelper(in *Instruction) table {
 
 // readTable reads entries until the switch has no more cases, or a case's code begins.
 func (c *Code) readTable(in *Instruction, thumb bool, start uint64, size int, targetOf func(entry uint32) uint64) table {
-	t := table{start: in.End(), end: start}
 	count, _ := c.caseCount(in, thumb)
+	t := table{start: start, end: start, open: count >= maxCases, entrySize: uint64(size)}
 	data, firstCase := c.from(start), c.end()
 	for ; len(t.targets) < count && len(data) >= size && t.end+uint64(size) <= firstCase; data = data[size:] {
 		var entry [4]byte
@@ -113,16 +121,12 @@ func (c *Code) readTable(in *Instruction, thumb bool, start uint64, size int, ta
 		}
 		t.targets, t.end = append(t.targets, target), t.end+uint64(size)
 	}
-	if in.condition != 0 && !thumb {
-		t.start = start
-	}
-	t.end += t.end & 1
 	return t
 }
 
 // caseCount looks back for the comparison that keeps a switch within its table.
 func (c *Code) caseCount(in *Instruction, thumb bool) (count int, found bool) {
-	const maxCases, reach = 4096, 24
+	const reach = 24
 	code := c.before(in.Address)
 	step := int(c.Arch.alignment(thumb))
 	for back := step; back <= min(len(code), reach); back += step {
@@ -133,12 +137,13 @@ func (c *Code) caseCount(in *Instruction, thumb bool) (count int, found bool) {
 		w := binary.LittleEndian.Uint32(at)
 		swapped := w<<16 | w>>16
 		switch {
-		case !thumb && w&0xfff0ff00 == 0xe3500000:
-			return int(w&0xff) + 1, true
+		case !thumb && w&0xfff0f000 == 0xe3500000:
+			return int(min(bits.RotateLeft32(w&0xff, -2*int(field(w, 11, 8))), maxCases)) + 1, true
+		case thumb && swapped&0xfbf08f00 == 0xf1b00f00:
+			return int(min(expandThumbImmediate(swapped), maxCases)) + 1, true
 		case thumb && w&0xf800 == 0x2800 && isUnsignedBranch(w>>16):
 			return int(w&0xff) + 1, true
-		case !thumb && w&0xfff0f000 == 0xe3500000, thumb && swapped&0xfbf08f00 == 0xf1b00f00,
-			thumb && w&0xffc0 == 0x4280 && isUnsignedBranch(w>>16):
+		case thumb && w&0xffc0 == 0x4280 && isUnsignedBranch(w>>16):
 			return maxCases, true
 		}
 	}

@@ -1,0 +1,222 @@
+package oracle
+
+import (
+	"bytes"
+	stdelf "debug/elf"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/cfi"
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/format/ehabi"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// Score counts how rules from instructions compare with a table's.
+type Score struct {
+	// Same rules agree on the CFA, the return address and every preserved register;
+	// Partial ones on the first two only.
+	Same, Partial, Missing, Wrong int
+	// Faults describes each place that is not the same.
+	Faults []string
+}
+
+// Total returns the number of places.
+func (s Score) Total() int { return s.Same + s.Partial + s.Missing + s.Wrong }
+
+// Percent returns a count as a share of the places.
+func (s Score) Percent(count int) float64 { return 100 * float64(count) / float64(max(s.Total(), 1)) }
+
+func (s Score) String() string {
+	return fmt.Sprintf("%.2f%% of %d the same; %d differ in a saved register, %d missing, %d wrong",
+		s.Percent(s.Same), s.Total(), s.Partial, s.Missing, s.Wrong)
+}
+
+// Subject is a real binary, whose tables are the truth and are hidden from the code under test.
+type Subject struct {
+	Listing []Instruction
+	// Named keeps its symbols, and Stripped does not.
+	Named, Stripped *module.Image
+	truth           rule.Table
+}
+
+// Open prepares a binary. The truth is its .debug_frame, .eh_frame or .ARM.exidx.
+func Open(t testing.TB, tc testbed.Toolchain, path string) *Subject {
+	t.Helper()
+	data := testbed.Read(t, path)
+	file, err := elf.Parse(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Subject{Listing: Listing(t, tc, path), truth: cfi.DebugFrame(file)}
+	if exidx := ehabi.FromELF(file); s.truth == nil && exidx != nil {
+		s.truth = exidx
+	} else if s.truth == nil {
+		s.truth = cfi.EHFrame(file)
+	}
+	s.Named, s.Stripped = hide(t, file, false), hide(t, file, true)
+	return s
+}
+
+// hide loads a copy of a file that has no unwind tables or debug info.
+func hide(t testing.TB, file *elf.File, strip bool) *module.Image {
+	t.Helper()
+	data := bytes.Clone(file.Data)
+	word := uint64(file.WordSize)
+	at := func(offset uint64) uint64 { return uint64(binary.LittleEndian.Uint32(data[offset:])) }
+	segments, sections := at(24+word), at(24+2*word)
+	for i, s := range file.Segments {
+		if s.Type == stdelf.PT_GNU_EH_FRAME || s.Type == stdelf.PT_ARM_EXIDX {
+			clear(data[segments+uint64(i)*(8+6*word):][:4])
+		}
+	}
+	hidden := regexp.MustCompile(`^\.(eh_frame|debug_|ARM\.ex|gnu_debug|note)`)
+	for i := range file.Sections {
+		if s := &file.Sections[i]; hidden.MatchString(s.Name) || strip && s.Type == stdelf.SHT_SYMTAB {
+			clear(data[sections+uint64(i)*(16+6*word):][:8])
+			clear(data[s.Offset:][:s.Size])
+		}
+	}
+	finder, err := module.NewFinder(t.Context(), module.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { finder.Close() })
+	image, err := finder.FromBytes("hidden", data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return image
+}
+
+// AtCalls scores the rules at every call site that the truth covers.
+func (s *Subject) AtCalls(image *module.Image) Score {
+	var score Score
+	for _, in := range s.Listing {
+		// A call of the next instruction, or of a switch's helper, is no frame's pc.
+		if in.Call && !strings.Contains(in.Text, "__gnu_thumb1_case") && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in) {
+			s.compare(&score, image, in, cpu.Return(in.End()))
+		}
+	}
+	return score
+}
+
+func isFarJump(in Instruction) bool { return in.Thumb && strings.Contains(in.Text, "<"+in.Function+"+") }
+
+// Everywhere scores the rules at every step'th instruction. It leaves out padding,
+// the PLT, whose rule depends on the pc, and ARM's epilogues, where GCC's tables lag behind.
+func (s *Subject) Everywhere(image *module.Image, step int) Score {
+	var score Score
+	padding := regexp.MustCompile(`nop|xchg +%ax,%ax|0x0\(%e[sd]i|int3`)
+	releases := regexp.MustCompile(`^(v?pop|(add|mov)\S*\tsp)`)
+	for i := 1; i < len(s.Listing); i += step {
+		in := s.Listing[i]
+		lags := image.Arch == cpu.ARM && slices.ContainsFunc(s.Listing[max(i-5, 0):i], func(before Instruction) bool {
+			return before.Function == in.Function && releases.MatchString(before.Text)
+		})
+		if !lags && !padding.MatchString(in.Text) && !strings.Contains(in.Function, "plt") {
+			s.compare(&score, image, in, cpu.Exact(in.Address))
+		}
+	}
+	return score
+}
+
+func (s *Subject) compare(score *Score, image *module.Image, in Instruction, pc cpu.PC) {
+	want, ok := s.truth.Rule(pc.Lookup())
+	if !ok || want.Signal {
+		return
+	}
+	got, ok := image.RuleFromCode(pc, in.Thumb)
+	count, verdict := &score.Missing, "missing"
+	if ok {
+		theirs, ours := s.unwind(&want, noOffsets), s.unwind(&got, noOffsets)
+		if theirs != ours {
+			offsets := func(r cpu.Register) (int64, bool) { return s.Named.CFAOffset(pc, in.Thumb, r) }
+			theirs, ours = s.unwind(&want, offsets), s.unwind(&got, offsets)
+		}
+		switch {
+		case theirs.cfa != ours.cfa || theirs.pc != ours.pc && (pc.IsReturn() || image.Arch.LR == cpu.None):
+			count, verdict = &score.Wrong, "wrong"
+		case theirs != ours && pc.IsReturn():
+			count, verdict = &score.Partial, "partial"
+		default:
+			// Between calls a register may be both saved and still in place.
+			score.Same++
+			return
+		}
+	}
+	*count++
+	score.Faults = append(score.Faults, fmt.Sprintf("%s at %#x in %s (%s): got %s, want %s", verdict, in.Address, in.Function, in.Text, describe(got), describe(want)))
+}
+
+func describe(r rule.Rule) string {
+	text := fmt.Sprintf("r%d%+d", r.CFA.Register, r.CFA.Offset)
+	if r.CFA.Expression != nil {
+		text = fmt.Sprintf("%x", r.CFA.Expression)
+	}
+	for _, saved := range r.Saved {
+		text += fmt.Sprintf(" %d%c%d%x", saved.Register, "?=@+r*e"[saved.How], saved.Offset+int64(saved.From), saved.Expression)
+	}
+	return text
+}
+
+// caller is what a rule gives on an imaginary stack. Its zero value is a thread's root.
+type caller struct {
+	cfa, pc   uint64
+	registers [cpu.MaxRegisters]uint64
+}
+
+func noOffsets(cpu.Register) (int64, bool) { return 0, false }
+
+// unwind applies a rule to a stack whose every word differs. Two rules may count
+// from different registers, so those whose distance from the CFA is known lie at that distance.
+func (s *Subject) unwind(r *rule.Rule, offsetOf func(cpu.Register) (int64, bool)) (c caller) {
+	const cfa = 0x70000000
+	arch := s.Named.Arch
+	register := func(r rule.Register) (uint64, bool) {
+		if offset, ok := offsetOf(r); ok {
+			return uint64(cfa - offset), true
+		}
+		return uint64(r+1) << 24, true
+	}
+	memory := func(address uint64, _ int) (uint64, bool) { return uint64(uint32(address*0x9e3779b1) >> 1), true }
+	context := &dwarfexpr.Context{PointerSize: arch.PointerSize, Register: register, Memory: memory}
+	if r.CFA.Expression != nil {
+		c.cfa, _ = dwarfexpr.Value(r.CFA.Expression, context)
+	} else {
+		c.cfa, _ = register(r.CFA.Register)
+		c.cfa += uint64(r.CFA.Offset)
+	}
+	restore := func(number rule.Register) (v uint64) {
+		saved, listed := r.Find(number)
+		switch {
+		case !listed || saved.How == rule.Unchanged:
+			v, _ = register(number)
+		case saved.How == rule.AtOffset:
+			v, _ = memory(c.cfa+uint64(saved.Offset), 0)
+		case saved.How == rule.InRegister:
+			v, _ = register(saved.From)
+		case saved.How == rule.AtExpression:
+			v, _ = dwarfexpr.Value(saved.Expression, context, c.cfa)
+			v, _ = memory(v, 0)
+		}
+		return v
+	}
+	if c.pc = restore(r.ReturnAddress); c.pc == 0 {
+		return caller{}
+	}
+	for number := range cpu.None {
+		if arch.Preserved.Has(number) {
+			c.registers[number] = restore(number)
+		}
+	}
+	return c
+}
