@@ -133,6 +133,15 @@ func (f *traceFlags) withProgress(t *trace.Trace, passes int, work func() error)
 	return work()
 }
 
+// stream is withProgress for work that writes as it goes. A bar would get in the
+// way of its lines on the same terminal, or of a pager.
+func (f *traceFlags) stream(out *os.File, t *trace.Trace, passes int, work func() error) error {
+	if info, err := out.Stat(); err != nil || !info.Mode().IsRegular() {
+		return work()
+	}
+	return f.withProgress(t, passes, work)
+}
+
 func warnAbout(t *trace.Trace) {
 	for _, note := range t.Notes() {
 		warn(note)

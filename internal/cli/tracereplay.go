@@ -31,11 +31,7 @@ left it, and "open" if it never ended.`,
 				if options.Unfolded = unfolded; json {
 					replay = view.ReplayJSON
 				}
-				// A bar would get in the way of lines on the same terminal, or of a pager.
-				if info, err := out.Stat(); err != nil || !info.Mode().IsRegular() {
-					return replay(out, t, options)
-				}
-				return flags.withProgress(t, trace.CallPasses, func() error { return replay(out, t, options) })
+				return flags.stream(out, t, trace.CallPasses, func() error { return replay(out, t, options) })
 			})
 		}),
 	}

@@ -1,0 +1,70 @@
+package export
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/trace"
+)
+
+// writeChrome writes the Trace Event Format, which Perfetto reads: a complete event for each call.
+func writeChrome(w io.Writer, job *Job) error {
+	if !job.Timed {
+		return fmt.Errorf("%s was imported from a log and has no times to put on a timeline; export it as html, folded, dot or pprof", job.Path)
+	}
+	out := bufio.NewWriterSize(w, bufferSize)
+	fmt.Fprint(out, `{"displayTimeUnit":"ns","traceEvents":[`)
+	sites := map[*trace.Site]string{}
+	separator := "\n"
+	for _, thread := range job.Select(job.Filter) {
+		ids := fmt.Sprintf(`"pid":%d,"tid":%d`, thread.Process, thread.ID)
+		fmt.Fprintf(out, `%s{"ph":"M",%s,"name":"process_name","args":{"name":%s}}`, separator, ids, quote(module.BaseName(thread.Program)))
+		separator = ",\n"
+		fmt.Fprintf(out, `%s{"ph":"M",%s,"name":"thread_name","args":{"name":%s}}`, separator, ids, quote(thread.Name))
+		start := separator + `{"ph":"X",` + ids + `,"ts":`
+		for call, err := range job.Calls(thread, job.Filter) {
+			if err != nil {
+				return err
+			}
+			site, ok := sites[call.Site]
+			if !ok {
+				site = chromeSite(call.Site)
+				sites[call.Site] = site
+			}
+			line := appendMicroseconds(append(out.AvailableBuffer(), start...), call.Start)
+			line = append(appendMicroseconds(append(line, `,"dur":`...), call.Duration), site...)
+			if call.Ended != trace.Return {
+				line = append(append(append(line, `,"ended":"`...), call.Ended.String()...), '"')
+			}
+			if _, err := out.Write(append(line, "}}"...)); err != nil {
+				return err
+			}
+		}
+	}
+	fmt.Fprint(out, "\n]}\n")
+	return out.Flush()
+}
+
+// chromeSite returns an event's name and the start of its arguments.
+func chromeSite(site *trace.Site) string {
+	from := site.Caller.Function
+	if site.Caller.Line > 0 {
+		from = fmt.Sprintf("%s:%d", module.BaseName(site.Caller.File), site.Caller.Line)
+	}
+	return fmt.Sprintf(`,"name":%s,"args":{"from":%s`, quote(site.Function.Name), quote(from))
+}
+
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text)
+	return quoted
+}
+
+func appendMicroseconds(text []byte, nanoseconds int64) []byte {
+	nanoseconds = max(nanoseconds, 0)
+	part := nanoseconds % 1000
+	return append(strconv.AppendInt(text, nanoseconds/1000, 10), '.', '0'+byte(part/100), '0'+byte(part/10%10), '0'+byte(part%10))
+}
