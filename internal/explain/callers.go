@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -44,6 +45,21 @@ func (c *crash) innermost() []unwind.Frame {
 // isInside reports whether one of the innermost frames is one of some functions.
 func (c *crash) isInside(functions ...string) bool {
 	return slices.ContainsFunc(c.innermost(), func(frame unwind.Frame) bool {
-		return slices.ContainsFunc(namesOf(&frame), func(name string) bool { return slices.Contains(functions, name) })
+		return slices.ContainsFunc(append(namesOf(&frame), importCalled(&frame)), func(name string) bool { return slices.Contains(functions, name) })
 	})
+}
+
+// importCalled returns the name of the library function that a frame is calling, which
+// is known even where the library is stripped.
+func importCalled(frame *unwind.Frame) string {
+	if frame.Module == nil || !frame.PC.IsReturn() {
+		return ""
+	}
+	image := frame.Module.Image()
+	for _, call := range image.CallsBefore(frame.Offset()+1, frame.Thumb) {
+		if name, ok := image.Import(call.Target); ok && call.Kind != cpu.Indirect {
+			return name
+		}
+	}
+	return ""
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
@@ -174,4 +175,7 @@ func (r *Reader) homeSpace() uint64 {
 	return 0
 }
 
-func (r *Reader) damaged(address, size uint64) bool { return false }
+// damaged reports whether an overflow wrote over any of a stretch of the stack.
+func (r *Reader) damaged(address, size uint64) bool {
+	return slices.ContainsFunc(r.damage, func(s span) bool { return s.overlaps(address, size) })
+}

@@ -102,6 +102,7 @@ type Reader struct {
 	pieces  []dwarfexpr.Piece
 	text    []byte
 	layouts []*layout
+	damage  []span
 	// byAddress holds the indexes of the frames in order of their CFAs.
 	byAddress []int
 }
@@ -120,6 +121,11 @@ type position struct {
 // Reader returns a reader of a stack's frames.
 func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
 	r := &Reader{Inspector: in, stack: stack}
+	for i := range stack.Frames {
+		if damage := stack.Frames[i].Damage; damage != nil && damage.Start < damage.End {
+			r.damage = append(r.damage, span{damage.Start, damage.End})
+		}
+	}
 	r.context = dwarfexpr.Context{
 		PointerSize: in.snap.Arch.PointerSize, Memory: r.load, Register: r.registerWord,
 		CFA: r.cfa, FrameBase: r.frameBase, EntryValue: r.entryValue, Parameter: r.parameter,
@@ -141,6 +147,9 @@ func (in *Inspector) detail() symbol.Detail {
 // enter makes a frame the current one.
 func (r *Reader) enter(index int, detail symbol.Detail) {
 	frame := &r.stack.Frames[index]
+	if detail == symbol.WholeFrame && frame.Damage != nil && frame.Damage.Body != nil {
+		frame = frame.Damage.Body
+	}
 	r.resume(position{index: index, frame: frame, scope: r.scopeOf(frame, detail)})
 }
 

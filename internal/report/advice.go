@@ -19,10 +19,14 @@ func (b *builder) advice() []string {
 			continue
 		}
 		name, kind := module.BaseName(m.Path), m.Image().Symbols().Kind
+		problems := m.Image().Symbols().Problems()
+		for _, problem := range problems {
+			advice = append(advice, problem.Error()+".")
+		}
 		switch {
 		case m.Problem() != nil:
 			advice = append(advice, m.Problem().Error()+".")
-		case kind != symbol.None && kind != symbol.Symtab:
+		case kind != symbol.None && kind != symbol.Symtab, len(problems) > 0:
 		case !m.Main:
 			bareLibraries = append(bareLibraries, name)
 		default:

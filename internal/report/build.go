@@ -61,9 +61,10 @@ func Build(s *snapshot.Snapshot, options Options) *Report {
 		cause = explain.Crash(s, &b.stacks[0])
 		r.Crash = b.crash(cause)
 	}
+	damage := b.explainDamage(r, &cause)
 	b.lookInside(r, cause)
 	r.Modules = b.modules()
-	r.Warnings = append([]string{}, slices.Concat(s.Warnings, b.advice(), b.quoteSources(r))...)
+	r.Warnings = append([]string{}, slices.Concat(s.Warnings, damage, b.advice(), b.quoteSources(r))...)
 	return r
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/source"
 )
 
@@ -41,6 +42,8 @@ type Crash struct {
 	Summary string   `json:"summary"`
 	// Variable is the pointer that the fault went through, as the source would write it.
 	Variable string `json:"variable,omitempty"`
+	// Overflow is set if the kind is stack-smash.
+	Overflow *explain.Overflow `json:"overflow,omitempty"`
 }
 
 // Thread is one thread's stack.

@@ -84,6 +84,9 @@ func (t *textWriter) headline() {
 	}
 	facts := fmt.Sprintf(" (%s, thread %s)", signal, describeThread(&r.Threads[0]))
 	t.line(program, " crashed: ", t.Paint(terminal.Alarm, r.Crash.Summary), t.Paint(terminal.Faint, facts))
+	if o := r.Crash.Overflow; o != nil && o.Losses() != "" {
+		t.line(terminal.Clean("The write destroyed " + o.Losses() + "."))
+	}
 }
 
 func describeThread(thread *Thread) string {

@@ -172,4 +172,3 @@ func (t *Trace) addThreads(x *index) {
 		}
 	}
 }
-

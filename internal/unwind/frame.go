@@ -72,6 +72,10 @@ type Damage struct {
 	Start, End, Limit uint64
 	// Returned is set if the frame's function had already returned through it.
 	Returned bool
+	// Body is the frame as it was at its last call, if it has been taken down since.
+	Body *Frame
+	// Callee is the frame, now gone, that a frame which Returned had called last.
+	Callee *Frame
 }
 
 // Cycle is a run of frames that repeats.

@@ -94,7 +94,9 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 		}
 		f := w.functionAt(address, thumb)
 		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
-		if !isStub || f != nil && f.entry() == address && stub.Kind == cpu.Direct {
+		// A function that only jumps to another is no veneer: it is a frame, if a fleeting one.
+		isFunction := f != nil && f.entry() == address && stub.Kind == cpu.Direct && (w.arch != cpu.ARM || stub.Address == f.Start)
+		if !isStub || isFunction {
 			return target{address, f}
 		}
 		call = stub

@@ -77,11 +77,12 @@ func (w *Walker) isSuspect(caller, callee *site) bool {
 }
 
 // isRefuted reports whether a broken link is past excuse. Hand-written code falls
-// through into the next function, and changes return addresses to jump.
-func (w *Walker) isRefuted(caller, callee *site) bool {
+// through into the next function, and changes return addresses to jump. above is
+// the link from the caller to its own.
+func (w *Walker) isRefuted(caller, callee *site, above link) bool {
 	const padding = 64
 	f := w.functionOf(callee)
-	if !w.isReturnSite(caller) || f == nil {
+	if f == nil {
 		return true
 	}
 	for _, to := range w.targetsOf(caller) {
@@ -94,7 +95,7 @@ func (w *Walker) isRefuted(caller, callee *site) bool {
 			}
 		}
 	}
-	return !w.isReachedIndirectly(f) || w.callsDirectly(w.functionOf(caller), f)
+	return above != certain && !w.isReachedIndirectly(f) || w.callsDirectly(w.functionOf(caller), f)
 }
 
 // fallsThrough reports whether control can run off the end of a function.

@@ -41,8 +41,10 @@ func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
 // pastAnyDamage steps from a frame that has a rule.
 func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 	caller, _, end := r.checkedCaller(frame)
-	if end == Damaged && caller.site != nil && !r.isRefuted(caller.site, frame.site) && r.verify(caller).end == Complete {
-		end = ""
+	if end == Damaged && caller.site != nil && r.isReturnSite(caller.site) {
+		if above := r.verify(caller); above.end == Complete && !r.isRefuted(caller.site, frame.site, above.first) {
+			end = ""
+		}
 	}
 	word := uint64(r.arch.PointerSize)
 	if end == "" {
@@ -65,7 +67,7 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 		g.cfa, g.floor = frame.State.CFA, frame.State.CFA
 	}
 	if slot := frame.State.ReturnSlot; g.cfa != 0 && slot != 0 {
-		frame.Damage = &Damage{Start: slot, End: slot + word}
+		frame.Damage = &Damage{Start: slot, End: slot + word, Body: r.bodyOf(frame)}
 	} else if g.damaged {
 		frame.Damage = &Damage{Start: frame.SP, End: frame.SP}
 		frame.State.CFA, frame.State.ReturnSlot, frame.State.Saved = 0, 0, nil

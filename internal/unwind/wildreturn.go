@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // returnedThere reports whether a frame whose pc is not in code got there by a
@@ -42,6 +43,9 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 		damage.Start, damage.End = slot, slot+word
 	}
 	victim.Damage = damage
+	if callee, _ := r.soleCallee(victim.site); callee != nil {
+		damage.Callee = r.frameWithin(callee, victim.SP)
+	}
 	g = r.newGoal(&victim, frame.SP)
 	g.cfa, g.damaged = frame.SP, true
 	caller, between, end := r.cross(g, damage, r.bestHead(g.floor, r.stackTop(frame.SP), g))
@@ -54,7 +58,7 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	var best position
 	bestFit := impossible
-	for _, at := range r.lastCalls(frame) {
+	for _, at := range r.lastCalls(frame, frame.SP) {
 		fit := open
 		if h != nil {
 			g := r.newGoal(&Frame{site: at.site}, frame.SP)
@@ -66,10 +70,7 @@ func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 		}
 	}
 	if best.site != nil {
-		victim := r.bareFrame(best, Inferred)
-		r.checkedCaller(&victim)
-		victim.State.CFA = frame.SP
-		return victim, true
+		return r.laidOut(best), true
 	}
 	if h == nil || h.sp != frame.SP {
 		return Frame{}, false
@@ -83,29 +84,65 @@ func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	return victim, true
 }
 
-// lastCalls returns the calls, the likeliest first, of frames whose CFA was a frame's stack pointer.
-func (r *recovery) lastCalls(frame *Frame) []position {
+// lastCalls returns the calls, the likeliest first, of frames that had a CFA, as a frame's stack and registers still show them.
+func (r *recovery) lastCalls(frame *Frame, cfa uint64) []position {
 	const largestFrame = 128 << 10
-	floor := frame.SP - min(frame.SP, largestFrame)
-	if region := r.snapshot.RegionAt(frame.SP); region != nil {
+	floor := cfa - min(cfa, largestFrame)
+	if region := r.snapshot.RegionAt(cfa); region != nil {
 		floor = max(floor, region.Start)
 	}
-	for len(r.snapshot.Memory.View(floor)) == 0 && floor < frame.SP {
+	for len(r.snapshot.Memory.View(floor)) == 0 && floor < cfa {
 		floor = floor&^0xfff + 0x1000
 	}
 	var calls []position
-	for slot, at := range r.returnAddresses(floor, frame.SP) {
-		if size, sized := r.frameSize(at); sized && slices.Contains(r.stackPointers(slot, at), frame.SP-size) {
-			calls = append(calls, position{at, frame.SP - size})
+	for slot, at := range r.returnAddresses(floor, cfa) {
+		if size, sized := r.frameSize(at); sized && slices.Contains(r.stackPointers(slot, at), cfa-size) {
+			calls = append(calls, position{at, cfa - size})
 		}
 	}
 	// A function that pops straight into the pc leaves its last call's address in the link register.
 	if stored, ok := frame.State.Registers.Get(r.arch.LR); ok {
 		at := r.returnSite(stored)
 		if size, sized := r.frameSize(at); sized && r.isReturnSite(at) {
-			calls = append(calls, position{at, frame.SP - size})
+			calls = append(calls, position{at, cfa - size})
 		}
 	}
 	slices.Reverse(calls)
 	return calls
+}
+
+// laidOut returns an inferred frame that knows its CFA and its slots.
+func (r *recovery) laidOut(at position) Frame {
+	frame := r.bareFrame(at, Inferred)
+	r.fitFramePointer(&frame)
+	r.apply(&frame, &at.site.rule, Inferred)
+	return frame
+}
+
+// bodyOf returns a frame as it was before its epilogue, or nil if it is not about to return.
+func (r *recovery) bodyOf(frame *Frame) *Frame {
+	code := snapshot.Read(r.snapshot, frame.PC.Address(), cpu.MaxCallSize)
+	f := r.functionOf(frame.site)
+	if in, _ := r.arch.Decode(code, frame.PC.Address(), frame.Thumb); frame.PC.IsReturn() || in.Flow != cpu.Returns || f == nil {
+		return nil
+	}
+	for _, at := range r.lastCalls(frame, frame.State.CFA) {
+		if r.functionOf(at.site) == f {
+			return new(r.laidOut(at))
+		}
+	}
+	return r.frameWithin(f, frame.State.CFA)
+}
+
+// frameWithin returns a function's frame at some point in its body, or nil.
+func (r *recovery) frameWithin(f *function, cfa uint64) *Frame {
+	at := r.siteAt(cpu.Exact(f.entry()+(f.End-f.Start)/2&^3), f.thumb)
+	for at = range r.callSites(f) {
+		break
+	}
+	size, sized := r.frameSize(at)
+	if !sized {
+		return nil
+	}
+	return new(r.laidOut(position{at, cfa - size}))
 }

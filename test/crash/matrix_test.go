@@ -84,6 +84,8 @@ func (c crashCase) crashesOn(toolchain testbed.Toolchain) bool {
 		return toolchain.Arch != "arm64" // it gives zero there
 	case "in_vdso":
 		return toolchain.Emulator == "" // QEMU has none, and the system call just fails
+	case "past_file":
+		return toolchain.Emulator == "" // QEMU gives up on a core with a page that it cannot read
 	}
 	return true
 }

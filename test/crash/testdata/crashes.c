@@ -86,6 +86,7 @@ FUNCTION asserts(void) {
 }
 
 FUNCTION frees_twice(void) {
+    KEEP(malloc(40));
     nowhere = malloc(40);
     free(nowhere);
     free(nowhere); // @frees_twice

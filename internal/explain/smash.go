@@ -1,0 +1,275 @@
+package explain
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// Overflow is a write that ran over a frame's bookkeeping. What is not known is left out.
+type Overflow struct {
+	// Function owns the buffer, whose name is Variable.
+	Function string `json:"function,omitempty"`
+	Variable string `json:"variable,omitempty"`
+	Size     uint64 `json:"size,omitempty"`
+	// Overrun is how far past the buffer's end the write seems to have run.
+	Overrun uint64 `json:"overrun,omitempty"`
+	// Destroyed names what was overwritten, from low addresses to high.
+	Destroyed []string `json:"destroyed,omitempty"`
+
+	// frame is the index of the damaged frame.
+	frame int
+	// evident is set if a canary, or the bytes themselves, show an overflow and not some stray write.
+	evident bool
+}
+
+// FindOverflow explains the innermost damage on a stack, or returns nil if it has
+// none. It widens the frame's Damage to all that the write seems to have covered,
+// so call it before reading that stack's values.
+func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
+	index := slices.IndexFunc(stack.Frames, func(f unwind.Frame) bool { return f.Damage != nil })
+	guarded := -1
+	if cause.Kind == StackSmash {
+		guarded = failedCanary(stack.Frames)
+	}
+	if guarded >= 0 && (index < 0 || guarded < index) {
+		index = guarded
+		stack.Frames[index].Damage = in.Reader(stack).canaryDamage(index)
+	}
+	if index < 0 {
+		return nil
+	}
+	damage := stack.Frames[index].Damage
+	o := &Overflow{frame: index, evident: index == guarded}
+	owner, buffers := in.buffersBelow(stack, index, index == guarded)
+	o.Function = functionName(owner)
+	if damage.Start == damage.End {
+		return o
+	}
+	fill := in.fillAround(damage)
+	o.evident = o.evident || fill.isText || fill.repeats && fill.first != 0
+	in.extend(damage, fill)
+	if buffer, ok := in.overflowed(buffers, fill); ok {
+		o.Variable, o.Size, o.Overrun = buffer.Name, buffer.Size, damage.End-buffer.end()
+		damage.Start = buffer.end()
+	} else if index == guarded {
+		damage.Start = min(damage.Start, in.Reader(stack).canaryDamage(index).Start)
+	}
+	o.Destroyed = in.Reader(stack).destroyed(index)
+	return o
+}
+
+// failedCanary returns the index of the frame that called the stack protector's handler, or -1.
+func failedCanary(frames []unwind.Frame) int {
+	isHandler := func(name string) bool { return slices.Contains(canaryChecks, name) }
+	guarded := -1
+	for i := range frames[:min(runtimeDepth, len(frames))] {
+		if slices.ContainsFunc(namesOf(&frames[i]), isHandler) {
+			guarded = i + 1
+		} else if isHandler(importCalled(&frames[i])) {
+			guarded = i
+		}
+	}
+	if guarded >= len(frames) {
+		return -1
+	}
+	return guarded
+}
+
+// canaryDamage returns the least damage that makes a frame's canary fail.
+func (r *Reader) canaryDamage(index int) *unwind.Damage {
+	frame := &r.stack.Frames[index]
+	for _, slot := range r.Layout(index) {
+		if slot.Role == Canary {
+			return &unwind.Damage{Start: slot.Address, End: slot.end(), Limit: r.firstIntactSlot(index, slot.end())}
+		}
+	}
+	return &unwind.Damage{Start: frame.SP, End: frame.SP}
+}
+
+// firstIntactSlot returns the lowest return address above an address that the walk could use.
+func (r *Reader) firstIntactSlot(index int, above uint64) uint64 {
+	for _, frame := range r.stack.Frames[index:] {
+		if frame.Damage != nil && frame.Damage.Limit >= above {
+			return frame.Damage.Limit
+		}
+		if frame.State != nil && frame.State.ReturnSlot >= above {
+			return frame.State.ReturnSlot
+		}
+	}
+	return above
+}
+
+// buffersBelow returns the frame that the write most likely began in, and its
+// arrays, from high addresses to low. That is the damaged frame, except where
+// frames keep their return address at the bottom, as GCC's do on AArch64.
+func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) (*unwind.Frame, []Slot) {
+	frame := &stack.Frames[index]
+	arrays := func(stack *unwind.Stack, index int) []Slot {
+		return slices.DeleteFunc(slices.Clone(in.Reader(stack).Layout(index)), func(s Slot) bool {
+			return !s.Array || s.end() > frame.Damage.Start
+		})
+	}
+	whole := cmp.Or(frame.Damage.Body, frame)
+	if guarded || in.snap.Arch != cpu.ARM64 || frame.Damage.Start-whole.SP > 16 {
+		return frame, arrays(stack, index)
+	}
+	if callee := frame.Damage.Callee; callee != nil {
+		return callee, arrays(&unwind.Stack{Thread: stack.Thread, Frames: []unwind.Frame{*callee}}, 0)
+	}
+	if index > 0 && stack.Frames[index-1].Module != nil {
+		return &stack.Frames[index-1], arrays(stack, index-1)
+	}
+	return &unwind.Frame{}, nil
+}
+
+func functionName(frame *unwind.Frame) string {
+	if frame.Module == nil {
+		return ""
+	}
+	chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil)
+	if len(chain) == 0 {
+		return ""
+	}
+	return chain[len(chain)-1].Function
+}
+
+// fill is what an overflow wrote, where that has a pattern.
+type fill struct {
+	first           byte
+	repeats, isText bool
+}
+
+func (f fill) matches(b byte) bool {
+	if f.repeats {
+		return b == f.first
+	}
+	return f.isText && (isText([]byte{b}) || b == '\n' || b == '\r' || b == '\t')
+}
+
+func (f fill) covers(data []byte) bool {
+	return len(data) > 0 && !slices.ContainsFunc(data, func(b byte) bool { return !f.matches(b) })
+}
+
+// fillAround goes by the bytes that lead up to the damage, and the first one of it.
+func (in *Inspector) fillAround(damage *unwind.Damage) fill {
+	const sampled = 4
+	data := snapshot.Read(in.snap, damage.Start-sampled, sampled+in.snap.Arch.PointerSize)
+	if len(data) <= sampled {
+		return fill{}
+	}
+	f := fill{first: data[0], isText: true}
+	f.isText = f.covers(data[:sampled])
+	// A string's NUL may have landed anywhere in the last word.
+	written := bytes.TrimRight(data, "\x00")
+	f.repeats = bytes.Count(data, data[:1]) == len(data) || !f.covers(written) && bytes.Count(data[:sampled], data[:1]) == sampled
+	return f
+}
+
+// extend moves the end of the damage up for as long as the fill goes on.
+func (in *Inspector) extend(damage *unwind.Damage, f fill) {
+	const mostRead = 8 << 20
+	data := snapshot.Read(in.snap, damage.Start, int(min(damage.Limit-damage.Start, mostRead)))
+	run := slices.IndexFunc(data, func(b byte) bool { return !f.matches(b) })
+	switch {
+	case run < 0:
+		run = len(data)
+	case f.isText && data[run] == 0:
+		run++
+	}
+	if end := damage.Start + uint64(run); end > damage.End || f.isText && run > 0 && damage.End-damage.Start <= uint64(in.snap.Arch.PointerSize) {
+		damage.End = end
+	}
+}
+
+// overflowed picks the buffer that the write began in: the only one, or the
+// lowest of a run that are filled to their ends.
+func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
+	if len(buffers) == 1 {
+		return buffers[0], true
+	}
+	full := 0
+	for ; full < len(buffers); full++ {
+		tail := min(buffers[full].Size, 8)
+		if !f.covers(snapshot.Read(in.snap, buffers[full].end()-tail, int(tail))) {
+			break
+		}
+	}
+	// Zeros are what an untouched buffer holds too.
+	if full == 0 || full > 1 && f.repeats && f.first == 0 {
+		return Slot{}, false
+	}
+	return buffers[full-1], true
+}
+
+// destroyed names the slots that the damage covers, in a frame and in those above it.
+func (r *Reader) destroyed(index int) []string {
+	const mostNamed = 12
+	damage := r.stack.Frames[index].Damage
+	var names []string
+	for i := index; i < len(r.stack.Frames) && r.stack.Frames[i].SP < damage.End && len(names) < mostNamed; i++ {
+		owner := ""
+		if i > index {
+			owner = " of " + cmp.Or(functionName(&r.stack.Frames[i]), "a caller")
+		}
+		for _, slot := range slices.Backward(r.Layout(i)) {
+			if !(span{damage.Start, damage.End}).overlaps(slot.Address, slot.Size) {
+				continue
+			}
+			switch slot.Role {
+			case Canary:
+				names = append(names, "the canary"+owner)
+			case ReturnAddress:
+				names = append(names, "the return address"+owner)
+			case SavedRegister:
+				names = append(names, "the saved "+slot.Name+owner)
+			default:
+				names = append(names, "`"+slot.Name+"`"+owner)
+			}
+		}
+	}
+	return names
+}
+
+// Explains reports whether the overflow is what a crash came from, and not damage that is yet to tell.
+func (o *Overflow) Explains(stack *unwind.Stack, cause Cause) bool {
+	switch cause.Kind {
+	case StackSmash:
+		return true
+	case BadJump, BadAccess, NullDereference, IllegalInstruction, Breakpoint:
+		damage := stack.Frames[o.frame].Damage
+		return damage.Returned || damage.Body != nil || o.evident && o.frame < runtimeDepth
+	}
+	return false
+}
+
+// Summary says in words what overflowed, and what it destroyed.
+func (o *Overflow) Summary() string {
+	summary := "it overran a buffer on the stack"
+	if o.Variable != "" {
+		summary = fmt.Sprintf("it overran the %s-byte buffer `%s`", terminal.Number(o.Size), o.Variable)
+	}
+	if o.Function != "" {
+		summary += " in " + o.Function
+	}
+	if o.Overrun > 0 {
+		summary += ", by about " + terminal.Size(o.Overrun)
+	}
+	return summary
+}
+
+// Losses lists what was destroyed, or returns nothing.
+func (o *Overflow) Losses() string {
+	last := len(o.Destroyed) - 1
+	if last < 1 {
+		return strings.Join(o.Destroyed, "")
+	}
+	return strings.Join(o.Destroyed[:last], ", ") + " and " + o.Destroyed[last]
+}

@@ -1,0 +1,29 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/backtrail/backtrail/internal/explain"
+)
+
+// explainDamage makes an overflow the cause where it led to the crash, and returns a warning for any other.
+func (b *builder) explainDamage(r *Report, cause *explain.Cause) (warnings []string) {
+	inspector := explain.NewInspector(b.snapshot, explain.Options{})
+	for i := range b.stacks {
+		stack, own := &b.stacks[i], explain.Cause{}
+		if i == 0 {
+			own = *cause
+		}
+		switch overflow := inspector.FindOverflow(stack, own); {
+		case overflow == nil:
+		case overflow.Explains(stack, own):
+			cause.Kind = explain.StackSmash
+			r.Crash.Kind, r.Crash.Summary, r.Crash.Overflow = string(cause.Kind), overflow.Summary(), overflow
+		case overflow.Losses() != "":
+			warnings = append(warnings, fmt.Sprintf("The stack of thread %d is damaged: something overwrote %s in %s.",
+				stack.Thread.ID, overflow.Losses(), cmp.Or(overflow.Function, "a frame")))
+		}
+	}
+	return warnings
+}
