@@ -30,6 +30,8 @@ type analysis struct {
 	queue []uint64
 	// switches are the jumps whose targets are unknown, in order of discovery.
 	switches []entry
+	// fullestCall is the state at a call by which the most registers are saved.
+	fullestCall *state
 	returns  bool
 	// unsound is set if the code contradicts the reading: start was no function's entry.
 	unsound bool
@@ -85,7 +87,7 @@ func (c *Code) analyse(start place, limit uint64, bounded bool, entries func() [
 
 func (a *analysis) attempt() {
 	a.marks, a.blocks, a.fresh, a.queue, a.switches = a.marks[:0], map[uint64]*state{}, nil, nil, nil
-	a.again, a.unsound, a.returns, a.end, a.cases = false, false, false, a.limit, nil
+	a.again, a.unsound, a.returns, a.end, a.cases, a.fullestCall = false, false, false, a.limit, nil, nil
 	a.spread(a.entries, settled)
 	if !a.unsound {
 		a.fillGaps()
@@ -177,7 +179,9 @@ func (a *analysis) step(p *path, in *Instruction) bool {
 	case isJump && !in.direct && len(targets) == 0:
 		a.noteSwitch(in.Address, out)
 	case !isJump && in.Flow == Calls:
-		a.checkCall(&p.state, in)
+		if a.checkCall(&p.state, in); a.fullestCall == nil || len(p.slots) > len(a.fullestCall.slots) {
+			a.fullestCall = new(p.state)
+		}
 		a.passCall(p, in)
 		return a.has(in.Address, continues)
 	}

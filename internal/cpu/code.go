@@ -149,5 +149,24 @@ func (c *Code) stateAt(pc PC, at place) *state {
 		}
 		a.afterCall(s, &in, 0)
 	}
+	if s != nil && !a.bounded && c.Arch.LR == None && !a.endsAt(a.start.address) && !c.followsConvention(s, &in) {
+		return nil // nothing calls it, so it is more likely a fragment than a function
+	}
 	return s
+}
+
+// followsConvention reports whether x86 code has kept its caller's registers and, at a call, aligned the stack.
+func (c *Code) followsConvention(s *state, in *Instruction) bool {
+	a := c.Arch
+	for r := range None {
+		if a.Preserved.Has(r) && a.savedFromEntry(s, r).How == rule.Undefined {
+			return false
+		}
+	}
+	depth, fixed := a.depth(s)
+	if in.Flow != Calls || !fixed || c.CalleesPop || (depth-a.pushedByCall())%16 == 0 {
+		return true
+	}
+	callee := c.calleeOf(in)
+	return a == I386 && !callee.blind && !callee.neverReturns // such as the thunk that gets the pc
 }

@@ -97,9 +97,7 @@ func (a *analysis) checkJoin(head uint64, known, arriving *state, afterCall uint
 	if !fixed || !alsoFixed || depth == other || a.again {
 		return
 	}
-	met := *known
-	met.meet(arriving)
-	if _, ok := a.Arch.cfaFromEntry(&met); ok {
+	if a.Arch.agreeOnCFA(known, arriving) {
 		return // alloca, or a loop that probes the stack
 	}
 	for _, pair := range a.fallsInto {

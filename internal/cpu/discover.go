@@ -106,9 +106,16 @@ func (d *discovery) markTargets(in *Instruction) bool {
 	return isJump
 }
 
-// endsAt reports whether an x86 function without bounds must end, because what follows is called.
+// endsAt reports whether a function without bounds must end, because another starts.
 func (a *analysis) endsAt(address uint64) bool {
-	return !a.bounded && a.Arch.LR == None && a.branchIndex().isCalled(place{address: a.pastPadding(place{address: address})})
+	if a.bounded {
+		return false
+	}
+	next := a.pastPadding(place{address, a.start.thumb})
+	if a.Arch.LR != None {
+		return a.startsFunction(next)
+	}
+	return a.branchIndex().isCalled(place{address: next})
 }
 
 // targets returns where in the function an instruction may jump to, if it is a jump.

@@ -201,8 +201,10 @@ func (c *Code) readExit(e exit, pc PC) reading {
 	if !ok || trust == nothing {
 		return reading{}
 	}
-	if returnAddress.loaded && returnAddress.address().origin == cfa.origin && int64(returnAddress.at) >= cfa.offset {
-		return reading{} // the word was not in the frame
+	for _, saved := range r.Saved {
+		if saved.How == rule.AtOffset && saved.Offset >= 0 {
+			return reading{} // the word was not in the frame
+		}
 	}
 	if r.CFA.Expression == nil && r.CFA.Register == a.SP {
 		switch {
@@ -211,7 +213,10 @@ func (c *Code) readExit(e exit, pc PC) reading {
 		case a.LR == None && e.calls > 0 && cfa.offset == a.pushedByCall():
 			// This is also what running on into the whole of the next function gives.
 			trust = doubtful
-		case a == I386 && e.blind, cfa.offset == a.pushedByCall():
+		case a == I386 && e.calls > 0:
+			// Arguments may be left on the stack at a call that does not come back, or be popped by one that does.
+			trust = min(trust, likely)
+		case cfa.offset == a.pushedByCall():
 			// A case that cannot happen may lead to the end of the function, and so into the next.
 			trust = min(trust, likely)
 		}

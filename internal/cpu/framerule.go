@@ -60,6 +60,14 @@ func (a *Arch) cfaFromEntry(s *state) (rule.CFA, bool) {
 	return rule.CFA{}, false
 }
 
+// agreeOnCFA reports whether the CFA can be found in the same way in two states.
+func (a *Arch) agreeOnCFA(one, other *state) bool {
+	met := *one
+	met.meet(other)
+	_, ok := a.cfaFromEntry(&met)
+	return ok
+}
+
 // ruleFromEntry makes the rule for a state that is counted from the function's entry.
 func (a *Arch) ruleFromEntry(s *state) (rule.Rule, bool) {
 	cfa, ok := a.cfaFromEntry(s)

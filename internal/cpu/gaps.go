@@ -110,8 +110,8 @@ func (a *analysis) bodyStates() []*state {
 	}
 	slices.SortFunc(sorted, func(x, y use) int { return cmp.Or(y.count-x.count, cmp.Compare(x.head, y.head)) })
 	var states []*state
-	if s := a.firstCallState(); s != nil && a.Arch != I386 {
-		states = append(states, s)
+	if a.fullestCall != nil && a.Arch != I386 {
+		states = append(states, a.fullestCall)
 	}
 	for _, u := range sorted[:min(len(sorted), maxTrialStates)] {
 		states = append(states, a.blocks[u.head])
@@ -120,19 +120,6 @@ func (a *analysis) bodyStates() []*state {
 		states = append(states, a.statesAroundCalls()...)
 	}
 	return states
-}
-
-// firstCallState returns the state at the function's first call, by when it has built its frame.
-func (a *analysis) firstCallState() *state {
-	for i, m := range a.marks {
-		if address := a.start.address + uint64(i); m&first != 0 {
-			if in, _ := a.Arch.Decode(a.from(address), address, a.start.thumb); in.Flow == Calls {
-				s, _ := a.stateAt(address)
-				return s
-			}
-		}
-	}
-	return nil
 }
 
 // statesAroundCalls returns the states of an i386 function's first instructions,
@@ -169,17 +156,34 @@ func (a *analysis) stateForGap(at uint64, bodies []*state) *state {
 	for _, e := range a.switchesNear(at) {
 		try(e.state, possible)
 	}
+	ownCode := a.bounded || a.isLandingPad(at)
 	for _, s := range bodies {
-		// A landing pad is entered from a call, and as a rule makes one.
+		// A landing pad is entered as if from a call.
 		pad := *s
 		a.afterCall(&pad, &Instruction{}, 0)
-		if a.bounded || a.Arch.LR != None && a.try(at, a.Arch.entryState(), false) == contradicts {
+		if ownCode {
 			try(&pad, possible)
 		} else {
 			try(&pad, proven)
 		}
 	}
 	return best
+}
+
+// isLandingPad reports whether code can only be a part of the function before it.
+func (a *analysis) isLandingPad(at uint64) bool {
+	const reach = 6
+	if a.Arch.LR != None {
+		return a.try(at, a.Arch.entryState(), false) == contradicts
+	}
+	// On x86 it keeps the exception in a preserved register, and jumps back to the cold part.
+	p := path{at: place{address: at}}
+	var in Instruction
+	keeps := false
+	for i := 0; i < reach && a.fetch(&p, &in) && in.Flow == Next && !in.writes(a.Arch.SP); i++ {
+		keeps = keeps || in.count > 0 && a.Arch.Preserved.Has(in.effects[0].register) && in.effects[0].base == 0
+	}
+	return keeps && in.ends() && in.direct && in.target.address < a.start.address
 }
 
 // switchesNear orders the unexplained jumps by how likely they are to lead to an address.
@@ -266,7 +270,7 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 			if arch.LR == None && !a.CalleesPop && fixed && (depth-arch.pushedByCall())%16 != 0 && (callee.blind || callee.neverReturns) {
 				verdict = misaligned
 			}
-			if !a.comesBack(&in, callee) || callee.jumps {
+			if !a.comesBack(&in, callee) || callee.jumps || a.endsAt(in.End()) {
 				return verdict
 			}
 			a.passCall(&p, &in)
@@ -289,7 +293,7 @@ func (a *analysis) tryJoin(address uint64, s *state, otherwise fit, afterCall bo
 	switch {
 	case fixed && alsoFixed && depth == want && (want != 0 || address != a.start.address):
 		return proven
-	case fixed && alsoFixed && depth != want && !afterCall:
+	case fixed && alsoFixed && depth != want && !afterCall && !a.Arch.agreeOnCFA(known, s):
 		return contradicts
 	}
 	return otherwise

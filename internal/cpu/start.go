@@ -1,5 +1,7 @@
 package cpu
 
+import "cmp"
+
 // Limits on the search for the start of a function that has no symbol.
 const (
 	// maxStartsTried bounds the prologues or call targets that are tried.
@@ -37,7 +39,8 @@ func (c *Code) analyseUnbounded(start place, entries func() []entry) *analysis {
 // analysisFromPrologue looks back for where the function saves its link register,
 // as any must before it calls.
 func (c *Code) analysisFromPrologue(at place) *analysis {
-	var nearest *analysis
+	// suspect reaches the address, but may start inside a Thumb-2 instruction. nearest only has it in a gap.
+	var suspect, nearest *analysis
 	unit := c.Arch.alignment(at.thumb)
 	tried := 0
 	for address := at.address &^ (unit - 1); tried < maxStartsTried && at.address-address < maxUnboundedSize && c.from(address) != nil; address -= unit {
@@ -46,14 +49,25 @@ func (c *Code) analysisFromPrologue(at place) *analysis {
 		}
 		tried++
 		a := c.analyseUnbounded(c.prologueStart(place{address, at.thumb}), nil)
-		if address = a.start.address; a.reaches(at.address) {
-			return a
+		address = a.start.address
+		if suspect != nil && !a.unsound {
+			if holder, _ := a.instructionHolding(suspect.start.address); holder == suspect.start.address && !a.has(holder, data) {
+				return suspect
+			}
+			suspect = nil
 		}
-		if _, found := a.instructionHolding(at.address); found && !a.unsound && nearest == nil {
+		_, found := a.instructionHolding(at.address)
+		before := c.before(address)
+		switch {
+		case a.reaches(at.address) && at.thumb && len(before) > 0 && before[len(before)-1] >= 0xe8:
+			suspect = a
+		case a.reaches(at.address):
+			return a
+		case found && !a.unsound && nearest == nil:
 			nearest = a
 		}
 	}
-	return nearest
+	return cmp.Or(suspect, nearest)
 }
 
 func (c *Code) savesLink(at place) bool {
