@@ -39,7 +39,7 @@ func (x *x86) describeFlow() bool {
 	switch op := x.opcode; {
 	case op&0xf0 == 0x70, op&0xfc == 0xe0:
 		x.relativeBranch(Jumps, someCondition)
-	case op == 0xe8 && x.immediate == 0: // how i386 code learns its own address
+	case op == 0xe8 && x.immediate == 0 && x.at < len(x.code) && x.code[x.at]&0xf8 == 0x58: // call and pop, to learn its own address
 		x.push(None)
 	case op == 0xe8:
 		x.relativeBranch(Calls, 0)

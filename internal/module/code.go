@@ -12,13 +12,15 @@ import (
 
 // codeFacts is what has been learnt from an image's instructions, each part on first use.
 type codeFacts struct {
-	stretchesOnce, importsOnce, takenOnce sync.Once
+	stretchesOnce, importsOnce, takenOnce, jumpsOnce sync.Once
 
 	stretches []*cpu.Code
 	// imports names the function that each slot of a GOT or IAT is bound to.
 	imports map[uint64]string
 	// taken marks the addresses of each stretch that are used as data.
 	taken []bitmap
+	// jumps holds the direct jumps that may leave a function, in order of their targets.
+	jumps []cpu.Jump
 }
 
 // codeAt returns the executable stretch that holds an address, or nil.

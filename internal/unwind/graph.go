@@ -135,7 +135,15 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 		return *f.indirect
 	}
 	image := f.module.Image()
-	reached := !image.ShowsCalls() || f.Part || image.AddressTaken(f.Start)
+	reached := !image.ShowsCalls()
+	for found, i := []*function{f}, 0; !reached && i < len(found); i++ {
+		reached = image.AddressTaken(found[i].Start) || len(found) > largestFamily
+		for _, jump := range image.JumpsInto(found[i].Start, found[i].End) {
+			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) {
+				found = append(found, from)
+			}
+		}
+	}
 	f.indirect = &reached
 	return reached
 }
