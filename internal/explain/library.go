@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -10,25 +11,11 @@ import (
 // library writes a standard library's string or sequence as its contents, and
 // reports whether the object is one.
 func (p *printer) library(o object, depth int) bool {
-	switch name := o.Tag; {
-	case strings.HasPrefix(name, "std::"):
-		return p.cxxLibrary(o, depth)
-	case name == "&str" || name == "&mut str":
-		return p.rustSlice(o, "data_ptr", "length", &narrow, depth)
-	case name == "alloc::string::String":
-		return p.rustSlice(o, "ptr", "len", &narrow, depth)
-	case strings.HasPrefix(name, "&[") || strings.HasPrefix(name, "&mut ["):
-		return p.rustSlice(o, "data_ptr", "length", nil, depth)
-	case strings.HasPrefix(name, "alloc::vec::Vec<") && o.Layout != nil && len(o.Layout().Parameters) > 0:
-		return p.rustSlice(o, "ptr", "len", o.Layout().Parameters[0], depth)
-	}
-	return false
-}
-
-var narrow = symbol.Type{Kind: symbol.CharType, Size: 1}
-
-func (p *printer) cxxLibrary(o object, depth int) bool {
 	template, arguments, _ := strings.Cut(o.Tag, "<")
+	if slices.Contains([]string{"std::vector", "std::__1::vector", "std::__ndk1::vector"}, template) && strings.HasPrefix(arguments, "bool,") {
+		p.bitVector(o, template != "std::vector")
+		return true
+	}
 	switch template {
 	case "std::__cxx11::basic_string":
 		return p.gnuString(o, arguments)
@@ -41,11 +28,11 @@ func (p *printer) cxxLibrary(o object, depth int) bool {
 	case "std::__1::basic_string_view", "std::__ndk1::basic_string_view":
 		return p.stringView(o, "__data_", "__size_")
 	case "std::vector":
-		return p.vector(o, "_M_start", "_M_finish", depth) || p.bitVector(o)
+		return p.vector(o, "_M_start", "_M_finish", depth)
 	case "std::__1::vector", "std::__ndk1::vector":
 		return p.vector(o, "__begin_", "__end_", depth)
 	}
-	return false
+	return p.rustLibrary(o, depth)
 }
 
 // character returns the character type that a string's template arguments start with.
@@ -148,45 +135,29 @@ func (p *printer) vector(o object, begin, end string, depth int) bool {
 	return true
 }
 
-// bitVector is libstdc++'s vector<bool>: two positions, each a word's address and a bit in it.
-func (p *printer) bitVector(o object) bool {
-	if !strings.HasPrefix(o.Tag, "std::vector<bool,") {
-		return false
-	}
-	words, ok := p.words(o, 4)
+// bitVector is a vector<bool>, which starts with the address of its bits. libc++
+// has their number next, and libstdc++ the word and the bit where they end.
+func (p *printer) bitVector(o object, llvm bool) {
+	words, ok := p.words(o, map[bool]int{true: 2, false: 4}[llvm])
 	if !ok {
-		return true
+		return
 	}
 	flag := symbol.Member{Type: &symbol.Type{Kind: symbol.BoolType, Size: 1}, Bits: 1}
-	first, count := p.at(words[0], flag.Type), (words[2]-words[0])*8+words[3]&0xffffffff
-	if words[2] < words[0] || !p.plausible(first, (count+7)/8) {
+	first, count := p.at(words[0], flag.Type), words[1]
+	if !llvm {
+		count = (words[2]-words[0])*8 + words[3]&0xffffffff
+	}
+	if !p.plausible(first, count/8+min(count%8, 1)) {
 		p.write(invalid)
-		return true
+		return
 	}
 	flags := object{Type: flag.Type, parts: newAssembly(maxElements)}
 	for flag.BitOffset = range min(count, maxElements) {
-		flags.parts.put(8*flag.BitOffset, first.bitField(p.snap, flag).parts.data, 0, 8)
+		bit, _ := first.bitField(p.snap, flag).bytes(p.snap, 1)
+		flags.parts.put(8*flag.BitOffset, bit, 0, 8)
 	}
 	p.out = fmt.Appendf(p.out, "std::vector of length %d = ", count)
 	p.elements(flags, count, 0)
-	return true
-}
-
-func (p *printer) rustSlice(o object, data, length string, element *symbol.Type, depth int) bool {
-	pointer, ok := p.field(o, data, 0)
-	count, found := p.field(o, length, 0)
-	// A Vec's pointer is wrapped in Unique and NonNull.
-	for i := 0; ok && pointer.Kind == symbol.StructType && i < maxDepth; i++ {
-		pointer, ok = p.field(pointer, "pointer", 0)
-	}
-	if !ok || !found || pointer.Kind != symbol.PointerType {
-		return false
-	}
-	if element == nil {
-		element = pointer.Element()
-	}
-	p.counted(pointer, count, element, depth)
-	return true
 }
 
 // counted writes the elements that a pointer and a length describe.
@@ -246,47 +217,4 @@ func (p *printer) field(o object, name string, depth int) (object, bool) {
 		}
 	}
 	return object{}, false
-}
-
-// variant writes the case that a Rust enum holds, as Some(3) or Point {x = 1}.
-func (p *printer) variant(o object, layout *symbol.Layout, depth int) {
-	chosen, absent := p.choose(o, layout)
-	if chosen == nil {
-		p.write(string(absent))
-		return
-	}
-	p.write(chosen.Name)
-	payload := p.member(o, chosen.Member)
-	if payload.Layout == nil || len(payload.Layout().Members) == 0 {
-		return
-	}
-	if !isTuple(payload.Layout()) {
-		p.write(" ")
-	}
-	p.value(payload, depth+1)
-}
-
-func (p *printer) choose(o object, layout *symbol.Layout) (*symbol.Variant, absence) {
-	if layout.Discriminant == nil {
-		return &layout.Variants[0], present
-	}
-	discriminant := p.member(o, *layout.Discriminant)
-	value, absent := discriminant.word(p.snap)
-	if absent != present {
-		return nil, absent
-	}
-	var fallback *symbol.Variant
-	for i := range layout.Variants {
-		if v := &layout.Variants[i]; v.Default {
-			fallback = v
-		} else if (v.Value^value)<<(64-8*min(discriminant.Size, 8)) == 0 {
-			return v, present
-		}
-	}
-	return fallback, invalid
-}
-
-// isTuple reports whether a Rust type's fields are only numbered.
-func isTuple(layout *symbol.Layout) bool {
-	return len(layout.Members) > 0 && layout.Members[0].Name == "__0"
 }

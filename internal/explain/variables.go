@@ -85,6 +85,8 @@ type Value struct {
 	// Value has contents if they were asked for. Brief never has.
 	Value string `json:"value"`
 	Brief string `json:"-"`
+	// Line is that of its declaration, or zero.
+	Line int `json:"-"`
 }
 
 // Values are the variables of one function, or of one inlined call.
@@ -183,7 +185,7 @@ func (r *Reader) Variables(index int) []Values {
 func (r *Reader) value(v *symbol.Variable) Value {
 	o := r.object(v)
 	r.text = r.brief(r.text[:0], o)
-	value := Value{Name: v.Name, Type: v.Type.Name, Brief: string(r.text)}
+	value := Value{Name: v.Name, Type: v.Type.Name, Brief: string(r.text), Line: v.Line}
 	if value.Value = value.Brief; r.options.Contents {
 		value.Value = r.full(o)
 	}

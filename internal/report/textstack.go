@@ -41,12 +41,38 @@ type row struct {
 	closes *row
 }
 
-func (t *textWriter) stack(thread *Thread) {
-	rows := numberFrames(thread.Frames)
-	omitted := max(len(rows)-mostShown, 0)
-	if omitted > 0 {
+// lost describes the gap before the row's frame, if there is one.
+func (r row) lost() string {
+	if r.frame.LostBytes == 0 {
+		return ""
+	}
+	return terminal.Size(r.frame.LostBytes) + " of stack that cannot be explained"
+}
+
+// repeats describes the cycle that the row closes, if it closes one.
+func (r row) repeats() string {
+	first := r.closes
+	if first == nil {
+		return ""
+	}
+	which := fmt.Sprintf("frames #%d to #%d repeat", first.number, r.number)
+	if first.number == r.number {
+		which = fmt.Sprintf("frame #%d repeats", r.number)
+	}
+	return which + " " + terminal.Number(first.frame.Cycle.Times) + " times"
+}
+
+// shownRows returns a thread's frames, less those omitted from the middle of a very long stack.
+func shownRows(thread *Thread) (rows []row, omitted int) {
+	rows = numberFrames(thread.Frames)
+	if omitted = max(len(rows)-mostShown, 0); omitted > 0 {
 		rows = append(rows[:mostShown/2:mostShown/2], rows[len(rows)-mostShown/2:]...)
 	}
+	return rows, omitted
+}
+
+func (t *textWriter) stack(thread *Thread) {
+	rows, omitted := shownRows(thread)
 	numberWidth, labelWidth := 0, 0
 	for i := range rows {
 		rows[i].label = t.labelOf(rows[i].frame)
@@ -62,8 +88,8 @@ func (t *textWriter) stack(thread *Thread) {
 		if omitted > 0 && i == mostShown/2 {
 			aside("%s, which --json lists", terminal.Count(omitted, "more frame"))
 		}
-		if r.frame.LostBytes > 0 {
-			aside("%s of stack that cannot be explained", terminal.Size(r.frame.LostBytes))
+		if lost := r.lost(); lost != "" {
+			aside("%s", lost)
 		}
 		t.line(t.Paint(terminal.Faint, fmt.Sprintf("#%-*d", numberWidth-1, r.number)), r.label.painted,
 			strings.Repeat(" ", max(labelWidth-r.label.width, 0)+2), t.whereabouts(r.frame))
@@ -71,12 +97,8 @@ func (t *textWriter) stack(thread *Thread) {
 			t.line(strings.Repeat(" ", numberWidth), text)
 		}
 		t.variables(r.frame, numberWidth)
-		if first := r.closes; first != nil {
-			which := fmt.Sprintf("frames #%d to #%d repeat", first.number, r.number)
-			if first.number == r.number {
-				which = fmt.Sprintf("frame #%d repeats", r.number)
-			}
-			aside("%s %s times", which, terminal.Number(first.frame.Cycle.Times))
+		if repeats := r.repeats(); repeats != "" {
+			aside("%s", repeats)
 		}
 	}
 	if why := endings[unwind.End(thread.End)]; why != "" {

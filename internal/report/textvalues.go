@@ -42,14 +42,24 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 	}
 	const widestName = 24
 	values := slices.DeleteFunc(slices.Clone(frame.Args), func(arg explain.Value) bool { return arg.Value == arg.Brief })
-	values = append(values, frame.Locals...)
+	values = append(values, inSourceOrder(frame.Locals)...)
 	width := 0
 	for _, v := range values {
 		width = max(width, min(columns(v.Name), widestName))
 	}
 	for _, v := range values {
-		t.line(strings.Repeat(" ", indent+2), t.cell(terminal.Plain, v.Name, width), t.Paint(terminal.Faint, " = "), t.Paint(valueStyle(v.Value), v.Value))
+		note := ""
+		if frame.Line > 0 && v.Line > frame.Line && valueStyle(v.Value) != terminal.Faint {
+			note = "  (declared further on)"
+		}
+		t.line(strings.Repeat(" ", indent+2), t.cell(terminal.Plain, v.Name, width), t.Paint(terminal.Faint, " = "),
+			t.Paint(valueStyle(v.Value), v.Value), t.Paint(terminal.Faint, note))
 	}
+}
+
+// inSourceOrder sorts locals, which are listed from the innermost block out, as they are declared.
+func inSourceOrder(locals []explain.Value) []explain.Value {
+	return slices.SortedStableFunc(slices.Values(locals), func(a, b explain.Value) int { return a.Line - b.Line })
 }
 
 func columns(text string) int { return utf8.RuneCountInString(terminal.Clean(text)) }

@@ -1,0 +1,155 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/page"
+	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+var (
+	//go:embed page.css
+	pageStyle string
+	//go:embed page.js
+	pageScript string
+)
+
+// These types are those that page.js declares.
+type (
+	pageReport struct {
+		Headline string       `json:"headline"`
+		Cause    string       `json:"cause,omitempty"`
+		Facts    []string     `json:"facts"`
+		Threads  []pageThread `json:"threads"`
+		Regions  []mapRow     `json:"regions,omitempty"`
+		Modules  []Module     `json:"modules,omitempty"`
+		Warnings []string     `json:"warnings,omitempty"`
+	}
+	pageThread struct {
+		Title     string      `json:"title"`
+		Registers [][2]string `json:"registers,omitempty"`
+		Frames    []pageFrame `json:"frames,omitempty"`
+		// Start is the frame to show first.
+		Start int `json:"start"`
+	}
+	pageFrame struct {
+		Inside
+		Number    int    `json:"number"`
+		Name      string `json:"name"`
+		Signature string `json:"signature,omitempty"`
+		// Call is its arguments, without their contents.
+		Call    string        `json:"call,omitempty"`
+		Where   string        `json:"where,omitempty"`
+		Path    string        `json:"path,omitempty"`
+		Line    int           `json:"line,omitempty"`
+		Own     bool          `json:"own,omitempty"`
+		Inlined bool          `json:"inlined,omitempty"`
+		Tag     string        `json:"tag,omitempty"`
+		Before  string        `json:"before,omitempty"`
+		After   string        `json:"after,omitempty"`
+		Source  []source.Line `json:"source,omitempty"`
+		Size    string        `json:"size,omitempty"`
+		Slots   []pageSlot    `json:"slots,omitempty"`
+	}
+	pageSlot struct {
+		Slot
+		Offset string   `json:"offset"`
+		Target Address  `json:"target,omitempty"`
+		Marks  []string `json:"marks,omitempty"`
+	}
+)
+
+// WriteHTML writes the report as one offline page. It must have been built with Options.Page.
+func (r *Report) WriteHTML(w io.Writer) error {
+	program := cmp.Or(module.BaseName(r.Program), "The program")
+	data := pageReport{Headline: program, Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
+	if r.Crash != nil {
+		if data.Headline, data.Cause = program+" crashed:", r.Crash.Summary; r.Crash.Kind == string(explain.Timeout) {
+			data.Headline = program + " timed out:"
+		} else if r.Crash.Address != nil {
+			data.Facts = append(data.Facts, r.Crash.Signal+" at "+r.Crash.Address.String())
+		} else {
+			data.Facts = append(data.Facts, r.Crash.Signal)
+		}
+	}
+	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
+	for i := range r.Threads {
+		data.Threads = append(data.Threads, r.pageThread(&r.Threads[i]))
+	}
+	title := strings.TrimSpace(data.Headline + " " + data.Cause)
+	return page.Page{Title: title, Style: pageStyle, Script: pageScript, Data: data}.Write(w)
+}
+
+func (r *Report) pageThread(thread *Thread) pageThread {
+	shown := pageThread{Title: "Thread " + describeThread(thread)}
+	for _, register := range r.arch.Display {
+		if value, ok := thread.Registers[r.arch.RegisterNames[register]]; ok {
+			shown.Registers = append(shown.Registers, [2]string{r.arch.RegisterNames[register], value.String()})
+		}
+	}
+	rows, omitted := shownRows(thread)
+	innermost, started := true, false
+	for i, row := range rows {
+		frame := r.pageFrame(row, innermost)
+		if omitted > 0 && i == mostShown/2 {
+			frame.Before = terminal.Count(omitted, "more frame")
+		}
+		if why := endings[unwind.End(thread.End)]; why != "" && i == len(rows)-1 {
+			frame.After = "the walk stops here: " + why
+		}
+		// After an abort the frame to look at is the program's own, not the C library's.
+		if frame.Own && !started {
+			shown.Start, started = i, true
+		}
+		innermost = innermost && row.frame.Inlined
+		shown.Frames = append(shown.Frames, frame)
+	}
+	return shown
+}
+
+func (r *Report) pageFrame(row row, innermost bool) pageFrame {
+	frame := row.frame
+	shown := pageFrame{
+		Inside: frame.Inside, Number: row.number, Name: cmp.Or(explain.ShortName(frame.Function), "??"), Signature: frame.Function,
+		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: frame.own && frame.Line > 0 || len(frame.excerpt) > 0,
+		Inlined: frame.Inlined, Source: frame.excerpt, Before: row.lost(), After: row.repeats(),
+	}
+	shown.Locals = inSourceOrder(frame.Locals)
+	var args []string
+	for _, arg := range frame.Args {
+		args = append(args, arg.Name+"="+arg.Brief)
+	}
+	shown.Call = strings.Join(args, ", ")
+	switch {
+	case frame.Trampoline:
+		shown.Name = "<signal handler called>"
+	case frame.Line > 0:
+		shown.Where = fmt.Sprintf("%s:%d", module.BaseName(frame.File), frame.Line)
+	case frame.Offset != nil:
+		shown.Where = module.BaseName(frame.Module) + "+" + frame.Offset.String()
+	case frame.PC != nil:
+		shown.Where = frame.PC.String()
+	}
+	if method := unwind.Method(frame.FoundBy); frame.Inlined {
+		shown.Tag = "inlined"
+	} else if method == unwind.TailCall || method == unwind.Recovered || method == unwind.Inferred {
+		shown.Tag = strings.ReplaceAll(frame.FoundBy, "-", " ")
+	}
+	if frame.Anatomy != nil && len(frame.Slots) > 0 {
+		var size uint64
+		for i, slot := range frame.Slots {
+			size += slot.Size
+			shown.Slots = append(shown.Slots, pageSlot{slot, frame.offsetOf(&slot), slot.Target, r.pointersTo(frame, &frame.Slots[i], innermost)})
+		}
+		shown.Size = terminal.Size(size)
+	}
+	return shown
+}
