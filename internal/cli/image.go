@@ -27,7 +27,13 @@ func (f *symbolFlags) withImage(cmd *cobra.Command, work func(*module.Image) err
 		return err
 	}
 	defer finder.Close()
-	image := lastProgram(finder.Given())
+	image := finder.Map()
+	if len(finder.Given()) > 0 {
+		image = lastProgram(finder.Given())
+	}
+	if err := image.MapMisfit(); err != nil {
+		return err
+	}
 	err = work(image)
 	for _, problem := range image.Symbols().Problems() {
 		warn(problem.Error())

@@ -35,8 +35,10 @@ var errUnproved = errors.New("nothing in the log shows that it is the one that r
 type binaries struct {
 	options Options
 	finder  *module.Finder
-	// used holds the images that fit a trace, and named those that gave a line.
-	used, named map[*module.Image]bool
+	// given holds the files that the user named, the MAP file last.
+	given []*module.Image
+	// named holds the images that gave a line.
+	named map[*module.Image]bool
 	// claims holds the module that each given image was first taken for.
 	claims map[*module.Image]string
 	hashes map[*module.Image]string
@@ -52,8 +54,11 @@ func (b *binaries) open() error {
 	}
 	err = b.close()
 	*b = binaries{
-		options: b.options, finder: finder, used: map[*module.Image]bool{}, named: map[*module.Image]bool{},
+		options: b.options, finder: finder, named: map[*module.Image]bool{},
 		claims: map[*module.Image]string{}, hashes: map[*module.Image]string{}, absent: map[string]error{},
+	}
+	if b.given = slices.Clone(finder.Given()); finder.Map() != nil {
+		b.given = append(b.given, finder.Map())
 	}
 	return err
 }
@@ -96,8 +101,9 @@ func (b *binaries) placeModule(sites []*site) error {
 		demand = someEvidence
 	}
 	var problem error
+	var refused []*module.Image
 	// The user's own binaries come first, under any name if the trace bears them out.
-	for _, image := range b.finder.Given() {
+	for _, image := range b.given {
 		same := isSameModule(first, image)
 		if image.DebugOnly || !same && isLibrary(first.module) != isLibrary(image.Path) {
 			continue
@@ -107,15 +113,16 @@ func (b *binaries) placeModule(sites []*site) error {
 			return b.accept(sites, image, same)
 		}
 		if !errors.Is(err, errUnproved) && (same || b.mayStandFor(first, image)) {
-			problem = cmp.Or(problem, refusal(image, err))
+			problem, refused = cmp.Or(problem, refusal(image, err)), append(refused, image)
 		}
 	}
-	found, refused, err := b.find(sites, demand)
+	found, more, err := b.find(sites, demand)
+	refused = append(refused, more...)
 	if err == nil {
 		return b.accept(sites, found, isSameModule(first, found))
 	}
 	// What is left cannot be tested: a debug, PDB or MAP file, or a trace of exact addresses.
-	for _, image := range b.finder.Given() {
+	for _, image := range b.given {
 		same := isSameModule(first, image)
 		if !same && (demand < anyEvidence || !b.mayStandFor(first, image)) || slices.ContainsFunc(refused, image.IsBuildOf) {
 			continue
@@ -184,7 +191,7 @@ func (b *binaries) try(sites []*site, image *module.Image, demand float64) error
 }
 
 func (b *binaries) accept(sites []*site, image *module.Image, sameName bool) error {
-	if b.used[image] = true; sameName {
+	if sameName {
 		b.claims[image] = stem(sites[0].module)
 	}
 	return nil
@@ -197,8 +204,8 @@ func (b *binaries) checkIdentity(s *site, image *module.Image) error {
 		return fmt.Errorf("its build ID is %x, and %x ran", image.ID, s.id)
 	case len(s.id) > 0 && len(image.ID) == 0 && image.ELF != nil:
 		return fmt.Errorf("it has no build ID, and %x ran", s.id)
-	//TS case s.timeStamp != 0 && image.TimeStamp != 0 && s.timeStamp != image.TimeStamp:
-	//TS return fmt.Errorf("its time stamp is 0x%08x, and 0x%08x ran", image.TimeStamp, s.timeStamp)
+	case s.timeStamp != 0 && image.TimeStamp != 0 && s.timeStamp != image.TimeStamp:
+		return fmt.Errorf("its time stamp is 0x%08x, and 0x%08x ran", image.TimeStamp, s.timeStamp)
 	case s.fileHash == "" || image.ELF == nil || image.DebugOnly:
 		return nil
 	}
@@ -218,17 +225,22 @@ func isSameModule(s *site, image *module.Image) bool {
 		return true
 	}
 	unversioned := func(name string) string { before, _, _ := strings.Cut(stem(name), ".so"); return before }
-	return slices.ContainsFunc(moduleNames(s), func(name string) bool { return unversioned(name) == unversioned(image.Path) })
+	return slices.ContainsFunc(moduleNames(s), func(name string) bool {
+		return unversioned(name) == unversioned(image.Path) || unversioned(name) == unversioned(fileName(image))
+	})
 }
+
+// fileName is an image's path or, for a MAP file, that of its program.
+func fileName(image *module.Image) string { return cmp.Or(image.LinkedAs(), image.Path) }
 
 // mayStandFor reports whether the user must have meant an image as a site's program, despite its name.
 func (b *binaries) mayStandFor(s *site, image *module.Image) bool {
 	claim, claimed := b.claims[image]
-	if isLibrary(s.module) || claimed && claim != stem(s.module) || s.module != "" && isLibrary(image.Path) {
+	if isLibrary(s.module) || claimed && claim != stem(s.module) || s.module != "" && isLibrary(fileName(image)) {
 		return false
 	}
-	return !slices.ContainsFunc(b.finder.Given(), func(other *module.Image) bool {
-		return other != image && !other.IsBuildOf(image) && (s.module == "" || !isLibrary(other.Path))
+	return !slices.ContainsFunc(b.given, func(other *module.Image) bool {
+		return other != image && !other.IsBuildOf(image) && (s.module == "" || !isLibrary(fileName(other)))
 	})
 }
 

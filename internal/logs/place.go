@@ -94,8 +94,11 @@ func locateInMapping(s *site, image *module.Image) (uint64, error) {
 			return segment.Address + inFile, nil
 		}
 	}
-	if !image.Movable && image.ELF == nil {
-		return s.address.value, nil
+	// A MAP file does not show that the headers share a segment with the code.
+	if at := image.Start + into; image.IsMap() && m.fileOffset.value == 0 && (image.Movable || m.start == image.Start) && isCode(image, at) {
+		if code := image.Segment(at); code.Address+code.Size-image.Start <= m.size {
+			return at, nil
+		}
 	}
 	return 0, fmt.Errorf("line %d has it with 0x%x bytes of code, which is not its size", s.line, m.size)
 }

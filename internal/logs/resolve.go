@@ -12,6 +12,8 @@ import (
 // maxRemembered bounds each table that would otherwise grow with the log.
 const maxRemembered = 4096
 
+var errNoProgram = errors.New("a trace does not name its program; name it with -e FILE or --map FILE")
+
 // resolver names the frames of traces.
 type resolver struct {
 	*binaries
@@ -81,16 +83,17 @@ func byModule(trace []*site) [][]*site {
 
 // placeLoose places sites that name no module in the binaries that the user named.
 func (r *resolver) placeLoose(sites []*site) error {
-	problem := errors.New("a trace does not name its program; name it with -e FILE or --map FILE")
-	for i, image := range r.finder.Given() {
+	problem := errNoProgram
+	for _, image := range r.given {
 		sites = slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return s.image != nil })
 		if len(sites) == 0 {
 			break
 		}
-		err := r.placeUnnamed(sites, image)
-		if err == nil {
-			r.used[image] = true
-		} else if i == 0 {
+		// A file without code cannot overrule its own binary.
+		if image.DebugOnly && slices.ContainsFunc(r.given, func(other *module.Image) bool { return !other.DebugOnly && other.IsBuildOf(image) }) {
+			continue
+		}
+		if err := r.placeUnnamed(sites, image); err != nil && errors.Is(problem, errNoProgram) {
 			problem = refusal(image, err)
 		}
 	}
@@ -102,8 +105,13 @@ func (r *resolver) placeUnnamed(sites []*site, image *module.Image) error {
 		return err
 	}
 	relative := sites[0].maybeRelative && !slices.ContainsFunc(sites, func(s *site) bool { return s.address.value >= 1<<28 })
-	if !image.Movable || relative {
-		if placeAt(sites, image, 0) == 0 {
+	// Without its code, a Windows program can only be taken to be at its preferred base.
+	var bias uint64
+	if image.DebugOnly && !relative {
+		bias = image.PreferredBase
+	}
+	if !image.Movable || relative || bias != 0 {
+		if placeAt(sites, image, bias) == 0 {
 			return errors.New("none of the log's addresses is in it")
 		}
 		found, err := weigh(sites, image)
@@ -146,8 +154,8 @@ func (r *resolver) frame(s *site) Frame {
 	if s.image == nil {
 		return frame
 	}
-	if frame.Offset = new(s.at); !isPath(s.module) && stem(s.module) != stem(s.image.Path) {
-		frame.Module = s.image.Path
+	if frame.Offset = new(s.at); !isPath(s.module) && stem(s.module) != stem(s.image.Path) && !isWindows(s.module) {
+		frame.Module = fileName(s.image)
 	}
 	if s.maybeRelative && s.image.Movable && s.address.value == s.at-s.image.Start {
 		frame.PC = nil
@@ -159,7 +167,9 @@ func (r *resolver) frame(s *site) Frame {
 	for _, problem := range s.image.Symbols().Problems() {
 		r.complain(problem.Error())
 	}
-	if len(frame.Calls) == 0 && !frame.Trampoline && !isLibrary(s.module) && !r.named[s.image] {
+	if err := s.image.MapMisfit(); err != nil && len(frame.Calls) == 0 && !isLibrary(s.module) {
+		r.complain(err.Error())
+	} else if len(frame.Calls) == 0 && !frame.Trampoline && r.finder.Map() == nil && !isLibrary(s.module) && !r.named[s.image] {
 		r.complain(s.image.Path + " has no names for some frames; pass its unstripped build or debug file with -e FILE, or its MAP file with --map FILE")
 	}
 	if len(frame.Calls) > 0 && frame.Calls[0].Line > 0 {
@@ -186,7 +196,7 @@ func (r *resolver) tell() {
 func (r *resolver) summarize() {
 	if !r.sawTrace {
 		message := "no stack trace was found in the log"
-		if given := r.finder.Given(); len(given) > 0 {
+		if given := r.given; len(given) > 0 {
 			message += " that fits " + given[0].Path
 		}
 		r.complain(message)

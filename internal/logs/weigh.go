@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // evidence is what speaks for a placement. Each address counts once.
@@ -216,14 +217,20 @@ func hasName(s *site) (agrees, known bool) {
 	table := s.image.Symbols()
 	word := lastIdentifier(s.name)
 	for _, at := range []uint64{s.at - 1, s.at} {
-		function, ok := table.At(at)
-		if !ok {
+		function, bounded := table.At(at)
+		if !bounded && table.Kind == symbol.Map {
+			if chain := table.LookupLinkage(at, nil); len(chain) > 0 {
+				function.Name = chain[len(chain)-1].Linkage
+			}
+		}
+		if function.Name == "" {
 			continue
 		}
-		known = true
+		known = known || bounded
 		if function.Name == s.name || strings.HasPrefix(function.Name, s.name+".") ||
-			word != "" && strings.Contains(function.Name, fmt.Sprint(len(word), word)) {
-			return !s.fromName.known || s.at-s.fromName.value-function.Address+4 <= 8, true
+			word != "" && (strings.Contains(function.Name, fmt.Sprint(len(word), word)) || word == lastIdentifier(function.Name)) {
+			const slack = 4 // for a Thumb bit, or a step back
+			return !s.fromName.known || !bounded || s.at-s.fromName.value-function.Address+slack <= 2*slack, true
 		}
 	}
 	for _, function := range table.Named(s.name) {

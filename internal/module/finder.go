@@ -40,6 +40,7 @@ type Finder struct {
 	options Options
 	given   []*Image
 	listing listing
+	linkMap *linkMap
 
 	downloads *download.Client
 	warned    sync.Map
@@ -76,6 +77,11 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 	f.listing = newListing(options.SymbolDirs)
 	f.downloads = download.NewClient(os.Getenv, options.Progress)
 	f.onClose(f.downloads.Close)
+	if options.Map != "" {
+		if err := f.openMap(options.Map); err != nil {
+			return nil, err
+		}
+	}
 	for _, path := range options.Files {
 		image, err := f.Open(path)
 		if err != nil {
@@ -126,7 +132,7 @@ func (f *Finder) load(file *mapped.File) (*Image, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", file.Path, err)
 			}
-			if file.Info != nil {
+			if f.offerMap(image); file.Info != nil {
 				image.Modified = file.Info.ModTime()
 				f.mu.Lock()
 				f.opened = append(f.opened, image)

@@ -46,6 +46,10 @@ type Image struct {
 	// breakpad is set if the image is a .sym file.
 	breakpad *breakpad.File
 
+	// linkMap is set if --map was given, and mapMisfit too unless the image is that file.
+	linkMap   *linkMap
+	mapMisfit func() error
+
 	// Each format supplies these.
 	symbols func() *symbol.Table
 	tables  []func() rule.Table

@@ -83,6 +83,7 @@ func (f *Finder) findPE(want *wantedPE) (*Image, error) {
 		// Its code has been relocated to where it is.
 		file.Base = want.Base
 		if image = f.peImage(want.Path, file, findDebug); !image.DebugOnly {
+			f.offerMap(image)
 			return image, refusal
 		}
 	}
@@ -93,6 +94,8 @@ func (f *Finder) findPE(want *wantedPE) (*Image, error) {
 	switch {
 	case image != nil:
 		return image, nil
+	case want.Main && want.Size != 0 && f.mapFitsPE(want.Timestamp, want.Size):
+		return f.Map(), refusal
 	case refusal != nil:
 		return nil, refusal
 	case err != nil && !errors.Is(err, ErrNotFound):

@@ -26,6 +26,8 @@ func (b *builder) advice() []string {
 		switch {
 		case m.Problem() != nil:
 			advice = append(advice, m.Problem().Error()+".")
+		case m.Main && m.Image().MapMisfit() != nil:
+			advice = append(advice, m.Image().MapMisfit().Error()+".")
 		case kind != symbol.None && kind != symbol.Symtab, len(problems) > 0:
 		case !m.Main:
 			bareLibraries = append(bareLibraries, name)

@@ -134,6 +134,9 @@ func (s *moduleSearch) newModule(want module.Want, base uint64, header *elf.File
 				return copied, nil
 			}
 		}
+		if image == nil && want.Main {
+			return s.finder.MapInstead(header, err)
+		}
 		return image, err
 	}
 	if header != nil {
