@@ -70,6 +70,9 @@ func Crash(s *snapshot.Snapshot, stack *unwind.Stack) Cause {
 		return Cause{Kind: Timeout, Summary: "it was still running when its time ran out"}
 	}
 	c := crash{snapshot: s, stack: stack, fault: s.Fault, frames: stack.Frames}
+	if s.Windows {
+		return c.byException()
+	}
 	if earlier, frame := c.faultBehindHandler(); earlier != nil {
 		c.fault, c.frames = earlier, stack.Frames[frame:]
 	}
@@ -100,7 +103,7 @@ func (c *crash) bySignal() Cause {
 			return c.illegalInstruction()
 		}
 	case snapshot.SIGTRAP:
-		return Cause{Kind: Breakpoint, Summary: "it hit a breakpoint or a trap, with no debugger attached"}
+		return Cause{Kind: Breakpoint, Summary: breakpointSummary}
 	case snapshot.SIGSYS:
 		return Cause{Kind: Other, Summary: "it made a system call that is forbidden, most likely by a seccomp filter"}
 	case snapshot.SIGXCPU:

@@ -15,12 +15,15 @@ import (
 // _Unwind_Exception, and at object the thrown object.
 type exceptionLayout struct{ unwind, object uint64 }
 
-func exceptionLayoutOf(arch *cpu.Arch) exceptionLayout {
-	switch arch {
+func exceptionLayoutOf(s *snapshot.Snapshot) exceptionLayout {
+	switch s.Arch {
 	case cpu.I386:
 		return exceptionLayout{48, 80}
 	case cpu.ARM:
 		return exceptionLayout{32, 120}
+	}
+	if s.Windows {
+		return exceptionLayout{80, 144}
 	}
 	return exceptionLayout{80, 112}
 }
@@ -30,14 +33,14 @@ func (c *crash) termination() (Cause, bool) {
 	terminated := c.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler")
 	for header := range c.exceptionsBeingHandled {
 		if terminated || c.isRunning(c.field(header, 3)) {
-			return Cause{Kind: UncaughtException, Summary: "it threw an exception" + c.describeType(header) + " that nothing caught"}, true
+			return uncaught(c.describeType(header)), true
 		}
 	}
 	switch {
 	case !terminated:
 		return Cause{}, false
 	case c.isInside("__cxa_throw", "__cxa_rethrow", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception"):
-		return Cause{Kind: UncaughtException, Summary: "it threw an exception that nothing caught"}, true
+		return uncaught(""), true
 	case c.isInside("__cxa_pure_virtual"):
 		return Cause{Kind: Abort, Summary: "it called a pure virtual function"}, true
 	}
@@ -65,7 +68,7 @@ func (c *crash) isRunning(function uint64) bool {
 // storage, which dumps do not locate.
 func (c *crash) exceptionsBeingHandled(yield func(header uint64) bool) {
 	const mostSearched = 64 << 10
-	frames, layout := c.innermost(), exceptionLayoutOf(c.snapshot.Arch)
+	frames, layout := c.innermost(), exceptionLayoutOf(c.snapshot)
 	offer := func(pointer uint64) bool {
 		for _, header := range []uint64{pointer - layout.unwind, pointer, pointer - layout.object} {
 			if c.exceptionClass(header) != "" && int32(c.field(header, 5)) > 0 && !yield(header) {
@@ -91,7 +94,7 @@ func (c *crash) exceptionsBeingHandled(yield func(header uint64) bool) {
 
 // exceptionClass returns the eight bytes that mark a C++ exception, or nothing.
 func (c *crash) exceptionClass(header uint64) string {
-	class := slices.Clone(snapshot.Read(c.snapshot.Memory, header+exceptionLayoutOf(c.snapshot.Arch).unwind, 8))
+	class := slices.Clone(snapshot.Read(c.snapshot.Memory, header+exceptionLayoutOf(c.snapshot).unwind, 8))
 	if c.snapshot.Arch != cpu.ARM {
 		slices.Reverse(class)
 	}
@@ -104,7 +107,7 @@ func (c *crash) exceptionClass(header uint64) string {
 func (c *crash) describeType(header uint64) string {
 	// What std::rethrow_exception throws only points at the first exception's object.
 	if class := c.exceptionClass(header); class[7] == 1 {
-		header = c.field(header, 0) - exceptionLayoutOf(c.snapshot.Arch).object
+		header = c.field(header, 0) - exceptionLayoutOf(c.snapshot).object
 	}
 	mangled, whole := c.snapshot.CString(c.field(c.field(header, 0), 1), maxAbortMessage)
 	name, ok := strings.CutPrefix(symbol.Demangle("_ZTI"+strings.TrimPrefix(mangled, "*")), "typeinfo for ")

@@ -16,7 +16,7 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 		return Frame{}, end
 	}
 	own.CFA, own.ReturnSlot, own.Saved = cfa, 0, make([]Slot, 0, len(r.Saved))
-	caller := &State{Registers: own.Registers}
+	caller := &State{Registers: own.Registers, pushed: r.Arguments}
 	caller.Registers.Keep(w.preserved() | w.liveReturnRegister(frame, r))
 	caller.Registers.Put(w.arch.SP, cfa)
 	for i := range r.Saved {

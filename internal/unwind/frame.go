@@ -20,6 +20,7 @@ const (
 	TailCall     Method = "tail-call"     // it left no frame, but call sites prove it
 	Recovered    Method = "recovered"     // a verified chain past damage
 	Inferred     Method = "inferred"      // its return address is gone, but call sites prove it
+	Scan         Method = "scan"          // a search above a frame's least size, which nothing could verify
 )
 
 // End is why a walk stopped.
@@ -91,6 +92,9 @@ type State struct {
 	ReturnSlot uint64
 	// Saved says where the frame keeps its caller's other registers.
 	Saved []Slot
+
+	// pushed is the size of the stack arguments of the call in progress, where a table gives it.
+	pushed uint32
 }
 
 // Slot is where a register is saved on the stack.

@@ -81,21 +81,27 @@ func (w *Walker) describeFromImage(at *site) {
 	if at.checkable = len(image.Bytes(pc.Lookup())) > 0; at.checkable && pc.IsReturn() {
 		at.calls = image.CallsBefore(pc.Address(), at.thumb)
 	}
-	tables := image.Rule
-	if !pc.IsReturn() {
-		tables = image.ExactRule
-	}
 	var ok bool
-	if at.rule, ok = tables(pc.Lookup()); ok && !at.rule.Search {
+	if at.rule, ok = tableRule(image, pc); ok && !at.rule.Search {
 		at.method = CFI
 		at.start, _, _ = image.Extent(pc.Lookup())
 	} else if at.rule, ok = image.RuleFromCode(pc, at.thumb); ok {
 		at.method = Prologue
 	}
 	w.describeGo(at)
+	if w.snapshot.Windows {
+		w.describeWindows(at)
+	}
 	if pc.IsReturn() && at.checkable && len(at.calls) == 0 {
 		w.describeContextStart(at)
 	}
+}
+
+func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
+	if pc.IsReturn() {
+		return image.Rule(pc.Lookup())
+	}
+	return image.ExactRule(pc.Lookup())
 }
 
 // describeContextStart recognizes the return address that makecontext and
@@ -149,7 +155,7 @@ func (w *Walker) targetsOf(at *site) []target {
 // frameSize returns the CFA less the stack pointer at a site, if that is fixed.
 func (w *Walker) frameSize(at *site) (uint64, bool) {
 	switch {
-	case at.method == "" || at.trampoline:
+	case at.method == "" || at.trampoline || at.rule.Search:
 		return 0, false
 	case at.rule.CFA.Expression == nil && at.rule.CFA.Register == w.arch.SP:
 		return uint64(at.rule.CFA.Offset), at.rule.CFA.Offset >= 0

@@ -23,6 +23,8 @@ type Walker struct {
 	functions map[uint64]*function
 	links     map[linkKey]link
 	tails     map[linkKey][]Frame
+	// lookingAhead is set while a search tries out a candidate.
+	lookingAhead bool
 }
 
 // New returns a walker for a snapshot.
@@ -125,8 +127,12 @@ func (w *Walker) callerOf(frame *Frame) (Frame, End) {
 	switch {
 	case at.root:
 		return Frame{}, Complete
+	case at.method == "" && w.snapshot.Windows:
+		return w.pastWindowsCode(frame)
 	case at.method == "":
 		return w.byFramePointer(frame)
+	case at.rule.Search:
+		return w.bySearch(frame)
 	}
 	caller, end := w.apply(frame, &at.rule, at.method)
 	if end == "" && !w.isReturnSite(caller.site) {

@@ -84,13 +84,19 @@ func (f *File) Rule(address uint64) (rule.Rule, bool) {
 	if f.Machine == stdpe.IMAGE_FILE_MACHINE_I386 {
 		return f.frames().Rule(uint64(original))
 	}
-	if p := f.procedureAt(original); p != nil && f.Machine == stdpe.IMAGE_FILE_MACHINE_AMD64 {
-		return p.ruleFromSize(original)
-	}
-	return rule.Rule{}, false
+	return f.ruleFromSize(original, false)
 }
 
-func (p *procedure) ruleFromSize(address uint32) (rule.Rule, bool) {
+// ExactRule implements rule.ExactTable.
+func (f *File) ExactRule(address uint64) (rule.Rule, bool) {
+	return f.ruleFromSize(f.originalOf(address), true)
+}
+
+func (f *File) ruleFromSize(address uint32, exact bool) (rule.Rule, bool) {
+	p := f.procedureAt(address)
+	if p == nil || f.Machine != stdpe.IMAGE_FILE_MACHINE_AMD64 {
+		return rule.Rule{}, false
+	}
 	frame, h := p.frameInfo(), p.header()
 	r := rule.Rule{CFA: rule.CFA{Register: rsp, Offset: 8}, ReturnAddress: rip}
 	r.Set(rule.Saved{Register: rip, How: rule.AtOffset, Offset: -8})
@@ -98,9 +104,9 @@ func (p *procedure) ruleFromSize(address uint32) (rule.Rule, bool) {
 		return r, frame.known
 	}
 	size := int64(frame.size) + int64(frame.savedRegisters)
-	// Outside its body the frame is only partly there. clang does not say where that is.
+	// Outside its body the frame is only partly there. A call in a prologue probes the stack.
 	executed := address - h.start
-	if p.owner == p.record && (executed < h.body || h.epilogue != 0 && executed > h.epilogue) {
+	if p.owner == p.record && (executed < h.body || exact && (address < p.bodyStart(h) || h.epilogue != 0 && executed > h.epilogue)) {
 		r.Search = true
 	} else {
 		r.CFA.Offset += size

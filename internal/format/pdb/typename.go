@@ -147,9 +147,20 @@ func (f *File) functionID(id TypeIndex) (string, TypeIndex) {
 	case kind != leafFunctionID:
 		return "", 0
 	case owner != 0:
-		return f.stringID(owner) + "::" + name, signature
+		return nameAnonymous(f.stringID(owner)) + "::" + name, signature
 	}
 	return name, signature
+}
+
+// nameAnonymous replaces what MSVC calls an anonymous namespace in a scope, such as ?A0x1f2e3d4c.
+func nameAnonymous(scope string) string {
+	parts := strings.Split(scope, "::")
+	for i, part := range parts {
+		if strings.HasPrefix(part, "?A") {
+			parts[i] = "`anonymous namespace'"
+		}
+	}
+	return strings.Join(parts, "::")
 }
 
 // stringID returns a string in the ID stream. A long one starts with a list of others.
