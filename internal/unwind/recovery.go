@@ -57,7 +57,7 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 		}
 		return caller, nil, ""
 	}
-	if end == Unreadable {
+	if end == Unreadable || end == Complete {
 		return caller, nil, end
 	}
 	g := r.newGoal(frame, frame.SP)
@@ -80,6 +80,9 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 	g, top := r.newGoal(frame, frame.SP), r.stackTop(frame.SP)
 	caller, strength, end := r.checkedCaller(frame)
+	if end == Complete {
+		return caller, nil, end
+	}
 	if end == "" && (frame.FoundBy == FramePointer || r.isSound(&caller, strength) || r.verify(caller).steps > 0 && r.verify(caller).end != Damaged) {
 		h := r.bestHead(g.floor, frame.State.ReturnSlot, g)
 		if h == nil || !r.passesThrough(h, positionOf(&caller)) {

@@ -38,8 +38,8 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 	stored, _ := w.snapshot.Pointer(frame.SP + uint64(r.CFA.Offset) - uint64(w.arch.PointerSize))
 	at := w.returnSite(stored)
 	strength := w.linkOf(at, frame.site)
-	// Without its instructions, an address must at least be inside a function, and not its start.
-	if f := w.functionOf(at); strength == broken || !at.checkable && !expected && (f == nil || stored == f.module.Bias+f.End) {
+	// In an unexpected place it must be in a known function. A callee that aligns the stack copies the frame's own pc.
+	if strength == broken || !expected && strength != certain && (at == frame.site || !at.checkable && w.functionOf(at) == nil) {
 		return Frame{}, false
 	}
 	method := frame.site.method

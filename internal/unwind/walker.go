@@ -136,7 +136,9 @@ func (w *Walker) callerOf(frame *Frame) (Frame, End) {
 	}
 	caller, end := w.apply(frame, &at.rule, at.method)
 	if end == "" && !w.isReturnSite(caller.site) {
-		end = Damaged
+		if end = Damaged; w.snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) {
+			end = Complete
+		}
 	}
 	return caller, end
 }

@@ -28,6 +28,10 @@ func (w *Walker) describeWindows(at *site) {
 		s, _ := image.Symbols().At(pc.Lookup())
 		at.root = slices.Contains(threadRoots, s.Name)
 	}
+	if start, _, ok := image.Extent(pc.Address()); ok && !at.checkable && pc.IsReturn() && start == pc.Address() {
+		// With only a PDB no call can be checked, but a pointer to a function is no return address.
+		at.checkable = true
+	}
 	code := image.Bytes(pc.Address())
 	switch table, listed := tableRule(image, pc); {
 	case !pc.IsReturn() && len(code) > 0 && w.arch == cpu.I386 && code[0]&^1 == 0xc2:
@@ -47,27 +51,24 @@ func (w *Walker) describeWindows(at *site) {
 
 // pastWindowsCode steps from code that nothing describes, such as a missing system DLL.
 func (w *Walker) pastWindowsCode(frame *Frame) (Frame, End) {
-	library := systemLibrary(frame.site)
-	starting := library != "" && frame.PC.IsReturn()
 	if w.arch == cpu.AMD64 && frame.Module != nil {
 		// x64 code keeps no chain of frame pointers.
-		if starting && library == "kernel32.dll" && w.isOutermost(frame) {
+		if frame.PC.IsReturn() && systemLibrary(frame.site) == "kernel32.dll" && w.isOutermost(frame) {
 			return w.threadStarter(frame)
 		}
 		return Frame{}, NoUnwindInfo
 	}
 	caller, end := w.byFramePointer(frame)
-	if end != "" && starting && w.endsFrameChain(frame) {
+	if fp := frame.State.Registers.Value(w.arch.FP); end != "" && fp >= frame.SP && w.startsThread(frame, fp+uint64(w.arch.PointerSize)) {
 		end = Complete
 	}
 	return caller, end
 }
 
-// endsFrameChain reports whether a frame's record is the one that a thread starts with.
-func (w *Walker) endsFrameChain(frame *Frame) bool {
-	fp, known := frame.State.Registers.Get(w.arch.FP)
-	returns, readable := w.snapshot.Pointer(fp + uint64(w.arch.PointerSize))
-	return known && (fp == 0 || readable && returns == 0 && fp >= frame.SP) && w.isOutermost(frame)
+// startsThread reports whether a frame is the first of its thread, to which the kernel gives the return address 0.
+func (w *Walker) startsThread(frame *Frame, returnSlot uint64) bool {
+	stored, readable := w.snapshot.Pointer(returnSlot)
+	return readable && stored == 0 && systemLibrary(frame.site) != "" && w.isOutermost(frame)
 }
 
 // threadStarter steps from x64's BaseThreadInitThunk, whose frame has one size in every version, to ntdll's root.
