@@ -32,7 +32,7 @@ type analysis struct {
 	switches []entry
 	// fullestCall is the state at a call by which the most registers are saved.
 	fullestCall *state
-	returns  bool
+	returns     bool
 	// unsound is set if the code contradicts the reading: start was no function's entry.
 	unsound bool
 	steps   int

@@ -38,6 +38,11 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 		}
 		return w.frameFrom(caller, Signal), ""
 	}
+	if _, mended := w.mended[own.ReturnSlot]; mended {
+		// What was saved beside a return address that was overwritten is lost too.
+		caller.Registers.Keep(1 << w.arch.SP)
+		method = Inferred
+	}
 	// The call overwrote the caller's own link register.
 	caller.Registers.Forget(w.arch.LR)
 	at := w.returnSite(stored)
@@ -107,7 +112,7 @@ func (w *Walker) restore(frame *Frame, saved *rule.Saved, caller *cpu.Registers)
 	}
 	if known && (saved.How == rule.AtOffset || saved.How == rule.AtExpression) {
 		own.Saved = append(own.Saved, Slot{saved.Register, value})
-		value, known = w.snapshot.Pointer(value)
+		value, known = w.stackWord(value)
 	}
 	if known {
 		caller.Put(saved.Register, value)

@@ -21,7 +21,7 @@ func (w *Walker) returnAddresses(from, to uint64) iter.Seq2[uint64, *site] {
 	word := uint64(w.arch.PointerSize)
 	return func(yield func(uint64, *site) bool) {
 		for slot := (from + word - 1) &^ (word - 1); slot < to; slot += word {
-			stored, ok := w.snapshot.Pointer(slot)
+			stored, ok := w.stackWord(slot)
 			if !ok {
 				return
 			}
@@ -159,6 +159,7 @@ func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
 			if best.chain.next == h.position && best.chain.first != certain && h.standing() > best.standing() {
 				best = h
 			}
+		case goal.damaged && best.standing() > 2 && !r.mayReach(h, best.slot):
 		case h.standing() > best.standing(), h.standing() == 2 && best.standing() == 2:
 			best = h
 		case h.standing() == best.standing():
@@ -166,6 +167,31 @@ func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
 		}
 	}
 	return best
+}
+
+// mayReach reports whether the frame of a head's callee can reach down past an
+// intact slot. If it cannot, the callee's own return address would have survived too.
+func (w *Walker) mayReach(h *head, slot uint64) bool {
+	for _, to := range w.targetsOf(h.site) {
+		if to.function == nil || w.familyOf(to.function).open {
+			return true
+		}
+		for _, member := range w.familyOf(to.function).members {
+			for inner := range w.callSites(member) {
+				size, sized := w.frameSize(inner)
+				lowest := h.sp - size - uint64(w.arch.PointerSize)
+				if w.arch.LR != cpu.None {
+					offsets, all := w.returnOffsets(inner)
+					sized = sized && all
+					lowest = h.sp - size + uint64(slices.Min(append(offsets, 0)))
+				}
+				if !sized || lowest < slot {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // settledAt returns the address above which no rival can challenge a head.

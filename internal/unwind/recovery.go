@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // recovery is the careful walk of one thread. Where a step fails, it searches
@@ -11,6 +12,7 @@ import (
 // frame below, and which reaches the thread's root.
 type recovery struct {
 	*Walker
+	thread *snapshot.Thread
 	chains map[position]chain
 	// past is set once the walk has crossed a gap.
 	past bool
@@ -18,7 +20,9 @@ type recovery struct {
 	guesses, nesting int
 }
 
-func newRecovery(w *Walker) *recovery { return &recovery{Walker: w, chains: map[position]chain{}} }
+func newRecovery(w *Walker, thread *snapshot.Thread) *recovery {
+	return &recovery{Walker: w, thread: thread, chains: map[position]chain{}}
+}
 
 // step is a stepper.
 func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
@@ -32,7 +36,7 @@ func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
 	default:
 		caller, between, end = r.pastAnyDamage(frame)
 	}
-	if end == "" && r.past && caller.FoundBy != Signal {
+	if end == "" && r.past && caller.FoundBy != Signal && caller.FoundBy != Inferred {
 		caller.FoundBy = Recovered
 	}
 	return caller, between, end
@@ -72,7 +76,16 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 		frame.Damage = &Damage{Start: frame.SP, End: frame.SP}
 		frame.State.CFA, frame.State.ReturnSlot, frame.State.Saved = 0, 0, nil
 	}
-	return r.cross(g, frame.Damage, r.bestHead(g.floor, r.stackTop(frame.SP), g))
+	return r.cross(g, frame.Damage, r.headAbove(frame.Damage, g))
+}
+
+// headAbove returns the best head above a goal, or nil. The damage may be nil.
+func (r *recovery) headAbove(damage *Damage, g *goal) *head {
+	from := g.floor
+	if damage != nil && r.mend(damage) {
+		from = damage.Start
+	}
+	return r.bestHead(from, r.stackTop(g.floor), g)
 }
 
 // pastUnknownCode steps from code that nothing describes. Its frame pointer may
@@ -124,6 +137,9 @@ func (r *recovery) cross(g *goal, damage *Damage, h *head) (Frame, []Frame, End)
 	}
 	r.past = true
 	caller := r.bareFrame(h.position, Recovered)
+	if _, mended := r.mended[h.slot]; mended {
+		caller.FoundBy = Inferred
+	}
 	between, lost := g.inferredFrames(h)
 	if len(between) > 0 {
 		between[0].LostBytes = lost
@@ -131,11 +147,12 @@ func (r *recovery) cross(g *goal, damage *Damage, h *head) (Frame, []Frame, End)
 		caller.LostBytes = lost
 	}
 	if damage != nil {
-		damage.Limit = max(h.slot, damage.End)
-		for _, frame := range between[:max(len(between)-1, 0)] {
-			if r.arch.LR == cpu.None {
-				damage.End = frame.State.CFA
-			}
+		// Each inferred frame but the outermost has lost its return address.
+		if last := len(between) - 2; last >= 0 && r.arch.LR == cpu.None {
+			damage.End = max(damage.End, between[last].State.CFA)
+		}
+		if h.slot >= damage.End {
+			damage.Limit = h.slot
 		}
 	}
 	return caller, between, ""

@@ -25,6 +25,8 @@ type Walker struct {
 	tails     map[linkKey][]Frame
 	// lookingAhead is set while a search tries out a candidate.
 	lookingAhead bool
+	// mended holds the true values of the current thread's overwritten return addresses, by slot.
+	mended map[uint64]uint64
 }
 
 // New returns a walker for a snapshot.
@@ -46,7 +48,8 @@ func (w *Walker) Walk(thread *snapshot.Thread) Stack {
 		return caller, nil, end
 	})
 	if doubtful || stack.End != Complete && stack.End != Limit {
-		w.follow(&stack, newRecovery(w).step)
+		w.follow(&stack, newRecovery(w, thread).step)
+		w.mended = nil
 	}
 	return stack
 }

@@ -33,14 +33,14 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 	damage := &Damage{Start: frame.SP - word, End: frame.SP, Returned: true}
 	g := r.newGoal(frame, frame.SP)
 	g.cfa, g.damaged = frame.SP, true
-	h := r.bestHead(g.floor, r.stackTop(frame.SP), g)
+	h := r.headAbove(damage, g)
 	victim, ok := r.findVictim(frame, h)
 	if !ok {
 		frame.Damage = damage
 		return r.cross(g, damage, h)
 	}
 	if slot := victim.State.ReturnSlot; slot != 0 {
-		damage.Start, damage.End = slot, slot+word
+		damage = &Damage{Start: slot, End: slot + word, Returned: true}
 	}
 	victim.Damage = damage
 	if callee, _ := r.soleCallee(victim.site); callee != nil {
@@ -48,7 +48,7 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 	}
 	g = r.newGoal(&victim, frame.SP)
 	g.cfa, g.damaged = frame.SP, true
-	caller, between, end := r.cross(g, damage, r.bestHead(g.floor, r.stackTop(frame.SP), g))
+	caller, between, end := r.cross(g, damage, r.headAbove(damage, g))
 	return caller, slices.Insert(between, 0, victim), end
 }
 
@@ -57,8 +57,11 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 // the functions that ran there before it. The head, which may be nil, tells them apart.
 func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	var best position
-	bestFit := impossible
+	bestFit, tied := impossible, false
 	for _, at := range r.lastCalls(frame, frame.SP) {
+		if !r.restoredFrom(frame, at) {
+			continue
+		}
 		fit := open
 		if h != nil {
 			g := r.newGoal(&Frame{site: at.site}, frame.SP)
@@ -66,10 +69,12 @@ func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 			fit = g.routeFrom(h.position).fit
 		}
 		if fit > bestFit {
-			best, bestFit = at, fit
+			best, bestFit, tied = at, fit, false
+		} else if fit == exact && r.functionOf(at.site) != r.functionOf(best.site) {
+			tied = true
 		}
 	}
-	if best.site != nil {
+	if best.site != nil && !tied {
 		return r.laidOut(best), true
 	}
 	if h == nil || h.sp != frame.SP {
@@ -82,6 +87,14 @@ func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	victim := r.entryFrame(callee, Inferred)
 	victim.State = &State{CFA: frame.SP}
 	return victim, true
+}
+
+// restoredFrom reports whether a frame's registers are what the epilogue of another would have left.
+func (r *recovery) restoredFrom(frame *Frame, at position) bool {
+	return !slices.ContainsFunc(r.laidOut(at).State.Saved, func(slot Slot) bool {
+		saved, _ := r.snapshot.Pointer(slot.Address)
+		return r.preserved().Has(slot.Register) && saved != frame.State.Registers.Value(slot.Register)
+	})
 }
 
 // lastCalls returns the calls, the likeliest first, of frames that had a CFA, as a frame's stack and registers still show them.

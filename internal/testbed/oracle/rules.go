@@ -109,7 +109,9 @@ func (s *Subject) AtCalls(image *module.Image) Score {
 	return score
 }
 
-func isFarJump(in Instruction) bool { return in.Thumb && strings.Contains(in.Text, "<"+in.Function+"+") }
+func isFarJump(in Instruction) bool {
+	return in.Thumb && strings.Contains(in.Text, "<"+in.Function+"+")
+}
 
 // Everywhere scores the rules at every step'th instruction. It leaves out padding,
 // the PLT, whose rule depends on the pc, and ARM's epilogues, where GCC's tables lag behind.
