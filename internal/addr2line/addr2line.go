@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// maxLineSize is the longest question, and also how much input is answered as one batch.
-	maxLineSize = 2 << 20
+	// A batch is as much input as has arrived, up to a size that grows with the debug
+	// information, since each batch reads much of that again. No line may be longer.
+	leastBatch, mostBatch  = 256 << 10, 4 << 20
+	debugBytesPerInputByte = 64
 	// chunkSize is how many questions one core takes at a time.
 	chunkSize = 512
 )
@@ -67,12 +69,16 @@ func (t *Translator) Answer(w io.Writer, texts []string) error {
 // Serve answers a question on each line. It answers all that has arrived before it
 // waits for more, so a file is one batch and a program that waits gets its reply.
 func (t *Translator) Serve(w io.Writer, r io.Reader) error {
-	input := bufio.NewReaderSize(r, maxLineSize)
+	batch := leastBatch
+	if t.table.DWARF != nil {
+		batch = int(min(max(t.table.DWARF.Size()/debugBytesPerInputByte, leastBatch), mostBatch))
+	}
+	input := bufio.NewReaderSize(r, batch)
 	var questions []question
 	for {
 		line, err := input.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
-			return fmt.Errorf("a line of the input is longer than %d bytes; give one address on each line", maxLineSize)
+			return fmt.Errorf("a line of the input is longer than %d bytes; give one address on each line", batch)
 		}
 		waiting, _ := input.Peek(input.Buffered())
 		waiting = waiting[:bytes.LastIndexByte(waiting, '\n')+1]

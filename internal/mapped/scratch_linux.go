@@ -10,8 +10,6 @@ const leastScratch = 256 << 10
 func Scratch(size int) (buffer []byte, free func()) {
 	if size >= leastScratch {
 		if buffer, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err == nil {
-			// Huge pages save most of the faults. It is only advice, and freeing our own mapping cannot fail.
-			_ = unix.Madvise(buffer, unix.MADV_HUGEPAGE)
 			return buffer, func() { _ = unix.Munmap(buffer) }
 		}
 	}

@@ -37,7 +37,8 @@ func DemangleExactly(name string) string {
 	if !strings.HasPrefix(name, "_") || len(name) > maxMangledSize {
 		return name
 	}
-	return demangle.Filter(name, demangle.MaxLength(maxDemangledBits))
+	// The result is kept, and its buffer may be twice its size.
+	return strings.Clone(demangle.Filter(name, demangle.MaxLength(maxDemangledBits)))
 }
 
 func isMangled(name string) bool {

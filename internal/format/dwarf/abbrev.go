@@ -19,8 +19,8 @@ type abbrev struct {
 	steps []step
 	tail  int32
 	tag   Tag
-	// hasCode is set if it has addresses.
-	hasChildren, hasCode, hasSibling bool
+	// hasCode is set if it has addresses, and endsInSibling if its last four bytes are DW_AT_sibling, as GCC has it.
+	hasChildren, hasCode, hasSibling, endsInSibling bool
 }
 
 // spec is one attribute of an abbreviation.
@@ -87,6 +87,7 @@ func (r *abbrevReader) read(c *cursor.Cursor) (a abbrev, ok bool) {
 		}
 		a.hasCode = a.hasCode || s.attr == dwarf.AttrLowpc || s.attr == dwarf.AttrRanges
 		a.hasSibling = a.hasSibling || s.attr == dwarf.AttrSibling
+		a.endsInSibling = s.attr == dwarf.AttrSibling && s.form == formRef4
 		if r.specs = append(r.specs, s); len(r.specs)-firstSpec > maxAttributes {
 			c.Fail(errors.New("an entry has too many attributes"))
 		}

@@ -57,10 +57,12 @@ type Data struct {
 	supplement      func() *Data
 	pack            func() *pack
 	typeUnits       func() map[uint64]*Unit
-	warmed          atomic.Uint64
+	kept            keptTrees
+	// units maps an offset to its *Unit, which is nil if it is damaged.
+	units  sync.Map
+	warmed atomic.Uint64
 
 	mu       sync.Mutex
-	units    map[uint64]*Unit
 	abbrevs  map[abbrevKey]func() *abbrevTable
 	problems []error
 
@@ -74,7 +76,7 @@ type Data struct {
 
 // New returns the debug information in a file. It reads none of it yet.
 func New(config Config) *Data {
-	d := &Data{config: config, units: map[uint64]*Unit{}, abbrevs: map[abbrevKey]func() *abbrevTable{}}
+	d := &Data{config: config, abbrevs: map[abbrevKey]func() *abbrevTable{}}
 	d.main = d
 	for name, section := range map[string]*Section{
 		".debug_info": &d.info, ".debug_types": &d.types, ".debug_abbrev": &d.abbrev, ".debug_line": &d.line,
@@ -89,6 +91,9 @@ func New(config Config) *Data {
 	d.typeUnits = sync.OnceValue(d.findTypeUnits)
 	return d
 }
+
+// Size returns that of .debug_info, once inflated.
+func (d *Data) Size() uint64 { return d.info.Len() }
 
 // companion returns the Data of another file that belongs to the same program.
 func (d *Data) companion(sections Sections) *Data {

@@ -67,7 +67,13 @@ func (e Entry) sibling() (uint32, bool) {
 	if !e.abbrev.hasSibling {
 		return 0, false
 	}
-	v := e.Attr(dwarf.AttrSibling)
+	v := Value{form: formRef4}
+	if e.abbrev.endsInSibling {
+		c := cursor.At(e.unit.data, e.unit.Order(), uint64(e.end()-4))
+		v.number = uint64(c.U32())
+	} else {
+		v = e.Attr(dwarf.AttrSibling)
+	}
 	return uint32(v.number), formRef1 <= v.form && v.form <= formRefUdata &&
 		v.number > uint64(e.pos) && v.number <= uint64(len(e.unit.data))
 }

@@ -12,24 +12,10 @@ import (
 // maxScopeDepth bounds the nesting of blocks and inlined calls. Heavy C++ templates reach about 100.
 const maxScopeDepth = 1000
 
-// Call is a function with code of its own, or a call that was inlined into one.
-type Call struct {
-	Entry Entry
-	// Caller is what it was inlined into, and File, Line and Column are where. It is nil for a function.
-	Caller             *Call
-	File, Line, Column uint32
-}
-
 // function reads its inlined calls on first use.
 type function struct {
 	pos  uint32
 	tree atomic.Pointer[callTree]
-}
-
-// callTree holds a function, then its inlined calls, each before those inlined into it.
-type callTree struct {
-	calls []Call
-	spans span.Map
 }
 
 type functionTable struct {
@@ -80,41 +66,6 @@ func (u *Unit) functionAt(address uint64) *function {
 		return nil
 	}
 	return &t.functions[s.Owner]
-}
-
-func (u *Unit) callTree(f *function) *callTree {
-	if f.tree.Load() == nil {
-		f.tree.CompareAndSwap(nil, readCallTree(u.read(f.pos)))
-	}
-	return f.tree.Load()
-}
-
-func readCallTree(root Entry) *callTree {
-	type openCall struct{ index, depth int }
-	calls, callers, open := []Call{{Entry: root}}, []int{0}, []openCall{{}}
-	var spans []span.Span
-	var ranges []Range
-	root.Walk(func(e Entry, depth int) bool {
-		for open[len(open)-1].depth >= depth {
-			open = open[:len(open)-1]
-		}
-		if e.abbrev.tag != dwarf.TagInlinedSubroutine || depth > maxScopeDepth {
-			return isBlock(e.abbrev.tag)
-		}
-		ranges = e.Ranges(ranges[:0])
-		spans = appendSpans(spans, ranges, len(calls))
-		callers = append(callers, open[len(open)-1].index)
-		open = append(open, openCall{len(calls), depth})
-		calls = append(calls, Call{
-			Entry: e, File: uint32(e.Attr(dwarf.AttrCallFile).number),
-			Line: uint32(e.Attr(dwarf.AttrCallLine).number), Column: uint32(e.Attr(dwarf.AttrCallColumn).number),
-		})
-		return true
-	})
-	for i := 1; i < len(calls); i++ {
-		calls[i].Caller = &calls[callers[i]]
-	}
-	return &callTree{calls, span.NewMap(spans, span.Highest)}
 }
 
 func isBlock(tag Tag) bool {

@@ -3,14 +3,16 @@ package dwarf
 import (
 	"debug/dwarf"
 	"iter"
+	"slices"
 	"sort"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/span"
 )
 
 // rowsPerMark trades memory for the time of a look-up.
-const rowsPerMark = 8
+const rowsPerMark = 16
 
 // LineTable maps a unit's addresses to its source. It keeps few rows: a look-up
 // runs the line program on from the nearest one.
@@ -58,9 +60,12 @@ func (u *Unit) readLines() *LineTable {
 	return t
 }
 
+var markBuffers = sync.Pool{New: func() any { return new([]mark) }}
+
 func (t *LineTable) findSequences(d *Data) {
-	const usualRowSize = 5
-	t.marks = make([]mark, 0, len(t.program)/(usualRowSize*rowsPerMark)+1)
+	scratch, _ := markBuffers.Get().(*[]mark)
+	defer markBuffers.Put(scratch)
+	t.marks = (*scratch)[:0]
 	var sequences []span.Span
 	m := lineMachine{table: t}
 	m.reset()
@@ -78,6 +83,7 @@ func (t *LineTable) findSequences(d *Data) {
 		}
 		t.marks, rows = t.marks[:first], 0
 	}
+	*scratch, t.marks = t.marks, slices.Clone(t.marks)
 	t.sequences = span.NewMap(sequences, span.Lowest)
 }
 

@@ -87,20 +87,12 @@ func (u *Unit) Address(index uint64) (uint64, bool) {
 
 // unit returns the unit that starts at an offset in .debug_info, or nil.
 func (d *Data) unit(offset uint64) *Unit {
-	d.mu.Lock()
-	u, ok := d.units[offset]
-	d.mu.Unlock()
-	if ok {
-		return u
+	known, ok := d.units.Load(offset)
+	if !ok {
+		d.warm(offset)
+		known, _ = d.units.LoadOrStore(offset, d.readUnit(d.info, offset, unitCompile))
 	}
-	d.warm(offset)
-	u = d.readUnit(d.info, offset, unitCompile)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if first, ok := d.units[offset]; ok {
-		return first
-	}
-	d.units[offset] = u
+	u, _ := known.(*Unit)
 	return u
 }
 
