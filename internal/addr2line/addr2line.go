@@ -36,12 +36,13 @@ type Options struct {
 	Path func(string) string
 }
 
-// Translator answers for one image.
+// Translator answers for one image, one batch at a time.
 type Translator struct {
 	Options
 	image    *module.Image
 	table    *symbol.Table
 	section  *elf.Section
+	batch    batch
 	printers sync.Pool
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/module"
@@ -18,51 +19,69 @@ type link struct {
 	line, discriminator uint32
 }
 
-// resolveAll looks the questions up in order of address, so that each finds what it needs in the CPU's cache.
-func (t *Translator) resolveAll(questions []question) [][]link {
-	order, addresses := roughlySorted(questions)
-	if len(addresses) > 1 {
-		t.table.Prepare(addresses)
-	}
-	answers := make([][]link, len(questions))
-	size, chunks := chunking(len(order))
-	parallel.For(chunks, func(chunk int) {
-		r := resolver{Translator: t, links: make([]link, 0, size)}
-		for i := chunk * size; i < min((chunk+1)*size, len(order)); i++ {
-			answers[order[i]] = r.resolve(addresses[i])
-		}
-	})
-	return answers
+// batch is the space that one batch is resolved in, and the next one after it.
+type batch struct {
+	// order and addresses list the questions that have an address, roughly sorted by it.
+	order, buckets []int32
+	addresses      []uint64
+	// links holds each chunk's part of the answers.
+	links, answers [][]link
 }
 
-// roughlySorted deals the questions that have an address into as many buckets as there are questions.
-func roughlySorted(questions []question) (order []int32, addresses []uint64) {
-	low, high := uint64(math.MaxUint64), uint64(0)
+func resized[T any](slice []T, size int) []T { return slices.Grow(slice[:0], size)[:size] }
+
+// resolveAll looks the questions up in order of address, so that each finds what it needs in the CPU's cache.
+func (t *Translator) resolveAll(questions []question) [][]link {
+	b := &t.batch
+	if b.sort(questions); len(b.addresses) > 1 {
+		t.table.Prepare(b.addresses)
+	}
+	size, chunks := chunking(len(b.order))
+	b.answers, b.links = resized(b.answers, len(questions)), resized(b.links, chunks)
+	clear(b.answers)
+	parallel.For(chunks, func(chunk int) {
+		r := resolver{Translator: t, links: slices.Grow(b.links[chunk][:0], size+size/4)}
+		first := chunk * size
+		ends := make([]int, 1, chunkSize+1)
+		for _, address := range b.addresses[first:min(first+size, len(b.order))] {
+			r.resolve(address)
+			ends = append(ends, len(r.links))
+		}
+		for i := range ends[1:] {
+			b.answers[b.order[first+i]] = r.links[ends[i]:ends[i+1]]
+		}
+		b.links[chunk] = r.links
+	})
+	return b.answers
+}
+
+// sort deals the questions into about as many buckets as there are questions.
+func (b *batch) sort(questions []question) {
+	low, high, count := uint64(math.MaxUint64), uint64(0), 0
 	for _, q := range questions {
 		if q.placed {
-			low, high = min(low, q.address), max(high, q.address)
+			low, high, count = min(low, q.address), max(high, q.address), count+1
 		}
 	}
-	buckets := bits.Len(uint(len(questions)))
-	shift := max(bits.Len64(high-low)-buckets, 0)
-	starts := make([]int32, 1<<buckets+1)
+	bucketBits := bits.Len(uint(count))
+	shift := max(bits.Len64(high-low)-bucketBits, 0)
+	b.order, b.addresses, b.buckets = resized(b.order, count), resized(b.addresses, count), resized(b.buckets, 1<<bucketBits+1)
+	clear(b.buckets)
 	for _, q := range questions {
 		if q.placed {
-			starts[(q.address-low)>>shift+1]++
+			b.buckets[(q.address-low)>>shift+1]++
 		}
 	}
-	for i := range starts[1:] {
-		starts[i+1] += starts[i]
+	for i := range b.buckets[1:] {
+		b.buckets[i+1] += b.buckets[i]
 	}
-	order, addresses = make([]int32, starts[len(starts)-1]), make([]uint64, starts[len(starts)-1])
 	for i, q := range questions {
 		if q.placed {
-			next := &starts[(q.address-low)>>shift]
-			order[*next], addresses[*next] = int32(i), q.address
+			next := &b.buckets[(q.address-low)>>shift]
+			b.order[*next], b.addresses[*next] = int32(i), q.address
 			*next++
 		}
 	}
-	return order, addresses
 }
 
 // resolver looks up one core's addresses.
@@ -74,16 +93,12 @@ type resolver struct {
 	functions, files [32]struct{ raw, shown string }
 }
 
-func (r *resolver) resolve(address uint64) []link {
+func (r *resolver) resolve(address uint64) {
 	chain := r.lookup(address)
 	shown := len(chain)
 	if !r.Inlines {
 		shown = min(shown, 1)
 	}
-	if cap(r.links)-len(r.links) < shown {
-		r.links = make([]link, 0, max(cap(r.links)/2, shown, 32))
-	}
-	start := len(r.links)
 	for i := range chain[:shown] {
 		f, depth := &chain[i], (len(chain)-1-i)%len(r.files)
 		function, file := &r.functions[depth], &r.files[depth]
@@ -96,7 +111,6 @@ func (r *resolver) resolve(address uint64) []link {
 		// GNU repeats the innermost discriminator on every line.
 		r.links = append(r.links, link{function.shown, file.shown, uint32(f.Line), uint32(chain[0].Discriminator)})
 	}
-	return r.links[start:]
 }
 
 func (r *resolver) lookup(address uint64) []symbol.Frame {
