@@ -27,7 +27,7 @@ const maxBuildID = 64
 // Debuginfod returns the path of a file for a build ID, from the cache or a
 // server in DEBUGINFOD_URLS. name is what the user knows the file as.
 func (c *Client) Debuginfod(ctx context.Context, kind Kind, id []byte, name string, check Check) (string, error) {
-	servers := debuginfodServers(c.getenv("DEBUGINFOD_URLS"))
+	servers := debuginfodServers(os.Getenv("DEBUGINFOD_URLS"))
 	if len(servers) == 0 || len(id) == 0 || len(id) > maxBuildID {
 		return "", ErrNotFound
 	}
@@ -36,18 +36,18 @@ func (c *Client) Debuginfod(ctx context.Context, kind Kind, id []byte, name stri
 	key := hex.EncodeToString(id)
 	r := &request{
 		title: name, servers: servers, path: []string{"buildid", key, string(kind)}, check: check,
-		header:   readHeaders(c.getenv("DEBUGINFOD_HEADERS_FILE")),
-		patience: seconds(c.getenv("DEBUGINFOD_TIMEOUT"), defaultPatience),
-		maxTime:  seconds(c.getenv("DEBUGINFOD_MAXTIME"), 0),
+		header:   readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")),
+		patience: seconds(os.Getenv("DEBUGINFOD_TIMEOUT"), defaultPatience),
+		maxTime:  seconds(os.Getenv("DEBUGINFOD_MAXTIME"), 0),
 		maxSize:  defaultMaxSize,
 	}
 	if kind == Debuginfo {
 		r.title = "the debug info of " + name
 	}
-	if size, err := strconv.ParseInt(c.getenv("DEBUGINFOD_MAXSIZE"), 10, 63); err == nil && size > 0 {
+	if size, err := strconv.ParseInt(os.Getenv("DEBUGINFOD_MAXSIZE"), 10, 63); err == nil && size > 0 {
 		r.maxSize = size
 	}
-	if cache := c.debuginfodCache(); cache != "" {
+	if cache := debuginfodCache(); cache != "" {
 		r.target = filepath.Join(cache, key, string(kind))
 		if check(r.target) == nil {
 			return r.target, nil
@@ -73,25 +73,18 @@ func debuginfodServers(setting string) []string {
 }
 
 // debuginfodCache returns the folder that gdb and elfutils use, or "".
-func (c *Client) debuginfodCache() string {
-	if dir := c.getenv("DEBUGINFOD_CACHE_PATH"); dir != "" {
+func debuginfodCache() string {
+	if dir := os.Getenv("DEBUGINFOD_CACHE_PATH"); dir != "" {
 		return dir
 	}
-	if home := c.getenv("HOME"); home != "" {
+	if home := os.Getenv("HOME"); home != "" {
 		old := filepath.Join(home, ".debuginfod_client_cache")
 		if _, err := os.Stat(old); err == nil {
 			return old
 		}
 	}
-	return c.inUserCache("debuginfod_client")
-}
-
-// inUserCache returns a path in the user's folder of caches, or "" if there is none.
-func (c *Client) inUserCache(name string) string {
-	for _, place := range [][2]string{{"XDG_CACHE_HOME", ""}, {"LocalAppData", ""}, {"HOME", ".cache"}} {
-		if dir := c.getenv(place[0]); filepath.IsAbs(dir) {
-			return filepath.Join(dir, place[1], name)
-		}
+	if dir, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(dir, "debuginfod_client")
 	}
 	return ""
 }

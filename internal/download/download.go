@@ -42,7 +42,6 @@ type Progress func(title string, total int64) (advance func(bytes int), done fun
 
 // Client downloads files. It is safe for concurrent use.
 type Client struct {
-	getenv   func(string) string
 	progress Progress
 	http     func() *http.Client
 
@@ -52,12 +51,12 @@ type Client struct {
 	scratch string
 }
 
-// NewClient returns a client that reads its settings through getenv. progress may be nil.
-func NewClient(getenv func(string) string, progress Progress) *Client {
+// NewClient returns a client that takes its settings from the environment. progress may be nil.
+func NewClient(progress Progress) *Client {
 	if progress == nil {
 		progress = func(string, int64) (func(int), func()) { return func(int) {}, func() {} }
 	}
-	return &Client{getenv: getenv, progress: progress, http: sync.OnceValue(newHTTPClient), dead: map[string]bool{}}
+	return &Client{progress: progress, http: sync.OnceValue(newHTTPClient), dead: map[string]bool{}}
 }
 
 // Close removes the files that no cache could take.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/backtrail/backtrail/internal/cache"
 )
 
 // source is one element of a symbol path: folders to look in, then servers to ask.
@@ -31,7 +33,7 @@ func (c *Client) SymbolStore(ctx context.Context, name, key string, check Check)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var failures error
-	for _, source := range parseSymbolPath(c.getenv("_NT_SYMBOL_PATH")) {
+	for _, source := range parseSymbolPath(os.Getenv("_NT_SYMBOL_PATH")) {
 		path, err := c.fromSource(ctx, source, name, key, check)
 		if err == nil {
 			return path, nil
@@ -47,8 +49,11 @@ func (c *Client) SymbolStore(ctx context.Context, name, key string, check Check)
 }
 
 func (c *Client) fromSource(ctx context.Context, s source, name, key string, check Check) (string, error) {
-	own := c.symbolCache()
-	if s.cache == "" && own != "" && len(s.servers) > 0 {
+	own := ""
+	if len(s.servers) > 0 {
+		own = cache.Dir("symbols")
+	}
+	if s.cache == "" && own != "" {
 		s.cache, s.folders = own, append(s.folders, own)
 	}
 	for _, folder := range s.folders {
@@ -71,18 +76,6 @@ func (c *Client) fromSource(ctx context.Context, s source, name, key string, che
 		r.miss = filepath.Join(own, "misses", fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.servers, r.path))))
 	}
 	return c.fetch(ctx, r)
-}
-
-// symbolCache returns the store for servers that the symbol path gives none, or "".
-func (c *Client) symbolCache() string {
-	switch dir := c.getenv("BACKTRAIL_CACHE"); dir {
-	case "off":
-		return ""
-	case "":
-		return c.inUserCache(filepath.Join("backtrail", "symbols"))
-	default:
-		return filepath.Join(dir, "symbols")
-	}
 }
 
 // isPlainName reports whether a name is one element of a path on any system.

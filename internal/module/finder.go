@@ -75,7 +75,7 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 		}
 	}
 	f.listing = newListing(options.SymbolDirs)
-	f.downloads = download.NewClient(os.Getenv, options.Progress)
+	f.downloads = download.NewClient(options.Progress)
 	f.onClose(f.downloads.Close)
 	if options.Map != "" {
 		if err := f.openMap(options.Map); err != nil {

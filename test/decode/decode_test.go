@@ -190,3 +190,21 @@ func TestOtherCPUs(t *testing.T) {
 		})
 	}
 }
+
+// Redis prints its trace under a process title, after the faulting pc.
+func TestRedis(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "redis-server", "redis-cli")
+	const script = `redis-server --port 0 --unixsocket s --save '' --enable-debug-command yes --crash-memcheck-enabled no &
+		until redis-cli -s s ping >/dev/null 2>&1; do kill -0 $! || exit; sleep 0.05; done
+		redis-cli -s s debug segfault >/dev/null 2>&1; wait`
+	log := testbed.Command{Args: []string{"sh", "-c", script}, Dir: t.TempDir()}.Run(t).Stdout
+	result := decode(t, log)
+	var names string
+	for _, frame := range result.Frames {
+		names += frame.Function + " "
+	}
+	if !strings.Contains(names, "debugCommand call processCommand ") || !strings.Contains(names, " aeMain main ") {
+		t.Errorf("the functions are %s, and the warnings %q\n%s", names, result.Warnings, log)
+	}
+}

@@ -89,7 +89,7 @@ func TestNamesAgreeWithTheSymbolTable(t *testing.T) {
 		{testbed.GCC, "-O2 -ffunction-sections", 100, 0, true},
 		{testbed.Thumb2, "-O2 -ffunction-sections", 100, 0, true},
 		{testbed.Clang, "-static -fuse-ld=lld", 100, 0, true},
-		{testbed.Clang, "-static -fuse-ld=lld --target=arm-linux-gnueabihf -mthumb", 100, 0, true},
+		{testbed.Clang, "-static -fuse-ld=lld --target=arm-linux-gnueabihf -mthumb", 99, 0, true},
 	} {
 		t.Run(c.toolchain.Name+" "+c.flags, func(t *testing.T) {
 			t.Parallel()

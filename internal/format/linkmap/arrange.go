@@ -86,8 +86,8 @@ func (l *listing) divide(input Section, symbols []Stretch) {
 		return
 	}
 	own := functionOf(input.Name)
-	// lld calls its own veneers .text.thunk.
-	if len(symbols) == 0 && own != "" && input.object != "<internal>" {
+	// Linkers put their own veneers in .text.thunk and .text.__stub.
+	if len(symbols) == 0 && own != "" && input.object != "<internal>" && input.object != "linker stubs" {
 		symbols = []Stretch{{Name: own, Address: input.Address}}
 	}
 	alone := len(symbols) > 0 && symbols[len(symbols)-1].Address == input.Address

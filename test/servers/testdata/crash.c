@@ -1,0 +1,6 @@
+#include "store.h"
+
+int main(void) {
+    store(&(struct order){0}); /* @main */
+    return 0;
+}
