@@ -202,12 +202,15 @@ func (x *x86) readModRM() {
 	m.vague = m.vague || x.evex && displacement == 1 && m.offset != 0
 }
 
-func (x *x86) register(number byte) Register {
-	if x.long() {
+// X86Register returns the register that has a number in x86 instructions.
+func (a *Arch) X86Register(number byte) Register {
+	if a == AMD64 {
 		return x86Numbers[number]
 	}
 	return Register(number)
 }
+
+func (x *x86) register(number byte) Register { return x.arch.X86Register(number) }
 
 func (x *x86) operandSize() int {
 	switch {

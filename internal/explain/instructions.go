@@ -41,7 +41,7 @@ func (in *Inspector) Instructions(frame *unwind.Frame) []Instruction {
 	}
 	var lines []Instruction
 	for after := 0; after < neighbours && address < limit && in.kindAt(address) == Code; {
-		size, text := in.snap.Arch.Disassemble(in.codeAt(address), address, frame.Thumb, in.label)
+		size, text := in.snap.Arch.Disassemble(in.codeAt(address), address, frame.Thumb, in.Label)
 		if size == 0 {
 			break
 		}
@@ -63,8 +63,8 @@ func (in *Inspector) codeAt(address uint64) []byte {
 	return snapshot.Read(in.snap, address, maxInstruction)
 }
 
-// label names the target of a call or jump.
-func (in *Inspector) label(target uint64) string {
+// Label names the target of a call or jump.
+func (in *Inspector) Label(target uint64) string {
 	if m := in.snap.ModuleAt(target); m != nil {
 		if s, ok := m.Image().Symbols().At(target - m.Bias); ok && target-m.Bias == s.Address {
 			return ShortName(symbol.Demangle(s.Name))

@@ -31,6 +31,8 @@ type Scope struct {
 	Frames [][]Variable
 	// Others holds the variables of the blocks and inlined calls that do not cover the address.
 	Others []Variable
+	// Result is what the function returns. It is nil unless the whole frame was asked for.
+	Result *Type
 	// FrameBase is what Fbreg counts from.
 	FrameBase []byte
 	// Entry is the function's first instruction, and Body the first after its

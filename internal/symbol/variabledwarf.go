@@ -43,6 +43,7 @@ func (d dwarfVariables) Scope(address uint64, detail Detail) *Scope {
 	}
 	if detail == WholeFrame {
 		scope.Others = f.others(entries, address)
+		scope.Result = d.typeOf(f.entry.Inherited(stddwarf.AttrType).Entry(), 0)
 	}
 	return scope
 }

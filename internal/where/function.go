@@ -19,7 +19,7 @@ func findFunction(image *module.Image, question string) ([]Place, error) {
 	}
 	table := image.Symbols()
 	var places []Place
-	for _, instance := range instances(table, question) {
+	for _, instance := range Instances(table, question) {
 		place := Place{Ranges: instance.Ranges, Chain: table.Lookup(instance.Ranges[0].Low, nil)}
 		if len(place.Chain) <= instance.Depth {
 			continue
@@ -42,7 +42,7 @@ func findFunction(image *module.Image, question string) ([]Place, error) {
 
 func findOffset(image *module.Image, name string, offset uint64) ([]Place, error) {
 	var places []Place
-	for _, instance := range instances(image.Symbols(), name) {
+	for _, instance := range Instances(image.Symbols(), name) {
 		if code := instance.Ranges[0]; instance.Depth == 0 && offset <= code.High-code.Low {
 			if place, err := findAddress(image, code.Low+offset); err == nil {
 				places = append(places, place)
@@ -55,7 +55,8 @@ func findOffset(image *module.Image, name string, offset uint64) ([]Place, error
 	return places, nil
 }
 
-func instances(table *symbol.Table, name string) []symbol.Instance {
+// Instances returns the copies of the functions that a user may mean by a name.
+func Instances(table *symbol.Table, name string) []symbol.Instance {
 	if symbol.Demangle(name) != name {
 		// A mangled name, or a clone's, means that one symbol.
 		var found []symbol.Instance
@@ -64,11 +65,11 @@ func instances(table *symbol.Table, name string) []symbol.Instance {
 		}
 		return found
 	}
-	return table.Instances(lastWord(name), func(function string) bool { return isNamed(function, name) })
+	return table.Instances(LastWord(name), func(function string) bool { return isNamed(function, name) })
 }
 
-// lastWord returns a part of a name that stands unchanged in the mangled one.
-func lastWord(name string) string {
+// LastWord returns a part of a name that stands unchanged in the mangled one.
+func LastWord(name string) string {
 	plain := withoutGroups(withoutGroups(name, '<', '>'), '(', ')')
 	words := strings.FieldsFunc(strings.TrimSuffix(plain, "const"), func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	if len(words) == 0 || strings.Contains(name, "operator") {

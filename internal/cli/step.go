@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail/internal/step"
+)
+
+func init() { commands = append(commands, newStepCommand) }
+
+// maxStepLimit keeps a walk, which holds the whole frame at every step, within memory.
+const maxStepLimit = 100_000
+
+func newStepCommand() *cobra.Command {
+	var flags reportFlags
+	var options step.Options
+	var syntax string
+	cmd := &cobra.Command{
+		Use:   "step --at FUNCTION [flags] -- PROGRAM [ARG...]",
+		Short: "Follow one call, an instruction at a time",
+		Long: `Run a program to the first call of a function, and follow that call one
+instruction at a time: from the caller's line, where the arguments are set up,
+through the prologue, body and epilogue, until it is back in the caller. Each step
+says what happened, and which registers and stack slots changed. Deeper calls are
+stepped over. The program then runs on.
+
+It works on x86-64 and i386, and shows the most of a program built with -g -O0.
+The steps go to standard error. The exit status is as for run.`,
+		Example: `  backtrail step --at Add -- ./add
+  backtrail step --at Table::insert --html insert.html -- ./server --port 8080`,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			switch {
+			case options.Function == "":
+				return usageError("name the function to follow, as in `--at main`")
+			case options.Limit < 1 || options.Limit > maxStepLimit:
+				return usageError("--limit must be from 1 to %d", maxStepLimit)
+			case syntax != "intel" && syntax != "att":
+				return usageError("--syntax must be intel or att")
+			}
+			options.ATT, options.Sources = syntax == "att", flags.sources
+			return stepThrough(cmd, &flags, options, live.Command{Args: args})
+		}),
+	}
+	programArgs(cmd)
+	flags.symbolFlags.register(cmd)
+	flags.color.register(cmd)
+	set := cmd.Flags()
+	set.StringVar(&options.Function, "at", "", "the `FUNCTION` to follow; a C++ name needs no namespace or parameters")
+	set.IntVar(&options.Limit, "limit", step.DefaultLimit, "take at most `N` steps")
+	set.StringVar(&syntax, "syntax", "intel", "write instructions in this `SYNTAX`: intel or att")
+	set.BoolVar(&flags.json, "json", false, "write the steps as one line of JSON")
+	set.StringVarP(&flags.output, "output", "o", "", "write the steps to `FILE`")
+	set.StringVar(&flags.html, "html", "", "also write an offline page to `FILE`")
+	return cmd
+}
+
+func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, command live.Command) error {
+	output, err := flags.open(cmd, os.Stderr)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	var failure error
+	options.Recorded = func(walk *step.Walk) { failure = errors.Join(failure, writeWalk(output, walk)) }
+	recorder := step.NewRecorder(options)
+	started := false
+	command.Finder, command.Started = output.finder, func(int) { started = true }
+	command.Crashed = func(s *snapshot.Snapshot) {
+		recorder.Crashed(s)
+		// The report of a crash is text, which must not spoil the JSON.
+		if !flags.json || flags.output != "" {
+			crash := reporter{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, finder: output.finder, out: os.Stderr, count: 1}
+			failure = errors.Join(failure, crash.report(s))
+		}
+	}
+	var outcome error
+	if failure = command.Follow(recorder); failure == nil {
+		outcome = runProgram(cmd, command)
+	}
+	if exit, _ := errors.AsType[exitError](outcome); started && exit.err == nil {
+		err := recorder.Close(command.Args[0])
+		failure = errors.Join(failure, err)
+	}
+	if failure = errors.Join(failure, output.Close()); failure != nil {
+		return exitError{exitOurFault, failure}
+	}
+	return outcome
+}
+
+func writeWalk(output *reporter, walk *step.Walk) error {
+	var err error
+	if output.flags.json {
+		err = report.WriteJSON(output.out, walk)
+	} else {
+		err = walk.WriteText(output.out, output.flags.color.palette(output.out))
+	}
+	if err != nil || output.flags.html == "" {
+		return err
+	}
+	file, err := createPrivate(output.flags.html)
+	if err != nil {
+		return err
+	}
+	return errors.Join(walk.WriteHTML(file), file.Close())
+}

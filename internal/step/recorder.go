@@ -1,0 +1,252 @@
+package step
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail/internal/source"
+)
+
+// Limits on a recording.
+const (
+	DefaultLimit = 1000
+	// maxMisses is how often a call's line may be followed in vain before it is no longer watched.
+	maxMisses = 16
+	// maxLeadOut counts the instructions that are shown after the return, to the end of the caller's line.
+	maxLeadOut = 8
+)
+
+// Options says what to follow.
+type Options struct {
+	Function string
+	// Limit is the most steps to take.
+	Limit   int
+	ATT     bool
+	Sources source.Map
+	// Recorded is given the walk as soon as it is whole.
+	Recorded func(*Walk)
+}
+
+// Recorder guides a program to the first call of a function, and through it.
+//
+// It cannot know which line will make that call, so it follows each one that
+// might, and throws away those that lead elsewhere.
+type Recorder struct {
+	Options
+	targets map[*module.Image]target
+	sites   map[*module.Image][]site
+	// watched maps each process's breakpoints to their sites. That of an entry is nil.
+	watched map[uint64]*watch
+	// attempts holds what each thread has done since it came to a site.
+	attempts map[int]*attempt
+	// chosen is the attempt that reached the function.
+	chosen         *attempt
+	found, inlined bool
+	done           bool
+}
+
+// watch is a site in a process.
+type watch struct {
+	site
+	misses int
+}
+
+// attempt is one thread's way from a caller's line.
+type attempt struct {
+	*watch
+	moments []*moment
+	// entered is the index of the first moment in the function, and back that of the first after it.
+	entered, back int
+	// returnSlot is where the function's return address is.
+	returnSlot uint64
+}
+
+// NewRecorder returns a recorder, which is a live.Guide.
+func NewRecorder(options Options) *Recorder {
+	return &Recorder{
+		Options: options, targets: map[*module.Image]target{}, sites: map[*module.Image][]site{},
+		watched: map[uint64]*watch{}, attempts: map[int]*attempt{},
+	}
+}
+
+// Breakpoints implements live.Guide.
+func (r *Recorder) Breakpoints(s *snapshot.Snapshot) (addresses []uint64) {
+	main := slices.IndexFunc(s.Modules, func(m *module.Module) bool { return m.Main })
+	if r.chosen != nil || main < 0 {
+		return nil
+	}
+	program := s.Modules[main]
+	owner, t := r.findOwner(s, program)
+	if owner == nil {
+		return nil
+	}
+	r.found = true
+	for _, m := range slices.Compact([]*module.Module{program, owner}) {
+		for _, site := range r.sitesIn(m.Image(), owner.Image(), t) {
+			w := &watch{site: site}
+			w.call, w.leadIn = site.call+m.Bias, nil
+			for _, address := range site.leadIn {
+				w.leadIn, r.watched[address+m.Bias] = append(w.leadIn, address+m.Bias), w
+			}
+			addresses = append(addresses, w.leadIn...)
+		}
+	}
+	for _, entry := range t.entries {
+		r.watched[entry+owner.Bias], addresses = nil, append(addresses, entry+owner.Bias)
+	}
+	return addresses
+}
+
+// findOwner returns the module that has the function: the program, if it does.
+func (r *Recorder) findOwner(s *snapshot.Snapshot, program *module.Module) (*module.Module, target) {
+	for _, m := range slices.Concat([]*module.Module{program}, s.Modules) {
+		// glibc's loader and the vdso have their own copies of some of the C library's functions.
+		name := module.BaseName(m.Path)
+		if m.Image().ELF == nil || strings.HasPrefix(name, "ld-linux") || strings.Contains(name, "vdso") || strings.HasPrefix(name, "linux-gate") {
+			continue
+		}
+		t, known := r.targets[m.Image()]
+		if !known {
+			t = findTarget(m.Image(), r.Function, m.Main)
+			r.targets[m.Image()] = t
+		}
+		if t.found() {
+			return m, t
+		}
+		if r.inlined = r.inlined || t.inlined; t.inlined && m.Main {
+			break
+		}
+	}
+	return nil, target{}
+}
+
+func (r *Recorder) sitesIn(image, owner *module.Image, t target) []site {
+	sites, known := r.sites[image]
+	if !known {
+		var entries []uint64
+		if image == owner {
+			entries = t.entries
+		}
+		sites = findSites(image, entries, t.names, slices.ContainsFunc(t.entries, owner.AddressTaken))
+		r.sites[image] = sites
+	}
+	return sites
+}
+
+// Stopped implements live.Guide.
+func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
+	thread := s.Threads[0]
+	a, pc := r.attempts[thread.ID], thread.Registers.Value(s.Arch.PC)
+	w, isWatched := r.watched[pc]
+	switch {
+	case r.chosen != nil && (a != r.chosen || !moved):
+		return live.Move{}
+	case a == nil || !moved:
+		if !isWatched {
+			return live.Move{}
+		}
+		a = &attempt{watch: w}
+		r.attempts[thread.ID] = a
+	}
+	var drop []uint64
+	switch {
+	case r.chosen != nil:
+	case isWatched && w == nil, a.imported && len(a.moments) > 0 && a.last().pc == a.call && pc != a.call:
+		r.chosen, a.entered, a.returnSlot = a, len(a.moments), thread.Registers.Value(s.Arch.SP)
+		drop = slices.Collect(maps.Keys(r.watched))
+	case !isWatched || len(a.moments) > 4*maxLeadIn:
+		delete(r.attempts, thread.ID)
+		if a.misses++; a.misses >= maxMisses {
+			return live.Move{Drop: a.leadIn}
+		}
+		return live.Move{}
+	case !slices.Contains(a.leadIn, pc) || slices.Contains(w.leadIn, a.call) && w.call == pc:
+		a.watch = w // the line has another call
+	}
+	move := r.record(s, a)
+	move.Drop = drop
+	return move
+}
+
+func (a *attempt) last() *moment { return a.moments[len(a.moments)-1] }
+
+// record adds the present moment to an attempt, and returns the move to the next.
+func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
+	registers := &s.Threads[0].Registers
+	inside := a == r.chosen && a.back == 0
+	if inside && registers.Value(s.Arch.SP) > a.returnSlot {
+		inside, a.back = false, len(a.moments)
+	}
+	// A signal may stop a thread before the instruction has run.
+	if len(a.moments) == 0 || a.last().registers != *registers {
+		a.moments = append(a.moments, observe(s, inside, r.ATT))
+	}
+	now := a.last()
+	switch {
+	case a == r.chosen && a.back > 0 && a.isOver(s):
+		r.finish(Returned)
+		return live.Move{Done: true}
+	case a == r.chosen && len(a.moments) > r.Limit:
+		r.finish(Limit)
+		return live.Move{Done: true}
+	case a != r.chosen && r.isSiteCall(now.pc):
+		return live.Move{Step: true}
+	case now.flow == cpu.Calls, now.flow == cpu.Syscall, now.repeats():
+		return live.Move{Until: now.next}
+	}
+	return live.Move{Step: true}
+}
+
+func (r *Recorder) isSiteCall(pc uint64) bool { return r.watched[pc] != nil && r.watched[pc].call == pc }
+
+// isOver reports whether the caller has finished with the result, having taken at least one step.
+func (a *attempt) isOver(s *snapshot.Snapshot) bool {
+	now, taken := a.last(), len(a.moments)-1-a.back
+	if now.flow == cpu.Calls || now.flow == cpu.Syscall || taken >= maxLeadOut {
+		return true
+	}
+	if taken == 0 {
+		return false
+	}
+	m := s.ModuleAt(now.pc)
+	if m == nil || a.moments[len(a.moments)-2].flow != cpu.Next {
+		return true
+	}
+	call := statementAt(m.Image(), a.moments[a.back].pc-1-m.Bias)
+	return call.line == 0 || call.distanceTo(m.Image(), now.pc-m.Bias) != 0
+}
+
+// Crashed ends the recording, if a process crashes in the middle of the call.
+func (r *Recorder) Crashed(s *snapshot.Snapshot) {
+	if r.chosen != nil && r.chosen.last().process == s.Process {
+		r.finish(Crashed)
+	}
+}
+
+// Close ends the recording once the program has ended. It fails if there was no such function.
+func (r *Recorder) Close(program string) error {
+	switch {
+	case r.chosen != nil:
+		r.finish(Exited)
+	case r.found:
+		r.finish(NeverCalled)
+	case r.inlined:
+		return fmt.Errorf("%s is inlined wherever %s calls it, so there is no call to step through; build with -O0 or -fno-inline", r.Function, program)
+	default:
+		return fmt.Errorf("%s and its libraries have no function %s; check the name, and build with -g", program, r.Function)
+	}
+	return nil
+}
+
+func (r *Recorder) finish(end End) {
+	if !r.done {
+		r.done = true
+		r.Recorded(r.build(end))
+	}
+}
