@@ -88,16 +88,11 @@ func (p *process) copyThreads() error {
 	if err := p.addThreads(f); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(p.Threads, p.isOffTheMap) {
+	if p.memory.missesThreadOf(p.Snapshot) {
 		p.Regions = snapshot.ParseMaps(procText(p.tid, "maps"))
 	}
 	p.memory.copyStacks(p.Snapshot)
 	return nil
-}
-
-// isOffTheMap reports whether a thread's stack or code is newer than our copy of the memory map.
-func (p *process) isOffTheMap(thread *snapshot.Thread) bool {
-	return !p.readable(thread.Registers.Value(p.Arch.SP)) || !p.readable(thread.Registers.Value(p.Arch.PC))
 }
 
 // explainRefusal finds the cause behind the kernel's one word, and the remedy.

@@ -114,10 +114,15 @@ func lookPath(name string) (string, error) {
 	case statErr == nil && info.Mode().IsRegular():
 		return "", &StartError{StatusCannotRun, fmt.Errorf("%s is not executable; try `chmod +x %[1]s`", name)}
 	}
+	return "", &StartError{StatusCannotRun, fmt.Errorf("cannot run %s: %w", name, withoutPath(errors.Unwrap(err)))}
+}
+
+// withoutPath returns the bare cause of an error about a file.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr
+		return pathErr.Err
 	}
-	return "", &StartError{StatusCannotRun, fmt.Errorf("cannot run %s: %w", name, errors.Unwrap(err))}
+	return err
 }
 
 func noSuchProcess(pid int) error {

@@ -17,6 +17,13 @@ const (
 	maxMainStackCopy = 256 << 20
 )
 
+// missesThreadOf reports whether a thread's stack or code is newer than our copy of the memory map.
+func (m *memory) missesThreadOf(s *snapshot.Snapshot) bool {
+	return slices.ContainsFunc(s.Threads, func(thread *snapshot.Thread) bool {
+		return !m.readable(thread.Registers.Value(s.Arch.SP)) || !m.readable(thread.Registers.Value(s.Arch.PC))
+	})
+}
+
 // copyStacks keeps the live part of every thread's stack, so that the process can run again.
 func (m *memory) copyStacks(s *snapshot.Snapshot) {
 	var blocks []snapshot.Block
