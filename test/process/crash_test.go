@@ -43,7 +43,7 @@ func TestTheFaultThatKilledItIsReported(t *testing.T) {
 						t.Errorf("the crash is %+v on %s, want %s", r.Crash, r.Arch, c.kind)
 					}
 					if c.kind == "null-dereference" {
-						checkStandsAt(t, r.Threads[0], "fault")
+						checkStandsAt(t, r.Threads[0], subjectSource, "fault")
 					}
 				})
 			}
@@ -71,7 +71,7 @@ func TestThreadsAndChildren(t *testing.T) {
 	t.Run("a thread runs another program", func(t *testing.T) {
 		s := watched(t, subject, "execs_from_thread", subject, "fault")
 		s.finish(139)
-		checkStandsAt(t, onlyReport(t, s.stderr()).Threads[0], "fault")
+		checkStandsAt(t, onlyReport(t, s.stderr()).Threads[0], subjectSource, "fault")
 	})
 	t.Run("each child has a report, and its parent sees it die", func(t *testing.T) {
 		s := watched(t, subject, "in_children")
@@ -84,13 +84,13 @@ func TestThreadsAndChildren(t *testing.T) {
 			t.Fatalf("there are %d reports, want 3", len(all))
 		}
 		for _, r := range all {
-			checkStandsAt(t, r.Threads[0], "fault")
+			checkStandsAt(t, r.Threads[0], subjectSource, "fault")
 		}
 	})
 	t.Run("a seccomp filter kills it", func(t *testing.T) {
 		s := watched(t, subject, "is_filtered")
 		s.finish(128 + 31)
-		checkStandsAt(t, onlyReport(t, s.stderr()).Threads[0], "is_filtered")
+		checkStandsAt(t, onlyReport(t, s.stderr()).Threads[0], subjectSource, "is_filtered")
 	})
 	t.Run("the core is still written, and agrees", func(t *testing.T) {
 		output := filepath.Join(t.TempDir(), "report.json")
@@ -108,12 +108,11 @@ func TestThreadsAndChildren(t *testing.T) {
 
 func TestTimeoutShowsEveryProcessAndEndsIt(t *testing.T) {
 	subject := buildSubject(t, testbed.GCC)
-	// A loaded machine may need longer to get the program to its wait.
-	for _, timeout := range []string{"500ms", "5s", "30s"} {
+	for _, timeout := range timeouts {
 		s := begin(t, testbed.Binary(t), "run", "--json", "--timeout", timeout, "sh", "-c", subject+" waits; true")
 		s.wait(124)
 		all := reports(t, s.stderr())
-		if len(all) < 2 || !standsAt(t, all[1].Threads[0], "await_input") {
+		if len(all) < 2 || !standsAt(t, all[1].Threads[0], subjectSource, "await_input") {
 			continue
 		}
 		if all[0].Crash.Kind != "timeout" || all[1].Crash.Kind != "timeout" || len(all[1].Threads) != 4 {

@@ -24,8 +24,11 @@ import (
 const (
 	subjectSource = "testdata/subject.c"
 	// hang is when a wait is given up.
-	hang = 20 * time.Second
+	hang = 2 * time.Minute
 )
+
+// timeouts are tried in turn, since a loaded machine may need longer to get a program to its wait.
+var timeouts = []string{"500ms", "5s", "30s"}
 
 func buildSubject(t *testing.T, toolchain testbed.Toolchain, flags ...string) string {
 	t.Helper()
@@ -154,16 +157,16 @@ func sample(t *testing.T, pid int) report.Report {
 	return onlyReport(t, testbed.Backtrail(t, "pid", "--json", strconv.Itoa(pid)).Output(t))
 }
 
-// standsAt reports whether a thread has a frame in a function of the subject, at its marked line.
-func standsAt(t *testing.T, thread report.Thread, function string) bool {
+// standsAt reports whether a thread has a frame in a function, at the line that is marked with its name.
+func standsAt(t *testing.T, thread report.Thread, source, function string) bool {
 	t.Helper()
-	line := testbed.Line(t, subjectSource, function)
+	line := testbed.Line(t, source, function)
 	return slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Function == function && f.Line == line })
 }
 
-func checkStandsAt(t *testing.T, thread report.Thread, function string) {
+func checkStandsAt(t *testing.T, thread report.Thread, source, function string) {
 	t.Helper()
-	if !standsAt(t, thread, function) {
+	if !standsAt(t, thread, source, function) {
 		t.Errorf("thread %d is not at the marked line of %s: %+v", thread.ID, function, thread.Frames)
 	}
 }

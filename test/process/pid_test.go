@@ -29,9 +29,9 @@ func checkWaits(t *testing.T, pid int) {
 	if len(threads) != 4 {
 		t.Fatalf("there are %d threads, want 4", len(threads))
 	}
-	checkStandsAt(t, threads[0], "await_input")
+	checkStandsAt(t, threads[0], subjectSource, "await_input")
 	for _, thread := range threads[1:] {
-		if checkStandsAt(t, thread, "sleeper"); thread.Name != "sleeper" {
+		if checkStandsAt(t, thread, subjectSource, "sleeper"); thread.Name != "sleeper" {
 			t.Errorf("thread %d is named %q", thread.ID, thread.Name)
 		}
 	}
@@ -72,7 +72,7 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 	})
 	t.Run("its main thread has exited", func(t *testing.T) {
 		_, pid := waiting(t, subject, "after_main")
-		checkStandsAt(t, sample(t, pid).Threads[0], "await_input")
+		checkStandsAt(t, sample(t, pid).Threads[0], subjectSource, "await_input")
 	})
 	t.Run("it cannot be interrupted", func(t *testing.T) {
 		s, pid := waiting(t, subject, "waits_in_vfork")
@@ -107,7 +107,7 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 		// Here it is also process 1, which no signal kills while it is traced.
 		s := watched(t, "unshare", "-rmpf", "sh", "-c", script, "sh", t.TempDir(), subject, "raises_later")
 		s.finish(139)
-		checkStandsAt(t, reports(t, s.stderr())[0].Threads[0], "fault")
+		checkStandsAt(t, reports(t, s.stderr())[0].Threads[0], subjectSource, "fault")
 	})
 }
 
