@@ -2,6 +2,7 @@
 export CGO_ENABLED = 0
 
 LINT = build/tools/golangci-lint
+NFPM = build/tools/nfpm
 TSC = build/tools/node_modules/.bin/tsc
 PAGE_SCRIPTS = $(shell find internal -name '*.js' -not -path '*/testdata/*')
 
@@ -10,8 +11,10 @@ BENCH = .
 SCALE = 1
 # make fuzz runs every fuzz target for this long.
 FUZZTIME = 5m
+# make dist TARGETS=linux-armv5 builds part of the release.
+TARGETS =
 
-.PHONY: build demo test packages lint race bench fuzz clean
+.PHONY: build demo test packages lint race bench fuzz dist clean
 
 build:
 	go build -trimpath -o build/backtrail ./cmd/backtrail
@@ -22,7 +25,7 @@ demo: build
 	@# The example must die of SIGSEGV, which is status 139.
 	build/backtrail run -- build/null_write || test $$? = 139
 
-test: packages lint race
+test: packages lint race $(NFPM)
 	BACKTRAIL_TEST_STRICT=1 go test -count=1 -timeout 60m ./...
 
 packages:
@@ -44,12 +47,19 @@ bench: packages
 fuzz: packages
 	tools/fuzz-all $(FUZZTIME)
 
+dist: $(NFPM)
+	rm -rf dist
+	go run ./packaging $(TARGETS)
+
 clean:
 	rm -rf build dist
 
 $(LINT): tools/go.mod
 	@echo "Building golangci-lint, which takes a few minutes the first time."
 	cd tools && go build -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(NFPM): packaging/nfpm/go.mod
+	cd packaging/nfpm && go build -o ../../$@ github.com/goreleaser/nfpm/v2/cmd/nfpm
 
 $(TSC):
 	@command -v npm >/dev/null || tools/install-packages npm

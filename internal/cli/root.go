@@ -55,6 +55,13 @@ func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "backtrail",
 		Short:         "Tell how a C, C++ or Rust program got to where it is",
+		Long: `Tell how a C, C++ or Rust program got to where it is: why it crashed, or where
+it hangs, and the calls that led there.`,
+		Example: `  backtrail run -- ./server       run a program, and explain its crash
+  backtrail core core.4182        explain a core or a minidump
+  backtrail pid 4182              show where a running process stands
+  backtrail decode crash.log      name the addresses in a pasted trace`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -25,7 +26,12 @@ func waiting(t *testing.T, args ...string) (*session, int) {
 
 func checkWaits(t *testing.T, pid int) {
 	t.Helper()
-	threads := sample(t, pid).Threads
+	checkIsWaiting(t, sample(t, pid))
+}
+
+func checkIsWaiting(t *testing.T, r report.Report) {
+	t.Helper()
+	threads := r.Threads
 	if len(threads) != 4 {
 		t.Fatalf("there are %d threads, want 4", len(threads))
 	}

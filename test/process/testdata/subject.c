@@ -227,8 +227,13 @@ static void launches(void) {
     execvp(arguments[2], arguments + 2);
 }
 
+static void as_nobody(void) {
+    if (setuid(65534) == 0) execvp(arguments[2], arguments + 2);
+}
+
 static void shows_identity(void) {
-    printf("uid %d, effective %d, %s %s %s\n", (int)getuid(), (int)geteuid(), arguments[0], arguments[2], getenv("WORD"));
+    const char *word = getenv("WORD");
+    printf("uid %d, effective %d, %s %s %s\n", (int)getuid(), (int)geteuid(), arguments[0], arguments[2], word ? word : "");
 }
 
 #define MODE(name) {#name, name}
@@ -241,7 +246,7 @@ static const struct {
     MODE(raises_at_once), MODE(kills), MODE(aborts), MODE(ignores), MODE(blocks), MODE(overflows_with_handler),
     MODE(in_thread), MODE(in_many_threads), MODE(after_main), MODE(execs_from_thread), MODE(in_children),
     MODE(daemonizes), MODE(is_filtered), MODE(waits), MODE(waits_in_vfork), MODE(waits_in_epoll),
-    MODE(names_signals), MODE(launches), MODE(shows_identity),
+    MODE(names_signals), MODE(launches), MODE(as_nobody), MODE(shows_identity),
 };
 
 int main(int argc, char **argv) {
