@@ -28,14 +28,14 @@ for name in $(ls /subjects); do
 	backtrail run $subject names_signals </tmp/in >/tmp/out &
 	exec 3>/tmp/in 4</tmp/out
 	read pid <&4; kill -USR1 $!; read signal <&4; [ $signal = 10 ]
-	exec 3>&-; wait $!
+	exec 3>&-; wait $!; exec 4<&-
 
 	$subject waits </tmp/in >/tmp/out &
 	exec 3>/tmp/in 4</tmp/out
 	read pid <&4
 	while grep -q 'State:.[^S]' /proc/$pid/task/*/status; do :; done
 	peak peaks backtrail pid --json $pid >$name.pid
-	exec 3>&-; wait $!
+	exec 3>&-; wait $!; exec 4<&-
 
 	cp $subject /tmp/setuid; chown 1 /tmp/setuid; chmod 4755 /tmp/setuid
 	$subject as_nobody backtrail run sh -c '/tmp/setuid shows_identity one; exit' >$name.setuid 2>&1
