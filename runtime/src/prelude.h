@@ -12,16 +12,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <windows.h>
+
+#include <io.h>
+#include <signal.h>
+#else
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#if defined(__UCLIBC__) && !defined(__UCLIBC_HAS_THREADS__)
+#define BT_THREADS 0
+#else
+#define BT_THREADS 1
+#include <pthread.h>
+#endif
+#endif
+
+#if defined(__x86_64__) && !defined(__ILP32__) || defined(_M_X64)
+#define BT_AMD64
+#elif defined(__i386__) || defined(_M_IX86)
+#define BT_386
+#elif defined(__ARMEL__) && defined(__ARM_EABI__)
+#define BT_ARM
+#elif defined(__AARCH64EL__) && !defined(_WIN32)
+#define BT_ARM64
+#else
+#error "backtrail supports little-endian x86, x86-64, ARM EABI and AArch64"
 #endif
 
 #include "backtrail.h"
@@ -45,7 +68,26 @@
 #define BT_EXTERN_C
 #endif
 
-#define BT_PRIVATE static BT_PLAIN
+/* Boards have little room, so on ARM all but the hot paths are built small, and in
+ * Thumb where the CPU and the ABI allow. Elsewhere, a debug build keeps its speed. */
+#if defined(BT_ARM) && !defined(BACKTRAIL_NO_THUMB) && __ARM_ARCH >= 5 && (__ARM_ARCH_ISA_THUMB == 2 || defined(__SOFTFP__))
+#define BT_THUMB __attribute__((target("thumb")))
+#else
+#define BT_THUMB
+#endif
+#if defined(__clang__) && defined(BT_ARM)
+#define BT_TUNED __attribute__((minsize)) BT_THUMB
+#elif defined(__clang__) || !defined(__GNUC__) || __GNUC__ < 6
+#define BT_TUNED
+#elif defined(BT_ARM)
+#define BT_TUNED __attribute__((optimize("Os"))) BT_THUMB
+#elif !defined(__OPTIMIZE__)
+#define BT_TUNED __attribute__((optimize("O2")))
+#else
+#define BT_TUNED
+#endif
+
+#define BT_PRIVATE static BT_PLAIN BT_TUNED
 #if defined(__GNUC__) && !defined(_WIN32)
 #define BT_PUBLIC BT_EXTERN_C BT_PLAIN __attribute__((visibility("default")))
 #else
@@ -54,8 +96,10 @@
 
 #ifdef __GNUC__
 #define BT_NOINLINE __attribute__((noinline))
+#define BT_INLINE static BT_PLAIN __inline__ __attribute__((always_inline))
 #else
 #define BT_NOINLINE __declspec(noinline)
+#define BT_INLINE static __forceinline
 #endif
 
 #define BT_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -31,6 +31,9 @@ build install
 cd /
 rm -rf "$work"
 
+# Without a cache of its own, the loader under QEMU would read the host's.
+mkdir -p "$root/etc" && : >"$root/etc/ld.so.cache"
+
 # The specs point Debian's glibc cross compiler at this library alone.
 gcc=$(dirname "$($triple-gcc -print-libgcc-file-name)")
 lib=$root/usr/lib
@@ -51,7 +54,7 @@ $gcc/crtend%{shared|pie:S}.o $lib/crtn.o
 $gcc/libgcc.a $gcc/libgcc_eh.a
 
 *link:
-+ -nostdlib -rpath-link $root/lib %{!static:%{!shared:-dynamic-linker /lib/ld-uClibc.so.0}}
++ -nostdlib --hash-style=sysv -rpath-link $root/lib %{!static:%{!shared:-dynamic-linker /lib/ld-uClibc.so.0}}
 
 *self_spec:
 + %{!pie:%{!shared:-no-pie}} %{!fpie:%{!fPIE:%{!fpic:%{!fPIC:-fno-pie}}}}

@@ -32,7 +32,7 @@ enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_S
 #define BTT_MAX_NUMBER 10
 #define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)
 
-#define BTT_INLINE BT_PRIVATE __inline__ __attribute__((always_inline))
+#define BTT_INLINE BT_INLINE
 #define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
 #define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -13,10 +13,6 @@ BT_PUBLIC void backtrail_trace_disable(void) {}
 
 #else
 
-#ifndef BT_THREADS
-#define BT_THREADS 1
-#endif
-
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>

@@ -1,0 +1,65 @@
+/* ---- Writing a dump's bytes ---- */
+
+/* Only one thread at a time reports, and its stack may be small. */
+static struct {
+    int fd, failed;
+    uint32_t size, used;
+    uint8_t buffer[2048];
+} bt_file;
+
+BT_PRIVATE void bt_flush(void)
+{
+    bt_file.failed |= !bt_write(bt_file.fd, bt_file.buffer, bt_file.used);
+    bt_file.used = 0;
+}
+
+/* Writes a little-endian number in some bytes: zeros for all beyond a word. */
+BT_PRIVATE void bt_emit(uintptr_t value, size_t size)
+{
+    for (; size > 0; size--, value >>= 8) {
+        if (bt_file.used == sizeof bt_file.buffer)
+            bt_flush();
+        bt_file.buffer[bt_file.used++] = (uint8_t)value;
+        bt_file.size++;
+    }
+}
+
+BT_PRIVATE void bt_emit32(uintptr_t value)
+{
+    bt_emit(value, 4);
+}
+
+BT_PRIVATE void bt_emit_memory(uintptr_t address, size_t size)
+{
+    for (; size > 0; size--)
+        bt_emit(BT_U8_AT(address++), 1);
+}
+
+/* Pads to where a new record may start, and returns that offset. */
+BT_PRIVATE uint32_t bt_align(void)
+{
+    bt_emit(0, (0 - bt_file.size) % 4);
+    return bt_file.size;
+}
+
+/* Writes UTF-8 as a MINIDUMP_STRING, and returns its offset. */
+BT_PRIVATE uint32_t bt_emit_string(const char *string)
+{
+    uint32_t offset = bt_align(), size = 0;
+    int pass;
+    for (pass = 0; pass < 2; pass++) {
+        const uint8_t *at = (const uint8_t *)string;
+        bt_emit(size, 4 * (size_t)pass);
+        while (*at != 0) {
+            uint32_t c = *at++, more = c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : c >= 0xc0;
+            for (c &= more > 0 ? 0x3f >> more : 0xff; more > 0 && *at >> 6 == 2; more--)
+                c = c << 6 | (*at++ & 0x3f);
+            if (c > 0xffff)
+                c = (0xd7c0 + (c >> 10)) | (0xdc00 + (c & 0x3ff)) << 16;
+            size += c > 0xffff ? 4 : 2;
+            bt_emit(c, pass == 0 ? 0 : c > 0xffff ? 4 : 2);
+        }
+    }
+    bt_emit(0, 2);
+    return offset;
+}

@@ -1,0 +1,169 @@
+/* ---- ARM instructions, and what Thumb shares with them (Arm ARM for ARMv7-A, A5) ---- */
+
+#define BT_INSTRUCTION_ALIGN(pc) ((pc) & 1 ? 2 : 4)
+#define BT_ALWAYS 14
+
+/* The bits of a load or store, where ARM has them. */
+enum { BT_LOADS = 1, BT_WRITES_BACK = 2, BT_ADDS = 8, BT_BEFORE = 16 };
+
+/* Says what it means that an instruction wrote the pc from a register or the stack. */
+BT_PRIVATE int bt_arm_jump(bt_path *path, unsigned source, uintptr_t value)
+{
+    uintptr_t callee;
+    if (bt_value(path, BT_LR) == path->state.pc && source != BT_LR && source != BT_SP)
+        return BT_CALL; /* ARMv4 sets lr by hand */
+    path->target = value;
+    if (source == BT_LR || source == BT_SP)
+        return BT_RETURN;
+    if (source == 12 || source == BT_PC) /* a PLT entry or a veneer */
+        return BT_LEAVE;
+    /* Thumb-1 pops its return address into a low register. */
+    if (path->from_entry ? value == BT_ENTRY_VALUE(BT_LR) : bt_call_before(path->walk, value, &callee))
+        return BT_RETURN;
+    return BT_INDIRECT;
+}
+
+BT_PRIVATE int bt_arm_transfer(bt_path *path, unsigned n, unsigned base, uintptr_t offset, unsigned how)
+{
+    uintptr_t change = how & BT_ADDS ? offset : 0 - offset, value = 0;
+    offset = how & BT_BEFORE ? change : 0;
+    if (!(how & BT_LOADS))
+        bt_store(path, n, base, offset);
+    else if (base != BT_PC && (base != 12 || n != BT_PC))
+        value = bt_peek(path, base, offset);
+    else if (BT_KNOWS(&path->state, base))
+        bt_fetch(path->walk, (path->state.r[base] & ~3u) + offset, &value);
+    if (how & BT_WRITES_BACK || !(how & BT_BEFORE))
+        bt_add(path, base, base, change);
+    if (how & BT_LOADS && n == BT_PC)
+        return bt_arm_jump(path, base, value);
+    if (how & BT_LOADS)
+        bt_load(path, n, value);
+    if (base != BT_SP && n == BT_LR)
+        path->marks.history &= BT_CALLED;
+    return BT_NEXT;
+}
+
+/* Loads or stores a list of registers. */
+BT_PRIVATE int bt_arm_multiple(bt_path *path, unsigned list, unsigned base, unsigned how)
+{
+    uintptr_t values[16], size = 0, offset;
+    unsigned n;
+    for (n = 0; n < 16; n++)
+        size += 4 * (list >> n & 1);
+    offset = (how & BT_ADDS ? 0 : 0 - size) + (!(how & BT_BEFORE) == !(how & BT_ADDS) ? 4 : 0);
+    for (n = 0; n < 16; offset += 4 * (list >> n++ & 1)) {
+        values[n] = list >> n & how & BT_LOADS ? bt_peek(path, base, offset) : 0;
+        if (list >> n & ~how & BT_LOADS)
+            bt_store(path, n, base, offset);
+    }
+    if (how & BT_WRITES_BACK)
+        bt_add(path, base, base, how & BT_ADDS ? size : 0 - size);
+    for (n = 0; n < 16; n++)
+        if (list >> n & how & BT_LOADS)
+            bt_load(path, n, values[n]);
+    path->target = values[BT_PC];
+    return list >> BT_PC & how & BT_LOADS ? BT_RETURN : BT_NEXT;
+}
+
+BT_PRIVATE void bt_arm_double(bt_path *path, unsigned first, unsigned second, unsigned base, uintptr_t offset, unsigned how)
+{
+    uintptr_t at = !(how & BT_BEFORE) ? 0 : how & BT_ADDS ? offset : 0 - offset;
+    bt_arm_transfer(path, second, base, at + 4, (how & BT_LOADS) | BT_ADDS | BT_BEFORE);
+    bt_arm_transfer(path, first, base, offset, how);
+}
+
+/* Adds or subtracts a register. */
+BT_PRIVATE void bt_arm_add_register(bt_path *path, unsigned to, unsigned from, unsigned other, int subtracts)
+{
+    if (BT_KNOWS(&path->state, other))
+        bt_add(path, to, from, subtracts ? 0 - path->state.r[other] : path->state.r[other]);
+    else
+        bt_forget(path, to);
+}
+
+/* vpush and vpop, which are the same in Thumb. */
+BT_PRIVATE void bt_arm_coprocessor(bt_path *path, uint32_t in)
+{
+    if ((in & 0x0e2f0000) == 0x0c2d0000)
+        bt_add(path, BT_SP, BT_SP, in >> 20 & BT_ADDS ? 4 * (in & 0xff) : 0 - 4 * (in & 0xff));
+}
+
+BT_PRIVATE int bt_arm_data(bt_path *path, uint32_t in)
+{
+    enum { SUB = 2, ADD = 4, MOV = 13 };
+    unsigned op = in >> 21 & 15, from = in >> 16 & 15, to = in >> 12 & 15, rotation = in >> 7 & 30;
+    uintptr_t number = (in & 0xff) >> rotation | (in & 0xff) << (-rotation & 31);
+    int immediate = in >> 25 & 1, plain = !immediate && (in & 0xff0) == 0;
+    if (op >> 2 == 2) { /* comparisons, movw and movt */
+        if (!(in >> 20 & 1) && to != BT_PC)
+            bt_set(&path->state, to, from << 12 | (in & 0xfff), op == 8 && immediate);
+    } else if (to == BT_PC) {
+        return op == MOV && plain ? bt_arm_jump(path, in & 15, bt_value(path, in & 15)) : bt_arm_jump(path, 0, 0);
+    } else if ((op == ADD || op == SUB) && immediate) {
+        bt_add(path, to, from, op == ADD ? number : 0 - number);
+    } else if ((op == ADD || op == SUB) && plain) {
+        bt_arm_add_register(path, to, from, in & 15, op == SUB);
+    } else if (op == MOV && plain) {
+        bt_add(path, to, in & 15, 0);
+    } else {
+        bt_set(&path->state, to, number, op == MOV && immediate);
+    }
+    return BT_NEXT;
+}
+
+BT_PRIVATE int bt_arm_execute(bt_path *path, uint32_t in)
+{
+    unsigned how = in >> 20 & 31, base = in >> 16 & 15, n = in >> 12 & 15;
+    if (in >> 28 == 15)
+        return in >> 25 == 0x7d ? BT_CALL : BT_NEXT;
+    if ((in & 0x0fffffd0) == 0x012fff10)
+        return in & 0x20 ? BT_CALL : bt_arm_jump(path, in & 15, bt_value(path, in & 15));
+    if ((in & 0x0ff000f0) == 0x07f000f0 || (in & 0x0ff000f0) == 0x01200070) /* udf, bkpt */
+        return BT_STOP;
+    switch (in >> 25 & 7) {
+    case 0:
+        if ((in & 0x90) != 0x90)
+            return bt_arm_data(path, in);
+        if ((in & 0x005000d0) == 0x004000d0 && n < BT_LR)
+            bt_arm_double(path, n, n + 1, base, (in >> 4 & 0xf0) | (in & 15), how | !(in & 0x20));
+        else if ((in & 0x60) == 0 || how & BT_LOADS) /* multiplies and narrow loads */
+            bt_forget(path, (in & 0x01000060) == 0 ? base : n);
+        return BT_NEXT;
+    case 1: return bt_arm_data(path, in);
+    case 2: case 3:
+        if (!(in & 0x02400000))
+            return bt_arm_transfer(path, n, base, in & 0xfff, how);
+        if (how & BT_LOADS || (in & 0x02000010) == 0x02000010)
+            bt_forget(path, n);
+        return (in & 0x0250f010) == 0x0210f000 ? BT_INDIRECT : BT_NEXT;
+    case 4: return bt_arm_multiple(path, in & 0xffff, base, how);
+    case 5:
+        path->target = path->state.r[BT_PC] + (BT_SIGNED(in, 24) << 2);
+        return in >> 24 & 1 ? BT_CALL : BT_JUMP;
+    }
+    bt_arm_coprocessor(path, in);
+    return BT_NEXT;
+}
+
+BT_PRIVATE int bt_arm_call_before(uintptr_t pc, uintptr_t *target)
+{
+    uint32_t in = BT_U32_AT(pc - 4);
+    if ((in >> 25 & 7) == 5 && (in >> 28 == 15 || in >> 24 & 1)) {
+        *target = pc + 4 + (BT_SIGNED(in, 24) << 2) + (in >> 28 == 15 ? (in >> 23 & 2) + 1 : 0);
+        return 1;
+    }
+    return (in & 0x0ffffff0) == 0x012fff30 || (BT_U32_AT(pc - 8) & 0x0fffffff) == 0x01a0e00f; /* blx; mov lr, pc */
+}
+
+BT_PRIVATE uintptr_t bt_arm_entry_at(uintptr_t pc)
+{
+    uint32_t in = BT_U32_AT(pc);
+    int i;
+    if ((in & 0xffff4000) != 0xe92d4000 && in != 0xe52de004 && (in & 0xfffff0f0) != 0xe16d40f0)
+        return 0;
+    /* Arguments that came in registers are stored first. */
+    for (i = 0; i < 2 && (in = BT_U32_AT(pc - 4), in >> 4 == 0xe92d000 || in >> 8 == 0xe24dd0 || in == 0xe52d3004); i++)
+        pc -= 4;
+    return pc;
+}

@@ -1,0 +1,110 @@
+/* ---- AArch64 instructions (Arm ARM for A-profile, C4) ---- */
+
+#define BT_INSTRUCTION_ALIGN(pc) 4
+
+/* Register 31 is sp in some instructions, and zero in the rest. */
+#define BT_OR_SP(in, bit) bt_register((in) >> (bit) & 31)
+#define BT_OR_ZERO(in, bit) (((in) >> (bit) & 31) == 31 ? BT_REGISTERS : BT_OR_SP(in, bit))
+
+BT_PRIVATE int bt_arm64_branch(bt_path *path, uintptr_t pc, uint32_t in)
+{
+    unsigned n = in >> 5 & 31;
+    if ((in & 0x7c000000) == 0x14000000) {
+        path->target = pc + (BT_SIGNED(in, 26) << 2);
+        return in >> 31 ? BT_CALL : BT_JUMP;
+    }
+    if (in >> 24 == 0x54 || (in & 0x7c000000) == 0x34000000) {
+        path->target = pc + ((in >> 25 & 1 ? BT_SIGNED(in >> 5, 14) : BT_SIGNED(in >> 5, 19)) << 2);
+        return BT_BRANCH;
+    }
+    if (in >> 25 != 0x6b)
+        return in >> 24 == 0xd4 && (in & 3) == 0 ? BT_STOP : BT_NEXT; /* brk and hlt */
+    if ((in >> 21 & 3) == 1)
+        return BT_CALL;
+    if ((in >> 21 & 3) == 0)
+        return n == 16 || n == 17 ? BT_LEAVE : BT_INDIRECT;
+    path->target = n >= 30 ? bt_value(path, BT_LR) : 0;
+    return BT_RETURN;
+}
+
+BT_PRIVATE void bt_arm64_transfer(bt_path *path, uint32_t in)
+{
+    unsigned base = BT_OR_SP(in, 5), vector = in >> 26 & 1, loads = in >> 22 & 1, pair = (in >> 27 & 7) == 5, mode, whole, i;
+    uintptr_t change, values[2];
+    if (pair) {
+        mode = in >> 23 & 3;
+        whole = in >> 30 == 2;
+        change = BT_SIGNED(in >> 15, 7) << (2 + (vector ? in >> 30 : in >> 31));
+    } else if ((in >> 27 & 7) == 7 && (in >> 24 & 1 || !(in >> 21 & 1))) {
+        mode = in >> 24 & 1 ? 0 : in >> 10 & 3;
+        whole = in >> 30 == 3;
+        change = in >> 24 & 1 ? (in >> 10 & 0xfff) << (in >> 30) : BT_SIGNED(in >> 12, 9);
+    } else {
+        if (loads && !vector)
+            bt_forget(path, BT_OR_ZERO(in, 0));
+        return;
+    }
+    /* Mode 1 moves the base afterwards, and mode 3 first. */
+    for (i = 0; i <= pair && !vector; i++) {
+        uintptr_t offset = (mode == 1 ? 0 : change) + 8 * i;
+        values[i] = loads && whole ? bt_peek(path, base, offset) : 0;
+        if (!loads && whole)
+            bt_store(path, BT_OR_ZERO(in, 10 * i), base, offset);
+    }
+    if (mode & 1)
+        bt_add(path, base, base, change);
+    for (i = 0; i <= pair && !vector && loads; i++)
+        bt_load(path, BT_OR_ZERO(in, 10 * i), values[i]);
+}
+
+BT_PRIVATE void bt_arm64_data(bt_path *path, uint32_t in)
+{
+    uintptr_t number = (in >> 10 & 0xfff) << (in >> 22 & 1 ? 12 : 0);
+    int with_register = (in & 0xbfe0fc00) == 0x8b206000;
+    if (with_register)
+        number = bt_value(path, BT_OR_ZERO(in, 16));
+    if ((in & 0xbf800000) == 0x91000000 || (with_register && number != 0))
+        bt_add(path, BT_OR_SP(in, 0), BT_OR_SP(in, 5), in >> 30 & 1 ? 0 - number : number);
+    else if ((in & 0x7f800000) == 0x52800000) /* movz */
+        bt_set(&path->state, BT_OR_ZERO(in, 0), (uintptr_t)(in >> 5 & 0xffff) << (in >> 17 & 0x30), 1);
+    else
+        bt_forget(path, with_register || in >> 23 == 0x124 ? BT_OR_SP(in, 0) : BT_OR_ZERO(in, 0));
+}
+
+BT_PRIVATE int bt_execute(bt_path *path)
+{
+    uintptr_t pc = path->state.pc;
+    uint32_t in;
+    if (pc % 4 != 0 || !bt_readable(path->walk, pc, 4) || (in = BT_U32_AT(pc)) >> 16 == 0)
+        return BT_STOP;
+    path->state.pc += 4;
+    if ((in >> 26 & 7) == 5)
+        return bt_arm64_branch(path, pc, in);
+    if ((in >> 25 & 5) == 4)
+        bt_arm64_transfer(path, in);
+    else if ((in >> 26 & 7) == 4 || (in >> 25 & 7) == 5)
+        bt_arm64_data(path, in);
+    return BT_NEXT;
+}
+
+BT_PRIVATE int bt_call_before(bt_walk *walk, uintptr_t pc, uintptr_t *target)
+{
+    uint32_t in = pc % 4 == 0 && bt_readable(walk, pc - 4, 4) ? BT_U32_AT(pc - 4) : 0;
+    *target = in >> 26 == 0x25 ? pc - 4 + (BT_SIGNED(in, 26) << 2) : 0;
+    return *target != 0 || (in & 0xfefff000) == 0xd63f0000;
+}
+
+/* A store of x30 on the stack, and the instructions before it that make the frame. */
+BT_PRIVATE uintptr_t bt_entry_at(uintptr_t pc)
+{
+    uint32_t in = BT_U32_AT(pc);
+    uintptr_t entry = pc, at;
+    int saves = ((in & 0xff4003e0) == 0xa90003e0 && ((in & 31) == 30 || (in >> 10 & 31) == 30)) || (in & 0xfec003ff) == 0xf80003fe;
+    for (at = pc - 4; saves && at >= pc - BT_LOOK_BACK; at -= 4) {
+        in = BT_U32_AT(at);
+        if ((in >> 26 & 7) == 5 && in >> 24 != 0xd5)
+            break;
+        entry = at;
+    }
+    return saves ? entry : 0;
+}

@@ -1,0 +1,80 @@
+/* ---- Reading memory without faulting ---- */
+
+#define BT_PAGE_ENTRY(walk, page) ((walk)->pages[(page) / BT_PAGE % BT_COUNT((walk)->pages)])
+
+BT_PRIVATE int bt_page_readable(bt_walk *walk, uintptr_t address)
+{
+    uintptr_t page = address & ~(uintptr_t)(BT_PAGE - 1);
+    if (page == 0 || (BT_PAGE_ENTRY(walk, page) != page && !bt_probe(page)))
+        return 0;
+    BT_PAGE_ENTRY(walk, page) = page;
+    return 1;
+}
+
+/* The size is at most a page. */
+BT_PRIVATE int bt_readable(bt_walk *walk, uintptr_t address, size_t size)
+{
+    uintptr_t offset = address - walk->module.code;
+    if (offset < walk->module.code_size && size <= walk->module.code_size - offset)
+        return 1;
+    return bt_page_readable(walk, address) &&
+           (address % BT_PAGE + size <= BT_PAGE || bt_page_readable(walk, address + size - 1));
+}
+
+BT_PRIVATE int bt_fetch(bt_walk *walk, uintptr_t address, uintptr_t *value)
+{
+    if (address % 4 != 0 || !bt_readable(walk, address, BT_WORD))
+        return 0;
+    *value = BT_WORD_AT(address);
+    return 1;
+}
+
+BT_PRIVATE int bt_in_code(bt_walk *walk, uintptr_t address)
+{
+    return address - walk->module.code < walk->module.code_size || bt_find_module(walk, address);
+}
+
+/* Gives a register a value, or makes it unknown. */
+BT_PRIVATE void bt_set(bt_frame *frame, unsigned n, uintptr_t value, int known)
+{
+    if (n < BT_REGISTERS) {
+        frame->r[n] = value;
+        frame->known = (frame->known & ~BT_BIT(n)) | (uint32_t)(known != 0) << n;
+    }
+}
+
+/* Sets a register from memory. */
+BT_PRIVATE void bt_restore(bt_walk *walk, bt_frame *frame, unsigned n, uintptr_t address)
+{
+    uintptr_t value = 0;
+    int known = bt_fetch(walk, address, &value);
+    bt_set(frame, n, value, known);
+}
+
+#ifndef BT_ARM
+/* Gives our number for a DWARF one, or BT_REGISTERS if we do not follow it. */
+BT_PRIVATE unsigned bt_register(uintptr_t number)
+{
+#ifdef BT_ARM64
+    /* x29, x30 and sp, and x12 to x16, which compilers use to size large frames. */
+    return (unsigned)(number - 29 < 3 ? number - 24 : number - 12 < 5 ? number - 12 : BT_REGISTERS);
+#else
+    return number < BT_REGISTERS ? (unsigned)number : BT_REGISTERS;
+#endif
+}
+#endif
+
+/* An address in the instruction that a frame is executing. */
+BT_PRIVATE uintptr_t bt_lookup_address(const bt_frame *frame)
+{
+    return BT_ADDRESS(frame->pc) - !frame->exact;
+}
+
+/* Removes the signature of pointer authentication. */
+BT_PRIVATE uintptr_t bt_strip(uintptr_t pc)
+{
+#ifdef BT_ARM64
+    __asm__("mov x30, %0\n\thint #7\n\tmov %0, x30" : "+r"(pc) : : "x30"); /* xpaclri */
+#endif
+    return pc;
+}

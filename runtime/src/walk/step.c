@@ -1,0 +1,128 @@
+/* ---- The walk: from a frame to its caller ---- */
+
+#define BT_MAX_SIGNALS 256
+/* The depth at which a stack is taken to hold a recursion. */
+#define BT_DEEP 256
+
+/* Each system supplies this: it steps through a signal or an exception, if the frame is one's. */
+BT_PRIVATE int bt_step_by_system(bt_walk *walk, bt_frame *caller);
+
+BT_PRIVATE int bt_find_caller(bt_walk *walk, bt_frame *caller)
+{
+    uintptr_t callee;
+    if (!bt_in_code(walk, bt_lookup_address(&walk->frame)))
+        return walk->frame.exact && bt_step_from_nowhere(walk, caller);
+    *caller = walk->frame;
+#ifdef BT_ARM
+    if (!walk->frame.exact && bt_step_by_table(walk, caller) && bt_plausible(walk, caller, &callee))
+        return 1;
+#else
+    switch (bt_step_by_table(walk, caller)) {
+    case 1: return bt_plausible(walk, caller, &callee);
+    case -1: return 0;
+    }
+#endif
+    return bt_step_by_code(walk, caller);
+}
+
+/* Returns one more than the offset of a value near the top of a frame, or 0. */
+BT_PRIVATE uint32_t bt_locate(bt_walk *walk, uintptr_t top, uintptr_t value)
+{
+    uintptr_t sp = walk->frame.r[BT_SP], at, word;
+    for (at = top - BT_WORD; at >= sp && top - at <= 32 * BT_WORD; at -= BT_WORD)
+        if (bt_fetch(walk, at, &word) && word == value)
+            return (uint32_t)(at - sp + 1);
+    return 0;
+}
+
+/* A stack that overflowed may hold half a million frames, too many to work each
+ * one out on a small CPU. A step is repeated while it leads to the same caller. */
+BT_PRIVATE int bt_find_deep_caller(bt_walk *walk, bt_frame *caller)
+{
+    const bt_frame *frame = &walk->frame;
+    bt_shortcut *shortcut = &walk->shortcuts[(uint32_t)frame->pc * 0x9e3779b1u >> 29];
+    uintptr_t sp = frame->r[BT_SP];
+    size_t i;
+    *caller = *frame;
+    if (shortcut->pc == frame->pc && bt_fetch(walk, sp + shortcut->caller_at - 1, &caller->pc) && caller->pc == shortcut->caller) {
+        caller->known = BT_BIT(BT_SP);
+        caller->r[BT_SP] += shortcut->size;
+        for (i = 0; i < BT_COUNT(bt_kept); i++) {
+            caller->known |= frame->known & BT_BIT(bt_kept[i]);
+            if (shortcut->kept_at[i] != 0)
+                bt_restore(walk, caller, bt_kept[i], sp + shortcut->kept_at[i] - 1);
+        }
+        return 1;
+    }
+    if (!bt_find_caller(walk, caller))
+        return 0;
+    shortcut->caller = caller->pc;
+    shortcut->size = (uint32_t)(caller->r[BT_SP] - sp);
+    shortcut->caller_at = bt_locate(walk, caller->r[BT_SP], caller->pc);
+    shortcut->pc = shortcut->caller_at != 0 && !caller->exact ? frame->pc : 0;
+    for (i = 0; i < BT_COUNT(bt_kept); i++)
+        shortcut->kept_at[i] = BT_KNOWS(caller, bt_kept[i]) ? bt_locate(walk, caller->r[BT_SP], caller->r[bt_kept[i]]) : 0;
+    return 1;
+}
+
+/* Moves the walk to the caller of its frame, unless there is none that can be trusted. */
+BT_PRIVATE int bt_step(bt_walk *walk)
+{
+    bt_frame caller;
+    if (walk->frame.exact && bt_step_by_system(walk, &caller)) {
+        if (++walk->signals > BT_MAX_SIGNALS)
+            return 0;
+    } else if (!(walk->depth >= BT_DEEP && !walk->frame.exact ? bt_find_deep_caller : bt_find_caller)(walk, &caller)) {
+        return 0;
+    }
+    if (++walk->depth == BT_DEEP)
+        memset(walk->shortcuts, 0, sizeof walk->shortcuts);
+    walk->frame = caller;
+    return 1;
+}
+
+BT_PRIVATE void bt_start_walk(bt_walk *walk, int careful)
+{
+    uintptr_t page = (uintptr_t)walk & ~(uintptr_t)(BT_PAGE - 1);
+    memset(walk, 0, offsetof(bt_walk, shortcuts));
+    BT_PAGE_ENTRY(walk, page) = page;
+    walk->careful = careful;
+}
+
+/* Puts the walk in the function that this is written in, at that place. */
+#if defined(_WIN32)
+#define BT_START_HERE(walk) do { CONTEXT here; RtlCaptureContext(&here); bt_frame_from_context(&(walk)->frame, &here); } while (0)
+#else
+#if defined(BT_AMD64)
+#define BT_SAVE "lea 1f(%%rip), %%rax\n\tmov %%rax, (%0)\n\tmov %%rsp, 64(%0)\n\tmov %%rbp, 56(%0)\n\tmov %%rbx, 32(%0)\n1:"
+#define BT_SCRATCH "rax"
+#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(3))
+#elif defined(BT_386)
+#define BT_SAVE "call 1f\n1:\tpop %%eax\n\tadd $(2f - 1b), %%eax\n\tmov %%eax, (%0)\n\tmov %%esp, 20(%0)\n\tmov %%ebp, 24(%0)\n2:"
+#define BT_SCRATCH "eax"
+#elif defined(BT_ARM64)
+#define BT_SAVE "adr x9, 1f\n\tstr x9, [%0]\n\tmov x9, sp\n\tstr x9, [%0, #64]\n\tstr x29, [%0, #48]\n1:"
+#define BT_SCRATCH "x9"
+#else
+/* The pc reads as the address of the instruction after the next, in both states. */
+#define BT_SAVE "mov r3, sp\n\tstr r3, [%0, #56]\n\tmov r3, r11\n\tstr r3, [%0, #48]\n\tstr r7, [%0, #32]\n\tmov r3, pc\n\tstr r3, [%0]"
+#define BT_SCRATCH "r3"
+#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(BT_THUMB_FP))
+#endif
+#ifndef BT_SAVED
+#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP))
+#endif
+#ifdef __thumb__
+#define BT_POINTER "l"
+#define BT_STATE 1
+#else
+#define BT_POINTER "r"
+#define BT_STATE 0
+#endif
+#define BT_START_HERE(walk) \
+    do { \
+        __asm__ __volatile__(BT_SAVE : : BT_POINTER(&(walk)->frame) : BT_SCRATCH, "cc", "memory"); \
+        (walk)->frame.pc |= BT_STATE; \
+        (walk)->frame.known = BT_SAVED; \
+    } while (0)
+#endif

@@ -1,0 +1,21 @@
+#include "walk.h"
+#include "memory.c"
+#if defined(BT_ARM)
+#include "exidx.c"
+#elif defined(BT_AMD64) && defined(_WIN32)
+#include "pdata.c"
+#else
+#include "ehframe.c"
+#include "cfi.c"
+#endif
+#include "path.c"
+#if defined(BT_ARM)
+#include "arm.c"
+#include "thumb.c"
+#elif defined(BT_ARM64)
+#include "arm64.c"
+#else
+#include "x86.c"
+#endif
+#include "follow.c"
+#include "step.c"
