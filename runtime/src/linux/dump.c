@@ -60,7 +60,7 @@ BT_PRIVATE void bt_emit_range(const bt_range *range)
 BT_PRIVATE uintptr_t bt_stack_bounds(bt_walk *walk, uintptr_t sp, uintptr_t *start)
 {
     uintptr_t at = (sp - BT_RED_ZONE) & ~(uintptr_t)15, top = bt_dump.environment;
-    while (!bt_page_readable(walk, at) && at - sp + BT_RED_ZONE < BT_MAX_STACK / 16)
+    for (*start = at; !bt_page_readable(walk, at) && at - *start < BT_MAX_STACK / 16;)
         at = (at | (BT_PAGE - 1)) + 1;
 #if BT_THREADS
     if ((uintptr_t)pthread_self() - at < top - at)

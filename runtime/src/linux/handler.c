@@ -16,6 +16,9 @@ static struct {
 
 static volatile int bt_reporter;
 
+/* The thread whose signal was reported, until the earlier handler returns. */
+static volatile int bt_unsettled;
+
 /* The last fault that an earlier handler returned from and did nothing about. */
 static volatile struct {
     uintptr_t fingerprint;
@@ -42,27 +45,21 @@ BT_PRIVATE void bt_unlock(void)
     __sync_bool_compare_and_swap(&bt_reporter, bt_thread_id(), 0);
 }
 
-/* Makes the signal fatal once the handler returns, with the registers and siginfo
- * that it came with, so that a core shows the crash and not us. */
-BT_PRIVATE void bt_die(const bt_crash *crash, siginfo_t *info, int reported)
+/* A thread that is off its alternate stack has left that handler by a longjmp. */
+BT_PRIVATE void bt_settle_report(const stack_t *stack, uintptr_t sp)
 {
-    struct sigaction fatal;
-    if (bt_lock() && !reported)
-        bt_report_crash(crash, 1);
-    memset(&fatal, 0, sizeof fatal);
-    fatal.sa_handler = SIG_DFL;
-    sigaction(crash->signal, &fatal, NULL);
-    if (!bt_is_fault(crash) && syscall(SYS_rt_tgsigqueueinfo, bt_process_id(), bt_thread_id(), crash->signal, info) < 0)
-        syscall(SYS_tgkill, bt_process_id(), bt_thread_id(), crash->signal);
+    if (bt_unsettled == bt_thread_id() && stack->ss_size > 0 && sp - (uintptr_t)stack->ss_sp > stack->ss_size && bt_lock()) {
+        bt_unsettled = 0;
+        bt_retract_report();
+        bt_unlock();
+    }
 }
 
-BT_PRIVATE uintptr_t bt_fingerprint(const bt_crash *crash)
+BT_PRIVATE __attribute__((destructor)) void bt_on_exit(void)
 {
-    uintptr_t hash = crash->address;
-    size_t i;
-    for (i = 0; i < BT_COUNT(bt_logged_words); i++)
-        hash = hash * 0x9e3779b1u + BT_CONTEXT_WORD(crash->context, bt_logged_words[i]);
-    return hash | 1;
+    stack_t stack;
+    if (bt_unsettled != 0 && sigaltstack(NULL, &stack) == 0)
+        bt_settle_report(&stack, (uintptr_t)&stack);
 }
 
 /* Returns 0 if a fault's address cannot be read, 1 if it can, and 2 if it can be written too. */
@@ -74,6 +71,31 @@ BT_PRIVATE int bt_access(const bt_crash *crash)
     if (bt_signal_index(crash->signal) > 1 || page == 0 || !bt_probe(page))
         return 0;
     return syscall(SYS_futex, &unused, wake_op, 0L, 0L, page, add_zero) < 0 ? 1 : 2;
+}
+
+/* Makes the signal fatal once the handler returns, with the registers and siginfo
+ * that it came with, so that a core shows the crash and not us. */
+BT_PRIVATE void bt_die(const bt_crash *crash, siginfo_t *info, int reported)
+{
+    struct sigaction fatal;
+    if (bt_lock() && !reported)
+        bt_report_crash(crash, 1);
+    memset(&fatal, 0, sizeof fatal);
+    fatal.sa_handler = SIG_DFL;
+    sigaction(crash->signal, &fatal, NULL);
+    /* A fault comes again by itself, unless another thread has mapped its address since. */
+    if (bt_is_fault(crash) ? crash->code == SEGV_MAPERR && bt_access(crash) > 0 && crash->signal == SIGSEGV
+                           : syscall(SYS_rt_tgsigqueueinfo, bt_process_id(), bt_thread_id(), crash->signal, info) < 0)
+        syscall(SYS_tgkill, bt_process_id(), bt_thread_id(), crash->signal);
+}
+
+BT_PRIVATE uintptr_t bt_fingerprint(const bt_crash *crash)
+{
+    uintptr_t hash = crash->address;
+    size_t i;
+    for (i = 0; i < BT_COUNT(bt_logged_words); i++)
+        hash = hash * 0x9e3779b1u + BT_CONTEXT_WORD(crash->context, bt_logged_words[i]);
+    return hash | 1;
 }
 
 /* Programs protect pages of their own to be told of their use, and trap on purpose. */
@@ -129,9 +151,12 @@ BT_PRIVATE void bt_chain_signal(const bt_crash *crash, siginfo_t *info, ucontext
     if (bt_lock() && (crash->signal == SIGABRT || (!bt_chain[index].chained && !bt_looks_intended(crash)))) {
         bt_report_crash(crash, 0);
         bt_chain[index].chained = reported = 1;
+        bt_unsettled = bt_thread_id();
     }
     bt_unlock();
     bt_call_earlier(&bt_chain[index].earlier, crash->signal, info, ucontext);
+    if (reported)
+        bt_unsettled = 0;
     unchanged = fingerprint == bt_fingerprint(crash) && access == bt_access(crash) && access < 2;
     if (bt_gave_up(crash, unchanged)) {
         bt_die(crash, info, reported);
@@ -157,6 +182,8 @@ BT_PRIVATE void bt_handle(int number, siginfo_t *info, void *ucontext)
     crash.address = info->si_code > 0 ? (uintptr_t)info->si_addr : (uintptr_t)info->si_pid;
     crash.context = (uintptr_t)ucontext + BT_CONTEXT_AT;
     again = bt_fingerprint(&crash) == bt_futile.fingerprint;
+    if (bt_unsettled != 0)
+        bt_settle_report(&((ucontext_t *)ucontext)->uc_stack, BT_CONTEXT_WORD(crash.context, bt_walked_words[BT_SP]));
     if (earlier == SIG_IGN && crash.code <= 0 && number != SIGABRT)
         return;
     if (earlier == SIG_DFL || earlier == SIG_IGN || (again && (bt_futile.reported || bt_futile.retries == BT_MAX_RETRIES)))

@@ -19,6 +19,16 @@ BT_PRIVATE void bt_bind_functions(void)
     (void)result;
 }
 
+/* Indexes the program's tables now. Memory that the handler mapped might land at the very address that faulted. */
+BT_PRIVATE void bt_prepare_program(void)
+{
+    bt_walk walk;
+    bt_find_program();
+    bt_start_walk(&walk, 0);
+    if (bt_open_module(&walk, bt_process.program, &walk.module) != 0)
+        bt_find_module(&walk, walk.module.bias + ((const bt_elf_header *)bt_process.program)->e_entry);
+}
+
 /* Keeps the folder as an absolute path, since the program may move, and creates it if need be. */
 BT_PRIVATE int bt_set_dump_folder(const char *folder)
 {
@@ -58,7 +68,7 @@ BT_PRIVATE void bt_take_signals(void)
 
 BT_PRIVATE int bt_install(const char *dump_dir)
 {
-    bt_find_program();
+    bt_prepare_program();
     bt_bind_functions();
     bt_take_signals();
     return bt_protect_thread() | bt_set_dump_folder(dump_dir);

@@ -56,7 +56,7 @@ BT_PRIVATE int bt_create_dump(uintptr_t now)
         program = *at == '/' ? at + 1 : program;
     for (tries = 0; fd < 0 && tries < 100; tries++) {
         bt_start_text(name, -1);
-        bt_put(name, "/");
+        bt_put(name, bt_report.folder[strlen(bt_report.folder) - 1] == '/' ? "" : "/");
         bt_put_name(name, program);
         name->used = name->used > 24 ? 24 : name->used;
         bt_put_decimal(name, "-", now);

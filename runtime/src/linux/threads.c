@@ -11,7 +11,11 @@
 /* Older glibc keeps threads and dlsym in libraries that the program may not link. */
 #if !BT_THREADS || defined(BACKTRAIL_NO_WRAP)
 #define BT_WRAP 0
-#elif defined(__GLIBC__) && !defined(__UCLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34 && !defined(BACKTRAIL_WRAP)
+#elif defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 34)
+#define BT_WRAP 1
+#define BT_MERGED_GLIBC
+#include <mqueue.h>
+#elif defined(__GLIBC__) && !defined(__UCLIBC__) && !defined(BACKTRAIL_WRAP)
 #define BT_WRAP 0
 #else
 #define BT_WRAP 1
@@ -64,7 +68,13 @@ BT_EXTERN_C bt_create __pthread_create __attribute__((weak)), __pthread_create_2
 #pragma weak dlsym
 
 /* Our definition keeps the linker from taking the library's, unless one of these needs it. */
-static void (*const bt_thread_library[])(void) __attribute__((used)) = {(void (*)(void))pthread_join, (void (*)(void))pthread_exit};
+static void (*const bt_thread_library[])(void) __attribute__((used)) = {
+    (void (*)(void))pthread_join,
+    (void (*)(void))pthread_exit,
+#ifdef BT_MERGED_GLIBC
+    (void (*)(void))mq_notify,
+#endif
+};
 
 static bt_create *bt_real_create;
 

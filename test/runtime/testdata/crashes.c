@@ -23,6 +23,9 @@
 #define KEEP __attribute__((noipa))
 #endif
 
+#pragma weak _DYNAMIC
+extern ElfW(Dyn) _DYNAMIC[];
+
 static const char *how;
 static volatile int sink;
 static int *volatile nowhere;
@@ -114,12 +117,27 @@ KEEP int in_loader(struct dl_phdr_info *info, size_t size, void *data)
 
 KEEP void ruin_heap(void)
 {
-    char *volatile block = (char *)malloc(2000), *volatile next = (char *)malloc(2000);
+    char *volatile block = (char *)malloc(2000), *volatile next = (char *)malloc(2000), *volatile freed = block;
     free(block);
-    memset(block, 0x41, 16);
-    __asm__ volatile("" ::: "memory");
-    sink = malloc(3000) != next;
+    memset(freed, 0x41, 16);
+    block = (char *)malloc(3000);
     free(next);
+}
+
+/* Points the loader's list of libraries into the void. */
+static void ruin_loader(void)
+{
+    const ElfW(Dyn) *entry;
+    for (entry = _DYNAMIC; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_DEBUG)
+            memset(((struct r_debug *)entry->d_un.d_ptr)->r_map, 0x41, 128);
+}
+
+static void close_log(void)
+{
+    int ends[2];
+    if (pipe(ends) == 0 && dup2(ends[1], 2) == 2)
+        close(ends[0]);
 }
 
 KEEP void inner(void)
@@ -132,6 +150,10 @@ KEEP void inner(void)
         action.sa_flags = SA_ONSTACK;
     sigaction(SIGUSR1, &action, NULL);
 
+    if (is("closed-log"))
+        close_log();
+    if (is("ruined-loader"))
+        ruin_loader(), store(nowhere);
     if (is("print"))
         backtrail_print(2);
     else if (is("assert"))
