@@ -1,0 +1,73 @@
+package frames
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// checkMarked compares variables with the "name = value" comments in their source.
+// Those in mayBeGone may also be shown as optimized out.
+func checkMarked(t *testing.T, r *report.Report, source string, mayBeGone ...string) {
+	t.Helper()
+	marks := regexp.MustCompile(`(?m)// (\w+) = (.*)$`).FindAllStringSubmatch(string(testbed.Read(t, source)), -1)
+	if len(marks) < 10 {
+		t.Fatalf("%s has only %d marks", source, len(marks))
+	}
+	for _, mark := range marks {
+		name, got := mark[1], ""
+		for _, frame := range r.Threads[0].Frames {
+			if got == "" && filepath.Base(frame.File) == filepath.Base(source) {
+				got = valueOf(&frame, name)
+			}
+		}
+		want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(mark[2]), "ADDRESS", "0x[0-9a-f]+") + "$")
+		if !want.MatchString(got) && (got != optimizedOut || !slices.Contains(mayBeGone, name)) {
+			t.Errorf("%s is %s, want %s", name, got, mark[2])
+		}
+	}
+}
+
+func TestC(t *testing.T) {
+	const source = "testdata/values.c"
+	check := func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		var mayBeGone []string
+		if slices.Contains(flags, "-O2") && toolchain.Emulator != "" {
+			// QEMU leaves the floating-point registers out of its cores.
+			mayBeGone = []string{"real", "small"}
+		}
+		core := toolchain.Core(t, toolchain.Build(t, source, flags...))
+		checkMarked(t, readCore(t, toolchain, core, "--locals"), source, mayBeGone...)
+	}
+	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, check)
+	eachBuild(t, everyCPU[:2], []string{"-gdwarf-2 -O0", "-gdwarf-4 -O2", "-g -O2 -gsplit-dwarf"}, check)
+	eachBuild(t, everyCPU[:1], []string{"-g -O2 -flto"}, check)
+}
+
+func TestCXX(t *testing.T) {
+	const source = "testdata/objects.cpp"
+	check := func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		if slices.Contains(flags, "-stdlib=libc++") {
+			testbed.Need(t, "/usr/lib/llvm-19/include/c++/v1/string")
+		}
+		core := toolchain.Core(t, toolchain.Build(t, source, append(flags, "-g", "-std=c++17")...))
+		checkMarked(t, readCore(t, toolchain, core, "--locals"), source)
+	}
+	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -gdwarf-4 -fdebug-types-section"}, check)
+	eachBuild(t, everyCPU[1:2], []string{"-O0", "-O0 -stdlib=libc++"}, check)
+	eachBuild(t, []testbed.Toolchain{testbed.Thumb2}, []string{"-O0"}, check)
+}
+
+func TestRust(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "rustc")
+	const source = "testdata/values.rs"
+	program := filepath.Join(t.TempDir(), "values")
+	testbed.Output(t, "rustc", "-g", "-o", program, source)
+	checkMarked(t, readCore(t, testbed.GCC, testbed.GCC.Core(t, program), "--locals"), source)
+}
