@@ -12,6 +12,8 @@ func (p *printer) array(o object, depth int) {
 	first := o.part(0, o.Element())
 	count, ok := p.length(o.Type)
 	switch {
+	case !ok && o.Bound != nil:
+		p.write(string(optimizedOut))
 	case !ok:
 		p.write(elided)
 	case first.Kind == symbol.CharType && (!isByte(first.Type) || p.readsAsText(first, count)):

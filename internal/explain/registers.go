@@ -24,6 +24,18 @@ func (r *Reader) registerWord(register cpu.Register) (uint64, bool) {
 	return littleEndian(data), len(data) > 0
 }
 
+// wideRegister returns a double or a long long on a 32-bit CPU. ARM keeps one in two neighbouring registers.
+func (r *Reader) wideRegister(number uint64) (uint64, bool) {
+	register := cpu.Register(number)
+	if r.snap.Arch == cpu.ARM && register < armDoubles {
+		low, ok := r.registerWord(register)
+		high, alsoOK := r.registerWord(register + 1)
+		return high<<32 | low, ok && alsoOK
+	}
+	data := r.vector(register)
+	return littleEndian(data), len(data) >= 8
+}
+
 // general returns a general register's value in the current frame.
 func (r *Reader) general(register cpu.Register) (uint64, bool) {
 	frames, arch := r.stack.Frames, r.snap.Arch

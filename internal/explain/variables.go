@@ -129,7 +129,7 @@ func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
 		}
 	}
 	r.context = dwarfexpr.Context{
-		PointerSize: in.snap.Arch.PointerSize, Memory: r.load, Register: r.registerWord,
+		PointerSize: in.snap.Arch.PointerSize, Memory: r.load, Register: r.registerWord, WideRegister: r.wideRegister,
 		CFA: r.cfa, FrameBase: r.frameBase, EntryValue: r.entryValue, Parameter: r.parameter,
 		ThreadLocal: func(uint64) (uint64, bool) {
 			r.usedThreadLocal = true

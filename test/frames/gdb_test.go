@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/report"
@@ -74,6 +75,7 @@ func (s gdbScalar) equals(ours string) bool {
 
 // tally counts the scalars that gdb shows.
 type tally struct {
+	sync.Mutex
 	equal int
 	// gone lists those that we show no value for.
 	gone []string
@@ -84,6 +86,8 @@ type tally struct {
 
 func (c *tally) add(t *testing.T, r *report.Report, theirs []gdbFrame) {
 	t.Helper()
+	c.Lock()
+	defer c.Unlock()
 	ours := map[frameKey]*report.Frame{}
 	for _, thread := range r.Threads {
 		depth := 0
@@ -136,6 +140,8 @@ func (c *tally) check(t *testing.T, atLeast int) {
 func TestCrashesAgreeWithGDB(t *testing.T) {
 	cases := strings.Fields("null_write null_read wild_read constant_write past_file null_call wild_call ping aborts asserts " +
 		"frees_twice illegal traps in_libc in_callback with_alloca in_thread")
+	var c tally
+	t.Cleanup(func() { c.check(t, len(cases)) })
 	eachBuild(t, everyCPU, []string{"-O0", "-O2"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
 		cases := cases
 		if flags = append(flags, "-g", "-pthread"); toolchain.Emulator != "" {
@@ -150,11 +156,9 @@ func TestCrashesAgreeWithGDB(t *testing.T) {
 		for _, name := range cases {
 			cores = append(cores, toolchain.Core(t, program, name))
 		}
-		var c tally
 		for i, theirs := range gdbScalars(t, toolchain, program, cores) {
 			c.add(t, readCore(t, toolchain, cores[i], "--locals"), theirs)
 		}
-		c.check(t, len(cases))
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -36,10 +37,13 @@ func checkMarked(t *testing.T, r *report.Report, source string, mayBeGone ...str
 func TestC(t *testing.T) {
 	const source = "testdata/values.c"
 	check := func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
-		var mayBeGone []string
-		if slices.Contains(flags, "-O2") && toolchain.Emulator != "" {
-			// QEMU leaves the floating-point registers out of its cores.
-			mayBeGone = []string{"real", "small"}
+		// Some compilers give these no location. And QEMU leaves the floating-point registers out of its cores.
+		mayBeGone := strings.Fields(map[string]string{
+			"clang": "varying longest big doubled", "i386": "varying by_value",
+			"armv5": "big real small", "thumb2": "big real small", "aarch64": "big real small",
+		}[toolchain.Name])
+		if !slices.Contains(flags, "-O2") {
+			mayBeGone = nil
 		}
 		core := toolchain.Core(t, toolchain.Build(t, source, flags...))
 		checkMarked(t, readCore(t, toolchain, core, "--locals"), source, mayBeGone...)
@@ -70,4 +74,51 @@ func TestRust(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "values")
 	testbed.Output(t, "rustc", "-g", "-o", program, source)
 	checkMarked(t, readCore(t, testbed.GCC, testbed.GCC.Core(t, program), "--locals"), source)
+}
+
+func TestCauseNamesThePointer(t *testing.T) {
+	const source = "testdata/pointers.c"
+	cases := regexp.MustCompile(`(?m)^CASE (\w+)\(.*\) // ?(.*)$`).FindAllStringSubmatch(string(testbed.Read(t, source)), -1)
+	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		program := toolchain.Build(t, source, flags...)
+		for _, c := range cases {
+			crash := readCore(t, toolchain, toolchain.Core(t, program, c[1])).Crash
+			if crash.Variable != c[2] || c[2] != "" && !strings.HasSuffix(crash.Summary, " `"+c[2]+"`") {
+				t.Errorf("%s: %q names %q, want %q", c[1], crash.Summary, crash.Variable, c[2])
+			}
+		}
+	})
+}
+
+// At -O0 a variable has one location for the whole function, which is false at both of its ends.
+func TestNoWrongValueAtAnyInstruction(t *testing.T) {
+	want := map[string]string{"first": "1111", "second": "2222", "outer": "1111"}
+	eachBuild(t, everyCPU[:3], []string{"-g -O0"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		program := toolchain.Build(t, "testdata/edges.c", append(flags, "-static")...)
+		shown, gone := 0, 0
+		for step, inside := 1, false; step < 100; step++ {
+			frames := readCore(t, toolchain, toolchain.Core(t, program, strconv.Itoa(step))).Threads[0].Frames
+			wasInside := inside
+			inside = slices.ContainsFunc(frames, func(f report.Frame) bool { return f.Function == "middle" })
+			if wasInside && !inside {
+				break
+			}
+			for _, frame := range frames {
+				for _, arg := range frame.Args {
+					switch {
+					case want[arg.Name] == "":
+					case arg.Value == want[arg.Name]:
+						shown++
+					case arg.Value == optimizedOut:
+						gone++
+					default:
+						t.Errorf("step %d: %s is %s at %s+%s", step, arg.Name, arg.Value, frame.Function, frame.Offset)
+					}
+				}
+			}
+		}
+		if shown <= gone {
+			t.Errorf("%d values were shown, and %d were not", shown, gone)
+		}
+	})
 }

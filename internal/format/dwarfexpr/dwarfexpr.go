@@ -37,6 +37,8 @@ type Context struct {
 
 	// CFA and FrameBase belong to the frame; unwind rules use neither.
 	CFA, FrameBase func() (uint64, bool)
+	// WideRegister gives 8 bytes that start in a register, on a machine with 4-byte pointers.
+	WideRegister func(register uint64) (uint64, bool)
 	// EntryValue gives what a register held, or pointed at if size is not zero,
 	// when the function was entered.
 	EntryValue func(register rule.Register, size int) (uint64, bool)

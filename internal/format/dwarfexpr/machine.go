@@ -127,7 +127,8 @@ func (m *machine) fetch(op byte, c *cursor.Cursor) bool {
 	case op == opDeref:
 		m.pushGeneric(m.load(m.pop().bits, m.ctx.PointerSize))
 	case op == opDerefSize:
-		m.pushGeneric(m.load(m.pop().bits, int(c.U8())))
+		// clang reads a spilled vector register whole, and means its low part.
+		m.pushGeneric(m.load(m.pop().bits, min(int(c.U8()), 8)))
 	default:
 		return false
 	}

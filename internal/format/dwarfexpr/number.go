@@ -94,9 +94,12 @@ func (m *machine) typed(op byte, c *cursor.Cursor) bool {
 		t := m.baseType(c.ULEB())
 		m.push(t.of(c.Uint(int(c.U8()))))
 	case opRegvalType, opGNURegvalType:
-		bits := m.register(m.registerNumber(c))
-		t := m.baseType(c.ULEB())
-		m.push(t.of(bits))
+		register, t := m.registerNumber(c), m.baseType(c.ULEB())
+		if t.Size <= m.ctx.PointerSize {
+			m.push(t.of(m.register(register)))
+		} else {
+			m.push(t.of(m.askFor(m.ctx.WideRegister, uint64(register))))
+		}
 	case opDerefType, opGNUDerefType:
 		bits := m.load(m.pop().bits, int(c.U8()))
 		m.push(m.baseType(c.ULEB()).of(bits))

@@ -34,7 +34,7 @@ APART int aggregates(int count, struct point by_value)
     union number number = {0x04030201};             // number = {whole = 67305985, bytes = {1, 2, 3, 4}}
     struct node node = {NULL, {1, 2}, {9}, NULL};   // node = {name = 0x0, at = {x = 1, y = 2}, {inner = 9}, next = 0x0}
     int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};        // grid = {{1, 2, 3}, {4, 5, 6}}
-    int zeros[5000] = {1};                          // zeros = {1, 0 <repeats 4999 times>}
+    int zeros[500] = {1};                           // zeros = {1, 0 <repeats 499 times>}
     char text[32] = "tab\t\"caf\xc3\xa9\" \xff\x1b";  // text = "tab\t\"café\" \377\033"
     char full[3] = {'a', 'b', 'c'};                 // full = "abc"
     wchar_t wide[] = L"wide \u00e9";                // wide = "wide é"
