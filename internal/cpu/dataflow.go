@@ -20,7 +20,8 @@ func (in *Instruction) Target() (uint64, bool) { return in.target.address, in.di
 func (in *Instruction) Source(register Register) (Operand, bool) {
 	for _, e := range slices.Backward(in.effects[:in.count]) {
 		if e.register == register && (e.action == assign || e.action == load) {
-			plain := !e.vague && !e.subtracts && e.list == 0 && in.condition == 0 && !in.clobbers.Has(register)
+			// An index that is extended first is still an index.
+			plain := (!e.vague || e.action == assign && e.index != None) && !e.subtracts && e.list == 0 && in.condition == 0 && !in.clobbers.Has(register)
 			return Operand{e.base, e.index, e.offset, e.action == load}, plain
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -44,7 +45,12 @@ func (r *Reader) Anatomy(index int) Anatomy {
 		r.fill(&slot)
 		a.Slots, next = append(a.Slots, slot), slot.Address
 	}
-	a.Slots = r.appendGap(a.Slots, span{floor, next})
+	own := max(floor, l.extent.start)
+	a.Slots = r.appendGap(a.Slots, span{own, next})
+	for _, slot := range r.appendGap(nil, span{floor, own}) {
+		slot.Note = strings.TrimSuffix("of a lost frame, "+slot.Note, ", ")
+		a.Slots = append(a.Slots, slot)
+	}
 	return a
 }
 
@@ -107,7 +113,7 @@ func (r *Reader) fillWord(slot *Slot) {
 		slot.PointsAt, slot.Target = r.pointsAt(word), word
 	}
 	if text := snapshot.Read(r.snap, slot.Address, int(slot.Size)); slot.Overwritten && isText(text) {
-		slot.Note = fmt.Sprintf("the text %q", text)
+		slot.Note = fmt.Sprintf("%q", text)
 	}
 }
 

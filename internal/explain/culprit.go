@@ -104,7 +104,7 @@ func (t *trail) faultingPointer(cause Cause) string {
 	accesses := t.snap.Arch.Accesses(t.codeAt(address), address, t.frame.Thumb)
 	for _, access := range accesses {
 		at, known := access.Address(t.snap.Arch, t.registers)
-		if !known || cause.HasAddress && cause.Address-at >= widestAccess || !cause.HasAddress && len(accesses) > 1 {
+		if sure := known && cause.HasAddress; sure && cause.Address-at >= widestAccess || !sure && len(accesses) > 1 {
 			continue
 		}
 		if found := t.sum(cpu.Operand{Base: access.Base, Index: access.Index}, last); found.isPointer() {

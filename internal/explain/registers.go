@@ -47,21 +47,23 @@ func (r *Reader) general(register cpu.Register) (uint64, bool) {
 		}
 		return 0, false
 	}
-	for i := r.index; frames[i].State != nil && r.index-i < maxRegisterSearch; {
+	state := r.frame.State
+	if state == nil {
+		return 0, false
+	}
+	if value, ok := state.Registers.Get(register); ok {
+		return value, true
+	}
+	if preserved || register == arch.SP {
+		// A frame that was recovered past damage knows its CFA, and so the register that the CFA counts from.
+		found, ok := r.cfaRule()
+		return arch.Wrap(state.CFA - uint64(found.Offset)), ok && found.Register == register && state.CFA != 0
+	}
+	// gcc keeps values in scratch registers across calls that it knows to leave them alone.
+	for i, ok := r.realCallee(r.index); ok && r.scope.TracksClobbers && register != arch.LR && r.index-i < maxRegisterSearch; i, ok = r.realCallee(i) {
 		if value, ok := frames[i].State.Registers.Get(register); ok {
 			return value, true
 		}
-		if i == r.index && (preserved || register == arch.SP) {
-			// A frame that was recovered past damage knows its CFA, and so the register that the CFA counts from.
-			found, ok := r.cfaRule()
-			return arch.Wrap(r.frame.State.CFA - uint64(found.Offset)), ok && found.Register == register && r.frame.State.CFA != 0
-		}
-		// gcc keeps values in scratch registers across calls that it knows to leave them alone.
-		callee, ok := r.realCallee(i)
-		if !ok || register == arch.LR || !r.scope.TracksClobbers {
-			break
-		}
-		i = callee
 	}
 	return 0, false
 }

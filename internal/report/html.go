@@ -27,6 +27,7 @@ type (
 	pageReport struct {
 		Headline string       `json:"headline"`
 		Cause    string       `json:"cause,omitempty"`
+		Losses   string       `json:"losses,omitempty"`
 		Facts    []string     `json:"facts"`
 		Threads  []pageThread `json:"threads"`
 		Regions  []mapRow     `json:"regions,omitempty"`
@@ -79,6 +80,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		} else {
 			data.Facts = append(data.Facts, r.Crash.Signal)
 		}
+	}
+	if r.Crash != nil && r.Crash.Overflow != nil && r.Crash.Overflow.Losses() != "" {
+		data.Losses = "The write destroyed " + r.Crash.Overflow.Losses() + "."
 	}
 	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
 	for i := range r.Threads {

@@ -38,7 +38,7 @@
  * @typedef {{title: string, start: number, registers?: [string, string][], frames?: Frame[]}} Thread
  * @typedef {{start: string, end: string, size: string, kind: string, permissions?: string, path?: string, thread?: number, marks?: string[]}} Region
  * @typedef {{path: string, base: string, id?: string, symbols?: string}} LoadedModule
- * @typedef {{headline: string, cause?: string, facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[]}} CrashReport
+ * @typedef {{headline: string, cause?: string, losses?: string, facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[]}} CrashReport
  */
 
 const report = /** @type {CrashReport} */ (pageData());
@@ -252,7 +252,7 @@ const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("co
 document.body.append(
   element("header", "",
     element("div", "", element("h1", "", report.headline + " ", element("span", "alarm", ...withCode(report.cause ?? ""))),
-      element("div", "faint", report.facts.join("  ·  ")), ...(report.warnings ?? []).map((text) => element("p", "warning", text))),
+      element("p", "losses", report.losses), element("div", "faint", report.facts.join("  ·  ")), ...(report.warnings ?? []).map((text) => element("p", "warning", text))),
     themeButton()),
   element("main", "",
     element("nav", "panel", element("h2", "", "Calls, innermost first"), threadPicker(), frameList),

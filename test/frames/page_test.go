@@ -64,11 +64,8 @@ func TestPage(t *testing.T) {
 func TestPageKeepsHostileTextAsText(t *testing.T) {
 	t.Setenv("TOKEN", "environment-secret-one")
 	program := testbed.GCC.Build(t, "testdata/secrets.c", "-g")
-	renamed := filepath.Join(filepath.Dir(program), "<i onclick=x>\u202e.")
-	if err := os.Rename(program, renamed); err != nil {
-		t.Fatal(err)
-	}
-	tab := openPage(t, renamed)
+	patched := strings.ReplaceAll(string(testbed.Read(t, program)), "a_name_that_a_test_replaces_", "<img src=x onerror=alert(1)>")
+	tab := openPage(t, testbed.Write(t, filepath.Join(t.TempDir(), "<i onclick=x>\u202e."), patched))
 	checkText(t, tab, "h1", `<i onclick=x>\u202e. crashed`)
 	checkText(t, tab, ".frame.selected", `<b>\u001b]0;title\u0007.c:1`)
 	checkText(t, tab, ".detail", `"</script><script>alert(1)</script><!-- \033[2J \u202e"`, "<img src=x onerror=alert(1)>")

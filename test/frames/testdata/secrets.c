@@ -4,9 +4,7 @@
 
 struct login { char password[16]; int tries; };
 
-void hostile(struct login login, const char *typed, char **envp) __asm__("\"<img src=x onerror=alert(1)>\"");
-
-void hostile(struct login login, const char *typed, char **envp)
+void a_name_that_a_test_replaces_(struct login login, const char *typed, char **envp)
 {
     char markup[] = "</script><script>alert(1)</script><!-- \033[2J \xe2\x80\xae";
     char *inherited = getenv("TOKEN"), *first = envp[0], *later, *tail, *argument = envp[-2];
@@ -22,6 +20,6 @@ void hostile(struct login login, const char *typed, char **envp)
 int main(int argc, char **argv, char **envp)
 {
     struct login login = {"memory-secret", 3};
-    hostile(login, "typed-secret", envp);
+    a_name_that_a_test_replaces_(login, "typed-secret", envp);
     return 0;
 }
