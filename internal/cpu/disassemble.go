@@ -69,5 +69,10 @@ func x86Text(code []byte, address uint64, mode int) string {
 	if err != nil || decoded.Len != len(code) || decoded.Op == 0 {
 		return ""
 	}
-	return x86asm.IntelSyntax(decoded, address, nil)
+	// It writes "ptr" even where there is no size before it, as for lea.
+	text := strings.Replace(x86asm.IntelSyntax(decoded, address, nil), ", ptr [", ", [", 1)
+	if mnemonic, operands, _ := strings.Cut(text, " "); strings.HasPrefix(operands, "ptr [") {
+		return mnemonic + operands[len("ptr"):]
+	}
+	return text
 }

@@ -72,7 +72,7 @@ func (m *Image) newCode(s *Segment) *cpu.Code {
 // functionBounds is Extent, which also tells a function from a part of one.
 func (m *Image) functionBounds(address uint64) (cpu.Function, bool) {
 	start, end, ok := m.Extent(address)
-	if !ok || m.inPLT(address) {
+	if !ok || m.InPLT(address) {
 		return cpu.Function{}, false
 	}
 	f := cpu.Function{Start: start, End: end}
@@ -88,8 +88,8 @@ func (m *Image) functionBounds(address uint64) (cpu.Function, bool) {
 	return f, true
 }
 
-// inPLT reports whether an address is among the stubs, which run into one another.
-func (m *Image) inPLT(address uint64) bool {
+// InPLT reports whether an address is among the stubs, which run into one another.
+func (m *Image) InPLT(address uint64) bool {
 	if m.ELF == nil {
 		return false
 	}

@@ -1,7 +1,6 @@
 package step
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -17,18 +16,18 @@ func (r *Recorder) build(end End) *Walk {
 	if a == nil {
 		return w
 	}
-	first, entry := a.moments[0], a.moments[a.entered]
+	inside := a.inside()
+	first, entry := a.moments[0], inside[0]
 	w.arch, w.Arch, w.Start = first.arch, first.arch.Name, &first.state
 	if w.Caller = entry.caller; a.entered > 0 {
 		w.Caller = first.place.Function
 	} else {
 		w.Warnings = append(w.Warnings, "The steps start inside the function: it was called from a library or through a pointer, by a line that could not be foreseen.")
 	}
-	inside := a.moments[a.entered:cmp.Or(a.back, len(a.moments))]
-	if name := entry.place.Function; name != "" && !strings.HasSuffix(name, "@plt") {
+	if name := entry.place.Function; name != "" && !entry.inStub() {
 		w.Function = name
 	}
-	w.Arguments, w.fullest = argumentsOf(inside), a.entered+fullestOf(inside)-1
+	w.Arguments, w.fullest = argumentsOf(inside), slices.Index(a.moments, inside[fullestOf(inside)])-1
 	n := newNarrator(a, explain.ShortName(w.Function))
 	for i, before := range a.moments {
 		for _, line := range before.neighbours {

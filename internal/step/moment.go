@@ -147,6 +147,8 @@ func (m *moment) readState(stack *unwind.Stack, reader *explain.Reader, frames [
 	}
 }
 
+func (m *moment) inStub() bool { return strings.HasSuffix(m.place.Function, "@plt") }
+
 func (m *moment) sp() uint64 { return m.registers.Value(m.arch.SP) }
 
 // used returns the address of the first memory that the instruction writes, or reads.

@@ -58,7 +58,7 @@ func newNarrator(a *attempt, function string) *narrator {
 			if delete(holds, register); isArgument {
 				holds[register] = origin
 			}
-			if register == accumulator && returnsInAccumulator(a.moments[a.entered].result, n.arch) {
+			if register == accumulator && returnsInAccumulator(a.inside()[0].result, n.arch) {
 				n.result = i
 			}
 		}
@@ -113,7 +113,7 @@ func (n *narrator) name(register cpu.Register) string { return n.arch.RegisterNa
 
 // resultRegister names as much of the accumulator as the result fills.
 func (n *narrator) resultRegister() string {
-	if t := n.moments[n.entered].result; t != nil && t.Size <= 4 {
+	if t := n.inside()[0].result; t != nil && t.Size <= 4 {
 		return "eax"
 	}
 	return n.name(accumulator)
@@ -134,6 +134,8 @@ func (n *narrator) tellFlow() string {
 		return "returns to " + cmp.Or(explain.ShortName(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
 	case n.before.flow != cpu.Jumps:
 		return ""
+	case n.before.inStub():
+		return "goes on to the library's function, which the loader finds if this is its first call"
 	case entering:
 		return "jumps to " + n.function + ": a tail call, which pushes no return address"
 	case n.after.pc == n.before.next && op != x86asm.JMP:
@@ -145,7 +147,7 @@ func (n *narrator) tellFlow() string {
 }
 
 func (n *narrator) tellResult() string {
-	t := n.moments[n.entered].result
+	t := n.inside()[0].result
 	if !returnsInAccumulator(t, n.arch) || n.index+1 != n.back {
 		return ""
 	}
@@ -163,7 +165,7 @@ func (n *narrator) destination() string {
 	case to.Function != from.Function && to.Function != "":
 		return "to " + explain.ShortName(to.Function)
 	case to.Line == 0 || to.Line == from.Line:
-		return fmt.Sprintf("to %#x", n.after.pc)
+		return "to " + cmp.Or(n.before.target, fmt.Sprintf("%#x", n.after.pc))
 	case n.after.pc < n.before.pc:
 		return fmt.Sprintf("back to line %d", to.Line)
 	}
@@ -214,7 +216,7 @@ func (n *narrator) tellPush() string {
 	case n.isSaved(slot, register):
 		return "saves the caller's " + n.name(register)
 	case n.stackArgument() != nil:
-		return "pushes the argument " + n.stackArgument().Name + ", which is " + n.stackArgument().Value
+		return "pushes " + n.describeArgument(n.stackArgument())
 	}
 	return "pushes " + n.described(0)
 }
@@ -235,7 +237,7 @@ func (n *narrator) stackArgument() *Slot {
 			return nil
 		}
 	}
-	for _, m := range n.moments[n.entered:cmp.Or(n.back, len(n.moments))] {
+	for _, m := range n.inside() {
 		if slot := m.state.slotAt(address); slot != nil && slot.Callee && slot.Role == string(explain.Argument) {
 			return slot
 		}
@@ -243,10 +245,17 @@ func (n *narrator) stackArgument() *Slot {
 	return nil
 }
 
+func (n *narrator) describeArgument(slot *Slot) string {
+	if slot.Size > uint64(max(n.arch.PointerSize, n.before.decoded.MemBytes)) {
+		return "a part of the argument " + slot.Name
+	}
+	return "the argument " + slot.Name + ", which is " + shorten(slot.Value, widestValue)
+}
+
 // tellArgument tells of the caller's last write to where an argument goes.
 func (n *narrator) tellArgument() string {
 	if slot := n.stackArgument(); slot != nil {
-		return "puts the argument " + slot.Name + ", which is " + slot.Value + ", on the stack"
+		return "puts on the stack " + n.describeArgument(slot)
 	}
 	register, _ := n.register(0)
 	position := slices.Index(argumentRegisters, register)
@@ -255,7 +264,10 @@ func (n *narrator) tellArgument() string {
 	}
 	for i := n.index + 1; i < n.entered-1; i++ {
 		later := narrator{attempt: n.attempt, arch: n.arch}
-		if later.focus(i); later.sets(register) || later.before.flow == cpu.Calls {
+		later.focus(i)
+		// Without the callee's word for it, a register that is only passed through is no argument.
+		source, _ := later.register(1)
+		if later.sets(register) || later.before.flow == cpu.Calls || source == register && n.passed[register] == "" {
 			return ""
 		}
 	}

@@ -196,6 +196,8 @@ func (n *narrator) memory(write bool) string {
 		return "the saved " + slot.Name
 	case slot.Role == string(explain.Canary), slot.Role == string(explain.ReturnAddress):
 		return "the " + strings.ReplaceAll(slot.Role, "-", " ")
+	case slot.Name == "" && uint64(slot.Address) != address:
+		return fmt.Sprintf("the stack at %#x", address)
 	case slot.Name == "":
 		return "the slot at " + slot.Offset
 	case uint64(n.before.decoded.MemBytes) < slot.Size:

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,6 +66,8 @@ type attempt struct {
 	entered, back int
 	// returnSlot is where the function's return address is.
 	returnSlot uint64
+	// stepping is set while the thread runs a single instruction.
+	stepping bool
 }
 
 // NewRecorder returns a recorder, which is a live.Guide.
@@ -108,7 +111,7 @@ func (r *Recorder) findOwner(s *snapshot.Snapshot, program *module.Module) (*mod
 	for _, m := range slices.Concat([]*module.Module{program}, s.Modules) {
 		// glibc's loader and the vdso have their own copies of some of the C library's functions.
 		name := module.BaseName(m.Path)
-		if m.Image().ELF == nil || strings.HasPrefix(name, "ld-linux") || strings.Contains(name, "vdso") || strings.HasPrefix(name, "linux-gate") {
+		if m.Image().ELF == nil || isLoader(m) || strings.Contains(name, "vdso") || strings.HasPrefix(name, "linux-gate") {
 			continue
 		}
 		t, known := r.targets[m.Image()]
@@ -148,7 +151,7 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
 	case r.chosen != nil && (a != r.chosen || !moved):
 		return live.Move{}
 	case a == nil || !moved:
-		if !isWatched {
+		if !isWatched || (w == nil || pc != w.leadIn[0]) && r.isOvertaking(thread.ID) {
 			return live.Move{}
 		}
 		a = &attempt{watch: w}
@@ -157,7 +160,7 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
 	var drop []uint64
 	switch {
 	case r.chosen != nil:
-	case isWatched && w == nil, a.imported && len(a.moments) > 0 && a.last().pc == a.call && pc != a.call:
+	case isWatched && w == nil, a.watch != nil && a.imported && len(a.moments) > 0 && a.last().pc == a.call && pc != a.call:
 		r.chosen, a.entered, a.returnSlot = a, len(a.moments), thread.Registers.Value(s.Arch.SP)
 		drop = slices.Collect(maps.Keys(r.watched))
 	case !isWatched || len(a.moments) > 4*maxLeadIn:
@@ -170,11 +173,30 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
 		a.watch = w // the line has another call
 	}
 	move := r.record(s, a)
-	move.Drop = drop
+	move.Drop, a.stepping = drop, move.Step
 	return move
 }
 
+// isOvertaking reports whether another thread is taking a step, for which a breakpoint that this one needed may have been lifted.
+func (r *Recorder) isOvertaking(thread int) bool {
+	for id, a := range r.attempts {
+		if id != thread && a.stepping {
+			return true
+		}
+	}
+	return false
+}
+
 func (a *attempt) last() *moment { return a.moments[len(a.moments)-1] }
+
+// inside returns the moments in the function itself, which come after any in its stub.
+func (a *attempt) inside() []*moment {
+	moments := a.moments[a.entered:cmp.Or(a.back, len(a.moments))]
+	if len(moments) > 1 && moments[0].inStub() {
+		return moments[1:]
+	}
+	return moments
+}
 
 // record adds the present moment to an attempt, and returns the move to the next.
 func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
@@ -182,6 +204,13 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 	inside := a == r.chosen && a.back == 0
 	if inside && registers.Value(s.Arch.SP) > a.returnSlot {
 		inside, a.back = false, len(a.moments)
+	}
+	if inside && len(a.moments) == a.entered+1 && a.last().inStub() && isBinding(s) {
+		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), maxInstruction), registers.Value(s.Arch.PC), false)
+		if in.Flow == cpu.Calls {
+			return live.Move{Until: in.End()}
+		}
+		return live.Move{Step: true}
 	}
 	// A signal may stop a thread before the instruction has run.
 	if len(a.moments) == 0 || a.last().registers != *registers {
@@ -203,6 +232,15 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 	return live.Move{Step: true}
 }
 
+// isBinding reports whether a thread is in the PLT or the loader, on its way to a library's function.
+func isBinding(s *snapshot.Snapshot) bool {
+	pc := s.Threads[0].Registers.Value(s.Arch.PC)
+	m := s.ModuleAt(pc)
+	return m != nil && (isLoader(m) || m.Image().InPLT(pc-m.Bias))
+}
+
+func isLoader(m *module.Module) bool { return strings.HasPrefix(module.BaseName(m.Path), "ld-linux") }
+
 func (r *Recorder) isSiteCall(pc uint64) bool { return r.watched[pc] != nil && r.watched[pc].call == pc }
 
 // isOver reports whether the caller has finished with the result, having taken at least one step.
@@ -215,7 +253,7 @@ func (a *attempt) isOver(s *snapshot.Snapshot) bool {
 		return false
 	}
 	m := s.ModuleAt(now.pc)
-	if m == nil || a.moments[len(a.moments)-2].flow != cpu.Next {
+	if m == nil || now.flow != cpu.Next || a.moments[len(a.moments)-2].flow != cpu.Next {
 		return true
 	}
 	call := statementAt(m.Image(), a.moments[a.back].pc-1-m.Bias)

@@ -68,11 +68,28 @@ func (g *guided) stopped(w *watcher, e event) bool {
 		}
 		g.update(t.code, t.from)
 	}
+	if e.kind == eventSignal && snapshot.DumpsCore(int(e.signal)) {
+		g.onCrashSignal(t)
+	}
 	if e.kind == eventExit {
 		g.aim(t, 0, 0)
 		g.onExit(w, t)
 	}
 	return false
+}
+
+// onCrashSignal clears a process that is about to die, so that its report shows its own code.
+func (g *guided) onCrashSignal(t *pace) {
+	if info, err := signalInfo(t.tid); err != nil || !isFatal(statusOf(t.tid), info) {
+		return
+	}
+	for _, other := range g.threads {
+		if other.code == t.code {
+			other.goal = 0
+		}
+	}
+	t.code.wanted, t.code.hooks = nil, nil
+	g.updateAll(t.code)
 }
 
 func (g *guided) onExit(w *watcher, t *pace) {
