@@ -89,7 +89,7 @@ func differenceInFunctions(image *Image, file *linkmap.File) error {
 	var example linkmap.Stretch
 	for i := 0; i < len(file.Stretches); i += len(file.Stretches)/sampleSize + 1 {
 		s := file.Stretches[i]
-		if s.Data || s.Name == "" || image.inPLT(s.Address) {
+		if s.Data || s.Name == "" || image.InPLT(s.Address) {
 			continue
 		}
 		if checked++; image.Segment(s.Address) != nil && image.Segment(s.Address+s.Size-1) != nil {

@@ -38,7 +38,7 @@ const sourceBox = element("div", "scroller");
 const codeBox = element("div", "scroller");
 const registerBox = element("table", "registers mono");
 const stackBox = element("div", "scroller stack");
-const sourceTitle = element("h2", "");
+const sourceTitle = element("h2", "file");
 const counter = element("span", "counter faint");
 const slider = element("input", "");
 const timeline = element("div", "timeline");
@@ -114,7 +114,7 @@ function stackRow(slot, state) {
     element("td", "marks", ...marks.map((name) => element("span", "register-mark", name + " →"))),
     element("td", "address faint", slot.address), element("td", "offset", slot.offset),
     element("td", "role", slot.name ? slot.role.split("-")[0] + " " : slot.role.replace("-", " ").replace("unknown", ""), slot.name && element("b", "", slot.name)),
-    element("td", "contents", slot.value ?? slot.size + " bytes", slot.points_at && element("span", "faint", " → " + slot.points_at)));
+    element("td", "contents", slot.value ?? slot.size + " bytes", slot.points_at && (slot.role !== "unknown" || slot.changed) && element("span", "faint", " → " + slot.points_at)));
   row.classList.toggle("changed", slot.changed);
   row.classList.toggle("below", start + BigInt(slot.size) <= registerOf(state, spName));
   return row;
@@ -130,7 +130,7 @@ function drawStack(state) {
   });
   const below = rows.some((row) => row.classList.contains("below"));
   stackBox.replaceChildren(element("table", "slots", ...rows), element("p", "end faint", "↓ the stack grows down, to low addresses"),
-    element("p", "end faint", below && `The dashed slots are in the red zone: the 128 bytes below ${spName} that a function may use if it calls nothing.`));
+    element("p", "end faint", below && `The dashed slots are below ${spName}. A function that calls nothing may use this red zone without reserving it.`));
 }
 
 /** Draws the depth of the stack after each step as a hanging bar. */

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"bytes"
 	stdelf "debug/elf"
 	"slices"
 	"strings"
@@ -162,7 +163,7 @@ func leadIn(image *module.Image, call uint64) []uint64 {
 func keepsFrame(image *module.Image, in cpu.Instruction, call uint64) bool {
 	then, _ := image.RuleFromCode(cpu.Exact(in.Address), false)
 	atCall, _ := image.RuleFromCode(cpu.Exact(call), false)
-	return len(then.Saved) == len(atCall.Saved) && then.CFA.Register == atCall.CFA.Register
+	return len(then.Saved) == len(atCall.Saved) && then.CFA.Register == atCall.CFA.Register && bytes.Equal(then.CFA.Expression, atCall.CFA.Expression)
 }
 
 // statement is a source line, in a function that may have been inlined.

@@ -154,7 +154,8 @@ func (t textWriter) frame() {
 		if mark != "" {
 			mark += " → "
 		}
-		if slot.PointsAt != "" {
+		// What an unnamed slot points at is left over from earlier calls, as a rule.
+		if slot.PointsAt != "" && slot.Role != string(explain.Unknown) {
 			pointee = " → " + slot.PointsAt
 		}
 		t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, slot.Offset, offsets+2),

@@ -76,7 +76,7 @@ func TestPageWithHostileText(t *testing.T) {
 		int target(const char *text) { return helper(text); } // `+markup+`
 		int main(void) { return !target("`+markup+`\x1b[2J\u202e"); }`)
 	tab := openPage(t, "target", testbed.Clang.Build(t, source, "-g", "-O0"))
-	tab.Press(strings.Repeat(kb.ArrowRight, 8))
+	tab.Press(strings.Repeat(kb.ArrowRight, 11))
 	tab.Screenshot("step-hostile")
 	expectText(t, tab, ".stack", markup)
 	expectText(t, tab, ".code", markup, "<i onclick=x>")
