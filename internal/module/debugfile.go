@@ -24,7 +24,7 @@ const systemDebugDir = "/usr/lib/debug"
 type debugFile struct {
 	// ELF is nil if there is none; refusal may then say why a likely file was not used.
 	ELF     *elf.File
-	path    string
+	image   *Image
 	refusal error
 }
 
@@ -51,7 +51,7 @@ func (f *Finder) givenFiles() []string { return f.options.Files }
 // findDebugFile returns an image's debug file, which may be the image itself.
 func (f *Finder) findDebugFile(image *Image) debugFile {
 	if hasDWARF(image.ELF) {
-		return debugFile{ELF: image.ELF, path: image.Path}
+		return debugFile{ELF: image.ELF, image: image}
 	}
 	link, _, _ := image.ELF.DebugLink()
 	link = BaseName(link)
@@ -73,11 +73,11 @@ func (f *Finder) findDebugFile(image *Image) debugFile {
 				found.refusal = fmt.Errorf("%s is the debug file of another build, so it was not used; pass the right one with -e FILE", candidate.Path)
 			}
 		case hasDWARF(candidate.ELF):
-			return debugFile{ELF: candidate.ELF, path: candidate.Path}
+			return debugFile{ELF: candidate.ELF, image: candidate}
 		case len(candidate.ELF.Sections) == 0 && strings.HasSuffix(candidate.Path, ".debug"):
 			found.refusal = fmt.Errorf("its debug file %s is cut short; copy it again", candidate.Path)
 		case found.ELF == nil && candidate.ELF.Section(".symtab") != nil:
-			found.ELF, found.path = candidate.ELF, candidate.Path
+			found.ELF, found.image = candidate.ELF, candidate
 		}
 	}
 	return found

@@ -13,11 +13,11 @@ import (
 )
 
 // findSupplement returns the file that dwz moved a debug file's shared entries to.
-func (f *Finder) findSupplement(image *Image, debug debugFile) (*Image, error) {
+func (f *Finder) findSupplement(image, debug *Image) (*Image, error) {
 	link, id := debug.ELF.SupplementLink()
 	for candidate, err := range f.open(places{
 		f.givenFiles,
-		func() []string { return f.linked(image, link, foldersOf(debug.path)) },
+		func() []string { return f.linked(image, link, foldersOf(debug.Path)) },
 		func() []string { return f.inBuildIDFolders(image, id) },
 		func() []string { return f.inSymbolDirs(BaseName(link)) },
 		func() []string { return f.withBuildID(id) },
@@ -46,7 +46,7 @@ func (f *Finder) linked(image *Image, path string, folders []string) []string {
 }
 
 // findPackage returns the .dwp file of a program built with -gsplit-dwarf, or nil. Each unit in it is checked by its ID.
-func (f *Finder) findPackage(image *Image, debug debugFile) *elf.File {
+func (f *Finder) findPackage(image, debug *Image) *elf.File {
 	name := filepath.Base(image.Path) + ".dwp"
 	if target, err := filepath.EvalSymlinks(image.Path); err == nil {
 		name = filepath.Base(target) + ".dwp"
@@ -57,8 +57,8 @@ func (f *Finder) findPackage(image *Image, debug debugFile) *elf.File {
 		given[0], given[i] = given[i], given[0]
 	}
 	for candidate, err := range f.open(places{
-		func() []string { return append(given, image.Path+".dwp", debug.path+".dwp") },
-		func() []string { return within(append(foldersOf(image.Path), foldersOf(debug.path)...), name) },
+		func() []string { return append(given, image.Path+".dwp", debug.Path+".dwp") },
+		func() []string { return within(append(foldersOf(image.Path), foldersOf(debug.Path)...), name) },
 		func() []string { return f.inSymbolDirs(name) },
 	}) {
 		if err == nil && candidate.ELF.Section(".debug_cu_index") != nil {
@@ -84,16 +84,17 @@ func (f *Finder) findSplit(image *Image, name, dir string, accept func(*elf.File
 }
 
 // dwarfConfig says where an image's DWARF is, and how to find the parts that are in other files.
-func (f *Finder) dwarfConfig(image *Image, debug debugFile, trouble *problems) dwarf.Config {
+func (f *Finder) dwarfConfig(image, debug *Image, stored *indexed, trouble *problems) dwarf.Config {
 	return dwarf.Config{
-		Sections: trouble.sections(debug.ELF),
+		Sections: stored.sections("", trouble.sections(debug.ELF)),
 		Order:    debug.ELF.Order,
 		Supplement: func() (dwarf.Sections, error) {
 			supplement, err := f.findSupplement(image, debug)
 			if err != nil {
 				return nil, err
 			}
-			return trouble.sections(supplement.ELF), nil
+			stored.supplement = supplement.Path
+			return stored.sections(supplementPrefix, trouble.sections(supplement.ELF)), nil
 		},
 		Package: func() dwarf.Sections {
 			if file := f.findPackage(image, debug); file != nil {

@@ -25,7 +25,7 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 	parsed.Forget = file.Forget
 	f.onClose(parsed.Close)
 	image := &Image{
-		Path: file.Path, ID: bytes.Clone(parsed.BuildID()), ELF: parsed,
+		Path: file.Path, ID: bytes.Clone(parsed.BuildID()), ELF: parsed, file: file.Info,
 		Arch: cpu.ForMachine(parsed.Machine, parsed.Order), PointerSize: parsed.WordSize,
 		Entry: parsed.Entry, Movable: parsed.Type == stdelf.ET_DYN,
 	}

@@ -17,9 +17,11 @@ func (f *Finder) elfSymbols(image *Image, debug debugFile) *symbol.Table {
 	trouble.add(debug.refusal)
 	addSymbolTables(table, image, debug.ELF, trouble)
 	if hasDWARF(debug.ELF) {
-		config := f.dwarfConfig(image, debug, trouble)
+		stored := f.openIndex(debug.image)
+		config := f.dwarfConfig(image, debug.image, stored, trouble)
 		config.Live = liveCode(image.ELF, table)
 		table.AddDWARF(dwarf.New(config))
+		stored.addTo(table)
 		table.Kind = symbol.DWARF
 	}
 	if golang := symbol.FromGo(image.ELF); golang != nil {

@@ -3,6 +3,7 @@
 package module
 
 import (
+	"io/fs"
 	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
@@ -49,6 +50,9 @@ type Image struct {
 	// linkMap is set if --map was given, and mapMisfit too unless the image is that file.
 	linkMap   *linkMap
 	mapMisfit func() error
+
+	// file is nil for an image that is only in memory.
+	file fs.FileInfo
 
 	// Each format supplies these.
 	symbols func() *symbol.Table

@@ -12,6 +12,7 @@ import (
 type dwarfLines struct {
 	data  *dwarf.Data
 	table *Table
+	index *Index
 	names memo[dwarf.Entry, *functionName]
 }
 
@@ -33,7 +34,11 @@ func (t *Table) AddDWARF(data *dwarf.Data) {
 }
 
 // Prepare reads the units of many addresses.
-func (d *dwarfLines) Prepare(addresses []uint64) { d.data.Prepare(addresses) }
+func (d *dwarfLines) Prepare(addresses []uint64) {
+	if !d.index.usable() {
+		d.data.Prepare(addresses)
+	}
+}
 
 // Lookup implements Lines.
 func (d *dwarfLines) Lookup(address uint64, chain []Frame) []Frame {
@@ -41,6 +46,11 @@ func (d *dwarfLines) Lookup(address uint64, chain []Frame) []Frame {
 }
 
 func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Frame {
+	if d.index.usable() {
+		if found := d.lookupIndexed(address, chain, readable); d.index.usable() {
+			return found
+		}
+	}
 	unit := d.data.UnitAt(address)
 	if unit == nil {
 		return chain
@@ -56,13 +66,7 @@ func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Fram
 		return append(chain, frame)
 	}
 	for ; call != nil; call = call.Caller {
-		name := d.nameOf(call.Entry)
-		if frame.Linkage = name.linkage; name.bare && call.Caller == nil {
-			frame.Linkage = d.symbolName(address, name)
-		}
-		if readable {
-			frame.Function = d.readable(name, frame.Linkage)
-		}
+		d.setName(&frame, d.nameOf(call.Entry), address, call.Caller == nil, readable)
 		chain = append(chain, frame)
 		if call.Caller != nil {
 			frame = Frame{File: lines.File(uint64(call.File)), Line: int(call.Line), Column: int(call.Column)}
@@ -71,12 +75,16 @@ func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Fram
 	return chain
 }
 
-// symbolName returns the linkage name of a function that is not inlined, which the symbol table has even if DWARF does not.
-func (d *dwarfLines) symbolName(address uint64, name *functionName) string {
-	if s, ok := d.table.At(address); ok {
-		return s.Name
+func (d *dwarfLines) setName(frame *Frame, name *functionName, address uint64, outermost, readable bool) {
+	// A function that is not inlined has its linkage name in the symbol table, even if DWARF lacks it.
+	if frame.Linkage = name.linkage; name.bare && outermost {
+		if s, ok := d.table.At(address); ok {
+			frame.Linkage = s.Name
+		}
 	}
-	return name.linkage
+	if readable {
+		frame.Function = d.readable(name, frame.Linkage)
+	}
 }
 
 func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
@@ -120,6 +128,7 @@ func (d *dwarfLines) readable(name *functionName, linkage string) string {
 	}
 	name.once.Do(func() {
 		switch {
+		case name.readable != "":
 		case name.bare:
 			name.readable = functionSignature(name.entry)
 		case isMangled(name.linkage):

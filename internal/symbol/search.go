@@ -104,8 +104,8 @@ func (t *Table) Instances(hint string, matches func(function string) bool) []Ins
 }
 
 func (t *Table) describedInstances(hint string, matches func(string) bool) []Instance {
-	return gather(t, func(unit *dwarf.Unit) (found []Instance) {
-		for call := range unit.Calls() {
+	return gather(t, func(code dwarf.Code) (found []Instance) {
+		for call := range code.Unit.Calls() {
 			if !bytes.Contains(call.Entry.Inherited(stddwarf.AttrName).Text(), []byte(hint)) {
 				continue
 			}
@@ -122,11 +122,11 @@ func (t *Table) describedInstances(hint string, matches func(string) bool) []Ins
 }
 
 // gather searches every unit that has code, on all cores.
-func gather[T any](t *Table, search func(*dwarf.Unit) []T) []T {
+func gather[T any](t *Table, search func(dwarf.Code) []T) []T {
 	if t.DWARF == nil {
 		return nil
 	}
-	units := t.DWARF.CodeUnits()
+	units := t.DWARF.Code()
 	found := make([][]T, len(units))
 	parallel.For(len(units), func(i int) { found[i] = search(units[i]) })
 	return slices.Concat(found...)
@@ -142,7 +142,7 @@ type LineCode struct {
 // CodeOfLines returns the code of every line, from a number on, of the files that match. A line's
 // code includes that of the calls which were inlined there.
 func (t *Table) CodeOfLines(matches func(path string) bool, first int) []LineCode {
-	found := gather(t, func(unit *dwarf.Unit) []LineCode { return unitCode(unit, matches, first) })
+	found := gather(t, func(code dwarf.Code) []LineCode { return unitCode(code.Unit, matches, first) })
 	if len(found) > 0 || t.Kind == DWARF {
 		return found
 	}

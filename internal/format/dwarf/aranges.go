@@ -1,7 +1,6 @@
 package dwarf
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"maps"
 	"slices"
@@ -75,14 +74,54 @@ func (d *Data) scanRanges() span.Map {
 	return newUnitMap(spans)
 }
 
-// CodeUnits returns the units that have code, in the order of the file.
-func (d *Data) CodeUnits() []*Unit {
-	found := map[*Unit]bool{}
-	for _, s := range slices.Concat(d.scanned(), d.listed()) {
-		found[d.unit(s.Owner)] = true
+// Code is a unit, and the addresses that UnitAt gives it.
+type Code struct {
+	Unit   *Unit
+	Ranges []Range
+}
+
+// Code returns the units that have code, in the order of the file.
+func (d *Data) Code() []Code {
+	const unlisted = 1 << 63
+	spans := slices.Concat(d.scanned(), d.listed())
+	for i := range d.scanned() {
+		spans[i].Owner |= unlisted
 	}
-	delete(found, nil)
-	return slices.SortedFunc(maps.Keys(found), func(a, b *Unit) int { return cmp.Compare(a.offset, b.offset) })
+	ranges := map[uint64][]Range{}
+	for _, s := range newUnitMap(spans) {
+		ranges[s.Owner&^unlisted] = append(ranges[s.Owner&^unlisted], Range{s.Low, s.High})
+	}
+	var code []Code
+	for _, offset := range slices.Sorted(maps.Keys(ranges)) {
+		if u := d.unit(offset); u != nil {
+			code = append(code, Code{u, ranges[offset]})
+		}
+	}
+	return code
+}
+
+// Boundaries returns, in order, every address where the unit's line or call may change.
+func (u *Unit) Boundaries() []uint64 {
+	var bounds []uint64
+	add := func(spans span.Map) {
+		for _, s := range spans {
+			bounds = append(bounds, s.Low, s.High)
+		}
+	}
+	for row, end := range u.Lines().Rows() {
+		if end > row.Address {
+			bounds = append(bounds, row.Address)
+		}
+	}
+	add(u.Lines().sequences)
+	u = u.split()
+	add(u.outer().spans)
+	add(u.all().spans)
+	for i := range u.all().functions {
+		add(readCallTree(u.read(u.all().functions[i].pos)).spans)
+	}
+	slices.Sort(bounds)
+	return slices.Compact(bounds)
 }
 
 // Prepare reads the units of many addresses on all cores. It takes them in the

@@ -9,6 +9,7 @@ package dwarf
 import (
 	"debug/dwarf"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -78,12 +79,7 @@ type Data struct {
 func New(config Config) *Data {
 	d := &Data{config: config, abbrevs: map[abbrevKey]func() *abbrevTable{}}
 	d.main = d
-	for name, section := range map[string]*Section{
-		".debug_info": &d.info, ".debug_types": &d.types, ".debug_abbrev": &d.abbrev, ".debug_line": &d.line,
-		".debug_str": &d.str, ".debug_line_str": &d.lineStr, ".debug_str_offsets": &d.strOffsets,
-		".debug_addr": &d.addr, ".debug_aranges": &d.aranges, ".debug_ranges": &d.ranges,
-		".debug_rnglists": &d.rnglists, ".debug_loc": &d.loc, ".debug_loclists": &d.loclists,
-	} {
+	for name, section := range d.sections() {
 		*section = config.Sections.get(name)
 	}
 	d.listed, d.scanned = sync.OnceValue(d.readAranges), sync.OnceValue(d.scanRanges)
@@ -91,6 +87,18 @@ func New(config Config) *Data {
 	d.typeUnits = sync.OnceValue(d.findTypeUnits)
 	return d
 }
+
+func (d *Data) sections() map[string]*Section {
+	return map[string]*Section{
+		".debug_info": &d.info, ".debug_types": &d.types, ".debug_abbrev": &d.abbrev, ".debug_line": &d.line,
+		".debug_str": &d.str, ".debug_line_str": &d.lineStr, ".debug_str_offsets": &d.strOffsets,
+		".debug_addr": &d.addr, ".debug_aranges": &d.aranges, ".debug_ranges": &d.ranges,
+		".debug_rnglists": &d.rnglists, ".debug_loc": &d.loc, ".debug_loclists": &d.loclists,
+	}
+}
+
+// SectionNames lists the sections that are read.
+func SectionNames() []string { return slices.Sorted(maps.Keys(new(Data).sections())) }
 
 // Size returns that of .debug_info, once inflated.
 func (d *Data) Size() uint64 { return d.info.Len() }

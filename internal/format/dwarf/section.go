@@ -30,6 +30,9 @@ func (s Sections) get(name string) Section {
 // Bytes is a Section that is all in memory.
 type Bytes []byte
 
+// Stored marks a Section that need not be inflated.
+func (Bytes) Stored() {}
+
 // Len implements Section.
 func (b Bytes) Len() uint64 { return uint64(len(b)) }
 
@@ -104,7 +107,7 @@ const warmStep = 128 << 10
 // warm inflates .debug_info up to an offset and, beside it, the same share of the
 // other sections: linkers lay them all out in the order of the units.
 func (d *Data) warm(offset uint64) {
-	if _, plain := d.info.(Bytes); plain || offset >= d.info.Len() || offset < d.warmed.Load()+warmStep {
+	if _, stored := d.info.(interface{ Stored() }); stored || offset >= d.info.Len() || offset < d.warmed.Load()+warmStep {
 		return
 	}
 	d.warmed.Store(offset)

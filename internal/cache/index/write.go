@@ -1,0 +1,83 @@
+package index
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cache"
+)
+
+// Contents is a part to be written.
+type Contents struct {
+	Name string
+	Data []byte
+}
+
+// Build writes the index with a key, unless it exists or another process is at it. needed is about how large
+// it will be. parts come in order of importance: those that would take the file past its limit are left out.
+func Build(key Key, source string, needed uint64, parts func() []Contents) error {
+	dir := cache.Dir(cache.Indexes)
+	if dir == "" || key == "" {
+		return errors.New("there is no cache to keep an index in")
+	}
+	// The temporary file is its own lock, so whoever comes after a killed writer takes it over.
+	file, err := claim(filepath.Join(dir, string(key)+".tmp"))
+	if file == nil {
+		return err
+	}
+	defer file.Close()
+	if existing := Open(key); existing != nil {
+		return errors.Join(existing.Close(), os.Remove(file.Name()))
+	}
+	if !hasRoom(dir, min(needed, maxFileSize)) {
+		err = errors.New("the disk is too full for an index")
+	} else if err = write(file, key, source, parts()); err == nil {
+		err = os.Rename(file.Name(), key.path())
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return cache.TrimIndexes(cache.MaxIndexBytes)
+}
+
+func write(file *os.File, key Key, source string, parts []Contents) error {
+	var sums, list []byte
+	err := file.Truncate(0)
+	put := func(data []byte) {
+		if err == nil {
+			_, err = file.Write(data)
+		}
+	}
+	for _, part := range parts {
+		start := len(sums) / 4 * pageSize
+		if len(part.Data) > maxFileSize-maxFileSize/256-start {
+			continue
+		}
+		list = appendNumbers(append(list, part.Name+"\x00"...), start, len(part.Data))
+		padding := make([]byte, -len(part.Data)&(pageSize-1))
+		for page := range slices.Chunk(part.Data, pageSize) {
+			sum := crc32.ChecksumIEEE(page)
+			if len(page) < pageSize {
+				sum = crc32.Update(sum, crc32.IEEETable, padding)
+			}
+			sums = binary.LittleEndian.AppendUint32(sums, sum)
+		}
+		put(part.Data)
+		put(padding)
+	}
+	directory := append(appendNumbers([]byte(string(key)+"\x00"+source+"\x00"), len(sums)/4), list...)
+	trailer := binary.LittleEndian.AppendUint32(appendNumbers(nil, len(directory)), crc32.ChecksumIEEE(directory))
+	put(slices.Concat(sums, directory, trailer, []byte(magic)))
+	return err
+}
+
+func appendNumbers(data []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		data = binary.LittleEndian.AppendUint32(data, uint32(n))
+	}
+	return data
+}

@@ -1,0 +1,138 @@
+package module
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/backtrail/backtrail/internal/cache"
+	"github.com/backtrail/backtrail/internal/cache/index"
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// leastIndexed is the size of .debug_info below which reading it is about as quick as reading an index.
+const leastIndexed = 1 << 20
+
+// The parts of an index: the answers, then the inflated sections, which variables and call sites are read from.
+const (
+	blocksPart       = "blocks"
+	recordsPart      = "records"
+	supplementPrefix = "supplement"
+)
+
+func indexKey(debug *Image) index.Key {
+	if debug.file == nil || debug.IsObject() || debug.ELF.Section(".debug_info").Contents().Len() < leastIndexed || cache.Root() == "" {
+		return ""
+	}
+	return index.KeyOf(debug.Path, debug.file, debug.ID)
+}
+
+// indexed is a debug file's index, which it may not have yet.
+type indexed struct {
+	file *index.File
+	// supplement is the path of the dwz file, once that has been found.
+	supplement string
+}
+
+// openIndex opens a debug file's index. If there is no sound one, it asks for one when the finder closes.
+func (f *Finder) openIndex(debug *Image) *indexed {
+	key := indexKey(debug)
+	x := &indexed{file: index.Open(key)}
+	f.onClose(func() error {
+		if key != "" && (x.file == nil || x.file.Damaged()) {
+			index.Request(f.ctx, debug.Path, x.supplement)
+		}
+		if x.file == nil {
+			return nil
+		}
+		x.file.Touch()
+		return x.file.Close()
+	})
+	return x
+}
+
+func (x *indexed) addTo(table *symbol.Table) {
+	if x.file == nil {
+		return
+	}
+	blocks, hasBlocks := x.file.Part(blocksPart)
+	if records, ok := x.file.Part(recordsPart); ok && hasBlocks {
+		table.UseIndex(&symbol.Index{Blocks: blocks, Records: records, Damaged: x.file.Damaged})
+	}
+}
+
+// sections puts the index's inflated copies in front of a file's own sections.
+func (x *indexed) sections(prefix string, own dwarf.Sections) dwarf.Sections {
+	if x.file == nil {
+		return own
+	}
+	return func(name string) dwarf.Section {
+		section := own(name)
+		if part, ok := x.file.Part(prefix + name); ok && section != nil && part.Len() == section.Len() {
+			return storedSection{part, section}
+		}
+		return section
+	}
+}
+
+// storedSection falls back on the debug file where the index is damaged.
+type storedSection struct {
+	index.Part
+	own dwarf.Section
+}
+
+func (s storedSection) Range(offset, size uint64) []byte {
+	if data := s.Part.Range(offset, size); data != nil {
+		return data
+	}
+	return s.own.Range(offset, size)
+}
+
+// Stored tells the DWARF reader that there is nothing to inflate ahead.
+func (storedSection) Stored() {}
+
+// BuildIndex writes the index of a file that holds DWARF, unless it has one.
+func (f *Finder) BuildIndex(debug *Image) error {
+	if !hasDWARF(debug.ELF) || indexKey(debug) == "" {
+		return fmt.Errorf("%s has no DWARF that an index would speed up", debug.Path)
+	}
+	sections := compressedSections("", debug.ELF)
+	if link, _ := debug.ELF.SupplementLink(); link != "" {
+		if supplement, err := f.findSupplement(debug, debug); err == nil {
+			sections = append(sections, compressedSections(supplementPrefix, supplement.ELF)...)
+		}
+	}
+	needed := debug.ELF.Section(".debug_info").Contents().Len() / 4
+	for _, s := range sections {
+		needed += s.Contents().Len()
+	}
+	source, _ := filepath.Abs(debug.Path)
+	return index.Build(indexKey(debug), source, needed, func() []index.Contents {
+		parts := make([]index.Contents, len(sections))
+		parallel.For(len(sections), func(i int) {
+			// A damaged section is stored empty, and so is never used.
+			data, _ := sections[i].Data()
+			parts[i] = index.Contents{Name: sections[i].part, Data: data}
+		})
+		if blocks, records, ok := debug.Symbols().BuildIndex(); ok {
+			return append([]index.Contents{{Name: blocksPart, Data: blocks}, {Name: recordsPart, Data: records}}, parts...)
+		}
+		return parts
+	})
+}
+
+type namedSection struct {
+	*elf.Section
+	part string
+}
+
+func compressedSections(prefix string, file *elf.File) (sections []namedSection) {
+	for _, name := range dwarf.SectionNames() {
+		if s := file.Section(name); s != nil && s.IsCompressed() {
+			sections = append(sections, namedSection{s, prefix + name})
+		}
+	}
+	return sections
+}
