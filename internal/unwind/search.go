@@ -43,7 +43,8 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 		return Frame{}, false
 	}
 	method := frame.site.method
-	if !expected && strength != certain {
+	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
+	if pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0; !expected && !pushes && strength != certain {
 		method = Scan
 	}
 	caller, end := w.apply(frame, &r, method)

@@ -42,6 +42,11 @@ func (w *Walker) describeWindows(at *site) {
 		at.method = CFI
 	case listed && table.Search:
 		at.rule, at.method = table, CFI
+	case listed && !pc.IsReturn() && w.arch == cpu.AMD64 && len(table.Saved) == 1 && table.CFA.Offset == 8:
+		// Some versions of memcpy and memset push registers that their tables do not mention.
+		if r, ok := image.RuleFromCode(pc, false); ok && r.CFA.Offset > 8 {
+			at.rule, at.method = r, Prologue
+		}
 	case at.method == "" && !pc.IsReturn() && w.arch == cpu.AMD64 && image.PE != nil:
 		// What the tables leave out is a leaf, though some in assembly push a little.
 		at.rule, at.method = w.entryRule(), Prologue

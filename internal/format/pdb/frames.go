@@ -111,13 +111,40 @@ func (f *File) ruleFromSize(address uint32, exact bool) (rule.Rule, bool) {
 	} else {
 		r.CFA.Offset += size
 		r.Search = frame.flags&hasAlloca != 0 || frame.flags>>localPointerShift&3 != frame.flags>>paramPointerShift&3
+		// MSVC, which alone gives a prologue's size, leaves the registers that it pushes out of the frame's.
+		if home := p.homeOffset(h); h.body != 0 && home >= r.CFA.Offset {
+			r.CFA.Offset = home
+		} else if h.body != 0 {
+			r.Search = true
+		}
 	}
-	if size > 0 {
+	if size > 0 || h.body != 0 {
 		for _, register := range []rule.Register{3, 4, 5, rbp, 12, r13, 14, 15} {
 			r.Set(rule.Saved{Register: register, How: rule.Undefined})
 		}
 	}
 	return r, true
+}
+
+// homeOffset returns how far above rsp the first argument's slot is, which is the CFA, or zero if that is not given.
+func (p *procedure) homeOffset(h header) (first int64) {
+	count, seen := int64(p.module.file.countParameters(h.signature)), int64(0)
+	for c := p.module.children(p.owner); c.Left() > 0 && seen < count; {
+		if kind, body := nextRecord(&c); kind == symRegisterRelative {
+			offset := body.Int(4)
+			if body.Skip(4); seen == 0 {
+				first = offset
+			}
+			if body.U16() != codeViewRSP || offset != first+8*seen {
+				return 0
+			}
+			seen++
+		}
+	}
+	if seen < count {
+		return 0
+	}
+	return first
 }
 
 // Extent implements rule.Table.

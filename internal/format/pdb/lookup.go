@@ -80,6 +80,10 @@ func (p *procedure) readNames() (name, linkage string) {
 			linkage = public
 		}
 	}
+	if f.plainName(h.name) == linkage {
+		// The assembler decorates a procedure's own name too.
+		name = linkage
+	}
 	if externC := linkage == name; p.module.cPlusPlus && !externC && name != "" {
 		name += f.parameterList(h.signature)
 	}

@@ -140,8 +140,8 @@ func (f *File) parseDBI() error {
 	f.original = f.Sections
 	if original := pe.ParseSections(f.optional[optionalOriginalSections].all()); len(original) > 0 {
 		f.original = original
-		f.toSource, f.fromSource = f.optional[optionalToSource].all(), f.optional[optionalFromSource].all()
 	}
+	f.toSource, f.fromSource = f.optional[optionalToSource].all(), f.optional[optionalFromSource].all()
 	f.publics = newPublics(publicStream, recordStream)
 	f.modules = sync.OnceValue(func() []*module { return f.readModules(dbi.cursor(dbiHeaderSize, moduleSize)) })
 	f.contributions = sync.OnceValue(func() contributions {

@@ -103,7 +103,8 @@ func (p *procedure) bodyStart(h header) uint32 {
 	if h.body != 0 {
 		return h.start + h.body
 	}
-	if first, ok := p.module.rowAt(h.start); ok && h.epilogue == 0 && first.end-h.start < h.size {
+	frame := p.frameInfo()
+	if first, ok := p.module.rowAt(h.start); ok && h.epilogue == 0 && frame.size+frame.savedRegisters > 0 && first.end-h.start < h.size {
 		return first.end
 	}
 	return 0

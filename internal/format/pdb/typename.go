@@ -29,11 +29,22 @@ func spaced(before string) string {
 	return before + " "
 }
 
-// TypeName returns a type as the source would declare it.
-func (f *File) TypeName(index TypeIndex) string { return f.declare(index, 0).String() }
+// speller writes types: as the source would declare them or, within a function's name,
+// as the demangler does ("char const*"), so that a PDB and DWARF give the same name.
+type speller struct {
+	*File
+	demangled bool
+}
 
-func (f *File) declare(index TypeIndex, depth int) declarator {
-	if cached, ok := f.typeNames.Load(index); ok {
+// TypeName returns a type as the source would declare it.
+func (f *File) TypeName(index TypeIndex) string { return speller{f, false}.declare(index, 0).String() }
+
+func (f speller) declare(index TypeIndex, depth int) declarator {
+	key := uint64(index)
+	if f.demangled {
+		key |= 1 << 32
+	}
+	if cached, ok := f.typeNames.Load(key); ok {
 		return cached.(declarator)
 	}
 	d := declarator{before: "..."}
@@ -42,28 +53,31 @@ func (f *File) declare(index TypeIndex, depth int) declarator {
 			d = whole
 		}
 	}
-	f.typeNames.Store(index, d)
+	f.typeNames.Store(key, d)
 	return d
 }
 
-func (f *File) compose(index TypeIndex, depth int) declarator {
+func (f speller) compose(index TypeIndex, depth int) declarator {
 	kind, c := f.types.record(index)
 	switch kind {
 	case 0:
 		t := builtIn(index)
 		if t.Kind == Pointer {
-			return pointerTo(f.declare(t.Element, depth), "*")
+			return f.pointerTo(f.declare(t.Element, depth), "*")
 		}
 		return declarator{before: cmp.Or(t.Tag, "...")}
 	case leafModifier:
 		d := f.declare(TypeIndex(c.U32()), depth)
 		qualifiers := [4]string{"", "const ", "volatile ", "const volatile "}[c.U16()&3]
+		if f.demangled {
+			return declarator{strings.TrimSpace(d.before + " " + qualifiers), d.after}
+		}
 		if strings.HasSuffix(d.before, "*") {
 			return declarator{d.before + strings.TrimSpace(qualifiers), d.after}
 		}
 		return declarator{qualifiers + d.before, d.after}
 	case leafPointer:
-		return pointerTo(f.declare(TypeIndex(c.U32()), depth), f.pointerSign(&c, depth))
+		return f.pointerTo(f.declare(TypeIndex(c.U32()), depth), f.pointerSign(&c, depth))
 	case leafArray:
 		t := f.Type(index)
 		d := f.declare(t.Element, depth)
@@ -75,7 +89,7 @@ func (f *File) compose(index TypeIndex, depth int) declarator {
 	return declarator{before: cmp.Or(string(readTagged(kind, c).name), "...")}
 }
 
-func (f *File) pointerSign(c *cursor.Cursor, depth int) string {
+func (f speller) pointerSign(c *cursor.Cursor, depth int) string {
 	const constant = 1 << 10
 	sign, attributes := "*", c.U32()
 	switch attributes >> 5 & 7 {
@@ -86,15 +100,21 @@ func (f *File) pointerSign(c *cursor.Cursor, depth int) string {
 	case modeDataMember, modeMethod:
 		sign = f.declare(TypeIndex(c.U32()), depth).before + "::*"
 	}
-	if attributes&constant != 0 {
-		sign += "const"
+	switch {
+	case attributes&constant == 0:
+		return sign
+	case f.demangled:
+		return sign + " const"
 	}
-	return sign
+	return sign + "const"
 }
 
-func pointerTo(target declarator, sign string) declarator {
+func (f speller) pointerTo(target declarator, sign string) declarator {
 	if target.after != "" && target.after[0] != ')' {
 		return declarator{spaced(target.before) + "(" + sign, ")" + target.after}
+	}
+	if f.demangled && !strings.Contains(sign, "::") {
+		return declarator{target.before + sign, target.after}
 	}
 	return declarator{spaced(target.before) + sign, target.after}
 }
@@ -113,10 +133,10 @@ func (f *File) signature(index TypeIndex) (arguments cursor.Cursor, this TypeInd
 	return list.Sub(4 * uint64(list.U32())), this, listKind == leafArguments && (kind == leafProcedure || kind == leafMemberFunction)
 }
 
-// parameterList returns what follows a C++ function's name, such as "(int, char *) const".
-func (f *File) parameterList(index TypeIndex) string { return f.parameters(index, 0) }
+// parameterList returns what follows a C++ function's name, such as "(int, char*) const".
+func (f *File) parameterList(index TypeIndex) string { return speller{f, true}.parameters(index, 0) }
 
-func (f *File) parameters(index TypeIndex, depth int) string {
+func (f speller) parameters(index TypeIndex, depth int) string {
 	arguments, this, ok := f.signature(index)
 	if !ok {
 		return ""

@@ -1,0 +1,37 @@
+// Throws as MSVC's C++ runtime does, in a program that has no runtime.
+#ifdef _WIN64
+#define ON_X64(x) , x
+#else
+#define ON_X64(x)
+#endif
+using Word = decltype(sizeof 0);
+
+extern "C" {
+__declspec(dllimport) void __stdcall RaiseException(unsigned, unsigned, unsigned, const Word *);
+extern const char __ImageBase;
+extern const void *const typeInfoTable __asm__("??_7type_info@@6B@") = nullptr;
+}
+
+struct _ThrowInfo;
+extern "C" void __stdcall _CxxThrowException(void *object, _ThrowInfo *info)
+{
+    const Word parameters[] = {0x19930520, Word(object), Word(info) ON_X64(Word(&__ImageBase))};
+    RaiseException(0xe06d7363, 1, sizeof parameters / sizeof(Word), parameters);
+}
+
+namespace bank {
+struct Error {};
+template <class T> struct Overdrawn : Error { T amount; };
+
+__declspec(noinline) int withdraw(int amount)
+{
+    if (amount > 10)
+        throw Overdrawn<int>{{}, amount}; // @withdraw
+    return amount;
+}
+}
+
+extern "C" int start()
+{
+    return bank::withdraw(11) + 1; // @start
+}
