@@ -125,8 +125,13 @@ func (r *recovery) guessFramePointer(frame *Frame) (Frame, link) {
 	if frame.site.rule.CFA.Expression != nil {
 		register = r.framePointer(frame.Thumb)
 	}
-	trial := *frame
-	for fp := frame.SP; fp < min(frame.SP+reach, r.stackTop(frame.SP)) && r.guesses < mostGuesses; fp += word {
+	trial, first, last := *frame, frame.SP, min(frame.SP+reach, r.stackTop(frame.SP))
+	if !frame.site.checkable && r.arch.LR == cpu.None {
+		// With no calls to check, any stale record would pass. Only the one that a callee saved counts.
+		saved, _ := r.snapshot.Pointer(frame.SP - 2*word)
+		first, last = max(first, saved), min(last, saved+word)
+	}
+	for fp := first; fp < last && r.guesses < mostGuesses; fp += word {
 		r.guesses++
 		trial.State = &State{Registers: frame.State.Registers}
 		trial.State.Registers.Put(register, fp)

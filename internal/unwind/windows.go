@@ -64,7 +64,7 @@ func (w *Walker) pastWindowsCode(frame *Frame) (Frame, End) {
 		return Frame{}, NoUnwindInfo
 	}
 	caller, end := w.byFramePointer(frame)
-	if fp := frame.State.Registers.Value(w.arch.FP); end != "" && fp >= frame.SP && w.startsThread(frame, fp+uint64(w.arch.PointerSize)) {
+	if fp := frame.State.Registers.Value(w.arch.FP); end != "" && frame.PC.IsReturn() && fp >= frame.SP && w.startsThread(frame, fp+uint64(w.arch.PointerSize)) {
 		end = Complete
 	}
 	return caller, end

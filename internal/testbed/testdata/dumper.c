@@ -12,6 +12,8 @@ static BOOL write_dump(const char *path, MINIDUMP_TYPE type, HANDLE process, DEB
     EXCEPTION_POINTERS pointers = {&event->u.Exception.ExceptionRecord, &context};
     MINIDUMP_EXCEPTION_INFORMATION exception = {event->dwThreadId, &pointers, FALSE};
 
+    /* Left to load the modules itself, Wine copies their unwind data a few bytes at a time, for seconds. */
+    SymInitialize(process, NULL, FALSE);
     return GetThreadContext(OpenThread(THREAD_ALL_ACCESS, FALSE, event->dwThreadId), &context) &&
            MiniDumpWriteDump(process, event->dwProcessId, file, type, &exception, NULL, NULL) &&
            CloseHandle(file);
