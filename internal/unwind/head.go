@@ -14,6 +14,8 @@ type head struct {
 	slot  uint64
 	chain chain
 	route *route
+	// disputed marks the frame at which two chains that are as good as each other meet.
+	disputed bool
 }
 
 // returnAddresses yields, from one slot up to another, each that holds what could be a return address.
@@ -122,114 +124,4 @@ func (r *recovery) heads(from, to uint64, goal *goal) iter.Seq[*head] {
 			}
 		}
 	}
-}
-
-// standing says how much a head is believed. Any standing beats all lower ones.
-func (h *head) standing() int {
-	switch {
-	case h.chain.steps == 0 && h.route.fit != exact:
-		// A bare word has passed no test but one, and the stack is full of stale copies.
-		if h.chain.end == Complete {
-			return 1
-		}
-		return 0
-	case h.chain.end != Complete && h.chain.proofs < 2 && h.route.fit != exact:
-		return 2
-	case h.route.fit != exact:
-		return 3
-	}
-	return 4
-}
-
-// bestHead returns the innermost frame between two slots that the evidence supports, or nil.
-//
-// Stale return addresses lie in the uninitialized variables of live frames, so a
-// chain that starts with one soon joins the true chain. All chains thus form a
-// tree, and the search ends once the lowest good one has been proved for a way up.
-func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
-	var best *head
-	for h := range r.heads(from, to, goal) {
-		switch {
-		case h.standing() == 0:
-		case best == nil:
-			best = h
-		case best.standing() > 2 && h.slot > r.settledAt(best):
-			return best
-		case r.passesThrough(best, h.position):
-			if best.chain.next == h.position && best.chain.first != certain && h.standing() > best.standing() {
-				best = h
-			}
-		case goal.damaged && best.standing() > 2 && !r.mayReach(h, best.slot):
-		case h.standing() > best.standing(), h.standing() == 2 && best.standing() == 2:
-			best = h
-		case h.standing() == best.standing():
-			best = r.sharedHead(best, h, goal)
-		}
-	}
-	return best
-}
-
-// mayReach reports whether the frame of a head's callee can reach down past an
-// intact slot. If it cannot, the callee's own return address would have survived too.
-func (w *Walker) mayReach(h *head, slot uint64) bool {
-	for _, to := range w.targetsOf(h.site) {
-		if to.function == nil || w.familyOf(to.function).open {
-			return true
-		}
-		for _, member := range w.familyOf(to.function).members {
-			for inner := range w.callSites(member) {
-				size, sized := w.frameSize(inner)
-				lowest := h.sp - size - uint64(w.arch.PointerSize)
-				if w.arch.LR != cpu.None {
-					offsets, all := w.returnOffsets(inner)
-					sized = sized && all
-					lowest = h.sp - size + uint64(slices.Min(append(offsets, 0)))
-				}
-				if !sized || lowest < slot {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// settledAt returns the address above which no rival can challenge a head.
-func (r *recovery) settledAt(h *head) uint64 {
-	const (
-		proofsNeeded = 2
-		mostSteps    = 8
-	)
-	at, c := h.position, h.chain
-	for steps := 0; c.steps > 0 && h.chain.proofs-c.proofs < proofsNeeded && steps < mostSteps; steps++ {
-		at, c = c.next, r.chains[c.next]
-	}
-	if c.steps == 0 {
-		return r.stackTop(at.sp)
-	}
-	return at.sp
-}
-
-func (r *recovery) passesThrough(h *head, through position) bool {
-	at := h.position
-	for r.chains[at].steps > 0 && at.sp < through.sp {
-		at = r.chains[at].next
-	}
-	return at == through
-}
-
-// sharedHead returns the innermost frame that two chains have in common. Chains
-// that never meet cannot both be at the top of the stack, so it takes the higher.
-func (r *recovery) sharedHead(low, high *head, goal *goal) *head {
-	a, b := low.position, high.position
-	for a != b {
-		if a.sp > b.sp {
-			a, b = b, a
-		}
-		if r.chains[a].steps == 0 {
-			return high
-		}
-		a = r.chains[a].next
-	}
-	return &head{position: a, slot: low.slot, chain: r.chains[a], route: goal.routeFrom(a).vague()}
 }

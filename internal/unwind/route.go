@@ -3,7 +3,7 @@ package unwind
 import "slices"
 
 // mostExpanded bounds the functions whose calls are followed for one gap.
-const mostExpanded = 400
+const mostExpanded = 100
 
 // fit is how well the calls below a frame can fill a gap in the stack.
 type fit int
@@ -24,6 +24,8 @@ type route struct {
 	ways int
 	// others is set if there may be more ways, through pointers.
 	others bool
+	// misses is set if some way arrives at the goal's function at the wrong depth, or may.
+	misses bool
 	// The first exact way runs in function, which calls at site and goes on by rest.
 	// site is nil if the way has arrived; sameSite is set if no other call would serve as well.
 	function *function
@@ -32,8 +34,16 @@ type route struct {
 	rest     *route
 }
 
-// vague returns a route that claims no frames.
-func (r *route) vague() *route { return &route{fit: max(r.fit, open), others: true} }
+// isProof reports whether a route fits too well for chance. In a large program
+// some long way adds up to almost any gap, so one counts only if there can be no other.
+func (r *route) isProof() bool {
+	const short = 4
+	length := 0
+	for way := r; way.function != nil; way = way.rest {
+		length++
+	}
+	return r.ways == 1 && (!r.others || length <= 1 || length <= short && !r.misses)
+}
 
 // goal is the last frame that is known below a gap.
 type goal struct {
@@ -44,9 +54,9 @@ type goal struct {
 	// floor is where the unexplained stack starts.
 	floor uint64
 	// damaged is set if the gap was overwritten, and not merely unreadable.
-	damaged  bool
-	routes   map[routeKey]*route
-	expanded int
+	damaged         bool
+	routes          map[routeKey]*route
+	expanded, depth int
 }
 
 type routeKey struct {
@@ -84,6 +94,9 @@ func (g *goal) routeFrom(from position) *route {
 		if to.function == nil || g.familyOf(to.function).open {
 			sum.add(&route{fit: open, others: true})
 		}
+		if to.function != nil && g.site.code && g.leadsTo(to, g.site) == certain {
+			sum.misses = true
+		}
 		if to.function != nil {
 			for _, member := range g.familyOf(to.function).members {
 				sum.add(g.routeWithin(member, from.sp))
@@ -101,10 +114,12 @@ func (g *goal) routeWithin(f *function, cfa uint64) *route {
 	}
 	sum := &route{}
 	g.routes[key] = sum
-	if g.expanded++; g.expanded > mostExpanded {
-		sum.add(&route{fit: open, others: true})
-		return sum
+	if g.expanded++; g.expanded > mostExpanded && g.depth > 0 {
+		delete(g.routes, key)
+		return &route{fit: open, others: true, misses: true}
 	}
+	g.depth++
+	defer func() { g.depth-- }()
 	for at := range g.callSites(f) {
 		size, sized := g.frameSize(at)
 		if !sized {
@@ -112,7 +127,7 @@ func (g *goal) routeWithin(f *function, cfa uint64) *route {
 		} else if size > 0 && cfa-g.cfa >= size {
 			here := position{at, cfa - size}
 			rest := g.routeFrom(here)
-			sum.add(&route{fit: rest.fit, ways: rest.ways, others: rest.others, function: f, position: here, sameSite: true, rest: rest})
+			sum.add(&route{fit: rest.fit, ways: rest.ways, others: rest.others, misses: rest.misses, function: f, position: here, sameSite: true, rest: rest})
 		}
 	}
 	return sum
@@ -120,12 +135,12 @@ func (g *goal) routeWithin(f *function, cfa uint64) *route {
 
 // add counts in more ways.
 func (r *route) add(more *route) {
-	r.fit, r.others = max(r.fit, more.fit), r.others || more.others
+	r.fit, r.others, r.misses = max(r.fit, more.fit), r.others || more.others, r.misses || more.misses
 	switch {
 	case more.ways == 0:
 	case r.ways == 0:
 		more := *more
-		more.fit, more.others = r.fit, r.others
+		more.fit, more.others, more.misses = r.fit, r.others, r.misses
 		*r = more
 	case r.ways == 1 && more.ways == 1 && sameFrames(r, more):
 		r.sameSite = r.sameSite && r.site == more.site
@@ -147,7 +162,7 @@ func sameFrames(a, b *route) bool {
 // inferredFrames returns the frames, innermost first, that must lie between a
 // head and the goal, and how much of the stack they leave unexplained.
 func (g *goal) inferredFrames(h *head) (frames []Frame, lost uint64) {
-	if way := h.route; way.ways == 1 {
+	if way := h.route; way.isProof() {
 		for cfa := h.sp; way.function != nil; cfa, way = way.sp, way.rest {
 			frame := g.bareFrame(way.position, Inferred)
 			if !way.sameSite {
@@ -162,7 +177,7 @@ func (g *goal) inferredFrames(h *head) (frames []Frame, lost uint64) {
 	}
 	lost = h.sp - min(h.sp, g.floor)
 	callee, size := g.soleCallee(h.site)
-	if callee == nil || !g.damaged || g.cfa == 0 || size >= lost {
+	if callee == nil || h.disputed || !g.damaged || g.cfa == 0 || size >= lost {
 		return nil, lost
 	}
 	frame := g.entryFrame(callee, Inferred)
