@@ -76,7 +76,12 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 		frame.Damage = &Damage{Start: frame.SP, End: frame.SP}
 		frame.State.CFA, frame.State.ReturnSlot, frame.State.Saved = 0, 0, nil
 	}
-	return r.cross(g, frame.Damage, r.headAbove(frame.Damage, g))
+	h := r.headAbove(frame.Damage, g)
+	if h == nil && r.mayStartCoroutine(frame) {
+		frame.Damage = nil
+		return Frame{}, nil, NoUnwindInfo
+	}
+	return r.cross(g, frame.Damage, h)
 }
 
 // headAbove returns the best head above a goal, or nil. The damage may be nil.

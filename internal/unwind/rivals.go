@@ -44,7 +44,7 @@ func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
 		case h.standing() == unfounded:
 		case best == nil:
 			best = h
-		case best.standing() == verified && h.slot > r.settledAt(best):
+		case best.standing() != unfinished && h.slot > r.settledAt(best):
 			return best
 		case r.passesThrough(best, h.position):
 			// A frame that only a pointer can have called may be an earlier callee's.
@@ -142,15 +142,20 @@ func (r *recovery) settledAt(h *head) uint64 {
 	const (
 		proofsNeeded = 2
 		mostSteps    = 8
+		rootReach    = 8 << 10
 	)
 	at, c := h.position, h.chain
 	for steps := 0; c.steps > 0 && h.chain.proofs-c.proofs < proofsNeeded && steps < mostSteps; steps++ {
 		at, c = c.next, r.chains[c.next]
 	}
-	if c.steps == 0 {
-		return r.stackTop(at.sp)
+	switch {
+	case c.steps > 0:
+		return at.sp
+	case c.end == Complete:
+		// Further up may be another stack, as it is where coroutines get theirs from malloc.
+		return at.sp + rootReach
 	}
-	return at.sp
+	return r.stackTop(at.sp)
 }
 
 func (r *recovery) passesThrough(h *head, through position) bool {

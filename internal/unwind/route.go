@@ -1,6 +1,10 @@
 package unwind
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
 
 // mostExpanded bounds the functions whose calls are followed for one gap.
 const mostExpanded = 100
@@ -177,7 +181,8 @@ func (g *goal) inferredFrames(h *head) (frames []Frame, lost uint64) {
 	}
 	lost = h.sp - min(h.sp, g.floor)
 	callee, size := g.soleCallee(h.site)
-	if callee == nil || h.disputed || !g.damaged || g.cfa == 0 || size >= lost {
+	// On AArch64 each callee keeps the return address in a different place, so those of earlier calls survive.
+	if callee == nil || h.disputed || g.arch == cpu.ARM64 || !g.damaged || g.cfa == 0 || size >= lost {
 		return nil, lost
 	}
 	frame := g.entryFrame(callee, Inferred)

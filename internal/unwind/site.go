@@ -104,17 +104,6 @@ func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
 	return image.ExactRule(pc.Lookup())
 }
 
-// describeContextStart recognizes the return address that makecontext and
-// coroutine libraries plant: the first instruction of a function that never returns.
-func (w *Walker) describeContextStart(at *site) {
-	image, address := at.module.Image(), at.pc.Address()-at.module.Bias
-	for _, s := range image.Symbols().Lookup(address, nil) {
-		if s.Function == "__start_context" || s.Function == "__startcontext" || s.Function == "make_fcontext" {
-			*at = site{pc: cpu.Exact(at.pc.Address()), thumb: at.thumb, module: at.module, code: true, root: true}
-		}
-	}
-}
-
 // describeFromMemory reads code that belongs to no file, such as a JIT compiler's.
 func (w *Walker) describeFromMemory(at *site) {
 	const reach = 64 << 10

@@ -139,7 +139,7 @@ func (w *Walker) callerOf(frame *Frame) (Frame, End) {
 	}
 	caller, end := w.apply(frame, &at.rule, at.method)
 	if end == "" && !w.isReturnSite(caller.site) {
-		if end = Damaged; w.snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) {
+		if end = Damaged; w.snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) || w.startsProcess(frame) {
 			end = Complete
 		}
 	}
