@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail/internal/cache/index"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -53,8 +55,8 @@ var commands []func() *cobra.Command
 // NewRoot returns the whole command tree.
 func NewRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "backtrail",
-		Short:         "Tell how a C, C++ or Rust program got to where it is",
+		Use:   "backtrail",
+		Short: "Tell how a C, C++ or Rust program got to where it is",
 		Long: `Tell how a C, C++ or Rust program got to where it is: why it crashed, or where
 it hangs, and the calls that led there.`,
 		Example: `  backtrail run -- ./server       run a program, and explain its crash
@@ -77,7 +79,9 @@ func Main(args []string) int {
 	if root.SetArgs(args[1:]); calledAsAddr2line(args[0]) {
 		root.SetArgs(append([]string{"addr2line"}, args[1:]...))
 	}
-	cmd, err := root.ExecuteC()
+	ctx, lacking := index.Gather(context.Background())
+	defer buildInBackground(lacking)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
