@@ -37,8 +37,8 @@ func (r *Reader) parameter(offset uint64) (uint64, bool) {
 	return r.passed(entryKey{frame: r.index, parameter: r.scope.Links.ParameterID(offset)})
 }
 
-// passed asks the caller what it passed. Answers are kept, since a recursion
-// hands one value down through every frame.
+// passed asks the caller what it passed. The answers of callers further out are
+// kept, since a recursion hands one value down through every frame.
 func (r *Reader) passed(key entryKey) (uint64, bool) {
 	result, known := r.entries[key]
 	if !known && r.nesting < maxEntryNesting {
@@ -47,10 +47,9 @@ func (r *Reader) passed(key entryKey) (uint64, bool) {
 		result.value, result.ok = r.askCaller(key)
 		r.nesting--
 		r.resume(here)
-		if r.entries == nil {
-			r.entries = map[entryKey]entryResult{}
+		if r.nesting > 0 {
+			r.entries[key] = result
 		}
-		r.entries[key] = result
 	}
 	return result.value, result.ok
 }

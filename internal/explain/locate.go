@@ -27,6 +27,9 @@ func (r *Reader) object(v *symbol.Variable) object {
 
 // locate evaluates a location in the current frame.
 func (r *Reader) locate(t *symbol.Type, location []byte) object {
+	if len(location) == 0 {
+		return object{Type: t, absent: optimizedOut}
+	}
 	// Evaluating one location may evaluate others, so the buffer is taken, not shared.
 	pieces := r.pieces[:0]
 	r.pieces, r.usedThreadLocal = nil, false
@@ -40,7 +43,11 @@ func (r *Reader) locate(t *symbol.Type, location []byte) object {
 	case len(pieces) == 1 && pieces[0].Kind == dwarfexpr.InMemory && pieces[0].Bits == 0:
 		return object{Type: t, address: pieces[0].Address}
 	}
-	parts, at := newAssembly(t.Size), uint64(0)
+	parts, at := r.spare, uint64(0)
+	if r.spare = nil; parts == nil {
+		parts = new(assembly)
+	}
+	parts.reset(t.Size)
 	for _, piece := range pieces {
 		if piece.Bits == 0 {
 			piece.Bits = t.Size * 8

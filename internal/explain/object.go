@@ -41,10 +41,14 @@ type assembly struct {
 	implicit map[uint64]dwarfexpr.Piece
 }
 
-func newAssembly(size uint64) *assembly {
+func newAssembly(size uint64) *assembly { return new(assembly).reset(size) }
+
+// reset makes the assembly one of some size, of which nothing is known.
+func (a *assembly) reset(size uint64) *assembly {
 	size = min(size, maxAssembled)
-	both := make([]byte, 2*size)
-	return &assembly{data: both[:size], known: both[size:]}
+	both := append(a.data[:0], make([]byte, 2*size)...)
+	*a = assembly{data: both[:size], known: both[size:]}
+	return a
 }
 
 // put copies bits from one bit offset to another, as far as both sides reach.

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
@@ -27,8 +28,8 @@ type Inspector struct {
 	options     Options
 	environment *environment
 	stackOwners func() map[*snapshot.Region]*snapshot.Thread
-	// scopes maps a scopeKey to a func() *symbol.Scope.
-	scopes sync.Map
+	scopes      map[scopeKey]func() *symbol.Scope
+	mu          sync.RWMutex
 }
 
 type scopeKey struct {
@@ -39,7 +40,7 @@ type scopeKey struct {
 
 // NewInspector returns an inspector, which reads nothing until it is asked.
 func NewInspector(snap *snapshot.Snapshot, options Options) *Inspector {
-	in := &Inspector{snap: snap, options: options, environment: newEnvironment(snap)}
+	in := &Inspector{snap: snap, options: options, environment: newEnvironment(snap), scopes: map[scopeKey]func() *symbol.Scope{}}
 	in.stackOwners = sync.OnceValue(in.findStackOwners)
 	return in
 }
@@ -52,16 +53,24 @@ func (in *Inspector) scopeOf(frame *unwind.Frame, detail symbol.Detail) *symbol.
 		return &noScope
 	}
 	key := scopeKey{frame.Module, frame.Offset(), detail}
-	load, ok := in.scopes.Load(key)
-	if !ok {
-		load, _ = in.scopes.LoadOrStore(key, sync.OnceValue(func() *symbol.Scope {
-			if scope := key.module.Image().Symbols().Scope(key.offset, key.detail); scope != nil {
-				return scope
-			}
-			return &noScope
-		}))
+	in.mu.RLock()
+	load := in.scopes[key]
+	in.mu.RUnlock()
+	if load == nil {
+		load = in.addScope(key)
 	}
-	return load.(func() *symbol.Scope)()
+	return load()
+}
+
+func (in *Inspector) addScope(key scopeKey) func() *symbol.Scope {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.scopes[key] == nil {
+		in.scopes[key] = sync.OnceValue(func() *symbol.Scope {
+			return cmp.Or(key.module.Image().Symbols().Scope(key.offset, key.detail), &noScope)
+		})
+	}
+	return in.scopes[key]
 }
 
 // Prepare reads, on all cores, the scopes that Variables will need for some stacks.
@@ -103,6 +112,9 @@ type Reader struct {
 	nesting int
 	pieces  []dwarfexpr.Piece
 	text    []byte
+	// spare points at scratch while the next object that is assembled may use it.
+	spare   *assembly
+	scratch assembly
 	layouts []*layout
 	damage  []span
 	// byAddress holds the indexes of the frames in order of their CFAs.
@@ -122,7 +134,7 @@ type position struct {
 
 // Reader returns a reader of a stack's frames.
 func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
-	r := &Reader{Inspector: in, stack: stack}
+	r := &Reader{Inspector: in, stack: stack, entries: map[entryKey]entryResult{}}
 	for i := range stack.Frames {
 		if damage := stack.Frames[i].Damage; damage != nil && damage.Start < damage.End {
 			r.damage = append(r.damage, span{damage.Start, damage.End})
@@ -183,9 +195,14 @@ func (r *Reader) Variables(index int) []Values {
 }
 
 func (r *Reader) value(v *symbol.Variable) Value {
+	r.spare = &r.scratch
 	o := r.object(v)
-	r.text = r.brief(r.text[:0], o)
-	value := Value{Name: v.Name, Type: v.Type.Name, Brief: string(r.text), Line: v.Line}
+	r.spare = nil
+	value := Value{Name: v.Name, Type: v.Type.Name, Brief: string(o.absent), Line: v.Line}
+	if o.absent == present {
+		r.text = r.brief(r.text[:0], o)
+		value.Brief = string(r.text)
+	}
 	if value.Value = value.Brief; r.options.Contents {
 		value.Value = r.full(o)
 	}
