@@ -3,6 +3,7 @@ package explain
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -56,7 +57,11 @@ func (r *Reader) size(t *symbol.Type) uint64 {
 		}
 		scale, t = scale*count, t.Element()
 	}
-	return scale * t.Size
+	if t.Size == 0 && strings.HasPrefix(t.Tag, "std::__cxx11::basic_string<") {
+		// clang leaves its description to libstdc++: a pointer, a length and 16 bytes.
+		return scale * (2*uint64(r.snap.Arch.PointerSize) + 16)
+	}
+	return scale * t.Complete().Size
 }
 
 func (p *printer) elements(first object, count uint64, depth int) {

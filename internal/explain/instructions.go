@@ -28,6 +28,14 @@ type Instruction struct {
 
 // Instructions returns the one that a frame is at, among its neighbours.
 func (in *Inspector) Instructions(frame *unwind.Frame) []Instruction {
+	lines, ok := in.listings.Load(frame.PC)
+	if !ok {
+		lines, _ = in.listings.LoadOrStore(frame.PC, in.disassemble(frame))
+	}
+	return lines.([]Instruction)
+}
+
+func (in *Inspector) disassemble(frame *unwind.Frame) []Instruction {
 	before, _ := in.leadUp(frame)
 	address := frame.PC.Address()
 	if len(before) > 0 {
@@ -40,7 +48,7 @@ func (in *Inspector) Instructions(frame *unwind.Frame) []Instruction {
 		}
 	}
 	var lines []Instruction
-	for after := 0; after < neighbours && address < limit && in.kindAt(address) == Code; {
+	for after := 0; !frame.Entry && after < neighbours && address < limit && in.kindAt(address) == Code; {
 		size, text := in.snap.Arch.Disassemble(in.codeAt(address), address, frame.Thumb, in.Label)
 		if size == 0 {
 			break

@@ -118,12 +118,12 @@ func (p *printer) stringView(o object, data, length string) bool {
 func (p *printer) vector(o object, begin, end string, depth int) bool {
 	first, ok := p.field(o, begin, 0)
 	last, found := p.field(o, end, 0)
-	if !ok || !found || first.Kind != symbol.PointerType || first.Element().Size == 0 {
+	if !ok || !found || first.Kind != symbol.PointerType || p.size(first.Element()) == 0 {
 		return false
 	}
 	from, absent := first.word(p.snap)
 	to, alsoAbsent := last.word(p.snap)
-	switch size := first.Element().Size; {
+	switch size := p.size(first.Element()); {
 	case absent != present || alsoAbsent != present:
 		p.write(string(max(absent, alsoAbsent)))
 	case to < from || (to-from)%size != 0 || !p.plausible(p.at(from, first.Element()), (to-from)/size):
@@ -187,14 +187,15 @@ func (p *printer) sequence(first object, count uint64, depth int) {
 
 // plausible reports whether a sequence starts and ends in the process's memory.
 func (p *printer) plausible(first object, count uint64) bool {
-	if count == 0 || first.Size == 0 || !first.inMemory() {
+	size := p.size(first.Type)
+	if count == 0 || size == 0 || !first.inMemory() {
 		return true
 	}
 	// Without a map, memory that a dump left out cannot be told from none.
 	mapped := func(address uint64) bool {
 		return len(p.snap.Regions) == 0 || p.snap.RegionAt(address) != nil || len(p.snap.View(address)) > 0
 	}
-	return count < 1<<40/first.Size && mapped(first.address) && mapped(first.address+count*first.Size-1)
+	return count < 1<<40/size && mapped(first.address) && mapped(first.address+count*size-1)
 }
 
 // field finds a member by name: in the object, or else in its bases and members.

@@ -137,7 +137,8 @@ func (r *Reader) savedVector(frame *unwind.Frame, whole cpu.Register, offset, si
 		return nil, true
 	}
 	found, ok := frame.Module.Image().Rule(frame.Offset())
-	if !ok {
+	// ARM's own tables do not say which of these registers are saved; DWARF's do.
+	if !ok || r.snap.Arch == cpu.ARM && r.scopeOf(frame, r.detail()) == &noScope {
 		return nil, true
 	}
 	for _, saved := range found.Saved {

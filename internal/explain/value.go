@@ -75,9 +75,7 @@ func (p *printer) value(o object, depth int) {
 	case o.Kind == symbol.ArrayType:
 		p.array(o, depth)
 	case o.Kind == symbol.StructType || o.Kind == symbol.UnionType:
-		if !p.library(o, depth) {
-			p.structure(o, depth)
-		}
+		p.class(o, depth)
 	case o.Kind == symbol.PointerType:
 		p.pointer(o)
 	case o.Kind == symbol.ReferenceType:
@@ -162,6 +160,17 @@ func (p *printer) text(first object, count uint64, terminated bool) {
 	p.write(`"`)
 	if read < count {
 		p.write("...")
+	}
+}
+
+func (p *printer) class(o object, depth int) {
+	// A string needs no definition, which saves searching for it.
+	if p.library(o, depth) {
+		return
+	}
+	declared := o.Type
+	if o.Type = declared.Complete(); o.Type == declared || !p.library(o, depth) {
+		p.structure(o, depth)
 	}
 }
 

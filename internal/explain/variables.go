@@ -30,6 +30,8 @@ type Inspector struct {
 	stackOwners func() map[*snapshot.Region]*snapshot.Thread
 	scopes      map[scopeKey]func() *symbol.Scope
 	mu          sync.RWMutex
+	// listings maps a cpu.PC to its []Instruction.
+	listings sync.Map
 }
 
 type scopeKey struct {

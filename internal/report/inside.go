@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/source"
@@ -17,6 +19,8 @@ type Inside struct {
 
 	// atFault marks the frame whose instructions the text shows.
 	atFault bool
+	// startup marks a frame that main was called from. The text does not look inside it.
+	startup bool
 	// excerpt is the source that the page shows.
 	excerpt []source.Line
 }
@@ -103,6 +107,7 @@ func (b *builder) lookInside(r *Report, cause explain.Cause) {
 				onPage = min(max(pageBudget/len(b.stacks), 4), pageFrames)
 			}
 		}
+		markStartup(thread.Frames)
 		for index, frames := 0, thread.Frames; index < len(stack.Frames); index++ {
 			chain := frames[:1]
 			for chain[len(chain)-1].Inlined {
@@ -131,6 +136,17 @@ func (b *builder) lookInside(r *Report, cause explain.Cause) {
 	}
 	if o.Page {
 		b.quoteForPage(r)
+	}
+}
+
+func markStartup(frames []Frame) {
+	for i := range slices.Backward(frames) {
+		if frames[i].Function == "main" {
+			for j := range frames[i+1:] {
+				frames[i+1+j].startup = true
+			}
+			return
+		}
 	}
 }
 

@@ -44,12 +44,7 @@ func (t *textWriter) anatomy(thread *Thread) {
 	if !t.report.options.Anatomy {
 		return
 	}
-	rows := slices.DeleteFunc(numberFrames(thread.Frames), func(r row) bool { return r.frame.Anatomy == nil || len(r.frame.Slots) == 0 })
-	isMain := func(r row) bool { return r.frame.Function == "main" }
-	if i := slices.IndexFunc(rows, isMain); i >= 0 && !slices.ContainsFunc(rows[i+1:], isMain) {
-		// What started the program is the same every time, and is left to --json.
-		rows = rows[:i+1]
-	}
+	rows := slices.DeleteFunc(numberFrames(thread.Frames), func(r row) bool { return r.frame.startup || r.frame.Anatomy == nil || len(r.frame.Slots) == 0 })
 	var widths slotWidths
 	for _, r := range rows {
 		for i := range r.frame.Slots {

@@ -37,7 +37,7 @@ func valueStyle(value string) terminal.Style {
 
 // variables lists a frame's locals, after those arguments that hold more than its first line shows.
 func (t *textWriter) variables(frame *Frame, indent int) {
-	if !t.report.options.Locals {
+	if !t.report.options.Locals || frame.startup {
 		return
 	}
 	const widestName = 24

@@ -24,6 +24,7 @@ type Table struct {
 	demangled, exact memo[string, string]
 	sites            memo[dwarf.Entry, []dwarf.CallSite]
 	functions        memo[dwarf.Entry, *dwarfFunction]
+	definitions      memo[*dwarf.Data, map[uint64]dwarf.Entry]
 	types            memo[dwarf.Entry, *Type]
 }
 

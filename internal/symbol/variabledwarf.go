@@ -11,6 +11,7 @@ import (
 
 const (
 	tagGNUParameterPack dwarf.Tag = 0x4108
+	languageGo                    = 0x16
 	// maxNesting bounds chains of types, and blocks within blocks.
 	maxNesting = 64
 )
@@ -21,7 +22,8 @@ type dwarfVariables struct{ table *Table }
 // Scope implements Variables.
 func (d dwarfVariables) Scope(address uint64, detail Detail) *Scope {
 	entries := d.table.DWARF.Scopes(address)
-	if len(entries) == 0 {
+	// Go's calls preserve no register, so the unwinder's would give wrong values.
+	if len(entries) == 0 || entries[0].Unit().Language() == languageGo {
 		return nil
 	}
 	f := d.function(entries[0])

@@ -71,7 +71,9 @@ func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 		if t.Kind = StructType; e.Tag() == stddwarf.TagUnionType {
 			t.Kind = UnionType
 		}
-		if !e.Attr(stddwarf.AttrDeclaration).Flag() {
+		if e.Attr(stddwarf.AttrDeclaration).Flag() {
+			t.Definition = sync.OnceValue(func() *Type { return d.definition(e) })
+		} else {
 			t.Layout = sync.OnceValue(func() *Layout { return d.layout(e) })
 		}
 	}

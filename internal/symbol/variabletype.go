@@ -39,6 +39,18 @@ type Type struct {
 	Bound func(address uint64) Bound
 	// Layout gives the parts of a struct, union or enum. It is nil for a type that is only declared.
 	Layout func() *Layout
+	// Definition, if set, searches all the debug information for a type that is only declared. It may return nil.
+	Definition func() *Type
+}
+
+// Complete returns the type's full form, if there is one. That can be slow.
+func (t *Type) Complete() *Type {
+	if t.Definition != nil {
+		if full := t.Definition(); full != nil {
+			return full
+		}
+	}
+	return t
 }
 
 // Bound says where the length of an array is.

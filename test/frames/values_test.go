@@ -59,10 +59,10 @@ func TestCXX(t *testing.T) {
 		if slices.Contains(flags, "-stdlib=libc++") {
 			testbed.Need(t, "/usr/lib/llvm-19/include/c++/v1/string")
 		}
-		core := toolchain.Core(t, toolchain.Build(t, source, append(flags, "-g", "-std=c++17")...))
+		core := toolchain.Core(t, toolchain.Build(t, source, append(flags, "-g", "-std=c++17", "testdata/elsewhere.cpp")...))
 		checkMarked(t, readCore(t, toolchain, core, "--locals"), source)
 	}
-	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -gdwarf-4 -fdebug-types-section"}, check)
+	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -fdebug-types-section"}, check)
 	eachBuild(t, everyCPU[1:2], []string{"-O0", "-O0 -stdlib=libc++"}, check)
 	eachBuild(t, []testbed.Toolchain{testbed.Thumb2}, []string{"-O0"}, check)
 }

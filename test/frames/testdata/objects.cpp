@@ -3,6 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "elsewhere.h"
+
 #define APART __attribute__((noinline))
 #define KEEP(x) __asm__ volatile("" : : "r"(&(x)) : "memory")
 
@@ -51,10 +53,11 @@ int main(int argc, char **)
     std::vector<int> none;                   // none = std::vector of length 0 = {}
     std::vector<bool> bits{true, false};     // bits = std::vector of length 2 = {true, false}
     std::vector<std::string> words{"a", "b"}; // words = std::vector of length 2 = {"a", "b"}
+    shapes::Elsewhere apart[2];              // apart = {{number = 9}, {number = 9}}
     int count = 41;
     view.remove_suffix(5);
     KEEP(square); KEEP(side); KEEP(brief); KEEP(lengthy); KEEP(binary); KEEP(empty); KEEP(wide); KEEP(view);
-    KEEP(numbers); KEEP(none); KEEP(bits); KEEP(words);
+    KEEP(numbers); KEEP(none); KEEP(bits); KEEP(words); KEEP(apart);
     int result = square.area(brief, count, shapes::Fill(argc));
     KEEP(square); KEEP(side); KEEP(view);
     return result;

@@ -5,6 +5,7 @@ import gdb
 
 DEEPEST = 120
 SCRATCH = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
+COMPILERS_OWN = ("__vla_", "__for_", "__range", "__begin", "__end")
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_PTR)
 
 
@@ -51,7 +52,7 @@ def variables(frame):
         for symbol in block:
             named = (symbol.is_argument or symbol.is_variable or symbol.addr_class == gdb.SYMBOL_LOC_OPTIMIZED_OUT
                      or symbol.is_constant and symbol.type.code != gdb.TYPE_CODE_ENUM)
-            if named and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED and symbol.name not in seen and not symbol.name.startswith("__"):
+            if named and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED and symbol.name not in seen and not symbol.name.startswith(COMPILERS_OWN):
                 seen.add(symbol.name)
                 found = scalar(symbol, frame)
                 if found:
