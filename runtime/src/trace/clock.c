@@ -11,6 +11,7 @@ BT_PRIVATE uint64_t btt_nanoseconds(void)
 #if defined(__x86_64__) || defined(__i386__)
 
 static int btt_has_counter;
+#define BTT_HAS_COUNTER btt_has_counter
 
 /* Only an invariant time-stamp counter keeps its pace through power states. */
 BTT_COLD void btt_choose_clock(void)
@@ -26,16 +27,15 @@ BTT_COLD void btt_choose_clock(void)
 }
 
 /* The two lowest bits are noise, and would make most events a byte longer. */
-BTT_INLINE uint64_t btt_ticks(void)
-{
-    return BTT_RARELY(!btt_has_counter) ? btt_nanoseconds() : __builtin_ia32_rdtsc() >> 2;
-}
+BTT_INLINE uint64_t btt_counter(void) { return __builtin_ia32_rdtsc() >> 2; }
 
 #else
 
+#define BTT_HAS_COUNTER 1
+
 BT_PRIVATE void btt_choose_clock(void) {}
 
-BTT_INLINE uint64_t btt_ticks(void)
+BTT_INLINE uint64_t btt_counter(void)
 {
 #ifdef __aarch64__
     uint64_t ticks;
@@ -48,6 +48,16 @@ BTT_INLINE uint64_t btt_ticks(void)
 }
 
 #endif
+
+BT_PRIVATE uint64_t btt_ticks(void) { return BTT_HAS_COUNTER ? btt_counter() : btt_nanoseconds(); }
+
+/* Never negative, even if the thread has moved to a CPU whose counter lags. */
+BT_PRIVATE uint64_t btt_ticks_since(uint64_t before)
+{
+    uint64_t now = btt_ticks();
+
+    return now > before ? now - before : 0;
+}
 
 struct btt_sample {
     uint64_t ticks, nanoseconds;

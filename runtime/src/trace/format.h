@@ -3,6 +3,7 @@
 #define BTT_MAGIC "\211BTRACE\n"
 #define BTT_VERSION 1
 #define BTT_BLOCK 256
+#define BTT_MAX_SITE (1u << 24)
 
 enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4 };
 
@@ -27,6 +28,8 @@ struct btt_chunk {
     char name[16];
 };
 
+#define BTT_BYTES(chunk) ((uint8_t *)((chunk) + 1))
+
 enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE };
 
 #define BTT_MAX_NUMBER 10
@@ -44,16 +47,17 @@ BTT_COLD uint8_t *btt_put(uint8_t *to, uint64_t number)
     return to;
 }
 
-/* As btt_put, with no branch between one byte and two, which no CPU could predict. */
-BTT_INLINE uint8_t *btt_put_quickly(uint8_t *to, uint64_t number)
-{
-    uint32_t high = (uint32_t)number >> 7, more = high != 0;
+/* Fewer ticks than this fit btt_put_short, with an event's one more bit. */
+#define BTT_SHORT_TIME 8192
 
-    if (BTT_RARELY(number >> 14))
-        return btt_put(to, number);
-    to[0] = (uint8_t)(number | more << 7);
-    to[1] = (uint8_t)high;
-    return to + 1 + more;
+/* As btt_put, with no branch between one byte and two, which no CPU could predict. */
+BTT_INLINE uint8_t *btt_put_short(uint8_t *to, uint32_t number)
+{
+    uint32_t high = number & 0x3f80;
+    uint16_t both = (uint16_t)(number + high + (high ? 0x80 : 0));
+
+    __builtin_memcpy(to, &both, sizeof both);
+    return to + 1 + (high != 0);
 }
 
 BTT_COLD uint8_t *btt_put_bytes(uint8_t *to, const void *bytes, size_t size)

@@ -2,6 +2,8 @@
 
 #define BTT_MAX_MODULES 4096
 #define BTT_MAX_BUILD_ID 64
+/* So many may each be taking a site's number at once. */
+#define BTT_MAX_PROCESSES 65536
 
 struct btt_module {
     uintptr_t start, size, bias;
@@ -156,16 +158,19 @@ BTT_COLD int btt_define_site(const struct btt_call *call)
         btt_survey_and_lock();
     }
     known = btt_find_site(call) != NULL;
-    if (!known && (known = btt_grow_sites()) != 0) {
+    if (!known && (known = btt.header->sites < BTT_MAX_SITE - BTT_MAX_PROCESSES && btt_grow_sites()) != 0) {
         struct btt_site site;
         uint8_t *to;
 
         site.hook = call->hook;
         site.return_address = call->return_address;
         site.function = call->function;
-        site.id = __sync_add_and_fetch(&btt.header->sites, 1);
         site.slot_offset = (uint32_t)(call->slot - call->sp);
-        to = btt_put_address(btt_put(btt_definition, site.id), call->function);
+        to = btt_put(btt_definition, __sync_add_and_fetch(&btt.header->sites, 1));
+        site.code = 0;
+        site.code_size = (uint32_t)(to - btt_definition);
+        memcpy(&site.code, btt_definition, site.code_size);
+        to = btt_put_address(to, call->function);
         btt_define(BTT_DEFINE_SITE, btt_put_address(btt_put_address(to, call->return_address), call->hook));
         btt_insert_site(btt.sites, &site);
     }

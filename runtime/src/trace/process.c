@@ -37,7 +37,7 @@ BTT_COLD void btt_refine_clock(void)
 BTT_COLD void btt_retire(struct btt_writer *writer)
 {
     writer->mode = &btt_stopped;
-    writer->room = 0;
+    writer->brim = NULL;
 }
 
 /* Begins a process's part of the trace. After a fork, the chunks are the parent's. */

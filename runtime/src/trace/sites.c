@@ -10,7 +10,7 @@
 BTT_INLINE struct btt_site *btt_probe(const struct btt_sites *table, uintptr_t hook, uintptr_t return_address,
                                       uintptr_t function, int *found)
 {
-    size_t i = ((uint32_t)hook * 0x9e3779b1u + (uint32_t)return_address * 0x85ebca6bu) >> 8;
+    size_t i = (uint32_t)(hook + 8 * return_address) * 0x9e3779b1u >> 8;
 
     for (;; i++) {
         struct btt_site *site = &table->entries[i & table->mask];
@@ -38,7 +38,8 @@ BTT_COLD void btt_insert_site(struct btt_sites *table, const struct btt_site *ne
 
     site->return_address = new_site->return_address;
     site->function = new_site->function;
-    site->id = new_site->id;
+    site->code = new_site->code;
+    site->code_size = new_site->code_size;
     site->slot_offset = new_site->slot_offset;
     BTT_STORE(site->hook, new_site->hook);
     table->count++;

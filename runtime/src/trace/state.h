@@ -13,7 +13,8 @@
 struct btt_site {
     uintptr_t hook, return_address, function;
     uintptr_t context; /* The last parent under which this site's nesting was verified. */
-    uint32_t id;
+    uint32_t code;     /* Its number, as an event spells it. */
+    uint32_t code_size;
     uint32_t slot_offset; /* From the stack pointer to the return address. */
 };
 
@@ -25,16 +26,22 @@ struct btt_sites {
 /* An open call. `backtrail core` reads these. */
 struct btt_call {
     uintptr_t function, return_address, hook, sp;
-    uintptr_t slot;     /* Where the stack holds return_address. */
-    uintptr_t recorded; /* Whether the trace has its entry, and so needs its exit. */
+    uintptr_t slot; /* Where the stack holds return_address. */
+    uintptr_t state;
 };
+
+/* A call's state is whether the trace has its entry, and so needs its exit, and how
+ * many exceptions were in flight as it began. If there are more as it ends, one is leaving it. */
+#define BTT_RECORDED 1u
+#define BTT_STATE(writer, recorded) (2 * (uintptr_t)*(writer)->exceptions + (unsigned)(recorded))
 
 struct btt_stream {
     uint32_t id, chunks;
     uint32_t next_size;
 };
 
-enum { BTT_STOPPED, BTT_RECORDING, BTT_PAUSED, BTT_LOSING };
+/* Only the first has a quick way through the hooks, which needs the CPU's counter. */
+enum { BTT_QUICK = 1, BTT_RECORDING = 2, BTT_PAUSED = 3, BTT_LOSING = 4, BTT_STOPPED = 0 };
 
 /* A thread's place in its stack of calls and in its chunk.
  *
@@ -47,11 +54,13 @@ struct btt_writer {
     uintptr_t busy;    /* The stack pointer of the hook at work, + 1 once next_* are final. */
     uintptr_t revoked; /* That of a hook which must start again. */
     const uint32_t *mode;
+    const unsigned *exceptions;
     struct btt_chunk *chunk;
-    uint32_t used, room;
+    uint8_t *cursor;
+    uint8_t *brim; /* An event fits if it starts before this; NULL with no chunk to fill. */
     uint64_t ticks;
     struct btt_call *next_top;
-    uint32_t next_used;
+    uint8_t *next_cursor;
     uint64_t next_ticks;
 };
 
@@ -65,6 +74,7 @@ struct btt_thread {
     struct btt_call *bottom; /* No call, but the parent of the first. */
     uint32_t process, destructor_rounds;
     struct btt_stream stream;
+    const unsigned *exceptions;
     /* The alternate signal stack, while calls are open on it. */
     uintptr_t alternate, alternate_size;
     struct btt_writer writers[BTT_WRITERS];
@@ -95,6 +105,7 @@ static struct {
 } btt;
 
 static const uint32_t btt_stopped = BTT_STOPPED;
+static const unsigned btt_no_exceptions = 0;
 
 #if BT_THREADS
 #define BTT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -190,7 +201,7 @@ BTT_COLD void btt_unlock(void) { __sync_lock_release(&btt.page->lock); }
 
 BTT_COLD void btt_set_mode(void)
 {
-    BTT_STORE(btt.page->mode, btt.paused ? BTT_PAUSED : btt.failed ? BTT_LOSING : BTT_RECORDING);
+    BTT_STORE(btt.page->mode, btt.paused ? BTT_PAUSED : btt.failed ? BTT_LOSING : BTT_HAS_COUNTER ? BTT_QUICK : BTT_RECORDING);
 }
 
 /* Gives up recording. The program runs on, and the trace says why it ends. */

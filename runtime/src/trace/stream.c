@@ -29,10 +29,10 @@ BTT_COLD struct btt_chunk *btt_take(struct btt_stream *stream, uint32_t kind, ui
     return chunk;
 }
 
-/* Says that nothing after used bytes belongs to the chunk. */
-BTT_COLD void btt_seal(struct btt_chunk *chunk, uint32_t used)
+/* Says that nothing from end on belongs to the chunk. */
+BTT_COLD void btt_seal(struct btt_chunk *chunk, const uint8_t *end)
 {
-    BTT_STORE(chunk->sealed, used + 1);
+    BTT_STORE(chunk->sealed, (uint32_t)(end - BTT_BYTES(chunk)) + 1);
     if (btt.arena)
         __sync_fetch_and_add(&btt.arena->backlog, 1);
 }
@@ -53,16 +53,14 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
 {
     size_t size = (size_t)(end - btt_definition), need = size + 2 * BTT_MAX_NUMBER;
     struct btt_chunk *chunk = btt.definitions_chunk;
-    uint8_t *bytes;
 
     if (chunk && sizeof *chunk + chunk->used + need > chunk->size) {
-        btt_seal(chunk, chunk->used);
+        btt_seal(chunk, BTT_BYTES(chunk) + chunk->used);
         btt_release(chunk);
         chunk = NULL;
     }
     if (!chunk && !(chunk = btt.definitions_chunk = btt_take(&btt.definitions, BTT_DEFINITIONS, 0, need)))
         return;
-    bytes = (uint8_t *)(chunk + 1);
-    end = btt_put_bytes(btt_put(bytes + chunk->used, tag), btt_definition, size);
-    BTT_STORE(chunk->used, (uint32_t)(end - bytes));
+    end = btt_put_bytes(btt_put(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
+    BTT_STORE(chunk->used, (uint32_t)(end - BTT_BYTES(chunk)));
 }

@@ -2,6 +2,14 @@
 
 #define BTT_FIRST_CALLS 256
 
+/* What the C++ library, if there is one, keeps for each thread: see the Itanium C++ ABI, 2.2.2. */
+struct btt_exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+
+extern struct btt_exceptions *btt_exception_globals(void) __asm__("__cxa_get_globals") __attribute__((weak));
+
 BT_PRIVATE void btt_watch_thread(struct btt_thread *thread);
 
 /* Gives a writer a stack with room for more calls. An interrupted hook may still
@@ -40,6 +48,7 @@ BTT_COLD struct btt_thread *btt_new_thread(void)
     thread->alternate_size = 0;
     thread->writer->top = thread->bottom;
     thread->bottom[1].function = 0;
+    thread->exceptions = btt_exception_globals ? &btt_exception_globals()->uncaught : &btt_no_exceptions;
     btt_watch_thread(thread);
     return thread;
 }
@@ -50,18 +59,18 @@ BTT_COLD void btt_disown_calls(struct btt_thread *thread)
     struct btt_call *call;
 
     for (call = thread->writer->top; call > thread->bottom; call--)
-        call->recorded = 0;
+        call->state &= ~(uintptr_t)BTT_RECORDED;
 }
 
 BTT_COLD void btt_close_chunk(struct btt_writer *writer)
 {
     if (writer->chunk) {
-        if (writer->room)
-            btt_seal(writer->chunk, writer->used);
+        if (writer->brim)
+            btt_seal(writer->chunk, writer->cursor);
         btt_release(writer->chunk);
     }
     writer->chunk = NULL;
-    writer->used = writer->room = 0;
+    writer->cursor = writer->brim = NULL;
 }
 
 /* Moves the thread on from a writer that an interrupted hook is using. If every
@@ -89,15 +98,14 @@ BTT_COLD void btt_replace_writer(struct btt_thread *thread)
     writer->limit = old->limit;
     if (!finished)
         old->revoked = old->busy;
-    if (old->room)
-        btt_seal(old->chunk, finished ? old->next_used : old->used);
+    if (old->brim)
+        btt_seal(old->chunk, finished ? old->next_cursor : old->cursor);
     btt_retire(old);
     thread->stream.next_size = 0;
     thread->writer = writer;
 }
 
-/* Whether an event fits. A writer with no chunk has no room. */
-#define BTT_HAS_ROOM(writer) ((writer)->used < (writer)->room)
+#define BTT_HAS_ROOM(writer) ((uintptr_t)(writer)->cursor < (uintptr_t)(writer)->brim)
 
 BTT_COLD void btt_next_chunk(struct btt_thread *thread)
 {
@@ -106,10 +114,12 @@ BTT_COLD void btt_next_chunk(struct btt_thread *thread)
     btt_close_chunk(writer);
     btt_refine_clock();
     writer->chunk = btt_take(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
-    if (writer->chunk)
-        writer->room = writer->chunk->size - (uint32_t)sizeof *writer->chunk - BTT_MAX_EVENT;
-    else
+    if (!writer->chunk) {
         btt_disown_calls(thread);
+        return;
+    }
+    writer->cursor = BTT_BYTES(writer->chunk);
+    writer->brim = (uint8_t *)writer->chunk + writer->chunk->size - BTT_MAX_EVENT;
 }
 
 BTT_COLD int btt_repair_locked(int needs_room)
@@ -130,6 +140,7 @@ BTT_COLD int btt_repair_locked(int needs_room)
         btt_disown_calls(thread);
     }
     writer->mode = &btt.page->mode;
+    writer->exceptions = thread->exceptions;
     if (needs_room && !BTT_HAS_ROOM(writer))
         btt_next_chunk(thread);
     return writer->top < writer->limit || btt_grow_stack(thread, writer);
@@ -169,10 +180,7 @@ BTT_COLD void btt_end_thread(void)
     btt_repair_locked(thread->process == btt.process && thread->stream.id);
     writer = thread->writer;
     if (BTT_HAS_ROOM(writer)) {
-        uint8_t *bytes = (uint8_t *)(writer->chunk + 1);
-        uint64_t now = btt_ticks(), elapsed = now > writer->ticks ? now - writer->ticks : 0;
-
-        writer->used = (uint32_t)(btt_put(btt_put(btt_put(bytes + writer->used, elapsed << 1 | 1), 0), 0) - bytes);
+        writer->cursor = btt_put(btt_put(btt_put(writer->cursor, btt_ticks_since(writer->ticks) << 1 | 1), 0), 0);
         btt_name_chunk(writer->chunk);
     }
     for (i = 0; i < BTT_WRITERS; i++) {
@@ -188,6 +196,8 @@ BT_PRIVATE void btt_thread_destructor(void *data)
 {
     struct btt_thread *thread = (struct btt_thread *)data;
 
+    /* The C++ library may free its count in any round. */
+    thread->writer->exceptions = thread->exceptions = &btt_no_exceptions;
     if (++thread->destructor_rounds < BTT_DESTRUCTOR_ROUNDS)
         pthread_setspecific(btt_key, thread);
     else

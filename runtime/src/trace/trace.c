@@ -22,8 +22,8 @@ BT_PUBLIC void backtrail_trace_disable(void) {}
 #include <sys/stat.h>
 
 #include "format.h"
-#include "state.h"
 #include "clock.c"
+#include "state.h"
 #include "file.c"
 #include "recorder.c"
 #include "stream.c"
@@ -32,6 +32,7 @@ BT_PUBLIC void backtrail_trace_disable(void) {}
 #include "modules.c"
 #include "thread.c"
 #include "nesting.c"
+#include "writer.c"
 #include "hooks.c"
 
 #endif

@@ -1,0 +1,98 @@
+/* ---- One hook's use of a writer: claim it, then commit or leave ---- */
+
+/* Marks the writer as in use by the hook at sp, unless it cannot be. */
+BTT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
+{
+    if (BTT_RARELY(!writer || writer->busy))
+        return 0;
+    btt_poll_for_fork();
+    writer->busy = sp;
+    BTT_FENCE();
+    return 1;
+}
+
+/* Frees the writer, and reports whether what the hook did with it stands. */
+BTT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
+{
+    BTT_FENCE();
+    writer->busy = 0;
+    BTT_FENCE();
+    if (BTT_RARELY(writer->revoked == sp)) {
+        writer->revoked = 0;
+        return 0;
+    }
+    return 1;
+}
+
+/* Makes top the innermost call, and the bytes before end part of the trace. Then leaves. */
+BTT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wrote, uint8_t *end, uint64_t ticks)
+{
+    writer->next_top = top;
+    writer->next_cursor = end;
+    writer->next_ticks = ticks;
+    BTT_FENCE();
+    writer->busy = sp + 1;
+    BTT_FENCE();
+    writer->top = top;
+    writer->cursor = end;
+    writer->ticks = ticks;
+    if (wrote)
+        BTT_STORE(writer->chunk->used, (uint32_t)(end - BTT_BYTES(writer->chunk)));
+    return btt_leave(writer, sp);
+}
+
+/* Fills in the call above the top, which a commit then makes open. */
+BTT_INLINE struct btt_call *btt_stage(struct btt_writer *writer, const struct btt_call *from, int recorded)
+{
+    struct btt_call *call = writer->top + 1;
+
+    call->function = from->function;
+    call->return_address = from->return_address;
+    call->hook = from->hook;
+    call->sp = from->sp;
+    call->slot = from->slot;
+    call->state = BTT_STATE(writer, recorded);
+    call[1].function = 0; /* So that a core shows whether a callee has just returned. */
+    return call;
+}
+
+/* Claims a writer that is in working order, or returns NULL. */
+BT_PRIVATE struct btt_writer *btt_claim_slowly(uintptr_t sp)
+{
+    while (!btt_local.inside && btt_start.state != BTT_UNWANTED) {
+        struct btt_writer *writer = btt_local.writer;
+
+        if (btt_claim(writer, sp)) {
+            if (*writer->mode != BTT_STOPPED && writer->top < writer->limit)
+                return writer;
+            btt_leave(writer, sp);
+        }
+        if (!btt_repair(0))
+            break;
+    }
+    return NULL;
+}
+
+/* Makes top the innermost call and leaves, with an event if one is wanted: an entry,
+ * an unwinding or else a return. Reports whether that was done. */
+BT_PRIVATE BT_NOINLINE int btt_commit_slowly(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wanted,
+                                             uint32_t site_code, size_t unwound)
+{
+    uint64_t now = writer->ticks;
+    uint8_t *end = writer->cursor;
+
+    if (wanted) {
+        if (!BTT_HAS_ROOM(writer)) {
+            btt_leave(writer, sp);
+            btt_repair(1);
+            return 0;
+        }
+        now += btt_ticks_since(now);
+        end = btt_put(end, (now - writer->ticks) << 1 | (site_code || unwound));
+        for (; site_code; site_code >>= 8)
+            *end++ = (uint8_t)site_code;
+        if (unwound)
+            end = btt_put(btt_put(end, 0), unwound);
+    }
+    return btt_commit(writer, sp, top, wanted, end, now);
+}
