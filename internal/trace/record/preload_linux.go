@@ -35,9 +35,6 @@ func compilers(p program) [][]string {
 	if own := strings.Fields(os.Getenv("CC")); len(own) > 0 {
 		commands = append(commands, own)
 	}
-	if p.musl {
-		commands = append(commands, []string{"musl-gcc"})
-	}
 	switch {
 	case p.arch == runtime.GOARCH:
 		return append(commands, []string{"cc"}, []string{"gcc"}, []string{"clang"})
@@ -52,6 +49,10 @@ func compilers(p program) [][]string {
 // buildPreload compiles the hooks, unless an earlier run has.
 func buildPreload(p program) preload {
 	var result preload
+	// musl has no hooks, so the program has the runtime, and its loader would refuse a library for glibc.
+	if p.musl && !p.importsHooks {
+		return result
+	}
 	dir := cache.Dir("preload")
 	if !canPreloadFrom(dir) {
 		if dir, result.err = os.MkdirTemp("", "backtrail-"); result.err != nil {
@@ -110,7 +111,7 @@ func newBuild(command []string, dir string, source []byte, p program) (build, bo
 		return build{}, false
 	}
 	command = slices.Concat(command, []string{"-O2", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-ldl"})
-	sum := sha256.Sum256(fmt.Append(slices.Clip(source), path, command, compiler.Size(), compiler.ModTime().Unix(), p.arch, p.musl))
+	sum := sha256.Sum256(fmt.Append(slices.Clip(source), path, command, compiler.Size(), compiler.ModTime().Unix(), p.arch))
 	return build{command, filepath.Join(dir, fmt.Sprintf("backtrail-hooks-%x.so", sum[:8]))}, true
 }
 

@@ -38,10 +38,9 @@ func inspect(name string) program {
 		p.arch = arch.Name
 	}
 	loader := parsed.Segment(stdelf.PT_INTERP)
-	if p.static = loader == nil; p.static {
-		return p
+	if p.static = loader == nil; !p.static {
+		p.musl = bytes.Contains(parsed.Range(loader.Offset, loader.FileSize), []byte("ld-musl"))
 	}
-	p.musl = bytes.Contains(parsed.Range(loader.Offset, loader.FileSize), []byte("ld-musl"))
 	symbols := parsed.Symbols(stdelf.SHT_DYNSYM)
 	for i := range symbols.Len() {
 		if s := symbols.At(i); string(symbols.Name(s)) == enterHook {

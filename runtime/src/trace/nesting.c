@@ -14,6 +14,17 @@
 /* A function's own entry hook is this close to its start. */
 #define BTT_PROLOGUE 512
 
+/* How many open calls are examined, and how many bytes of arguments a call may push. */
+#define BTT_EXAMINED 64
+#define BTT_ARGUMENTS 512
+
+/* What a function pushes to call a hook; half of it is padding. */
+#ifdef __i386__
+#define BTT_HOOK_ARGUMENTS 16
+#else
+#define BTT_HOOK_ARGUMENTS 0
+#endif
+
 #define BTT_AT(address) (*(const volatile uintptr_t *)(address))
 
 /* Returns the first place in a stretch of the stack that holds a return address, or 0. */
@@ -34,14 +45,11 @@ BT_PRIVATE uintptr_t btt_search(uintptr_t from, uintptr_t last, uintptr_t return
 
 BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_call *call)
 {
-    uintptr_t from = call->sp, last = from + BTT_LARGEST_FRAME, slot;
+    uintptr_t from = call->sp + BTT_HOOK_ARGUMENTS / 2, last = from + BTT_LARGEST_FRAME, slot;
     int same_site = call->return_address == top->return_address;
 
     if (same_site && call->sp == top->sp)
         return top->slot;
-#ifdef __i386__
-    from += 2 * BTT_WORD; /* The hook's own arguments. */
-#endif
     if (last < from)
         last = UINTPTR_MAX - BTT_WORD;
     if (same_site && top->slot > from && top->slot < last)
@@ -50,11 +58,21 @@ BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_
         return same_site ? top->slot : call->sp;
 #ifndef __aarch64__
     /* That may be a mere copy. After a direct call the real one is just below the caller's frame. */
-    if (top->function && top->sp > slot && top->sp - slot < BTT_REACH && BTT_AT(top->sp - BTT_WORD) == call->return_address)
-        return top->sp - BTT_WORD;
+    for (last = top->sp + BTT_HOOK_ARGUMENTS; top->function && last >= top->sp; last -= 16) {
+        if (last > slot && last - slot < BTT_REACH && BTT_AT(last - BTT_WORD) == call->return_address)
+            return last - BTT_WORD;
+    }
 #endif
     return slot;
 }
+
+/* Whether a call's hook is its function's own, and not one inlined into a host with the same return address. */
+BT_PRIVATE int btt_has_own_frame(const struct btt_call *call, const struct btt_call *host)
+{
+    return call->hook - call->function < BTT_PROLOGUE && !(call->function < host->hook && host->hook < call->hook);
+}
+
+BT_PRIVATE int btt_nearby(uintptr_t a, uintptr_t b) { return a - b + BTT_NEARBY < 2 * BTT_NEARBY; }
 
 /* Of the calls that share the new one's slot, returns the innermost that is still
  * open. They are all open if it is inlined into them, and none is if it is a new frame. */
@@ -70,22 +88,24 @@ BT_PRIVATE struct btt_call *btt_judge_same_frame(struct btt_call *top, const str
     }
     if (call->return_address != host->return_address)
         /* A buffer overflow changes the return address of a live frame too, but seldom so little. */
-        return call->return_address - host->return_address + BTT_NEARBY < 2 * BTT_NEARBY ? host - 1 : open;
-    if (call->hook - call->function < BTT_PROLOGUE && !(call->function < host->hook && host->hook < call->hook))
-        return host - 1;
-    return open;
+        return btt_nearby(call->return_address, host->return_address) ? host - 1 : open;
+    return btt_has_own_frame(call, host) ? host - 1 : open;
 }
 
 #ifdef __aarch64__
 
 /* Here the slot is at the bottom of a frame, so a new frame need not overwrite a
- * dead one's. But beside it is the caller's frame pointer, which skips the dead. */
+ * dead one's. But beside it is the caller's frame pointer, which skips the dead.
+ * Past a signal's large frame it also skips a call that is jumping to its exit hook. */
 BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
 {
     struct btt_call *open = top;
     uintptr_t slot = call->slot, caller;
+    const uint32_t sigreturn = 0xd2801168, signal_frame = 4096; /* mov x8, #SYS_rt_sigreturn */
 
     while ((caller = BTT_AT(slot - BTT_WORD) + BTT_WORD) > slot && caller % BTT_WORD == 0) {
+        if (caller - slot > signal_frame && (slot != call->slot || *(const uint32_t *)call->return_address == sigreturn))
+            break;
         while (open->slot < caller)
             open--;
         if (open->slot == caller)
@@ -99,22 +119,48 @@ BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct
 
 #else
 
-/* A frame above the new one is dead if its caller has since made another call,
- * to a function that is not instrumented or that takes more arguments. */
+/* A second call from one place ends the first, unless the caller was entered again.
+ * The slots may not show that, if a stale copy in the new frame passed for its own. */
+BT_PRIVATE struct btt_call *btt_judge_same_caller(struct btt_call *top, const struct btt_call *call)
+{
+    struct btt_call *frame = top, *caller, *inner;
+
+    while (frame->return_address != call->return_address || frame->slot == frame[-1].slot) {
+        if (!frame->function || top - --frame > BTT_EXAMINED)
+            return top;
+    }
+    if (!frame[-1].function || frame->slot + BTT_WORD < frame[-1].sp || frame->slot > frame[-1].slot || !btt_has_own_frame(call, frame))
+        return top;
+    for (caller = frame - 1; caller[-1].slot == caller->slot;)
+        caller--;
+    for (inner = frame; inner <= top; inner++) {
+        if (inner->hook == caller->hook)
+            return top;
+    }
+    return frame - 1;
+}
+
+/* A frame above the new one is dead if its slot has been used again: for the return
+ * address of a function that is not instrumented, or for the new call's arguments. */
 BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
 {
-    struct btt_call *open = top, *frame;
+    struct btt_call *open = btt_judge_same_caller(top, call), *frame, *nearest = top, *overwritten = NULL;
 
-    for (frame = top; frame[-1].function && frame[-1].slot - call->slot < BTT_REACH && top - frame < 64; frame--) {
-        uintptr_t now;
-
-        if (frame->return_address == frame[-1].return_address || frame->slot - call->slot >= BTT_REACH)
+    for (frame = open; frame[-1].function && frame[-1].slot - call->slot < BTT_REACH && top - frame < BTT_EXAMINED; frame--) {
+        if (call->return_address - frame[-1].hook < call->return_address - nearest->hook)
+            nearest = frame - 1;
+        if (frame->return_address == frame[-1].return_address || frame->slot - call->slot >= BTT_REACH ||
+            btt_search(frame->slot, frame[-1].slot, frame->return_address))
             continue;
-        now = BTT_AT(frame->slot);
-        if (now != frame->return_address && now - frame->return_address + BTT_NEARBY < 2 * BTT_NEARBY &&
-            !btt_search(frame->slot, frame[-1].slot, frame->return_address))
+        if (btt_nearby(BTT_AT(frame->slot), frame->return_address))
             open = frame - 1;
+        else if (!overwritten)
+            overwritten = frame;
     }
+    /* Or a buffer overflowed, but then the new call would come from the top frame's code. */
+    if (open == top && overwritten && nearest < overwritten && call->return_address - nearest->hook < BTT_NEARBY &&
+        nearest->sp - call->slot < BTT_ARGUMENTS)
+        return nearest;
     return open;
 }
 
