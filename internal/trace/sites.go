@@ -2,8 +2,10 @@ package trace
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -12,6 +14,10 @@ func (t *Trace) nameSites(definitions *tracefile.Definitions, finder *module.Fin
 	namer := NewNamer(func(want module.Want) (*module.Image, error) {
 		if finder == nil {
 			return nil, fmt.Errorf("%s %w", want.Path, module.ErrNotFound)
+		}
+		// An emulator's program is not under its sysroot, and a build ID proves it anywhere.
+		if want.Near = []string{filepath.Dir(t.Path)}; len(want.ID) > 0 && !mapped.IsRemote(want.Path) {
+			want.Certain = []string{want.Path}
 		}
 		return finder.Find(want)
 	})

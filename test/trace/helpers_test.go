@@ -137,7 +137,7 @@ func (w way) record(t *testing.T, args ...string) recording {
 	command.Dir = dir
 	r := recording{command.Run(t), []string{filepath.Join(dir, "calls.trace")}}
 	if w.Sysroot != "" {
-		r.args = append([]string{"--sysroot", w.Sysroot, "-e", args[0]}, r.args...)
+		r.args = append([]string{"--sysroot", w.Sysroot}, r.args...)
 	}
 	return r
 }

@@ -40,33 +40,38 @@ func AppendEvent(data []byte, e Event) []byte {
 // DecodeEvents fills events from the start of data. It returns those that it
 // filled and the bytes that are left; none are filled if data holds no whole event.
 func DecodeEvents(events []Event, data []byte) ([]Event, []byte) {
+	at := 0
 	for i := range events {
-		if len(data) >= 4 {
-			// Nearly every event is one or two numbers of one or two bytes, and
-			// which it is cannot be predicted, so these are read with no branch.
-			word := binary.LittleEndian.Uint32(data)
-			head, headSize, headIsLong := shortNumber(word)
-			site, siteSize, siteIsLong := shortNumber(word >> (8 * headSize & 31))
-			enter := head & 1
-			if headIsLong|enter&(siteIsLong|(site-1)>>31) == 0 {
-				events[i] = Event{Ticks: uint64(head >> 1), Operand: site & -enter, Op: Op(enter)}
-				data = data[headSize+siteSize&-enter:]
+		// Nearly every event is one or two numbers of one or two bytes.
+		if at+4 <= len(data) {
+			head, rest, size := shortNumber(binary.LittleEndian.Uint32(data[at : at+4]))
+			if size > 0 && head&1 == 0 {
+				events[i], at = Event{Ticks: uint64(head >> 1)}, at+size
+				continue
+			}
+			if site, _, siteSize := shortNumber(rest); size > 0 && site != 0 {
+				events[i], at = Event{Ticks: uint64(head >> 1), Operand: site, Op: Enter}, at+size+siteSize
 				continue
 			}
 		}
-		event, size := decodeEvent(data)
+		event, size := decodeEvent(data[at:])
 		if size == 0 {
-			return events[:i], data
+			return events[:i], data[at:]
 		}
-		events[i], data = event, data[size:]
+		events[i], at = event, at+size
 	}
-	return events, data
+	return events, data[at:]
 }
 
-// shortNumber reads a number from the low bytes of a word. isLong is 1 if it has more than two.
-func shortNumber(word uint32) (value, size, isLong uint32) {
-	more := word >> 7 & 1
-	return word&0x7f | word>>1&0x3f80&-more, 1 + more, word >> 15 & more
+// shortNumber reads a number from the low bytes of a word. It returns zeros if that has more than two.
+func shortNumber(word uint32) (value, rest uint32, size int) {
+	if word&0x80 == 0 {
+		return word & 0x7f, word >> 8, 1
+	}
+	if word&0x8000 == 0 {
+		return word&0x7f | word>>1&0x3f80, word >> 16, 2
+	}
+	return 0, 0, 0
 }
 
 // decodeEvent returns a size of zero if data does not start with a whole event.

@@ -125,43 +125,51 @@ func (w *Writer) chunk(kind Kind, origin Origin, contents []byte) {
 	}
 }
 
-// write writes the pending chunks, and counts the calls in those that did not fit.
+// write writes the pending chunks.
 func (w *Writer) write() {
-	written, failed := 0, w.err != nil
-	if !failed {
-		written, w.err = w.file.WriteAt(w.pending, w.length)
+	if !w.extend(w.pending) {
+		w.salvage()
 	}
-	if w.err == nil {
-		w.length += int64(written)
-	} else {
-		w.countLost(written)
-	}
-	if w.pending = w.pending[:0]; w.err != nil && !failed {
-		w.Header.Flags |= WriteFailed
-		_ = w.writeHeader() // The first error is the one to report.
-	}
+	w.pending = w.pending[:0]
 }
 
-func (w *Writer) countLost(written int) {
+// extend adds to the file, unless a write has failed.
+func (w *Writer) extend(data []byte) bool {
+	if w.err != nil {
+		return false
+	}
+	if _, err := w.file.WriteAt(data, w.length); err != nil {
+		w.err = err
+		return false
+	}
+	w.length += int64(len(data))
+	return true
+}
+
+// salvage writes as many of the pending chunks as fit, and counts the calls in the others.
+func (w *Writer) salvage() {
+	if w.Header.Flags&WriteFailed == 0 {
+		failure := w.err
+		w.err = nil
+		defer func() {
+			w.err, w.Header.Flags = failure, w.Header.Flags|WriteFailed
+			_ = w.writeHeader() // The first error is the one to report.
+		}()
+	}
 	var unpacker Unpacker
-	for rest := w.pending; len(rest) >= ChunkHeaderSize; {
+	for rest := w.pending; ; {
 		chunk, err := ParseChunk(rest)
 		if err != nil {
-			return // The padding at the end.
+			return // There is only padding left.
 		}
-		events := rest[ChunkHeaderSize:][:chunk.Length]
-		rest = rest[chunk.Size:]
-		if written -= int(chunk.Size); written >= 0 {
-			w.length += int64(chunk.Size)
-			continue
-		}
-		if chunk.Kind == KindPacked {
-			events, _ = unpacker.Unpack(events)
-		}
-		if chunk.Kind != KindDefinitions {
+		if events := rest[ChunkHeaderSize:][:chunk.Length]; !w.extend(rest[:chunk.Size]) && chunk.Kind != KindDefinitions {
+			if chunk.Kind == KindPacked {
+				events, _ = unpacker.Unpack(events)
+			}
 			calls, _ := Tally(events)
 			w.Header.Lost += calls
 		}
+		rest = rest[chunk.Size:]
 	}
 }
 

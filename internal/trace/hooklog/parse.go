@@ -35,19 +35,16 @@ func parse(log io.Reader, use func(record)) (broken int, err error) {
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	p := parser{use: use}
 	for lines.Scan() {
-		// A line with no keyword continues a record only if it holds nothing but addresses.
-		continues := true
 		for word := range bytes.FieldsFuncSeq(lines.Bytes(), isSeparator) {
-			enter := bytes.EqualFold(word, []byte("enter"))
-			if enter || bytes.EqualFold(word, []byte("exit")) {
+			if enter := isKeyword(word, "Enter"); enter || isKeyword(word, "Exit") {
 				if p.need == 1 {
 					broken++
 				}
-				p.enter, p.need, continues = enter, 2, true
-			} else if address, ok := parseAddress(word); !ok {
-				continues = false
-			} else if continues {
+				p.enter, p.need = enter, 2
+			} else if address, ok := parseAddress(word); ok {
 				p.add(address)
+			} else if p.need == 2 { // It was a word in a sentence.
+				p.need = 0
 			}
 		}
 	}
@@ -65,6 +62,11 @@ func (p *parser) add(address uint64) {
 		p.function, p.need = address, 0
 		p.use(p.record)
 	}
+}
+
+// isKeyword allows for output of the program's that did not end its line.
+func isKeyword(word []byte, keyword string) bool {
+	return bytes.HasSuffix(word, []byte(keyword)) || bytes.EqualFold(word, []byte(keyword))
 }
 
 func isSeparator(r rune) bool {

@@ -27,7 +27,7 @@ BTT_COLD void btt_choose_clock(void)
 }
 
 /* The two lowest bits are noise, and would make most events a byte longer. */
-BTT_INLINE uint64_t btt_counter(void) { return __builtin_ia32_rdtsc() >> 2; }
+BT_INLINE uint64_t btt_counter(void) { return __builtin_ia32_rdtsc() >> 2; }
 
 #else
 
@@ -35,7 +35,7 @@ BTT_INLINE uint64_t btt_counter(void) { return __builtin_ia32_rdtsc() >> 2; }
 
 BT_PRIVATE void btt_choose_clock(void) {}
 
-BTT_INLINE uint64_t btt_counter(void)
+BT_INLINE uint64_t btt_counter(void)
 {
 #ifdef __aarch64__
     uint64_t ticks;

@@ -35,7 +35,6 @@ enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_S
 #define BTT_MAX_NUMBER 10
 #define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)
 
-#define BTT_INLINE BT_INLINE
 #define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
 #define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -51,7 +50,7 @@ BTT_COLD uint8_t *btt_put(uint8_t *to, uint64_t number)
 #define BTT_SHORT_TIME 8192
 
 /* As btt_put, with no branch between one byte and two, which no CPU could predict. */
-BTT_INLINE uint8_t *btt_put_short(uint8_t *to, uint32_t number)
+BT_INLINE uint8_t *btt_put_short(uint8_t *to, uint32_t number)
 {
     uint32_t high = number & 0x3f80;
     uint16_t both = (uint16_t)(number + high + (high ? 0x80 : 0));

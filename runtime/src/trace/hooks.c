@@ -11,6 +11,13 @@
 #define BTT_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 #endif
 
+/* The hooks are weak, so that a program may keep its own, and quick in a debug build too. */
+#if defined(__OPTIMIZE__) || defined(__clang__)
+#define BTT_HOOK BT_PUBLIC BT_NOINLINE __attribute__((weak))
+#else
+#define BTT_HOOK BT_PUBLIC BT_NOINLINE __attribute__((weak, optimize("O2")))
+#endif
+
 /* What a site remembers of a parent: which hook made it, and how far up the stack it is. */
 #define BTT_CONTEXT(top, new_slot) ((top)->slot - (new_slot) + (top)->hook * 0x61c88647u)
 
@@ -90,8 +97,7 @@ BT_PRIVATE BT_NOINLINE void btt_exit_slowly(uintptr_t function, uintptr_t sp, in
     }
 }
 
-/* Both are weak, so that a program may keep hooks of its own. */
-BT_PUBLIC BT_NOINLINE __attribute__((weak)) void __cyg_profile_func_enter(void *callee, void *call_site)
+BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
 {
     struct btt_writer *writer = btt_local.writer;
     struct btt_call call;
@@ -122,7 +128,7 @@ BT_PUBLIC BT_NOINLINE __attribute__((weak)) void __cyg_profile_func_enter(void *
     btt_enter_slowly(call.function, call.return_address, call.hook, call.sp);
 }
 
-BT_PUBLIC BT_NOINLINE __attribute__((weak)) void __cyg_profile_func_exit(void *callee, void *call_site)
+BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
 {
     uintptr_t function = (uintptr_t)callee, sp = BTT_CALLER_SP();
     int jumped = __builtin_return_address(0) == call_site;

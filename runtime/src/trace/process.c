@@ -85,7 +85,7 @@ BTT_COLD void btt_watch_for_forks(void)
 }
 
 /* uClibc without threads has no pthread_atfork, and its boards have old kernels. */
-BTT_INLINE void btt_poll_for_fork(void)
+BT_INLINE void btt_poll_for_fork(void)
 {
 #ifdef __UCLIBC__
     if (!btt_start.told_of_forks && getpid() != btt_start.pid)

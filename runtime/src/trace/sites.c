@@ -7,7 +7,7 @@
 #define BTT_FIRST_SITES 1024
 
 /* Returns the site's entry, or else the empty one where it would go. */
-BTT_INLINE struct btt_site *btt_probe(const struct btt_sites *table, uintptr_t hook, uintptr_t return_address,
+BT_INLINE struct btt_site *btt_probe(const struct btt_sites *table, uintptr_t hook, uintptr_t return_address,
                                       uintptr_t function, int *found)
 {
     size_t i = (uint32_t)(hook + 8 * return_address) * 0x9e3779b1u >> 8;

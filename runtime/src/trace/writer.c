@@ -1,7 +1,7 @@
 /* ---- One hook's use of a writer: claim it, then commit or leave ---- */
 
 /* Marks the writer as in use by the hook at sp, unless it cannot be. */
-BTT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
+BT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
 {
     if (BTT_RARELY(!writer || writer->busy))
         return 0;
@@ -12,7 +12,7 @@ BTT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
 }
 
 /* Frees the writer, and reports whether what the hook did with it stands. */
-BTT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
+BT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
 {
     BTT_FENCE();
     writer->busy = 0;
@@ -25,7 +25,7 @@ BTT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
 }
 
 /* Makes top the innermost call, and the bytes before end part of the trace. Then leaves. */
-BTT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wrote, uint8_t *end, uint64_t ticks)
+BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wrote, uint8_t *end, uint64_t ticks)
 {
     writer->next_top = top;
     writer->next_cursor = end;
@@ -42,7 +42,7 @@ BTT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_ca
 }
 
 /* Fills in the call above the top, which a commit then makes open. */
-BTT_INLINE struct btt_call *btt_stage(struct btt_writer *writer, const struct btt_call *from, int recorded)
+BT_INLINE struct btt_call *btt_stage(struct btt_writer *writer, const struct btt_call *from, int recorded)
 {
     struct btt_call *call = writer->top + 1;
 

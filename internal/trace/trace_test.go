@@ -1,0 +1,303 @@
+package trace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+)
+
+// version1 is a trace as the first release wrote it, with every kind of chunk,
+// definition and event. Every later release must read it: never change it.
+func version1() []byte {
+	words := func(values ...uint32) (data []byte) {
+		for _, value := range values {
+			data = binary.LittleEndian.AppendUint32(data, value)
+		}
+		return data
+	}
+	file := append([]byte("\x89BTRACE\n"), words(1, 0, 4, 0, 0, 0)...)
+	file = append(file, make([]byte, 256-len(file))...)
+	chunk := func(kind, used, sealed, sequence uint32, contents string) {
+		size := (48 + len(contents) + 7) / 8 * 8
+		header := append(words(kind, uint32(size), used, sealed, 3, sequence, 1, 43), "worker\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+		file = append(append(append(file, header...), contents...), make([]byte, size-48-len(contents))...)
+	}
+	definitions := "" +
+		"\x01\x09\x01\x2a\x06/bin/p" + // Process 1 has the ID 42.
+		"\x02\x04\x01\x0a\xe8\x07" + "\x02\x04\x01\x6e\xb0\x09" + // Ticks 10 and 110 are at 1,000 and 1,200 ns.
+		"\x03\x0d\x02\x01\x70\x02\xab\xcd\x06/bin/p" + // A module,
+		"\x04\x07\x01\x02\x10\x00\x20\x02\x18" + // and a site in it.
+		"\x05\x04main" + "\x05\x03p.c" + "\x05\x01f" +
+		"\x06\x06\x01\x00\x01\x02\x07\x00" + // Site 1 is main, at p.c:7.
+		"\x06\x0a\x02\x00\x03\x02\x03\x01\x01\x02\x09\xff" + // Site 2 is f, called from p.c:9, and has a field of the future.
+		"\x7f\x02??" // So is this tag,
+	chunk(2, uint32(len(definitions)), 0, 0, definitions)
+	chunk(99, 4, 0, 0, "????") // and this kind.
+	file = append(file, make([]byte, 304)...)
+	// Enter main at tick 15, enter f at 16, return at 19; the seal leaves out the last event.
+	chunk(1, 7, 6, 0, "\x1f\x01"+"\x03\x02"+"\x06"+"\x03\x02")
+	// These are 16 bytes, of which 03 02 enters f after a tick and 02 returns after
+	// another: 03 02 02, four times, then 03 02 03 02. Each byte's code is its low bit.
+	chunk(3, 14, 0, 1, "\x10"+"\x82\x00\x10"+"\x01\x00\x01\x00\x01\x00"+"\x19\x12\x14\x1a")
+	// Unwind two calls after 4 ticks, and end the thread after 200.
+	chunk(1, 7, 0, 2, "\x09\x00\x02"+"\x91\x03\x00\x00")
+	return append(file, make([]byte, 1024-len(file))...)
+}
+
+func read(data []byte) (*Trace, error) {
+	return New("test.trace", bytes.NewReader(data), int64(len(data)), nil)
+}
+
+// describe lists a trace's calls.
+func describe(t *Trace, filter Filter) (lines []string, _ error) {
+	for _, thread := range t.Select(filter) {
+		for c, err := range t.Calls(thread, filter) {
+			if err != nil {
+				return lines, err
+			}
+			lines = append(lines, fmt.Sprint(c.Depth, " ", c.Function.Name, " ", c.Start, "+", c.Duration, " ", c.Ended))
+		}
+	}
+	return lines, nil
+}
+
+func TestVersion1(t *testing.T) {
+	trace, err := read(version1())
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := describe(trace, Filter{})
+	want := []string{
+		"0 main 10+436 open", "1 f 12+6 return", "1 f 20+2 return", "1 f 24+2 return", "1 f 28+2 return", "1 f 32+2 return",
+		"1 f 36+10 unwound", "2 f 38+8 unwound",
+	}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil || trace.Incomplete != "" {
+		t.Fatal(err, trace.Incomplete, diff)
+	}
+	thread, site := trace.Threads[0], trace.sites[2]
+	if got := fmt.Sprint(thread.Process, thread.ID, thread.Name, thread.Program, *site.Function, site.Caller); got != "42 43worker/bin/p{1 f p.c 3} {main p.c 9}" {
+		t.Error(got)
+	}
+}
+
+func TestLaterVersionIsRefused(t *testing.T) {
+	data := version1()
+	data[8] = 2
+	if _, err := read(data); err == nil || !strings.Contains(err.Error(), "use a newer one") {
+		t.Error(err)
+	}
+}
+
+// node is a call in a model of a trace.
+type node struct {
+	function   int
+	start, end int64
+	children   []*node
+}
+
+var functionNames = []string{"a", "b", "c", "ab"}
+
+func drawCalls(t *rapid.T, now *int64, depth int) (nodes []*node) {
+	gap := rapid.OneOf(rapid.Int64Range(0, 70), rapid.Int64Range(0, 1<<33))
+	for range rapid.IntRange(0, max(4-depth/2, 0)/(1+depth/3)).Draw(t, "calls") {
+		*now += gap.Draw(t, "gap")
+		n := &node{function: rapid.IntRange(0, len(functionNames)-1).Draw(t, "function"), start: *now}
+		n.children = drawCalls(t, now, depth+1)
+		*now += gap.Draw(t, "gap")
+		n.end, nodes = *now, append(nodes, n)
+	}
+	return nodes
+}
+
+// write returns the trace of some calls, in chunks of about some size.
+func write(t interface{ Fatal(...any) }, path string, nodes []*node, chunkSize int) []byte {
+	file, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	w, _ := tracefile.NewWriter(file, tracefile.Header{})
+	w.Clock(tracefile.Clock{Process: 1})
+	w.Clock(tracefile.Clock{Process: 1, Ticks: 1, Nanoseconds: 1})
+	// Sites of one, two and three bytes.
+	site := func(function int) uint32 { return []uint32{1, 127, 128, 20000}[function] }
+	for i, name := range functionNames {
+		w.Name(tracefile.Name{Site: site(i), Callee: Place{Function: name}})
+	}
+	origin := tracefile.Origin{Stream: 2, Process: 1}
+	var events []byte
+	var now int64
+	emit := func(at int64, op tracefile.Op, operand uint32) {
+		events, now = tracefile.AppendEvent(events, tracefile.Event{Ticks: uint64(at - now), Op: op, Operand: operand}), at
+		if len(events) >= chunkSize {
+			w.Events(origin, events)
+			events = events[:0]
+		}
+	}
+	var walk func([]*node)
+	walk = func(nodes []*node) {
+		for _, n := range nodes {
+			emit(n.start, tracefile.Enter, site(n.function))
+			walk(n.children)
+			emit(n.end, tracefile.Return, 0)
+		}
+	}
+	walk(nodes)
+	w.Events(origin, events)
+	closeErr := w.Close()
+	data, err := os.ReadFile(path)
+	if err != nil || closeErr != nil {
+		t.Fatal(err, closeErr)
+	}
+	return data
+}
+
+// prune applies a filter to a model, in the plainest way.
+func prune(nodes []*node, f Filter, depth int) (kept []*node) {
+	for _, n := range nodes {
+		switch {
+		case depth == 0 && f.Function != nil && !f.Function.MatchString(functionNames[n.function]):
+			kept = append(kept, prune(n.children, f, 0)...)
+		case (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration):
+			kept = append(kept, &node{n.function, n.start, n.end, prune(n.children, f, depth+1)})
+		}
+	}
+	return kept
+}
+
+// expected returns what describe and Totals should say of a model.
+func expected(nodes []*node) (lines []string, totals map[string][3]int64) {
+	totals = map[string][3]int64{}
+	var walk func([]*node, []int)
+	walk = func(nodes []*node, above []int) {
+		for _, n := range nodes {
+			name, duration := functionNames[n.function], n.end-n.start
+			lines = append(lines, fmt.Sprint(len(above), " ", name, " ", n.start, "+", duration, " return"))
+			total := totals[name]
+			if total[0]++; !slices.Contains(above, n.function) {
+				total[1] += duration
+			}
+			total[2] += duration
+			for _, child := range n.children {
+				total[2] -= child.end - child.start
+			}
+			totals[name] = total
+			walk(n.children, append(above, n.function))
+		}
+	}
+	walk(nodes, nil)
+	return lines, totals
+}
+
+func check(t interface{ Fatal(...any) }, data []byte, nodes []*node, filter Filter) {
+	trace, err := read(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantLines, wantTotals := expected(prune(nodes, filter, 0))
+	if lines, err := describe(trace, filter); err != nil || !slices.Equal(wantLines, lines) {
+		t.Fatal(err, cmp.Diff(wantLines, lines))
+	}
+	totals, totalsErr := trace.Totals(filter)
+	tree, treeErr := trace.Tree(filter)
+	if totalsErr != nil || treeErr != nil {
+		t.Fatal(totalsErr, treeErr)
+	}
+	got, fromTree := map[string][3]int64{}, map[string][3]int64{}
+	for _, total := range totals {
+		got[total.Name] = [3]int64{total.Calls, total.Time, total.Self}
+	}
+	for i, n := range tree.Nodes[1:] {
+		sum := fromTree[n.Function.Name]
+		if !slices.Contains(tree.Path(nil, i+1)[1:], n.Function) {
+			sum[1] += n.Time
+		}
+		fromTree[n.Function.Name] = [3]int64{sum[0] + n.Calls, sum[1], sum[2] + n.Self}
+	}
+	if diff := cmp.Diff(wantTotals, got) + cmp.Diff(wantTotals, fromTree); diff != "" {
+		t.Fatal(diff)
+	}
+}
+
+func TestAgreesWithAModel(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.trace")
+	rapid.Check(t, func(t *rapid.T) {
+		nodes := drawCalls(t, new(int64), 0)
+		check(t, write(t, path, nodes, rapid.IntRange(1, 100).Draw(t, "chunk")), nodes, Filter{
+			Function:    rapid.SampledFrom([]*regexp.Regexp{nil, regexp.MustCompile("b"), regexp.MustCompile("^a$")}).Draw(t, "pattern"),
+			Depth:       rapid.IntRange(0, 4).Draw(t, "depth"),
+			MinDuration: rapid.SampledFrom([]time.Duration{0, 50, 1 << 30}).Draw(t, "least"),
+		})
+	})
+}
+
+// wideCalls has calls with about as many below them as the window holds.
+func wideCalls() []*node {
+	var now int64
+	root := &node{}
+	for _, inner := range []int{window - 2, window - 1, window, window + 1, 3} {
+		n := &node{function: 1, start: now}
+		for range inner {
+			n.children, now = append(n.children, &node{function: 2, start: now + 1, end: now + 3}), now+4
+		}
+		n.end, root.end, root.children = now, now, append(root.children, n)
+	}
+	return []*node{root}
+}
+
+func TestCallsLongerThanTheWindow(t *testing.T) {
+	nodes := wideCalls()
+	check(t, write(t, filepath.Join(t.TempDir(), "wide.trace"), nodes, tracefile.MaxEvents/2), nodes, Filter{})
+}
+
+func TestReadsUpToAnyCut(t *testing.T) {
+	data := version1()
+	before := 0
+	for size := tracefile.BlockSize; size < len(data); size++ {
+		trace, err := read(data[:size])
+		if err != nil {
+			t.Fatal(size, err)
+		}
+		lines, err := describe(trace, Filter{})
+		if err != nil || trace.Incomplete != "the file is cut short" || len(lines) < before {
+			t.Fatal(size, err, trace.Incomplete, lines)
+		}
+		before = len(lines)
+	}
+	if before != 8 {
+		t.Errorf("with only padding cut off, %d calls are left", before)
+	}
+}
+
+func FuzzTrace(f *testing.F) {
+	f.Add(version1())
+	f.Add(write(f, filepath.Join(f.TempDir(), "seed.trace"), []*node{{1, 1, 900, []*node{{2, 2, 3, nil}}}}, 4))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		trace, err := read(data)
+		if err != nil {
+			return
+		}
+		lines, _ := describe(trace, Filter{})
+		totals, err := trace.Totals(Filter{})
+		var calls int64
+		for _, total := range totals {
+			calls += total.Calls
+		}
+		if err == nil && calls != int64(len(lines)) {
+			t.Errorf("%d calls are counted, and %d listed", calls, len(lines))
+		}
+		_, _ = trace.Tree(Filter{MinDuration: 3, Depth: 4})
+	})
+}

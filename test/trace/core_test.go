@@ -1,0 +1,60 @@
+package trace_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/dump"
+	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+func TestStrippedCoreHoldsOpenCalls(t *testing.T) {
+	source := filepath.Join("testdata", "smash.c")
+	lines := map[string]int{"spill": testbed.Line(t, source, "spill"), "middle": testbed.Line(t, source, "middle")}
+	t.Setenv("BACKTRAIL_TRACE", "calls.trace")
+	for _, w := range []way{linked, {testbed.I386, true, []string{"-static"}}, {testbed.Thumb2, true, []string{"-static"}}} {
+		program := w.build(t, "smash.c", "-O2", "-fno-stack-protector")
+		stripped := program + ".stripped"
+		testbed.Output(t, strings.TrimSuffix(w.CC[0], "gcc")+"strip", program, "-o", stripped)
+		finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{stripped}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer finder.Close()
+		full, err := finder.Open(program)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for want, args := range map[string][]string{"spill middle main": {stripped, "crash"}, "(spill) middle main": {stripped}} {
+			err := dump.With(t.Context(), w.Core(t, args...), finder, func(s *snapshot.Snapshot) error {
+				name := func(c opencalls.Call) string {
+					bias := s.ModuleAt(c.Inside).Bias
+					function, _ := full.Symbols().At(c.Inside - bias)
+					if line := lines[function.Name]; line != 0 && full.Symbols().Lookup(c.Return-bias-1, nil)[0].Line != line || c.SP > c.Slot {
+						t.Errorf("%v: %s is %+v", w, function.Name, c)
+					}
+					return function.Name
+				}
+				var got []string
+				stack := opencalls.Of(s, s.Threads[0])
+				if stack.Returned != nil {
+					got = append(got, "("+name(*stack.Returned)+")")
+				}
+				for _, c := range stack.Open {
+					got = append(got, name(c))
+				}
+				if strings.Join(got, " ") != want {
+					t.Errorf("%v: the open calls are %v, want %s", w, got, want)
+				}
+				return nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package trace_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/browser"
+)
+
+const hostile = "</script><img src=x onerror=alert(1)>\"; a -> b \\N &lt;\n\x1b[2J\u202e"
+
+// synthetic writes a trace in which main, for 1,000 ns of its own, calls a
+// function of a hostile name many times, for 10 ns of its own and 5 in leaf.
+func synthetic(t *testing.T, times int) recording {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "calls.trace"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	w, err := tracefile.NewWriter(file, tracefile.Header{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Process(tracefile.Process{ID: 1, PID: 7, Program: "/bin/<b>prog"})
+	w.Clock(tracefile.Clock{Process: 1})
+	w.Clock(tracefile.Clock{Process: 1, Ticks: 1, Nanoseconds: 1})
+	for i, name := range []string{"main", hostile, "leaf"} {
+		w.Name(tracefile.Name{Site: uint32(i + 1), Callee: tracefile.Place{Function: name, File: hostile, Line: 1}})
+	}
+	origin := tracefile.Origin{Stream: 2, Process: 1, Thread: 8, Name: "</script>\x1b"}
+	events := tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.Enter, Operand: 1})
+	for range times {
+		for _, e := range []tracefile.Event{{Op: tracefile.Enter, Operand: 2}, {Ticks: 4, Op: tracefile.Enter, Operand: 3}, {Ticks: 5}, {Ticks: 6}} {
+			events = tracefile.AppendEvent(events, e)
+		}
+		if len(events) > tracefile.MaxEvents/2 {
+			w.Events(origin, events)
+			events = events[:0]
+		}
+	}
+	w.Events(origin, tracefile.AppendEvent(events, tracefile.Event{Ticks: 1000}))
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return recording{args: []string{file.Name()}}
+}
+
+func (r recording) export(t *testing.T, format string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "calls."+format)
+	backtrail(t, append([]string{"trace", "export", "--format", format, "-o", path}, r.args...)...).Output(t)
+	return path
+}
+
+func TestChrome(t *testing.T) {
+	t.Parallel()
+	var file struct {
+		TraceEvents []struct {
+			Ph, Name string
+			Pid, Tid int
+			Ts, Dur  float64
+		}
+	}
+	if err := json.Unmarshal(testbed.Read(t, synthetic(t, 1).export(t, "chrome")), &file); err != nil {
+		t.Fatal(err)
+	}
+	want := "[{M process_name 7 8 0 0} {M thread_name 7 8 0 0} {X main 7 8 0 1.015} {X " + hostile + " 7 8 0 0.015} {X leaf 7 8 0.004 0.005}]"
+	if got := fmt.Sprint(file.TraceEvents); got != want {
+		t.Errorf("the events are %q", got)
+	}
+}
+
+func TestPprof(t *testing.T) {
+	t.Parallel()
+	path := synthetic(t, 3).export(t, "pprof")
+	for index, want := range map[string]string{"time": `1000ns .* 1045ns .* main`, "calls": ` 3 .* 3 .* leaf`} {
+		if top := testbed.Output(t, "go", "tool", "pprof", "-top", "-unit=ns", "-sample_index="+index, path); !regexp.MustCompile(want).MatchString(top) {
+			t.Errorf("pprof shows\n%s", top)
+		}
+	}
+}
+
+func TestFolded(t *testing.T) {
+	t.Parallel()
+	const name = `</script><img src=x onerror=alert(1)>": a -> b \N &lt:\x0a\x1b[2J\u202e`
+	if got := string(testbed.Read(t, synthetic(t, 3).export(t, "folded"))); got != "main 1000\nmain;"+name+" 30\nmain;"+name+";leaf 15\n" {
+		t.Errorf("the stacks are\n%s", got)
+	}
+}
+
+func TestDot(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "dot")
+	svg := testbed.Output(t, "dot", "-Tsvg", synthetic(t, 3).export(t, "dot"))
+	if strings.Count(svg, `class="node"`) != 3 || strings.Count(svg, `class="edge"`) != 2 || strings.Count(svg, ">3</text>") != 2 ||
+		strings.Contains(svg, "<img") || !strings.Contains(svg, `\N &amp;lt;`) {
+		t.Errorf("Graphviz draws\n%s", svg)
+	}
+}
+
+func TestTerminalGetsNoEscapes(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"replay", "report"} {
+		if text := backtrail(t, "trace", command, synthetic(t, 3).path()).Output(t); strings.ContainsAny(text, "\x1b\u202e") {
+			t.Errorf("%s prints %q", command, text)
+		}
+	}
+}
+
+func TestPageOfTenMillionCalls(t *testing.T) {
+	t.Parallel()
+	path := synthetic(t, 5_000_000).export(t, "html")
+	if size := len(testbed.Read(t, path)); size > 5<<20 {
+		t.Errorf("the page has %d bytes", size)
+	}
+	tab := browser.Open(t, path)
+	expect := func(selector, want string) {
+		t.Helper()
+		if got := tab.Text(selector); !strings.Contains(got, want) {
+			t.Errorf("%s shows %q, want %q", selector, got, want)
+		}
+	}
+	expect("h1", "<b>prog")
+	expect(".summary", "10,000,001 calls in 1 thread")
+	expect("#timeline .status", "are merged")
+
+	tab.Click("input")
+	tab.Press("LEAF")
+	expect(".found", "1 function, 33.3%")
+
+	// The third row of the flame graph is the hostile function, and leaf is the first third of the fourth.
+	point := func(row float64) {
+		t.Helper()
+		var top float64
+		if _, err := fmt.Sscan(tab.Eval(`document.querySelector("#flame canvas").getBoundingClientRect().top`), &top); err != nil {
+			t.Fatal(err)
+		}
+		browser.Run(tab, chromedp.MouseClickXY(100, top+18*row+9))
+	}
+	point(2)
+	expect(".tip", "<img src=x onerror=alert(1)>")
+	expect(".tip", "5,000,000 calls, 75.00 ms")
+	point(3)
+	expect("#flame .status", "Zoomed 3.0 times")
+	tab.Click("#flame .reset")
+	expect("#flame .status", "Click a box")
+
+	tab.Click("#timeline canvas")
+	tab.Press("+++")
+	expect("#timeline .status", "Zoomed 8.0 times")
+	if images := tab.Eval("document.images.length"); images != "0" {
+		t.Errorf("a name became %s images", images)
+	}
+}
+
+func TestPageOfThreads(t *testing.T) {
+	t.Parallel()
+	tab := browser.Open(t, recorded.record(t, recorded.build(t, "family.c"), "threads", "1", "300").export(t, "html"))
+	if got := tab.Text(".summary"); got != "1,214 calls in 5 threads" {
+		t.Errorf("the summary is %q", got)
+	}
+	paint := map[string]string{}
+	for _, scheme := range []string{"light", "dark"} {
+		tab.Prefer(scheme)
+		paint[scheme] = tab.Eval(`(drawAll(), charts[0].canvas.getContext("2d").getImageData(400, 2, 1, 1).data)`)
+		tab.Screenshot("trace-" + scheme)
+	}
+	if paint["light"] == paint["dark"] || !strings.HasSuffix(paint["dark"], ",255") {
+		t.Errorf("the flame graph's root is painted %v", paint)
+	}
+}
