@@ -1,0 +1,110 @@
+package crash
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+var nullWrite = []string{"null_write", "dispatch", "choose", "main"}
+
+func TestScripts(t *testing.T) {
+	testbed.GCC.Core(t, "sh", "-c", "kill -SEGV $$")
+	testbed.Scripts(t)
+}
+
+func hasWarning(r *report.Report, phrase string) bool {
+	return slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.Contains(w, phrase) })
+}
+
+func TestCompressedCores(t *testing.T) {
+	core := testbed.GCC.Core(t, testbed.GCC.Build(t, crashes, "-g", "-pthread"), "null_write")
+	for _, tool := range []string{"zstd", "lz4", "xz", "gzip"} {
+		t.Run(tool, func(t *testing.T) {
+			testbed.Need(t, tool)
+			packed := testbed.Output(t, tool, "-c", core)
+			checkLines(t, readCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), packed)), crashes, nullWrite...)
+			piped := testbed.Backtrail(t, "core", "--json", "-")
+			piped.Stdin = packed
+			checkLines(t, parse(t, piped.Output(t)), crashes, nullWrite...)
+		})
+	}
+}
+
+func TestGcore(t *testing.T) {
+	testbed.Need(t, "gdb")
+	program, core := testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread"), filepath.Join(t.TempDir(), "core")
+	testbed.Output(t, "gdb", "-nx", "-batch", "-ex", "run in_thread", "-ex", "gcore "+core, program)
+	r := readCore(t, testbed.GCC, core)
+	checkCause(t, r, "null-dereference", "wrote")
+	checkWhole(t, r)
+	checkLines(t, r, crashes, "null_write", "worker")
+}
+
+func TestMoreSegmentsThanTheHeaderCounts(t *testing.T) {
+	program := testbed.GCC.Build(t, crashes, "-g", "-pthread")
+	core := testbed.Read(t, testbed.GCC.Core(t, program, "null_write"))
+	checkLines(t, readCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), withExtraSegments(t, core, 70_000))), crashes, nullWrite...)
+}
+
+// Whatever the cut, the frames are the first of the true ones.
+func TestCutShortCore(t *testing.T) {
+	program := testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread")
+	path := testbed.GCC.Core(t, program, "in_callback")
+	whole, core := readCore(t, testbed.GCC, path), testbed.Read(t, path)
+	stack := offsetInCore(t, core, uint64(whole.Threads[0].Frames[0].SP))
+	for _, size := range []int{len(core) / 4, stack, stack + 200, stack + 700, stack + 1400} {
+		r := readCore(t, testbed.GCC, testbed.Write(t, path, core[:size]))
+		frames := r.Threads[0].Frames
+		isPrefix := slices.EqualFunc(frames, whole.Threads[0].Frames[:len(frames)], func(a, b report.Frame) bool { return a.Function == b.Function })
+		if len(frames) == 0 || !isPrefix || !hasWarning(r, "cut short") || r.Crash.Kind != "null-dereference" ||
+			len(frames) < len(whole.Threads[0].Frames) && r.Threads[0].End != "unreadable" {
+			t.Errorf("cut at %d of %d:\n%s", size, len(core), describe(r))
+		}
+	}
+}
+
+func TestRebuiltProgramIsNotUsed(t *testing.T) {
+	for _, c := range []struct {
+		toolchain testbed.Toolchain
+		id        string
+	}{{testbed.GCC, "sha1"}, {testbed.GCC, "none"}, {testbed.ARMv5, "sha1"}, {testbed.AArch64, "sha1"}} {
+		t.Run(c.toolchain.Name+" "+c.id, func(t *testing.T) {
+			program := c.toolchain.Build(t, crashes, "-g", "-O2", "-pthread", "-Wl,--build-id="+c.id)
+			core, original := c.toolchain.Core(t, program, "aborts"), filepath.Join(t.TempDir(), "original")
+			if err := os.Rename(program, original); err != nil {
+				t.Fatal(err)
+			}
+			testbed.Write(t, program, testbed.Read(t, c.toolchain.Build(t, crashes, "-g", "-O1", "-pthread", "-Wl,--build-id="+c.id)))
+			for _, flags := range [][]string{nil, {"-e", program}} {
+				if r := readCore(t, c.toolchain, core, flags...); len(linesIn(r, crashes)) > 0 || frameOf(r, "main").Function != "" || !hasWarning(r, "not the build that ran") {
+					t.Errorf("with %v, the wrong build was used:\n%s", flags, describe(r))
+				}
+			}
+			checkLines(t, readCore(t, c.toolchain, core, "-e", original), crashes, "aborts", "dispatch", "choose", "main")
+		})
+	}
+}
+
+func TestMissingLibrary(t *testing.T) {
+	for _, level := range []string{"-O0", "-O2"} {
+		t.Run(level, func(t *testing.T) {
+			libc := testbed.Write(t, filepath.Join(t.TempDir(), "libc.so.6"), testbed.Read(t, "/lib/x86_64-linux-gnu/libc.so.6"))
+			program := testbed.GCC.Build(t, crashes, "-g", level, "-pthread", "-Wl,-rpath,"+filepath.Dir(libc))
+			aborted, called := testbed.GCC.Core(t, program, "aborts"), testbed.GCC.Core(t, program, "in_callback")
+			if err := os.Remove(libc); err != nil {
+				t.Fatal(err)
+			}
+			r := readCore(t, testbed.GCC, aborted)
+			if checkLines(t, r, crashes, "aborts", "dispatch", "choose", "main"); !hasWarning(r, "libc.so.6 was not found") {
+				t.Errorf("nothing says that the library is missing: %q", r.Warnings)
+			}
+			checkLines(t, readCore(t, testbed.GCC, called), crashes, "null_write", "compare", "in_callback", "dispatch", "choose", "main")
+		})
+	}
+}
