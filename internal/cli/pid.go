@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"errors"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail"
 )
 
 func init() { commands = append(commands, newPidCommand) }
@@ -34,15 +32,7 @@ and then runs on as before.`,
 			if err != nil || pid <= 0 {
 				return usageError("%q is not a process ID; `pgrep` finds one by name", args[0])
 			}
-			reporter, err := flags.open(cmd, os.Stdout)
-			if err != nil {
-				return err
-			}
-			s, err := live.Attach(cmd.Context(), int(pid), reporter.finder)
-			if err == nil {
-				err = reporter.report(s)
-			}
-			return errors.Join(err, reporter.Close())
+			return flags.read(cmd, func(reader *backtrail.Reader) (document, error) { return reader.Process(cmd.Context(), int(pid)) })
 		}),
 	}
 	flags.register(cmd)

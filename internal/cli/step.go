@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -61,20 +62,21 @@ The steps go to standard error. The exit status is as for run.`,
 }
 
 func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, command live.Command) error {
-	output, err := flags.open(cmd, os.Stderr)
+	reporter, err := flags.open(cmd, os.Stderr)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	options.Recorded = func(walk *step.Walk) { failure = errors.Join(failure, writeWalk(output, walk)) }
+	options.Recorded = func(walk *step.Walk) { failure = errors.Join(failure, reporter.write(stepped{walk})) }
 	recorder := step.NewRecorder(options)
 	started := false
-	command.Finder, command.Started = output.finder, func(int) { started = true }
+	command.Finder, command.Started = reporter.finder, func(int) { started = true }
 	command.Crashed = func(s *snapshot.Snapshot) {
 		recorder.Crashed(s)
 		// The report of a crash is text, which must not spoil the JSON.
 		if !flags.json || flags.output != "" {
-			crash := reporter{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, finder: output.finder, out: os.Stderr, count: 1}
+			crash := *reporter
+			crash.output = &output{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, out: os.Stderr, count: 1}
 			failure = errors.Join(failure, crash.report(s))
 		}
 	}
@@ -86,25 +88,15 @@ func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, c
 		err := recorder.Close(command.Args[0])
 		failure = errors.Join(failure, err)
 	}
-	if failure = errors.Join(failure, output.Close()); failure != nil {
+	if failure = errors.Join(failure, reporter.Close()); failure != nil {
 		return exitError{exitOurFault, failure}
 	}
 	return outcome
 }
 
-func writeWalk(output *reporter, walk *step.Walk) error {
-	var err error
-	if output.flags.json {
-		err = report.WriteJSON(output.out, walk)
-	} else {
-		err = walk.WriteText(output.out, output.flags.color.palette(output.out))
-	}
-	if err != nil || output.flags.html == "" {
-		return err
-	}
-	file, err := createPrivate(output.flags.html)
-	if err != nil {
-		return err
-	}
-	return errors.Join(walk.WriteHTML(file), file.Close())
+// stepped makes a document of a walk.
+type stepped struct{ *step.Walk }
+
+func (s stepped) WriteText(w io.Writer, options report.TextOptions) error {
+	return s.Walk.WriteText(w, options.Palette)
 }

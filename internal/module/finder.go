@@ -2,6 +2,7 @@ package module
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -104,25 +105,30 @@ func (f *Finder) Opened() []*Image {
 
 // Open returns the image in a file.
 func (f *Finder) Open(path string) (*Image, error) {
-	f.mu.Lock()
-	open, ok := f.images[filepath.Clean(path)]
-	if !ok {
-		open = sync.OnceValues(func() (*Image, error) {
-			file, err := f.mapFile(path)
-			if err != nil {
-				return nil, err
-			}
-			return f.load(file)
-		})
-		f.images[filepath.Clean(path)] = open
-	}
-	f.mu.Unlock()
-	return open()
+	return f.once(filepath.Clean(path), func() (*Image, error) {
+		file, err := f.mapFile(path)
+		if err != nil {
+			return nil, err
+		}
+		return f.load(file)
+	})
 }
 
-// FromBytes returns an image that exists only in memory, as the vdso does.
+// FromBytes returns an image that exists only in memory, as the vdso does. It keeps
+// data, and shares the image with any other process that had the same bytes.
 func (f *Finder) FromBytes(name string, data []byte) (*Image, error) {
-	return f.load(&mapped.File{Path: name, Data: data})
+	key := fmt.Sprintf("%s\x00%x", name, sha256.Sum256(data))
+	return f.once(key, func() (*Image, error) { return f.load(&mapped.File{Path: name, Data: data}) })
+}
+
+func (f *Finder) once(key string, open func() (*Image, error)) (*Image, error) {
+	f.mu.Lock()
+	if _, ok := f.images[key]; !ok {
+		f.images[key] = sync.OnceValues(open)
+	}
+	open = f.images[key]
+	f.mu.Unlock()
+	return open()
 }
 
 func (f *Finder) load(file *mapped.File) (*Image, error) {

@@ -15,9 +15,9 @@ import (
 
 // Options say how much a report holds.
 type Options struct {
-	// FirstThreadOnly leaves the other threads without frames, for a form that will not show them.
-	FirstThreadOnly bool
-	Sources         source.Map
+	// CrashedThreadOnly leaves the other threads of a crash without frames, for a form that will not show them.
+	CrashedThreadOnly bool
+	Sources           source.Map
 	// Given are the files that the user named, so that one that goes unused can be pointed out.
 	Given []*module.Image
 	// Locals, Anatomy and Page each bring memory contents into the report. Page adds what WriteHTML shows.
@@ -46,7 +46,7 @@ func Build(s *snapshot.Snapshot, options Options) *Report {
 	walker := unwind.New(s)
 	for i, thread := range s.Threads {
 		stack := unwind.Stack{Thread: thread}
-		if i == 0 || !options.FirstThreadOnly {
+		if i == 0 || !options.CrashedThreadOnly || s.Fault == nil || s.Fault.Timeout {
 			stack = walker.Walk(thread)
 		}
 		b.stacks = append(b.stacks, stack)

@@ -139,13 +139,7 @@ func (d *DecodedJSON) Text([]byte) {}
 // Frames implements logs.Output.
 func (d *DecodedJSON) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
-		base := Frame{
-			PC: (*Address)(frame.PC), SP: Address(frame.SP), Module: frame.Module, Offset: (*Address)(frame.Offset), LogLine: frame.Line,
-		}
-		if len(frame.Calls) == 0 {
-			frame.Calls = []symbol.Frame{{}}
-		}
-		for _, call := range AppendChain(nil, base, frame.Calls) {
+		for _, call := range AppendDecoded(nil, frame) {
 			if d.start() {
 				_ = d.out.WriteByte(',')
 			}
@@ -182,4 +176,15 @@ func (d *DecodedJSON) Close() error {
 	_ = WriteJSON(d.out, d.warnings)
 	fmt.Fprintln(d.out, "}")
 	return d.Flush()
+}
+
+// AppendDecoded appends a frame of a log, after the calls that are inlined into it.
+func AppendDecoded(frames []Frame, frame logs.Frame) []Frame {
+	base := Frame{
+		PC: (*Address)(frame.PC), SP: Address(frame.SP), Module: frame.Module, Offset: (*Address)(frame.Offset), LogLine: frame.Line,
+	}
+	if len(frame.Calls) == 0 {
+		frame.Calls = []symbol.Frame{{}}
+	}
+	return AppendChain(frames, base, frame.Calls)
 }

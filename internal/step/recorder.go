@@ -241,7 +241,9 @@ func isBinding(s *snapshot.Snapshot) bool {
 
 func isLoader(m *module.Module) bool { return strings.HasPrefix(module.BaseName(m.Path), "ld-linux") }
 
-func (r *Recorder) isSiteCall(pc uint64) bool { return r.watched[pc] != nil && r.watched[pc].call == pc }
+func (r *Recorder) isSiteCall(pc uint64) bool {
+	return r.watched[pc] != nil && r.watched[pc].call == pc
+}
 
 // isOver reports whether the caller has finished with the result, having taken at least one step.
 func (a *attempt) isOver(s *snapshot.Snapshot) bool {

@@ -18,6 +18,9 @@ import (
 
 const cutShortRemedy = "raise `ulimit -c`, or systemd-coredump's ExternalSizeMax, and check that the disk had room"
 
+// ErrProgram means that an ELF file is of another type than a core.
+var ErrProgram = errors.New("it is a program or library, not a core; pass the core itself, and this file with -e")
+
 // Read returns the snapshot in a core. It holds views of data.
 func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
 	file, err := elf.Parse(data)
@@ -25,7 +28,7 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 		return nil, err
 	}
 	if file.Type != stdelf.ET_CORE {
-		return nil, errors.New("it is a program or library, not a core; pass the core itself, and this file with -e")
+		return nil, ErrProgram
 	}
 	s := &snapshot.Snapshot{Arch: cpu.ForMachine(file.Machine, file.Order)}
 	if s.Arch == nil || s.Arch.PointerSize != file.WordSize {

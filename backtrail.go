@@ -1,0 +1,87 @@
+// Package backtrail tells how a C, C++ or Rust program got to where it is. It reads
+// cores, minidumps and live processes, names addresses, decodes the stack traces in
+// logs, and reads recorded calls.
+//
+// Everything goes through a [Reader], which is safe for concurrent use and prints nothing.
+package backtrail
+
+import (
+	"context"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/source"
+)
+
+// A report and its parts. Their fields are those of the JSON form, which docs/reports.md describes.
+type (
+	// Report is everything that is known of a process. Its WriteText and WriteHTML
+	// give the other forms, and encoding/json gives the JSON one.
+	Report = report.Report
+	// Crash is why a process stopped.
+	Crash = report.Crash
+	// Thread is one thread's stack.
+	Thread = report.Thread
+	// Frame is one call in progress. An inlined call is a frame of its own.
+	Frame = report.Frame
+	// Module is a loaded program or library.
+	Module = report.Module
+	// Address is a number that JSON holds as a hex string.
+	Address = report.Address
+	// TextOptions say how the text form looks.
+	TextOptions = report.TextOptions
+	// Summary is many dumps, grouped by crash.
+	Summary = report.Summary
+	// Group is the dumps of one crash.
+	Group = report.Group
+	// SourceMove says that the sources under Old are now under New.
+	SourceMove = source.Move
+)
+
+// Options say where files are, and how much a report holds. The zero value is ready to use.
+type Options struct {
+	// Files are binaries, debug files and PDBs to use.
+	Files []string
+	// Sysroot is the root of the machine or container that the program ran on.
+	Sysroot string
+	// SymbolDirs are folders to search for binaries, debug files, PDBs and .sym files.
+	SymbolDirs []string
+	// Map is a linker MAP file for the main program.
+	Map       string
+	SourceMap []SourceMove
+
+	// Locals adds each frame's variables, and Anatomy its slots. Page adds what
+	// Report.WriteHTML shows. Each brings memory contents, which may hold secrets, into the report.
+	Locals, Anatomy, Page bool
+	// CrashedThreadOnly saves walking the other threads of a process that crashed.
+	CrashedThreadOnly bool
+
+	// Progress, if set, is told of each long job. Warn, if set, is told of problems
+	// that do not stop the work, such as a failed download. Both may be called concurrently.
+	Progress func(title string, total int64) (advance func(steps int), done func())
+	Warn     func(message string)
+}
+
+// Reader reads dumps, processes, logs and traces. It opens each binary once and
+// shares its symbols, so make a new one after a rebuild.
+type Reader struct {
+	options Options
+	finder  *module.Finder
+}
+
+// Open returns a reader. The context bounds its downloads from symbol servers, of
+// which there are none unless DEBUGINFOD_URLS or _NT_SYMBOL_PATH is set.
+func Open(ctx context.Context, options Options) (*Reader, error) {
+	finder, err := module.NewFinder(ctx, options.forFinder())
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{options, finder}, nil
+}
+
+func (o *Options) forFinder() module.Options {
+	return module.Options{Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map, Progress: o.Progress, Warn: o.Warn}
+}
+
+// Close releases the reader's files, once no call is in progress. What it has returned stays valid.
+func (r *Reader) Close() error { return r.finder.Close() }
