@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/msvcname"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -91,11 +92,14 @@ func calledFrom(frame *unwind.Frame) string {
 	}
 	image := frame.Module.Image()
 	for _, call := range image.CallsBefore(frame.PC.Address()-frame.Module.Bias, false) {
+		if call.Kind == cpu.Indirect {
+			call.Kind, call.Target = cpu.Slot, slotLoadedBefore(image, call.Address)
+		}
 		if name, ok := image.Import(call.Target); ok {
 			return name
 		}
 		// MinGW's headers call some of its own functions through a slot, as if they were imports.
-		if s, ok := image.Symbols().At(call.Target); ok && call.Kind != cpu.Indirect && s.Address == call.Target {
+		if s, ok := image.Symbols().At(call.Target); ok && s.Address == call.Target {
 			if name, isSlot := strings.CutPrefix(strings.TrimLeft(s.Name, "_"), "imp_"); isSlot {
 				return "_" + strings.TrimLeft(name, "_")
 			}
@@ -105,22 +109,29 @@ func calledFrom(frame *unwind.Frame) string {
 	return ""
 }
 
+// slotLoadedBefore returns the slot that the instruction before an address loads into the
+// accumulator, or zero. That is how unoptimized GCC calls an import.
+func slotLoadedBefore(image *module.Image, address uint64) uint64 {
+	load := map[*cpu.Arch]string{cpu.AMD64: "\x48\x8b\x05", cpu.I386: "\xa1"}[image.Arch]
+	operand, ok := bytes.CutPrefix(image.Bytes(address-uint64(len(load))-4), []byte(load))
+	switch {
+	case !ok || len(operand) < 4:
+		return 0
+	case image.Arch == cpu.AMD64:
+		return address + uint64(int32(binary.LittleEndian.Uint32(operand)))
+	}
+	return image.FromVirtual(uint64(binary.LittleEndian.Uint32(operand)))
+}
+
 // readCondition reads the first argument of a frame's call: on x86 it is on the
 // stack, and on x64 it is still in rcx, or an instruction just before the call put it there.
 func (c *crash) readCondition(frame *unwind.Frame, wide bool) string {
-	const setUp, leaRCX, leaSize = 40, "\x48\x8d\x0d", 7
 	address := c.field(frame.SP, 0)
 	if entry := &c.frames[0]; c.snapshot.Arch == cpu.AMD64 && entry.SP+8 == frame.SP {
 		const rcx = 2
 		address = entry.State.Registers.Value(rcx)
 	} else if c.snapshot.Arch == cpu.AMD64 {
-		start := frame.PC.Address() - setUp
-		code := snapshot.Read(c.snapshot, start, setUp)
-		at := bytes.LastIndex(code, []byte(leaRCX))
-		if at < 0 || at+leaSize > len(code) {
-			return ""
-		}
-		address = start + uint64(at+leaSize) + uint64(int32(binary.LittleEndian.Uint32(code[at+len(leaRCX):])))
+		address = c.constantInRCX(frame.PC.Address())
 	}
 	text := snapshot.Read(c.snapshot, address, maxAbortMessage)
 	if wide {
@@ -130,4 +141,17 @@ func (c *crash) readCondition(frame *unwind.Frame, wide bool) string {
 		return string(condition)
 	}
 	return ""
+}
+
+// constantInRCX returns the address that the instructions before a call put in rcx, directly or through rax, or zero.
+func (c *crash) constantInRCX(returnAddress uint64) uint64 {
+	const setUp, leaSize = 40, 7
+	code := snapshot.Read(c.snapshot, returnAddress-setUp, setUp)
+	for end := len(code); end >= leaSize; end-- {
+		lea := string(code[end-leaSize : end-4])
+		if lea == "\x48\x8d\x0d" || lea == "\x48\x8d\x05" && bytes.HasPrefix(code[end:], []byte("\x48\x89\xc1")) {
+			return returnAddress - setUp + uint64(end) + uint64(int32(binary.LittleEndian.Uint32(code[end-4:])))
+		}
+	}
+	return 0
 }

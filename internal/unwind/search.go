@@ -18,12 +18,15 @@ func (w *Walker) bySearch(frame *Frame) (Frame, End) {
 		reach = searchReach64
 	}
 	reach = min(reach, int64(w.stackTop(frame.SP)-frame.SP))
-	// Most often the arguments of the call in progress are all that has been pushed, or nothing is.
-	if caller, ok := w.trySize(frame, int64(frame.State.pushed), true); ok {
-		return caller, ""
+	// On x86 the arguments of the call in progress are most often all that has been pushed, or nothing is.
+	expected := w.arch == cpu.I386 || !frame.PC.IsReturn()
+	if pushed := int64(frame.State.pushed); pushed != 0 {
+		if caller, ok := w.trySize(frame, pushed, expected); ok {
+			return caller, ""
+		}
 	}
 	for extra := int64(0); extra < reach; extra += word {
-		if caller, ok := w.trySize(frame, extra, extra == 0); ok {
+		if caller, ok := w.trySize(frame, extra, expected && extra == 0); ok {
 			return caller, ""
 		}
 	}
@@ -38,17 +41,43 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 	stored, _ := w.snapshot.Pointer(frame.SP + uint64(r.CFA.Offset) - uint64(w.arch.PointerSize))
 	at := w.returnSite(stored)
 	strength := w.linkOf(at, frame.site)
-	// In an unexpected place it must be in a known function. A callee that aligns the stack copies the frame's own pc.
-	if strength == broken || !expected && strength != certain && (at == frame.site || !at.checkable && w.functionOf(at) == nil) {
+	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
+	pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0
+	if strength == broken || strength != certain && !expected && !isLikelyCaller(at, frame, pushes) {
 		return Frame{}, false
 	}
 	method := frame.site.method
-	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
-	if pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0; !expected && !pushes && strength != certain {
+	if strength != certain && !expected && !pushes {
 		method = Scan
 	}
 	caller, end := w.apply(frame, &r, method)
 	return caller, end == "" && (strength == certain && expected || w.leadsOn(caller))
+}
+
+// isLikelyCaller judges a word that lies in an unexpected place, and whose call proves nothing.
+func isLikelyCaller(at *site, frame *Frame, pushes bool) bool {
+	start := functionStart(at)
+	switch {
+	case start == 0:
+		return at.checkable
+	case at == frame.site && (frame.FoundBy == FramePointer || frame.FoundBy == Recovered):
+		// A callee that aligns the stack makes a copy of its return address.
+		return false
+	case start == functionStart(frame.site):
+		// The stack probe of an alloca leaves its own return address behind.
+		return pushes || at == frame.site || frame.Module.Image().Arch == cpu.I386
+	}
+	return true
+}
+
+// functionStart returns the process's address of the function that a site is in, or zero.
+func functionStart(at *site) uint64 {
+	if at.module != nil {
+		if start, _, ok := at.module.Image().Extent(at.pc.Lookup() - at.module.Bias); ok {
+			return start + at.module.Bias
+		}
+	}
+	return 0
 }
 
 // leadsOn reports whether a few more steps from a frame go well, or reach code that nothing describes.

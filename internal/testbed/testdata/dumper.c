@@ -32,7 +32,9 @@ int main(int argc, char **argv)
     while (WaitForDebugEvent(&event, INFINITE) && event.dwDebugEventCode != EXIT_PROCESS_DEBUG_EVENT) {
         DWORD verdict = DBG_CONTINUE;
         if (event.dwDebugEventCode == EXCEPTION_DEBUG_EVENT) {
-            if (!event.u.Exception.dwFirstChance) {
+            /* Wine ends a thread whose handlers overflow the stack again, with no second chance. */
+            if (!event.u.Exception.dwFirstChance ||
+                event.u.Exception.ExceptionRecord.ExceptionCode == EXCEPTION_STACK_OVERFLOW) {
                 BOOL written = write_dump(argv[1], strtoul(argv[2], NULL, 0), child.hProcess, &event);
                 TerminateProcess(child.hProcess, 1);
                 return written ? 0 : 3;
