@@ -35,6 +35,10 @@ func DemangleExactly(name string) string {
 	if strings.HasPrefix(name, "?") {
 		return msvcname.Undecorate(name, msvcname.Tagged)
 	}
+	// On x86, MinGW adds the size of a stdcall function's arguments to its mangled name.
+	if stem, size, _ := strings.Cut(name, "@"); size != "" && isMangled(stem) && strings.Trim(size, "0123456789") == "" {
+		name = stem
+	}
 	if !strings.HasPrefix(name, "_") || len(name) > maxMangledSize {
 		return name
 	}

@@ -10,18 +10,28 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/format/pe"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
-// symbolFile writes what dump_syms would of the frames in a report's first module: a
-// function and a line around each pc, and an unwind record that record makes from the frame's size.
-func symbolFile(r *report.Report, source string, record func(start, size uint64) string) string {
+// symbolFile writes what dump_syms would of the frames in a report's first module: each
+// function, the line at its pc, and an unwind record there that record makes from the frame's size.
+func symbolFile(t *testing.T, r *report.Report, program, source string, record func(start, size uint64) string) string {
+	t.Helper()
+	finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{program}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer finder.Close()
+	image := finder.Given()[0]
 	text, frames := "FILE 1 "+source+"\n", r.Threads[0].Frames
 	for i, f := range frames {
 		if filepath.Base(f.File) == filepath.Base(source) {
 			start := uint64(*f.PC-r.Modules[0].Base) - 2
-			text += fmt.Sprintf("FUNC %x 3 0 %s\n%[1]x 3 %[3]d 1\n%s\n", start, f.Function, f.Line, record(start, uint64(frames[i+1].SP-f.SP)))
+			function := image.Symbols().Named(f.Function)[0]
+			text += fmt.Sprintf("FUNC %x %x 0 %s\n%x 3 %d 1\n%s\n", function.Address-image.Start, function.Size, f.Function,
+				start, f.Line, record(start, uint64(frames[i+1].SP-f.SP)))
 		}
 	}
 	return text
@@ -30,7 +40,7 @@ func symbolFile(r *report.Report, source string, record func(start, size uint64)
 func TestSymbolFileForAWindowsProgram(t *testing.T) {
 	program := testbed.ClangX86.Build(t, crashes, "-O2")
 	dump := testbed.ClangX86.Dump(t, testbed.SmallDump, program, "null_read")
-	body := symbolFile(readDump(t, dump, "-e", program), crashes, func(start, size uint64) string {
+	body := symbolFile(t, readDump(t, dump, "-e", program), program, crashes, func(start, size uint64) string {
 		// choose has pushed the six arguments of dispatch, and its record does not count them.
 		if size > 24 {
 			size -= 24
@@ -60,7 +70,7 @@ func TestSymbolFileForALinuxProgram(t *testing.T) {
 		whole := readDump(t, core)
 		id, _ := hex.DecodeString(whole.Modules[0].ID)
 		key := pe.ParseCodeView(slices.Concat([]byte("RSDS"), id[:16], make([]byte, 5))).ID.String()
-		text := "MODULE Linux x86_64 " + key + " app\n" + symbolFile(whole, source, func(start, size uint64) string {
+		text := "MODULE Linux x86_64 " + key + " app\n" + symbolFile(t, whole, program, source, func(start, size uint64) string {
 			return fmt.Sprintf("STACK CFI INIT %x 3 .cfa: $rsp %d + .ra: .cfa -8 + ^", start, size)
 		})
 		right := folderOf(t, map[string][]byte{"app/" + key + "/app.sym": []byte(text)})

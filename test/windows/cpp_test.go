@@ -57,14 +57,18 @@ func TestValues(t *testing.T) {
 }
 
 func TestMinGWException(t *testing.T) {
-	program := testbed.MinGWX64.Build(t, values, "-O1")
-	for kind, want := range map[testbed.DumpType]string{
-		testbed.SmallDump: "it threw an exception that nothing caught",
-		testbed.FullDump:  "it threw an exception of type shop::SoldOut that nothing caught",
-	} {
-		r := readDump(t, testbed.MinGWX64.Dump(t, kind, program, "throw"), "-e", program)
-		if frameOf(t, r, "shop::pack"); r.Crash.Kind != "uncaught-exception" || r.Crash.Summary != want {
-			t.Errorf("the cause is not %q:\n%s", want, describe(r))
+	const typed, untyped = "it threw an exception of type shop::SoldOut that nothing caught", "it threw an exception that nothing caught"
+	for _, toolchain := range []testbed.WindowsToolchain{testbed.MinGWX64, testbed.MinGWX86} {
+		program := toolchain.Build(t, values, "-O1")
+		// On x64 the main thread ends in abort, and any other in libgcc's own exception.
+		for _, c := range []struct {
+			kind        testbed.DumpType
+			where, want string
+		}{{testbed.SmallDump, "main", untyped}, {testbed.FullDump, "main", typed}, {testbed.FullDump, "thread", typed}} {
+			r := readDump(t, toolchain.Dump(t, c.kind, program, c.where), "-e", program)
+			if frameOf(t, r, "shop::pack"); r.Crash.Kind != "uncaught-exception" || r.Crash.Summary != c.want {
+				t.Errorf("%s in %s: the cause is not %q:\n%s", toolchain.Name, c.where, c.want, describe(r))
+			}
 		}
 	}
 }
@@ -74,7 +78,7 @@ func TestMicrosoftException(t *testing.T) {
 	testbed.Need(t, "clang-19", "lld-link-19")
 	for _, toolchain := range []testbed.WindowsToolchain{testbed.ClangX64, testbed.ClangX86} {
 		stem, cpu := filepath.Join(t.TempDir(), "throw"), strings.Split(toolchain.Triple, "-")[0]
-		testbed.Output(t, "clang-19", "--target="+cpu+"-pc-windows-msvc", "-O1", "-g", "-gcodeview", "-c", source, "-o", stem+".obj")
+		testbed.Output(t, "clang-19", "--target="+cpu+"-pc-windows-msvc", "-std=c++17", "-O1", "-g", "-gcodeview", "-c", source, "-o", stem+".obj")
 		testbed.Output(t, "lld-link-19", "/debug", "/entry:start", "/subsystem:console", "/nodefaultlib", "/safeseh:no", "/out:"+stem+".exe",
 			stem+".obj", "/usr/"+toolchain.Triple+"/lib/libkernel32.a")
 		dump := toolchain.Dump(t, testbed.SmallDump, stem+".exe")

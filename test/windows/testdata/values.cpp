@@ -1,4 +1,7 @@
 // Crashes with known values in every frame, or throws.
+#include <windows.h>
+
+#include <csignal>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -6,7 +9,7 @@
 #define KEEP __attribute__((noinline))
 
 namespace shop {
-enum Size { small, large = 7 };
+enum Size { tiny, large = 7 };
 struct Item {
     int count;
     unsigned fragile : 1, shelf : 5;
@@ -38,8 +41,14 @@ KEEP int __stdcall pack(int boxes, long long total, int *scale)
 }
 }
 
-int main(int argc, char **)
+static DWORD WINAPI worker(void *) { return shop::pack(101, 0, nullptr) + 1; }
+
+int main(int argc, char **argv)
 {
+    // As the Universal C Runtime's abort does, and Wine's does not.
+    std::signal(SIGABRT, [](int) { __asm__ volatile("int $0x29" : : "c"(7)); });
+    if (argc > 1 && argv[1][0] == 't')
+        WaitForSingleObject(CreateThread(nullptr, 0, worker, nullptr, 0, nullptr), INFINITE);
     int *volatile scale = nullptr;
     return shop::pack(argc > 1 ? 101 : argc + 11, argc * 5000000000LL, scale) + 1; // @main
 }
