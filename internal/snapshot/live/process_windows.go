@@ -123,7 +123,12 @@ func (p *process) programPath() string {
 func (p *process) imagePath(base uint64) string {
 	name := make([]uint16, windows.MAX_LONG_PATH)
 	_, _, _ = getMappedFileName.Call(uintptr(p.handle), uintptr(base), uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)))
-	return dosPath(windows.UTF16ToString(name))
+	path := dosPath(windows.UTF16ToString(name))
+	// Wine names its 32-bit ntdll.dll that way even here.
+	if folder, found := strings.CutSuffix(path, `\system32\ntdll.dll`); found && p.arch == cpu.I386 {
+		return folder + `\syswow64\ntdll.dll`
+	}
+	return path
 }
 
 // dosPath turns the kernel's name for a file into one that starts with a drive or a share.
