@@ -98,6 +98,24 @@ func TestSignals(t *testing.T) {
 	})
 }
 
+func TestThe32BitBuild(t *testing.T) {
+	backtrail, subject := testbed.BinaryFor(t, "linux", "386"), buildSubject(t, testbed.I386)
+	s := begin(t, backtrail, "run", "--json", subject, "names_signals")
+	s.ready()
+	must(t, s.Process.Signal(syscall.SIGUSR1))
+	s.expect("10")
+	s.finish(0)
+
+	s = begin(t, backtrail, "run", "--json", subject, "fault")
+	s.finish(139)
+	checkStandsAt(t, onlyReport(t, s.stderr()).Threads[0], subjectSource, "fault")
+
+	s = begin(t, backtrail, "run", buildSubject(t, testbed.GCC), "fault")
+	if s.finish(139); !strings.Contains(s.stderr(), "use the 64-bit build") {
+		t.Errorf("of a 64-bit program it says: %s", s.stderr())
+	}
+}
+
 func TestTheProgramOutlivesUs(t *testing.T) {
 	subject := buildSubject(t, testbed.GCC)
 	t.Run("as a daemon", func(t *testing.T) {

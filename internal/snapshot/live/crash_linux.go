@@ -142,7 +142,7 @@ func (w *watcher) report(f *frozen, fault *snapshot.Fault) {
 	}
 	defer p.file.Close()
 	p.Fault = fault
-	w.crashed(p.Snapshot)
+	w.inbox.unattended(func() { w.crashed(p.Snapshot) })
 }
 
 // read makes a snapshot of the stopped threads of a process. The caller closes its file.

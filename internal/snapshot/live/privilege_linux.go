@@ -51,10 +51,11 @@ func (s status) effective(name string) uint32 {
 // with the same arguments and environment, as soon as we let go of it.
 func execAgain(pid int, path string) error {
 	// Leave the first execve, whose result would overwrite a register.
-	if err := ptrace(unix.PTRACE_SYSCALL, pid, 0); err != nil {
+	// PTRACE_SYSCALL would not stop there on ARM.
+	if err := errors.Join(ptrace(unix.PTRACE_INTERRUPT, pid, 0), ptrace(unix.PTRACE_CONT, pid, 0)); err != nil {
 		return err
 	}
-	if e, err := waitid(pid, unix.WNOWAIT); err != nil || e.kind != eventSignal {
+	if e, err := waitid(pid, unix.WNOWAIT); err != nil || e.kind != eventTrap {
 		return errors.Join(errEnded, err)
 	}
 	set, err := readGeneralSet(pid)
@@ -74,13 +75,14 @@ func execAgain(pid int, path string) error {
 	_, nameErr := unix.PtracePokeData(pid, uintptr(nameAt), name)
 
 	const thumbState = 1 << 5
+	pc := registers.Value(arch.PC)
 	if arch == cpu.ARM && registers.Value(arch.Flags)&thumbState != 0 {
-		call.instruction = []byte{0, 0xdf}
+		call.instruction, pc = []byte{0, 0xdf}, pc&^1
 	}
 	if err := errors.Join(countErr, nameErr); err != nil {
 		return err
 	}
-	if _, err := unix.PtracePokeText(pid, uintptr(registers.Value(arch.PC)), call.instruction); err != nil {
+	if _, err := unix.PtracePokeText(pid, uintptr(pc), call.instruction); err != nil {
 		return err
 	}
 	set.setWord(call.register, int64(call.number))

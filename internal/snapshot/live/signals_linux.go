@@ -92,16 +92,33 @@ func (in *inbox) receive(wait time.Duration) []siginfo {
 		timeout = new(unix.NsecToTimespec(int64(wait)))
 	}
 	_, _ = unix.Ppoll([]unix.PollFd{{Fd: int32(in.pipe[0]), Events: unix.POLLIN}}, timeout, nil)
-	var records [64 * recordSize]byte
-	n, _ := unix.Read(in.pipe[0], records[:])
 	var infos []siginfo
-	for record := range slices.Chunk(records[:max(n, 0)], recordSize) {
-		var info siginfo
-		if copy(info.bytes(), record); info.signal != int32(unix.SIGCHLD) {
-			infos = append(infos, info)
+	var records [64 * recordSize]byte
+	for n := len(records); n == len(records); {
+		n, _ = unix.Read(in.pipe[0], records[:])
+		for record := range slices.Chunk(records[:max(n, 0)], recordSize) {
+			var info siginfo
+			if copy(info.bytes(), record); info.signal != int32(unix.SIGCHLD) {
+				infos = append(infos, info)
+			}
 		}
 	}
 	return infos
+}
+
+// unattended runs work during which nobody reads the inbox. If that takes long,
+// as a download may, Ctrl-C ends this process as it would any other.
+func (in *inbox) unattended(work func()) {
+	// A write to the terminal from the background would otherwise raise SIGTTOU for ever.
+	defer setMask(setMask(1 << (unix.SIGTTOU - 1)))
+	ours := make(chan sigaction, 1)
+	timer := time.AfterFunc(time.Second, func() { ours <- swapAction(unix.SIGINT, new(in.replaced[unix.SIGINT])) })
+	defer func() {
+		if !timer.Stop() {
+			swapAction(unix.SIGINT, new(<-ours))
+		}
+	}()
+	work()
 }
 
 func (in *inbox) close() {

@@ -16,13 +16,15 @@ import (
 func (w *watcher) processes() []int {
 	others := map[int]bool{}
 	for tid := range w.threads {
-		others[statusOf(tid).number("Tgid")] = true
+		// A thread that ran execve gave up its ID unannounced, and a stranger may have it now.
+		if status := statusOf(tid); status.number("TracerPid") == unix.Gettid() {
+			others[status.number("Tgid")] = true
+		}
 	}
 	w.forgetEnded()
 	for _, process := range w.unwatched {
 		others[process.Pid] = true
 	}
-	delete(others, 0)
 	delete(others, w.pid)
 	return append([]int{w.pid}, slices.Sorted(maps.Keys(others))...)
 }
@@ -59,22 +61,25 @@ func (w *watcher) timeOut() {
 	w.status = StatusTimeout
 }
 
-// killAll ends every process, and waits for the program unless it is beyond our rights or the kernel's.
+// killAll ends every process, and waits for them unless they are beyond our rights or the kernel's.
 func (w *watcher) killAll() {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); w.inbox.receive(blockedPatience) {
+		var refusal error
 		for _, pid := range w.processes() {
-			if pid == w.pid && w.ended {
-				continue
-			}
-			if err := unix.Kill(pid, unix.SIGKILL); errors.Is(err, unix.EPERM) && pid == w.pid {
-				w.notice("cannot end process %d: %v", pid, err)
-				w.ended = true
+			if pid != w.pid {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			} else if !w.ended {
+				refusal = unix.Kill(pid, unix.SIGKILL)
 			}
 		}
-		// Those that were forking meanwhile show up now, and go in the next round.
-		if w.serve(); w.ended && len(w.processes()) == 1 {
+		if refusal != nil {
+			w.notice("cannot end process %d: %v", w.pid, refusal)
 			return
 		}
-		w.inbox.receive(blockedPatience)
+		// Those that were being forked meanwhile show up now, and go in the next round.
+		w.serve()
+		if _, err := peek(anyThread); errors.Is(err, unix.ECHILD) {
+			return
+		}
 	}
 }
