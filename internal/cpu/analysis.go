@@ -176,7 +176,7 @@ func (a *analysis) step(p *path, in *Instruction) bool {
 	switch {
 	case in.Flow == Returns, isJump && a.Arch.LR != None && out.registers[a.Arch.PC] == initial(a.Arch.LR):
 		a.checkReturn(out, in)
-	case isJump && !in.direct && len(targets) == 0:
+	case isJump && !in.direct && len(targets) == 0 && !out.registers[a.Arch.PC].loaded: // not through a slot
 		a.noteSwitch(in.Address, out)
 	case !isJump && in.Flow == Calls:
 		if a.checkCall(&p.state, in); a.fullestCall == nil || len(p.slots) > len(a.fullestCall.slots) {

@@ -117,7 +117,7 @@ func (c *Code) precedesFunction(address uint64) bool {
 	p := path{at: place{address: next}}
 	for i := 0; i < reach && c.fetch(&p, &in) && in.Flow == Next; i++ {
 		// A loop in i386 code may well start by pushing arguments.
-		if e := in.effects[0]; in.writes(a.SP) && !a.raisesStack(&in) && (a == AMD64 || e.action == store && e.register == a.FP && i == 0) {
+		if e := in.effects[0]; in.Writes(a.SP) && !a.raisesStack(&in) && (a == AMD64 || e.action == store && e.register == a.FP && i == 0) {
 			return true
 		}
 	}

@@ -40,6 +40,8 @@ type Function struct {
 	Start, End uint64
 	// Part marks code that the compiler moved out of its function, such as f.cold.
 	Part bool
+	// Owner is the entry of a part's function, or zero if that is unknown.
+	Owner uint64
 }
 
 // from returns the bytes from an address on.
@@ -90,7 +92,7 @@ func (c *Code) Rule(pc PC, thumb bool) (rule.Rule, bool) {
 			return ahead.rule, true
 		}
 	}
-	if s := c.stateAt(pc, at); s != nil {
+	if s, isGuess := c.stateAt(pc, at); s != nil && (!isGuess || ahead.trust < likely || pc.IsReturn()) {
 		if r, ok := c.Arch.ruleFromEntry(s); ok {
 			return r, true
 		}
@@ -115,7 +117,7 @@ func (c *Code) CFAOffset(pc PC, thumb bool, register Register) (int64, bool) {
 			return ahead.rule.CFA.Offset, true
 		}
 	}
-	s := c.stateAt(pc, at)
+	s, _ := c.stateAt(pc, at)
 	if s == nil || s.registers[register].origin != initial(c.Arch.SP).origin {
 		return 0, false
 	}
@@ -137,22 +139,22 @@ func (c *Code) instructionAt(pc PC, thumb bool) (place, bool) {
 
 // stateAt returns the state at a pc, counted from its function's entry, or nil.
 // At a return address, what the callee may have changed is unknown.
-func (c *Code) stateAt(pc PC, at place) *state {
+func (c *Code) stateAt(pc PC, at place) (_ *state, isGuess bool) {
 	a := c.analysisAround(place{pc.Lookup(), at.thumb})
 	if a == nil || a.unsound {
-		return nil
+		return nil, false
 	}
 	s, in := a.stateAt(pc.Lookup())
 	if s != nil && pc.IsReturn() {
 		if in.Flow != Calls || in.End() != pc.Address() {
-			return nil
+			return nil, false
 		}
 		a.afterCall(s, &in, 0)
 	}
 	if s != nil && !a.bounded && c.Arch.LR == None && !a.endsAt(a.start.address) && !c.followsConvention(s, &in) {
-		return nil // nothing calls it, so it is more likely a fragment than a function
+		return nil, false // nothing calls it, so it is more likely a fragment than a function
 	}
-	return s
+	return s, !a.reaches(pc.Lookup())
 }
 
 // followsConvention reports whether x86 code has kept its caller's registers and, at a call, aligned the stack.
@@ -164,9 +166,5 @@ func (c *Code) followsConvention(s *state, in *Instruction) bool {
 		}
 	}
 	depth, fixed := a.depth(s)
-	if in.Flow != Calls || !fixed || c.CalleesPop || (depth-a.pushedByCall())%16 == 0 {
-		return true
-	}
-	callee := c.calleeOf(in)
-	return a == I386 && !callee.blind && !callee.neverReturns // such as the thunk that gets the pc
+	return in.Flow != Calls || !fixed || c.alignmentAt(in, depth) == possible || a == I386 && c.alignmentAt(in, depth) == unusual
 }

@@ -11,7 +11,7 @@ type Operand struct {
 }
 
 // Writes reports whether the instruction may change a register.
-func (in *Instruction) Writes(register Register) bool { return in.writes(register) }
+func (in *Instruction) Writes(register Register) bool { return in.Writes(register) }
 
 // Target returns where a direct call or jump leads.
 func (in *Instruction) Target() (uint64, bool) { return in.target.address, in.direct }

@@ -206,7 +206,9 @@ func (c *Code) readExit(e exit, pc PC) reading {
 			return reading{} // the word was not in the frame
 		}
 	}
-	if r.CFA.Expression == nil && r.CFA.Register == a.SP {
+	if r.CFA.Expression != nil {
+		trust = min(trust, likely) // the prologue may give a simpler rule
+	} else if r.CFA.Register == a.SP {
 		switch {
 		case cfa.offset < a.pushedByCall(), returnAddress.address().origin == cfa.origin && returnAddress.at < 0:
 			return reading{}

@@ -22,6 +22,8 @@ const (
 	contradicts fit = iota
 	// misaligned makes a call with the stack out of line, which few functions do.
 	misaligned
+	// unusual does so only to functions at hand, which GCC may know not to mind.
+	unusual
 	possible
 	proven
 )
@@ -146,7 +148,7 @@ func (a *analysis) stateForGap(at uint64, bodies []*state) *state {
 		if bestFit == proven {
 			return
 		}
-		if fit := a.try(at, s, needs == possible); fit > bestFit && fit >= needs {
+		if fit := a.try(at, s, needs != proven); fit > bestFit && fit >= needs {
 			best, bestFit = s, fit
 		}
 	}
@@ -154,7 +156,7 @@ func (a *analysis) stateForGap(at uint64, bodies []*state) *state {
 		return nil
 	}
 	for _, e := range a.switchesNear(at) {
-		try(e.state, possible)
+		try(e.state, unusual)
 	}
 	ownCode := a.bounded || a.isLandingPad(at)
 	for _, s := range bodies {
@@ -162,12 +164,22 @@ func (a *analysis) stateForGap(at uint64, bodies []*state) *state {
 		pad := *s
 		a.afterCall(&pad, &Instruction{}, 0)
 		if ownCode {
-			try(&pad, possible)
+			try(&pad, unusual)
 		} else {
 			try(&pad, proven)
 		}
 	}
+	if best != nil && bestFit != proven && !a.bounded && (a.isCalledFunction(at) || a.try(at, a.Arch.entryState(), false) > bestFit) {
+		return nil
+	}
 	return best
+}
+
+// isCalledFunction knows a function that shows no sign of being one: it does not return, or even save the link register.
+func (a *analysis) isCalledFunction(at uint64) bool {
+	// Thumb-1 also jumps with bl, where a plain branch does not reach.
+	const branchReach = 2048
+	return (!a.start.thumb || at-a.start.address < branchReach) && a.branchIndex().isCalled(place{at, a.start.thumb})
 }
 
 // isLandingPad reports whether code can only be a part of the function before it.
@@ -180,7 +192,7 @@ func (a *analysis) isLandingPad(at uint64) bool {
 	p := path{at: place{address: at}}
 	var in Instruction
 	keeps := false
-	for i := 0; i < reach && a.fetch(&p, &in) && in.Flow == Next && !in.writes(a.Arch.SP); i++ {
+	for i := 0; i < reach && a.fetch(&p, &in) && in.Flow == Next && !in.Writes(a.Arch.SP); i++ {
 		keeps = keeps || in.count > 0 && a.Arch.Preserved.Has(in.effects[0].register) && in.effects[0].base == 0
 	}
 	return keeps && in.ends() && in.direct && in.target.address < a.start.address
@@ -267,8 +279,8 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 				return contradicts
 			}
 			callee := a.calleeOf(&in)
-			if arch.LR == None && !a.CalleesPop && fixed && (depth-arch.pushedByCall())%16 != 0 && (callee.blind || callee.neverReturns) {
-				verdict = misaligned
+			if fixed {
+				verdict = min(verdict, a.alignmentAt(&in, depth))
 			}
 			if !a.comesBack(&in, callee) || callee.jumps || a.endsAt(in.End()) {
 				return verdict
@@ -280,6 +292,20 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 		}
 	}
 	return verdict
+}
+
+// alignmentAt judges the depth of the stack at a call.
+func (c *Code) alignmentAt(in *Instruction, depth int64) fit {
+	if c.Arch.LR != None || c.CalleesPop || (depth-c.Arch.pushedByCall())%16 == 0 {
+		return possible
+	}
+	if thunk := c.from(in.target.address); in.direct && len(thunk) >= 4 && thunk[0] == 0x8b && string(thunk[2:4]) == "\x24\xc3" {
+		return possible // it only gets the pc
+	}
+	if callee := c.calleeOf(in); callee.blind || callee.neverReturns {
+		return misaligned
+	}
+	return unusual
 }
 
 // tryJoin compares a state with the one that is known at an address.

@@ -107,7 +107,8 @@ func (in *Instruction) ends() bool {
 	return in.condition == 0 && (in.Flow == Jumps || in.Flow == Returns || in.Flow == Traps)
 }
 
-func (in *Instruction) writes(register Register) bool {
+// Writes reports whether the instruction changes a register.
+func (in *Instruction) Writes(register Register) bool {
 	for _, e := range in.effects[:in.count] {
 		if e.action != store && (e.register == register || Set(e.list).Has(register)) {
 			return true

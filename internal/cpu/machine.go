@@ -61,7 +61,7 @@ func (m *machine) run(p *path, in *Instruction) *state {
 	}
 	m.taken = p.state
 	m.execute(&m.taken, in)
-	if in.Flow == Next && in.writes(m.Arch.SP) {
+	if in.Flow == Next && in.Writes(m.Arch.SP) {
 		p.shadow, p.when = new(m.taken), in.condition
 	} else if in.Flow == Next {
 		p.meet(&m.taken)
@@ -109,7 +109,7 @@ func (m *machine) apply(s *state, e *effect) {
 		}
 	case probe:
 		// Once the loop ends, the two are equal.
-		if operand.origin != initial(m.Arch.SP).origin {
+		if _, fixed := operand.register(); !fixed || m.fromEntry && operand.origin != initial(m.Arch.SP).origin {
 			return
 		}
 	}

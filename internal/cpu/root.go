@@ -19,8 +19,12 @@ func (c *Code) isEntry(address uint64) bool {
 		return !c.analyse(p.at, f.End, true, nil).returns
 	}
 	var in Instruction
-	for address-p.at.address < reach && c.fetch(&p, &in) && !in.ends() {
-		if in.Flow == Calls && c.calleeOf(&in).neverReturns || in.End() > address {
+	// What follows the call that does not return is the entry's only if it would stop the program.
+	for over := false; address-p.at.address < reach && c.fetch(&p, &in); over = in.Flow == Calls && c.calleeOf(&in).neverReturns {
+		if over && in.Flow == Next || in.Flow == Returns || in.Flow == Jumps && in.condition == 0 {
+			break
+		}
+		if in.End() > address || in.Flow == Traps {
 			return in.End() > address
 		}
 	}

@@ -20,7 +20,7 @@ func (c *Code) analysisAround(at place) *analysis {
 		}
 		var entries func() []entry
 		if f.Part {
-			entries = func() []entry { return c.jumpsInto(f.Start, f.End) }
+			entries = func() []entry { return c.entriesOfPart(f, at.thumb) }
 		}
 		return c.analyse(place{f.Start, at.thumb}, f.End, true, entries)
 	}
@@ -78,7 +78,7 @@ func (c *Code) savesLink(at place) bool {
 	for _, e := range in.effects[:in.count] {
 		if e.action == store && e.base == c.Arch.SP && (e.register == c.Arch.LR || Set(e.list).Has(c.Arch.LR)) {
 			// ARM code also spills lr, as a register like any other.
-			return c.Arch == ARM64 || in.writes(c.Arch.SP)
+			return c.Arch == ARM64 || in.Writes(c.Arch.SP)
 		}
 	}
 	return false
@@ -193,7 +193,7 @@ func (a *analysis) firstGap() uint64 {
 // opensAsFunction checks code that nothing calls, and that follows another function.
 func (a *analysis) opensAsFunction() bool {
 	blank := analysis{machine: a.machine, start: a.start, limit: a.limit}
-	return blank.try(a.start.address, a.Arch.entryState(), true) >= possible && !a.usesCallersRegisters()
+	return blank.try(a.start.address, a.Arch.entryState(), true) != contradicts && !a.usesCallersRegisters()
 }
 
 // usesCallersRegisters reports whether the first instructions compute with a register
@@ -208,7 +208,7 @@ func (a *analysis) usesCallersRegisters() bool {
 				continue
 			}
 			_, saved := p.slotOf(initial(r))
-			if in.writes(r) && !saved || in.computesWith(r, !a.start.thumb) { // Thumb-1 saves high registers by way of low ones
+			if in.Writes(r) && !saved || in.computesWith(r, !a.start.thumb) { // Thumb-1 saves high registers by way of low ones
 				return true
 			}
 		}
@@ -217,6 +217,24 @@ func (a *analysis) usesCallersRegisters() bool {
 		}
 	}
 	return false
+}
+
+// entriesOfPart returns the states in which a part of a function is entered.
+func (c *Code) entriesOfPart(part Function, thumb bool) []entry {
+	entries := c.jumpsInto(part.Start, part.End)
+	owner, known := c.bounds(part.Owner)
+	if len(entries) > 0 || !known || owner.Part {
+		return entries
+	}
+	// No jump leads there, so a switch's table does.
+	a := c.analysisAround(place{owner.Start, thumb})
+	if a == nil || a.unsound {
+		return nil
+	}
+	if near := a.switchesNear(owner.End); len(near) == 1 {
+		return []entry{{part.Start, near[0].state}}
+	}
+	return nil
 }
 
 // jumpsInto returns the states in which other code jumps into a stretch.

@@ -53,7 +53,7 @@ func (c *Code) Branches(start, end uint64, thumb bool) []Call {
 			call = c.seeThrough(a.callOf(in))
 		}
 		switch {
-		case in.Flow == Next && in.writes(a.SP):
+		case in.Flow == Next && in.Writes(a.SP):
 			released = a.raisesStack(in)
 			framed = framed || !released
 		case in.Flow != Calls && in.Flow != Jumps, inside && (in.Flow == Jumps || thumb), in.Flow == Jumps && in.target.address == start:

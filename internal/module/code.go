@@ -77,7 +77,12 @@ func (m *Image) functionBounds(address uint64) (cpu.Function, bool) {
 	}
 	f := cpu.Function{Start: start, End: end}
 	if s, ok := m.Symbols().At(start); ok {
-		f.Part = strings.Contains(s.Name, ".cold") || s.Address != start && m.PE != nil
+		name, _, isCold := strings.Cut(s.Name, ".cold")
+		if f.Part = isCold || s.Address != start && m.PE != nil; isCold {
+			if owners := m.Symbols().Named(name); len(owners) == 1 {
+				f.Owner = owners[0].Address
+			}
+		}
 	}
 	if m.Arch.LR != cpu.None {
 		return f, true

@@ -1,7 +1,6 @@
 package step
 
 import (
-	"bytes"
 	stdelf "debug/elf"
 	"slices"
 	"strings"
@@ -149,7 +148,7 @@ func leadIn(image *module.Image, call uint64) []uint64 {
 	}
 	own := statementAt(image, call)
 	for _, in := range slices.Backward(before) {
-		blind := own.line == 0 && (in.Flow != cpu.Next || len(run) > maxBlindLeadIn || !keepsFrame(image, in, call))
+		blind := own.line == 0 && (in.Flow != cpu.Next || len(run) > maxBlindLeadIn || buildsFrame(image, in))
 		if blind || len(run) > maxLeadIn || in.Flow == cpu.Returns || own.line != 0 && !own.holds(image, in.Address) {
 			break
 		}
@@ -159,11 +158,11 @@ func leadIn(image *module.Image, call uint64) []uint64 {
 	return run
 }
 
-// keepsFrame reports whether an instruction comes after the caller has saved all that it saves.
-func keepsFrame(image *module.Image, in cpu.Instruction, call uint64) bool {
-	then, _ := image.RuleFromCode(cpu.Exact(in.Address), false)
-	atCall, _ := image.RuleFromCode(cpu.Exact(call), false)
-	return len(then.Saved) == len(atCall.Saved) && then.CFA.Register == atCall.CFA.Register && bytes.Equal(then.CFA.Expression, atCall.CFA.Expression)
+// buildsFrame reports whether an instruction of the caller's prologue sets the frame pointer or saves a register.
+func buildsFrame(image *module.Image, in cpu.Instruction) bool {
+	before, _ := image.RuleFromCode(cpu.Exact(in.Address), false)
+	after, _ := image.RuleFromCode(cpu.Exact(in.End()), false)
+	return in.Writes(image.Arch.FP) || len(before.Saved) != len(after.Saved)
 }
 
 // statement is a source line, in a function that may have been inlined.

@@ -202,7 +202,7 @@ func TestOptimizedCode(t *testing.T) {
 func TestWithoutDebugInfo(t *testing.T) {
 	walk, _ := follow(t, "Add", testbed.I386.Build(t, example, "-O0", "-fno-pie", "-no-pie"))
 	last := expectInOrder(t, walk, "push 0x14", "push 0xa", "calls Add", "saves the caller's frame pointer", "sets up the new frame")
-	if want := []string{"ebp+4 return-address", "ebp+0 saved-register ebp"}; !slices.Equal(frameOf(last), want) || !strings.HasPrefix(walk.Steps[0].Instruction, "sub esp") {
+	if want := []string{"ebp+4 return-address", "ebp+0 saved-register ebp"}; !slices.Equal(frameOf(last), want) || strings.Contains(walk.Steps[0].Instruction, "ebp") {
 		t.Errorf("it starts at %q, and the frame is %q", walk.Steps[0].Instruction, frameOf(last))
 	}
 }

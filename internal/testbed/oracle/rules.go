@@ -114,7 +114,7 @@ func isFarJump(in Instruction) bool {
 }
 
 // Everywhere scores the rules at every step'th instruction. It leaves out padding,
-// the PLT, whose rule depends on the pc, and ARM's epilogues, where GCC's tables lag behind.
+// the PLT and _start, realigned frames, which have several right rules, and ARM's epilogues, where GCC's tables lag behind.
 func (s *Subject) Everywhere(image *module.Image, step int) Score {
 	var score Score
 	padding := regexp.MustCompile(`nop|xchg +%ax,%ax|0x0\(%e[sd]i|int3`)
@@ -124,7 +124,7 @@ func (s *Subject) Everywhere(image *module.Image, step int) Score {
 		lags := image.Arch == cpu.ARM && slices.ContainsFunc(s.Listing[max(i-5, 0):i], func(before Instruction) bool {
 			return before.Function == in.Function && releases.MatchString(before.Text)
 		})
-		if !lags && !padding.MatchString(in.Text) && !strings.Contains(in.Function, "plt") {
+		if !lags && !padding.MatchString(in.Text) && !strings.Contains(in.Function, "plt") && in.Function != "_start" {
 			s.compare(&score, image, in, cpu.Exact(in.Address))
 		}
 	}
@@ -133,7 +133,11 @@ func (s *Subject) Everywhere(image *module.Image, step int) Score {
 
 func (s *Subject) compare(score *Score, image *module.Image, in Instruction, pc cpu.PC) {
 	want, ok := s.truth.Rule(pc.Lookup())
-	if !ok || want.Signal {
+	if !ok || want.Signal || want.CFA.Expression != nil && !pc.IsReturn() {
+		return
+	}
+	// Clang lets an ARM function that never returns lose its return address.
+	if _, saved := want.Find(want.ReturnAddress); !saved && pc.IsReturn() {
 		return
 	}
 	got, ok := image.RuleFromCode(pc, in.Thumb)
