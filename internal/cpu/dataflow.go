@@ -10,9 +10,6 @@ type Operand struct {
 	Loads bool
 }
 
-// Writes reports whether the instruction may change a register.
-func (in *Instruction) Writes(register Register) bool { return in.Writes(register) }
-
 // Target returns where a direct call or jump leads.
 func (in *Instruction) Target() (uint64, bool) { return in.target.address, in.direct }
 

@@ -98,7 +98,8 @@ func (s *search) follow(t *trail, yield func(exit) bool) bool {
 		}
 		out := s.run(&t.path, &in)
 		if after := t.registers[s.Arch.SP]; after != before && in.Flow == Next {
-			t.released = after.origin != before.origin || after.offset > before.offset
+			// i386 code also raises it after each call, so there a register must be restored too.
+			t.released = (after.origin != before.origin || after.offset > before.offset) && (s.Arch != I386 || in.count == 2)
 		}
 		table := s.tableAfter(&in, thumb)
 		switch {
@@ -215,6 +216,8 @@ func (c *Code) readExit(e exit, pc PC) reading {
 		case a.LR == None && e.calls > 0 && cfa.offset == a.pushedByCall():
 			// This is also what running on into the whole of the next function gives.
 			trust = doubtful
+		case a == I386 && e.blind && !pc.IsReturn():
+			trust = min(trust, doubtful)
 		case a == I386 && e.calls > 0:
 			// Arguments may be left on the stack at a call that does not come back, or be popped by one that does.
 			trust = min(trust, likely)

@@ -13,6 +13,8 @@ import (
 const (
 	maxTrialSteps  = 300
 	maxTrialStates = 8
+	// maxHiddenPops is how much i386 callees that return structures may have popped on the way.
+	maxHiddenPops = 12
 )
 
 // fit is how well code agrees with a state.
@@ -244,7 +246,7 @@ func (a *analysis) startsFunction(at uint64) bool {
 func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 	arch := a.Arch
 	p := path{state: *s, at: place{at, a.start.thumb}}
-	verdict := possible
+	verdict, blind := possible, false
 	var in Instruction
 	for range maxTrialSteps {
 		a.steps++
@@ -261,7 +263,9 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 			if arch.LR == None {
 				depth -= in.effects[1].offset
 			}
-			if fixed && depth != 0 || arch.LR != None && out.registers[arch.PC] != initial(arch.LR) {
+			if blind && depth < 0 && depth >= -maxHiddenPops {
+				return min(verdict, unusual)
+			} else if fixed && depth != 0 || arch.LR != None && out.registers[arch.PC] != initial(arch.LR) {
 				return contradicts
 			} else if returnsCount && fixed {
 				return proven
@@ -279,7 +283,7 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 				return contradicts
 			}
 			callee := a.calleeOf(&in)
-			if fixed {
+			if blind = blind || callee.blind && arch == I386; fixed {
 				verdict = min(verdict, a.alignmentAt(&in, depth))
 			}
 			if !a.comesBack(&in, callee) || callee.jumps || a.endsAt(in.End()) {

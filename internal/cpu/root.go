@@ -45,7 +45,7 @@ func (c *Code) isCloneChild(call place) bool {
 	for i := 0; i < reachOn && c.fetch(&p, &in); i++ {
 		if in.Flow != Next {
 			number := p.registers[c.Arch.syscallRegister()]
-			exits = in.Flow == Syscall && (!number.isConstant() || c.Arch.isFinalSyscall(&p.state)) ||
+			exits = entersKernel(&in) && (!number.isConstant() || c.Arch.isFinalSyscall(&p.state)) ||
 				in.direct && in.condition == 0 && i < 2 && c.isExit(in.target)
 			break
 		}
@@ -54,11 +54,17 @@ func (c *Code) isCloneChild(call place) bool {
 	unit := c.Arch.alignment(call.thumb)
 	for back := unit; exits && back <= reachBack; back += unit {
 		at := place{call.address - back, call.thumb}
-		if c.Arch.decode(&in, c.from(at.address), at, 0) && in.Flow == Syscall {
+		if c.Arch.decode(&in, c.from(at.address), at, 0) && entersKernel(&in) {
 			return true
 		}
 	}
 	return false
+}
+
+// entersKernel reports whether an instruction makes a system call, as i386 code may by `call gs:[0x10]`.
+func entersKernel(in *Instruction) bool {
+	e := &in.effects[0]
+	return in.Flow == Syscall || in.Flow == Calls && e.vague && e.base == None && e.offset == 0x10
 }
 
 // isExit reports whether a function makes the system call that exits before it does anything else of note.

@@ -3,6 +3,7 @@ package oracle
 
 import (
 	"encoding/hex"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,8 +30,8 @@ func (in Instruction) End() uint64 { return in.Address + uint64(len(in.Bytes)) }
 func Listing(t testing.TB, tc testbed.Toolchain, path string) []Instruction {
 	t.Helper()
 	objdump := "objdump"
-	if prefix, _, cross := strings.Cut(tc.CC[0], "-gcc"); cross && tc.Arch != "amd64" {
-		objdump = prefix + "-objdump"
+	if tc.Sysroot != "" {
+		objdump = filepath.Base(tc.Sysroot) + "-objdump"
 	}
 	testbed.Need(t, objdump)
 	isCall := regexp.MustCompile(`^((bnd |notrack |addr32 |data16 |rex\.W )*call|(blx?(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)?|blr)\s)`)

@@ -2,8 +2,6 @@ package oracle
 
 import (
 	"bytes"
-	stdelf "debug/elf"
-	"encoding/binary"
 	"fmt"
 	"regexp"
 	"slices"
@@ -46,6 +44,7 @@ type Subject struct {
 	// Named keeps its symbols, and Stripped does not.
 	Named, Stripped *module.Image
 	truth           rule.Table
+	data            []byte
 }
 
 // Open prepares a binary. The truth is its .debug_frame, .eh_frame or .ARM.exidx.
@@ -56,54 +55,35 @@ func Open(t testing.TB, tc testbed.Toolchain, path string) *Subject {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Subject{Listing: Listing(t, tc, path), truth: cfi.DebugFrame(file)}
+	s := &Subject{Listing: Listing(t, tc, path), truth: cfi.DebugFrame(file), data: data}
 	if exidx := ehabi.FromELF(file); s.truth == nil && exidx != nil {
 		s.truth = exidx
 	} else if s.truth == nil {
 		s.truth = cfi.EHFrame(file)
 	}
-	s.Named, s.Stripped = hide(t, file, false), hide(t, file, true)
+	s.Named, s.Stripped = Load(t, Hide(t, data, false)), Load(t, Hide(t, data, true))
 	return s
 }
 
-// hide loads a copy of a file that has no unwind tables or debug info.
-func hide(t testing.TB, file *elf.File, strip bool) *module.Image {
+// AtCalls scores the rules at every call site that the truth covers.
+func (s *Subject) AtCalls(image *module.Image) Score { return s.atCalls(image.RuleFromCode) }
+
+// OfTables scores .ARM.exidx instead.
+func (s *Subject) OfTables(t testing.TB) Score {
 	t.Helper()
-	data := bytes.Clone(file.Data)
-	word := uint64(file.WordSize)
-	at := func(offset uint64) uint64 { return uint64(binary.LittleEndian.Uint32(data[offset:])) }
-	segments, sections := at(24+word), at(24+2*word)
-	for i, s := range file.Segments {
-		if s.Type == stdelf.PT_GNU_EH_FRAME || s.Type == stdelf.PT_ARM_EXIDX {
-			clear(data[segments+uint64(i)*(8+6*word):][:4])
-		}
-	}
-	hidden := regexp.MustCompile(`^\.(eh_frame|debug_|ARM\.ex|gnu_debug|note)`)
-	for i := range file.Sections {
-		if s := &file.Sections[i]; hidden.MatchString(s.Name) || strip && s.Type == stdelf.SHT_SYMTAB {
-			clear(data[sections+uint64(i)*(16+6*word):][:8])
-			clear(data[s.Offset:][:s.Size])
-		}
-	}
-	finder, err := module.NewFinder(t.Context(), module.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { finder.Close() })
-	image, err := finder.FromBytes("hidden", data)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return image
+	image := Load(t, hide(t, s.data, `^\.debug_`, false))
+	return s.atCalls(func(pc cpu.PC, _ bool) (rule.Rule, bool) { return image.Rule(pc.Lookup()) })
 }
 
-// AtCalls scores the rules at every call site that the truth covers.
-func (s *Subject) AtCalls(image *module.Image) Score {
+// ruleSource is what is under test.
+type ruleSource func(pc cpu.PC, thumb bool) (rule.Rule, bool)
+
+func (s *Subject) atCalls(source ruleSource) Score {
 	var score Score
 	for _, in := range s.Listing {
-		// A call of the next instruction, or of a switch's helper, is no frame's pc.
-		if in.Call && !strings.Contains(in.Text, "__gnu_thumb1_case") && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in) {
-			s.compare(&score, image, in, cpu.Return(in.End()))
+		// A call of the next instruction, or of a switch's helper, is no frame's pc; and _start has no caller to find.
+		if in.Call && !strings.Contains(in.Text, "__gnu_thumb1_case") && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in) && in.Function != "_start" {
+			s.compare(&score, source, in, cpu.Return(in.End()))
 		}
 	}
 	return score
@@ -125,13 +105,13 @@ func (s *Subject) Everywhere(image *module.Image, step int) Score {
 			return before.Function == in.Function && releases.MatchString(before.Text)
 		})
 		if !lags && !padding.MatchString(in.Text) && !strings.Contains(in.Function, "plt") && in.Function != "_start" {
-			s.compare(&score, image, in, cpu.Exact(in.Address))
+			s.compare(&score, image.RuleFromCode, in, cpu.Exact(in.Address))
 		}
 	}
 	return score
 }
 
-func (s *Subject) compare(score *Score, image *module.Image, in Instruction, pc cpu.PC) {
+func (s *Subject) compare(score *Score, source ruleSource, in Instruction, pc cpu.PC) {
 	want, ok := s.truth.Rule(pc.Lookup())
 	if !ok || want.Signal || want.CFA.Expression != nil && !pc.IsReturn() {
 		return
@@ -140,7 +120,7 @@ func (s *Subject) compare(score *Score, image *module.Image, in Instruction, pc 
 	if _, saved := want.Find(want.ReturnAddress); !saved && pc.IsReturn() {
 		return
 	}
-	got, ok := image.RuleFromCode(pc, in.Thumb)
+	got, ok := source(pc, in.Thumb)
 	count, verdict := &score.Missing, "missing"
 	if ok {
 		theirs, ours := s.unwind(&want, noOffsets), s.unwind(&got, noOffsets)
@@ -149,7 +129,7 @@ func (s *Subject) compare(score *Score, image *module.Image, in Instruction, pc 
 			theirs, ours = s.unwind(&want, offsets), s.unwind(&got, offsets)
 		}
 		switch {
-		case theirs.cfa != ours.cfa || theirs.pc != ours.pc && (pc.IsReturn() || image.Arch.LR == cpu.None):
+		case theirs.cfa != ours.cfa || theirs.pc != ours.pc && (pc.IsReturn() || s.Named.Arch.LR == cpu.None):
 			count, verdict = &score.Wrong, "wrong"
 		case theirs != ours && pc.IsReturn():
 			count, verdict = &score.Partial, "partial"

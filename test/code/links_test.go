@@ -1,0 +1,71 @@
+package code
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/oracle"
+)
+
+func TestCallGraph(t *testing.T) {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64} {
+		for _, linking := range []string{"-pie", "-no-pie -fno-pie", "-static", "-pie -fno-plt"} {
+			t.Run(tc.Name+linking, func(t *testing.T) {
+				s := oracle.Open(t, tc, tc.Build(t, "testdata/links.c", append(strings.Fields(linking), "-O2", "-g1")...))
+				named := func(name string) symbol.Symbol { return s.Named.Symbols().Named(name)[0] }
+				caller := named("caller")
+				got := describeBranches(s.Named, caller)
+				want := []string{"only_called", "indirect", "strlen", "jump tail_called"}
+				// GCC makes no tail calls in Thumb-1, nor in i386 code that has used its pc.
+				if last := len(got) - 1; last >= 0 && got[last] == "tail_called" {
+					want[3] = got[last]
+				}
+				if len(got) == len(want) && linking == "-pie -fno-plt" && got[2] == "indirect" && tc.Arch != "amd64" {
+					want[2] = got[2] // through a register that was loaded from the GOT
+				}
+				if !slices.Equal(got, want) {
+					t.Errorf("its branches are %q, want %q", got, want)
+				}
+				for name, taken := range map[string]bool{"only_called": false, "in_table": true, "computed": true} {
+					// In a whole C library some constant may well look like any address.
+					if got := s.Stripped.AddressTaken(named(name).Address); got != taken && (taken || linking != "-static") {
+						t.Errorf("AddressTaken(%s) = %v", name, got)
+					}
+				}
+				f, ok := s.Stripped.FunctionAround(caller.Address+caller.Size/2&^3, caller.Thumb)
+				if !ok || f.Start != caller.Address || f.End < caller.Address+caller.Size || f.End > caller.Address+caller.Size+64 {
+					t.Errorf("stripped, its bounds are %+v, want %+v", f, caller)
+				}
+			})
+		}
+	}
+}
+
+func describeBranches(image *module.Image, f symbol.Symbol) (names []string) {
+	for _, call := range image.Branches(f.Address, f.Address+f.Size, f.Thumb) {
+		name, imported := image.Import(call.Target)
+		if s, ok := image.Symbols().At(call.Target); ok && !imported {
+			name = s.Name
+		}
+		switch {
+		case call.Kind == cpu.Indirect, name == "sink":
+			name = "indirect"
+		case strings.Contains(name, "get_pc_thunk"):
+			continue
+		case strings.Contains(name, "strlen"):
+			name = "strlen"
+		}
+		if call.Jump {
+			name = "jump " + name
+		} else if !slices.Contains(image.CallsBefore(call.Return, f.Thumb), call) {
+			name += ", which CallsBefore misses"
+		}
+		names = append(names, name)
+	}
+	return names
+}
