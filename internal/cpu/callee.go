@@ -52,6 +52,7 @@ func (c *Code) readCallee(entry place) callee {
 	}
 	found := callee{neverReturns: c.from(entry.address) != nil, blind: true}
 	s := c.newSearch(entry, 0)
+	savesLink, _ := c.linkStore(entry)
 	for e := range s.exits {
 		if slot, ok := c.slotOf(e); ok && c.isNamedNoReturn(slot) {
 			continue
@@ -71,7 +72,7 @@ func (c *Code) readCallee(entry place) callee {
 			return callee{}
 		case e.in.Flow != Returns && !e.state.registers[a.SP].loaded:
 			found.neverReturns = false // a tail call or a switch, but not longjmp
-		case entry.thumb && fixed && depth > 0 && target.loaded && !c.savesLink(entry):
+		case entry.thumb && fixed && depth > 0 && target.loaded && !savesLink:
 			return callee{jumps: true}
 		case a == I386 && e.in.Flow == Returns && e.calls == 0:
 			return callee{pops: unknownPops} // the helpers that set up and take down SEH frames

@@ -44,11 +44,12 @@ func (c *Code) analysisFromPrologue(at place) *analysis {
 	unit := c.Arch.alignment(at.thumb)
 	tried := 0
 	for address := at.address &^ (unit - 1); tried < maxStartsTried && at.address-address < maxUnboundedSize && c.from(address) != nil; address -= unit {
-		if !c.savesLink(place{address, at.thumb}) {
+		start, ok := c.prologueAt(place{address, at.thumb})
+		if !ok {
 			continue
 		}
 		tried++
-		a := c.analyseUnbounded(c.prologueStart(place{address, at.thumb}), nil)
+		a := c.analyseUnbounded(start, nil)
 		address = a.start.address
 		if suspect != nil && !a.unsound {
 			if holder, _ := a.instructionHolding(suspect.start.address); holder == suspect.start.address && !a.has(holder, data) {
@@ -70,40 +71,59 @@ func (c *Code) analysisFromPrologue(at place) *analysis {
 	return cmp.Or(suspect, nearest)
 }
 
-func (c *Code) savesLink(at place) bool {
+// linkStore reports whether the instruction at a place stores the link register on the stack, and whether it pushes it.
+func (c *Code) linkStore(at place) (stores, pushes bool) {
 	var in Instruction
 	if !c.Arch.decode(&in, c.from(at.address), at, 0) || in.condition != 0 {
-		return false
+		return false, false
 	}
 	for _, e := range in.effects[:in.count] {
 		if e.action == store && e.base == c.Arch.SP && (e.register == c.Arch.LR || Set(e.list).Has(c.Arch.LR)) {
-			// ARM code also spills lr, as a register like any other.
-			return c.Arch == ARM64 || in.Writes(c.Arch.SP)
+			return true, in.Writes(c.Arch.SP)
+		}
+	}
+	return false, false
+}
+
+// prologueAt returns the first instruction that builds a frame, if its link register is saved at a place.
+func (c *Code) prologueAt(saves place) (place, bool) {
+	stores, pushes := c.linkStore(saves)
+	if !stores {
+		return place{}, false
+	}
+	for back := uint64(maxPrologueSize); back > 0; back -= c.Arch.alignment(saves.thumb) {
+		if start := (place{saves.address - back, saves.thumb}); c.opensPrologue(start, saves) && !c.isLiteral(start) {
+			return start, true
+		}
+	}
+	// ARM code also spills lr, as a register like any other.
+	return saves, pushes || c.Arch == ARM64
+}
+
+// opensPrologue reports whether an instruction starts on a frame, and leads straight to a place.
+func (c *Code) opensPrologue(start, to place) bool {
+	var in Instruction
+	p := path{at: start}
+	ok := c.fetch(&p, &in) && c.Arch.mayOpenPrologue(&in)
+	for ok && p.at.address < to.address {
+		ok = c.fetch(&p, &in) && in.Flow != Calls && !in.ends() && !c.Arch.raisesStack(&in)
+	}
+	return ok && p.at == to
+}
+
+// isLiteral reports whether ARM code before a place loads the word there, as a function does from the pool at its end.
+func (c *Code) isLiteral(at place) bool {
+	const reach = 4096
+	var in Instruction
+	for back := c.Arch.alignment(at.thumb); c.Arch == ARM && back <= reach; back += c.Arch.alignment(at.thumb) {
+		if from := (place{at.address - back, at.thumb}); c.Arch.decode(&in, c.from(from.address), from, 0) {
+			// Half of a Thumb-2 instruction may look like a load, but seldom of just this word.
+			if address, size := c.Arch.literalOf(&in); at.address-address < size {
+				return true
+			}
 		}
 	}
 	return false
-}
-
-// prologueStart returns the first instruction that builds the frame whose link register is saved at a place.
-func (c *Code) prologueStart(saves place) place {
-	a := c.Arch
-	var in Instruction
-	for back := uint64(maxPrologueSize); back > 0; back -= a.alignment(saves.thumb) {
-		start := place{saves.address - back, saves.thumb}
-		p := path{at: start}
-		if !c.fetch(&p, &in) || !a.mayOpenPrologue(&in) {
-			continue
-		}
-		for p.at.address < saves.address && c.fetch(&p, &in) && in.Flow != Calls && !in.ends() && !a.raisesStack(&in) {
-			if p.at == saves {
-				return start
-			}
-		}
-		if p.at == saves && in.Address == start.address {
-			return start
-		}
-	}
-	return saves
 }
 
 func (a *Arch) mayOpenPrologue(in *Instruction) bool {
@@ -204,7 +224,7 @@ func (a *analysis) usesCallersRegisters() bool {
 	var in Instruction
 	for i := 0; i < reach && a.fetch(&p, &in); i++ {
 		for r := range None {
-			if !a.Arch.Preserved.Has(r) || p.registers[r] != initial(r) {
+			if in.padding || !a.Arch.Preserved.Has(r) || p.registers[r] != initial(r) {
 				continue
 			}
 			_, saved := p.slotOf(initial(r))

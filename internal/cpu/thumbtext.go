@@ -15,6 +15,7 @@ import (
 //	c        a condition
 //	L        a list of n registers, and for push and pop the one that bit 8 adds
 //	s, i     an s, if the bit is set; the letters of an IT block
+//	b        the mark of a write-back, which ldmia lacks if it loads its base
 //	v        the number of a single (0) or double (1) floating-point register
 //	uW*S@    an unsigned number of W bits, times S
 //	m, t, w  Thumb-2's modified, 12-bit and 16-bit immediates
@@ -50,7 +51,7 @@ var narrowForms = []thumbForm{
 	{0xff00, 0xbe00, "bkpt #<u8*1@0>"},
 	{0xffcf, 0xbf00, "<4:nop|yield|wfe|wfi>"},
 	{0xff00, 0xbf00, "it<i0> <c4>"},
-	{0xf000, 0xc000, "<11:stmia|ldmia> <l8>!, <L8>"},
+	{0xf000, 0xc000, "<11:stmia|ldmia> <l8><b0>, <L8>"},
 	{0xfe00, 0xde00, "<8:udf|svc> #<u8*1@0>"},
 	{0xf000, 0xd000, "b<c8> ."},
 	{0xf800, 0xe000, "b ."},
@@ -153,6 +154,8 @@ func thumbOperand(w uint32, operand string) string {
 		return "eqnecsccmiplvsvchilsgeltgtlealal"[w>>n&15*2:][:2]
 	case 's':
 		return "s"[:w>>n&1]
+	case 'b':
+		return "!"[:1-w>>11&(w>>(w>>8&7))&1]
 	case 'm':
 		return fmt.Sprint(expandThumbImmediate(w))
 	case 't':

@@ -48,6 +48,7 @@ func TestEveryKindOfFrame(t *testing.T) {
 		{with(testbed.Thumb2, "thumb2", probes), false},
 		{with(testbed.ARMv5, "apcs", "-mapcs-frame", "-fno-omit-frame-pointer"), false},
 		{with(testbed.ARMv5, "armv4t", "-march=armv4t"), true},
+		{with(testbed.Thumb2, "strd", "-mtune=cortex-a15"), false},
 		{testbed.Clang, false},
 		{clang(testbed.I386), false},
 		{clang(testbed.AArch64), true},
