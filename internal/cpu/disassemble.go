@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -26,9 +27,7 @@ func (a *Arch) Disassemble(code []byte, address uint64, thumb bool, name func(ta
 	case a.LR == None:
 		text = x86Text(code, address, 8*a.PointerSize)
 	case a == ARM64:
-		if decoded, err := arm64asm.Decode(code); err == nil {
-			text = arm64asm.GNUSyntax(decoded)
-		}
+		text = arm64Text(code)
 	case thumb:
 		text = thumbText(code)
 	default:
@@ -54,6 +53,20 @@ func targetText(target uint64, name func(uint64) string) string {
 	return fmt.Sprintf("%#x", target)
 }
 
+// arm64Hints names the instructions that guard branches, which arm64asm is too old to know.
+var arm64Hints = map[uint32]string{
+	0xd503233f: "paciasp", 0xd503237f: "pacibsp", 0xd50323bf: "autiasp", 0xd50323ff: "autibsp", 0xd65f0bff: "retaa", 0xd65f0fff: "retab",
+	0xd503245f: "bti c", 0xd503249f: "bti j", 0xd50324df: "bti jc", 0xd50320ff: "xpaclri",
+}
+
+func arm64Text(code []byte) string {
+	text := arm64Hints[binary.LittleEndian.Uint32(code)]
+	if decoded, err := arm64asm.Decode(code); err == nil && text == "" {
+		return arm64asm.GNUSyntax(decoded)
+	}
+	return text
+}
+
 func x86Text(code []byte, address uint64, mode int) string {
 	switch string(code) {
 	case "\xf3\x0f\x1e\xfa":
@@ -69,8 +82,9 @@ func x86Text(code []byte, address uint64, mode int) string {
 	if err != nil || decoded.Len != len(code) || decoded.Op == 0 {
 		return ""
 	}
-	// It writes "ptr" even where there is no size before it, as for lea.
+	// It writes "ptr" even where there is no size before it, as for lea, and nothing for address zero.
 	text := strings.Replace(x86asm.IntelSyntax(decoded, address, nil), ", ptr [", ", [", 1)
+	text = strings.Replace(text, "[]", "[0x0]", 1)
 	if mnemonic, operands, _ := strings.Cut(text, " "); strings.HasPrefix(operands, "ptr [") {
 		return mnemonic + operands[len("ptr"):]
 	}

@@ -2,7 +2,7 @@ package cpu
 
 // isRoot reports whether a frame is the first of its thread: the program's entry, or the child in clone.
 func (c *Code) isRoot(pc PC, at place) bool {
-	return c.isEntry(pc.Lookup()) || pc.IsReturn() && c.isCloneChild(at)
+	return c.isEntry(pc.Lookup()) || c.isJumpedToFromEntry(pc.Lookup()) || pc.IsReturn() && c.isCloneChild(at)
 }
 
 // isEntry reports whether an address is in the straight run of code that starts the process.
@@ -29,6 +29,29 @@ func (c *Code) isEntry(address uint64) bool {
 		}
 	}
 	return false
+}
+
+// isJumpedToFromEntry reports whether an address is in a function that the entry
+// jumps to with no return address, as uClibc's does to __uClibc_main.
+func (c *Code) isJumpedToFromEntry(address uint64) bool {
+	const reach = 32
+	if c.Arch.LR == None || c.Entry == 0 {
+		return false
+	}
+	m := machine{Code: c}
+	p := path{state: newState(), at: c.Arch.placeOf(c.Entry)}
+	var in Instruction
+	for i := 0; i < reach && in.Flow == Next && c.fetch(&p, &in); i++ {
+		m.run(&p, &in)
+	}
+	if in.Flow != Jumps || !in.direct || p.registers[c.Arch.LR] != constant(0) || address < in.target.address {
+		return false
+	}
+	if f, bounded := c.bounds(address); bounded {
+		return f.Start == in.target.address
+	}
+	a := c.analyseUnbounded(in.target, nil)
+	return address < a.end && a.reaches(address)
 }
 
 // isCloneChild reports whether a call is the one to a new thread's function: it is

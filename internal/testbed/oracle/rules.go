@@ -81,12 +81,17 @@ type ruleSource func(pc cpu.PC, thumb bool) (rule.Rule, bool)
 func (s *Subject) atCalls(source ruleSource) Score {
 	var score Score
 	for _, in := range s.Listing {
-		// A call of the next instruction, or of a switch's helper, is no frame's pc; and _start has no caller to find.
-		if in.Call && !strings.Contains(in.Text, "__gnu_thumb1_case") && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in) && in.Function != "_start" {
+		if isTrueCall(in) && in.Function != "_start" {
 			s.compare(&score, source, in, cpu.Return(in.End()))
 		}
 	}
 	return score
+}
+
+// isTrueCall leaves out the calls that only get the pc, jump far or pick a switch's case.
+func isTrueCall(in Instruction) bool {
+	helps := strings.Contains(in.Text, "__gnu_thumb1_case") || strings.Contains(in.Text, "get_pc_thunk")
+	return in.Call && !helps && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in)
 }
 
 func isFarJump(in Instruction) bool {
