@@ -58,8 +58,14 @@ func (c *crash) isRunning(function uint64) bool {
 		if f.Module == nil {
 			return false
 		}
-		start, _, ok := f.Module.Image().Extent(f.Offset())
-		return ok && start+f.Module.Bias == function&^1
+		image := f.Module.Image()
+		holds := func(address uint64) bool {
+			start, _, ok := image.Extent(address)
+			return ok && start+f.Module.Bias == function&^1
+		}
+		// The frame may be in a part that the compiler set aside as cold.
+		start, end, _ := image.Extent(f.Offset())
+		return holds(start) || c.snapshot.ModuleAt(function) == f.Module && slices.ContainsFunc(image.JumpsInto(start, end), holds)
 	})
 }
 

@@ -62,7 +62,7 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 	} else if index == guarded {
 		damage.Start = min(damage.Start, in.Reader(stack).canaryDamage(index).Start)
 	}
-	o.Destroyed = in.Reader(stack).destroyed(index)
+	o.Destroyed = in.Reader(stack).destroyed(index, owner)
 	return o
 }
 
@@ -124,7 +124,7 @@ func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) 
 	if callee := frame.Damage.Callee; callee != nil {
 		return callee, arrays(&unwind.Stack{Thread: stack.Thread, Frames: []unwind.Frame{*callee}}, 0)
 	}
-	if index > 0 && stack.Frames[index-1].Module != nil {
+	if index > 0 && len(arrays(stack, index-1)) > 0 {
 		return &stack.Frames[index-1], arrays(stack, index-1)
 	}
 	return &unwind.Frame{}, nil
@@ -209,14 +209,15 @@ func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
 	return buffers[full-1], true
 }
 
-// destroyed names the slots that the damage covers, in a frame and in those above it.
-func (r *Reader) destroyed(index int) []string {
+// destroyed names the slots that the damage covers, in a frame and in those above it,
+// and says whose they are unless they are the buffer's owner's.
+func (r *Reader) destroyed(index int, bufferOwner *unwind.Frame) []string {
 	const mostNamed = 12
 	damage := r.stack.Frames[index].Damage
 	var names []string
 	for i := index; i < len(r.stack.Frames) && r.stack.Frames[i].SP < damage.End && len(names) < mostNamed; i++ {
 		owner := ""
-		if i > index {
+		if &r.stack.Frames[i] != bufferOwner {
 			owner = " of " + cmp.Or(functionName(&r.stack.Frames[i]), "a caller")
 		}
 		for _, slot := range slices.Backward(r.Layout(i)) {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/backtrail/backtrail/internal/explain"
@@ -21,8 +20,11 @@ func (b *builder) explainDamage(r *Report, cause *explain.Cause) (warnings []str
 			cause.Kind = explain.StackSmash
 			r.Crash.Kind, r.Crash.Summary, r.Crash.Overflow = string(cause.Kind), overflow.Summary(), overflow
 		case overflow.Losses() != "":
-			warnings = append(warnings, fmt.Sprintf("The stack of thread %d is damaged: something overwrote %s in %s.",
-				stack.Thread.ID, overflow.Losses(), cmp.Or(overflow.Function, "a frame")))
+			where := ""
+			if overflow.Function != "" {
+				where = ", starting in " + overflow.Function
+			}
+			warnings = append(warnings, fmt.Sprintf("The stack of thread %d is damaged%s: something overwrote %s.", stack.Thread.ID, where, overflow.Losses()))
 		}
 	}
 	return warnings

@@ -18,7 +18,7 @@ func (w *Walker) describeGo(at *site) {
 		return
 	}
 	outer := chain[len(chain)-1]
-	if !strings.HasSuffix(outer.File, ".go") && !strings.HasPrefix(outer.Function, "runtime.") {
+	if !strings.Contains(outer.Function, ".") { // C, which cgo linked in
 		return
 	}
 	// The runtime plants return addresses of its own.

@@ -137,7 +137,7 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 	image := f.module.Image()
 	reached := !image.ShowsCalls()
 	for found, i := []*function{f}, 0; !reached && i < len(found); i++ {
-		reached = image.AddressTaken(found[i].Start) || len(found) > largestFamily
+		reached = found[i].isAddressTaken() || len(found) > largestFamily
 		for _, jump := range image.JumpsInto(found[i].Start, found[i].End) {
 			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) {
 				found = append(found, from)
@@ -146,4 +146,19 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 	}
 	f.indirect = &reached
 	return reached
+}
+
+// isAddressTaken allows for bounds that come from the instructions alone: those
+// may take in a neighbour that nothing calls directly.
+func (f *function) isAddressTaken() bool {
+	image, end := f.module.Image(), f.End
+	if _, _, known := image.Extent(f.Start); known {
+		end = f.Start + 1
+	}
+	for address := f.Start; address < end; address++ {
+		if image.AddressTaken(address) {
+			return true
+		}
+	}
+	return false
 }

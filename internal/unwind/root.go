@@ -22,8 +22,8 @@ func (w *Walker) describeContextStart(at *site) {
 	if !slices.ContainsFunc(contextStarts[w.arch], func(code string) bool { return bytes.HasPrefix(image.Bytes(address), []byte(code)) }) {
 		return
 	}
-	// These instructions are common enough on ARM, but not as the first of a function.
-	if start, _, ok := image.Extent(address); w.arch.LR == cpu.None || !ok || start == address || at.root {
+	// These instructions are common enough on ARM, but not at the start of a function, where a nop may precede them.
+	if start, _, ok := image.Extent(address); w.arch.LR == cpu.None || !ok || address-start <= 4 {
 		*at = site{pc: cpu.Exact(at.pc.Address()), thumb: at.thumb, module: at.module, code: true, root: true}
 	}
 }
@@ -39,10 +39,17 @@ func (w *Walker) startsProcess(frame *Frame) bool {
 	if !w.returnsToZero(frame) {
 		return false
 	}
+	// Stripped code gives the bounds of neither function.
+	const entrySize, startUpSize = 128, 4096
 	for _, m := range w.snapshot.Modules {
-		if m.Main {
-			entry := w.functionAt(w.codeAddress(m.Bias + m.Image().Entry))
-			return entry != nil && slices.Contains(w.familyOf(entry).members, w.functionOf(frame.site))
+		if !m.Main {
+			continue
+		}
+		entry, thumb := w.codeAddress(m.Image().Entry)
+		for _, jump := range m.Image().Branches(entry, entry+entrySize, thumb) {
+			if jump.Jump && frame.PC.Address()-w.targetOf(m, jump).address < startUpSize {
+				return true
+			}
 		}
 	}
 	return false
