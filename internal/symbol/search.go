@@ -179,7 +179,7 @@ func unitCode(unit *dwarf.Unit, matches func(path string) bool, first int) (foun
 		return nil
 	}
 	for row, end := range lines.Rows() {
-		if path, ok := files[row.File]; ok && int(row.Line) >= first && (end > row.Address || row.IsStatement) {
+		if path, ok := files[row.File]; ok && int(row.Line) >= first && end > row.Address {
 			found = append(found, LineCode{dwarf.Range{Low: row.Address, High: end}, path, int(row.Line)})
 		}
 	}

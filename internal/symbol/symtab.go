@@ -44,6 +44,9 @@ const searchesBeforeMap = 8
 
 // FromSymtab returns the functions and variables in a table. extent may be nil.
 func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFNames {
+	if extent == nil {
+		extent = func(uint64) (uint64, uint64, bool) { return 0, 0, false }
+	}
 	n := &ELFNames{file: file, table: file.Symbols(kind), extent: extent, partial: kind == stdelf.SHT_DYNSYM}
 	n.layout, n.byName = sync.OnceValue(n.sort), sync.OnceValue(n.mapNames)
 	return n
@@ -177,13 +180,8 @@ func (n *ELFNames) impliedSize(s elf.Symbol) uint64 {
 	if end <= start {
 		return 0
 	}
-	if n.extent != nil {
-		if _, high, ok := n.extent(start); ok {
-			return min(end, high) - start
-		}
-		if low, _, ok := n.extent(end - 1); ok {
-			return low - start
-		}
+	if _, high, ok := n.extent(start); ok {
+		return min(end, high) - start
 	}
 	if n.partial {
 		return 1
@@ -203,6 +201,9 @@ func (n *ELFNames) At(address uint64) (Symbol, bool) {
 		// A label inside a function ends with it.
 		s = layout.starts[after-1]
 		if _, inside := layout.sized.Find(s.Low); inside {
+			return Symbol{}, false
+		}
+		if low, _, ok := n.extent(address); ok && low > s.Low {
 			return Symbol{}, false
 		}
 	}

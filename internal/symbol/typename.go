@@ -142,7 +142,10 @@ func (w *nameWriter) declare(e dwarf.Entry, declarator string) string {
 	case tag == stddwarf.TagConstType, tag == stddwarf.TagVolatileType, tag == stddwarf.TagAtomicType:
 		return w.qualify(e, declarator)
 	case tag == stddwarf.TagArrayType:
-		return w.declare(e.Type(), grouped(declarator)+dimensions(e))
+		if declarator = grouped(declarator); w.demangled && strings.HasSuffix(declarator, ")") {
+			declarator += " "
+		}
+		return w.declare(e.Type(), declarator+dimensions(e))
 	case tag == stddwarf.TagSubroutineType:
 		list, qualifier := w.parameters(e)
 		return w.declare(e.Type(), grouped(declarator)+"("+list+")"+qualifier)

@@ -49,19 +49,13 @@ func nearestLines(code []symbol.LineCode) []symbol.LineCode {
 
 // placesOfLine makes a place of each copy of a line: of each function that has it, and each call that it was inlined through.
 func placesOfLine(table *symbol.Table, code []symbol.LineCode, asked int) []Place {
-	// A statement that was merged into its neighbours is shown only if it has no code of its own anywhere.
-	hasCode := slices.ContainsFunc(code, func(c symbol.LineCode) bool { return c.High > c.Low })
 	var places []Place
 	copies := map[string]int{}
 	for _, c := range code {
 		chain := table.Lookup(c.Low, nil)
 		at := slices.IndexFunc(chain, func(f symbol.Frame) bool { return f.Line == c.Line && cleanPath(f.File) == cleanPath(c.File) })
-		if len(chain) == 0 || at < 0 && hasCode || c.High == c.Low && hasCode {
-			continue
-		}
 		if at < 0 {
-			at = max(slices.IndexFunc(chain, func(f symbol.Frame) bool { return f.File == c.File }), 0)
-			chain[at].File, chain[at].Line, chain[at].Column = c.File, c.Line, 0
+			continue
 		}
 		chain = chain[at:]
 		key := fmt.Sprint(chain[0].Function, c.File, chain[1:])

@@ -53,16 +53,10 @@ func (p Printer) ranges(ranges []dwarf.Range) string {
 	for _, r := range ranges {
 		low := p.Image.ShownAddress(r.Low)
 		text := fmt.Sprintf("%#x to %#x", low, low+r.High-r.Low)
-		if r.High == r.Low {
-			text = fmt.Sprintf("at %#x", low)
-		}
 		parts, size = append(parts, p.Paint(terminal.Address, text)), size+r.High-r.Low
 	}
-	switch {
-	case len(parts) == 0:
+	if size == 0 {
 		return ""
-	case size == 0:
-		return ": " + strings.Join(parts, ", ") + " (no instructions of its own)"
 	}
 	return fmt.Sprintf(": %s (%s)", strings.Join(parts, ", "), terminal.Count(size, "byte"))
 }

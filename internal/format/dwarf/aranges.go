@@ -61,7 +61,7 @@ func (d *Data) scanRanges() span.Map {
 			continue
 		}
 		ranges = u.top.Ranges(ranges[:0])
-		if !u.top.Attr(dwarf.AttrRanges).Valid() && !u.top.Attr(dwarf.AttrHighpc).Valid() {
+		if !u.top.Attr(dwarf.AttrRanges).Valid() && (u.version == 2 || !u.top.Attr(dwarf.AttrHighpc).Valid()) {
 			// DWARF 2 has no way to state a unit's ranges if its code is in several sections.
 			for _, s := range u.Lines().sequences {
 				ranges = append(ranges, Range{s.Low, s.High})

@@ -1,0 +1,83 @@
+package symbols
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// smallFiles are a few kilobytes each, so that a change to one is likely to hit something that is read.
+func smallFiles(f *testing.F) (files [][]byte) {
+	const library = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
+	for _, flags := range []string{library, library + " -gdwarf-4", library + " -gz", "-c"} {
+		files = append(files, testbed.Read(f, testbed.GCC.Build(f, fixture("other.c"), strings.Fields("-g -O2 "+flags)...)))
+	}
+	return files
+}
+
+// exercise asks a table every kind of question about some addresses.
+func exercise(table *symbol.Table, addresses []uint64) {
+	table.Prepare(addresses)
+	for _, address := range addresses {
+		table.Lookup(address, nil)
+		table.TailCalls(address)
+		table.Scope(address, symbol.WholeFrame)
+	}
+	if table.DWARF != nil {
+		table.BuildIndex()
+		table.CodeOfLines(func(string) bool { return true }, 1)
+		table.Instances("", func(string) bool { return true })
+		table.Declaration(symbol.Symbol{Data: true})
+	}
+}
+
+func FuzzELF(f *testing.F) {
+	for _, file := range smallFiles(f) {
+		f.Add(file)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		finder, _ := module.NewFinder(t.Context(), module.Options{})
+		defer finder.Close()
+		image, err := finder.FromBytes("fuzz", data)
+		if err != nil || image.ELF == nil {
+			return
+		}
+		var addresses []uint64
+		for s := range image.Symbols().All() {
+			addresses = append(addresses, s.Address+s.Size/2)
+		}
+		exercise(image.Symbols(), addresses)
+	})
+}
+
+func FuzzDWARF(f *testing.F) {
+	names := []string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_rnglists", ".debug_loclists"}
+	for _, data := range smallFiles(f)[:2] {
+		file, _ := elf.Parse(data)
+		var sections [][]byte
+		for _, name := range names {
+			contents, _ := file.Section(name).Data()
+			sections = append(sections, contents)
+		}
+		f.Add(sections[0], sections[1], sections[2], sections[3], sections[4])
+	}
+	f.Fuzz(func(_ *testing.T, info, abbrev, line, ranges, locations []byte) {
+		sections := map[string]dwarf.Bytes{
+			names[0]: info, names[1]: abbrev, names[2]: line, names[3]: ranges, names[4]: locations,
+			".debug_ranges": ranges, ".debug_loc": locations, ".debug_addr": ranges, ".debug_str": locations, ".debug_cu_index": ranges,
+		}
+		file := func(name string) dwarf.Section { return sections[strings.TrimSuffix(name, ".dwo")] }
+		table := &symbol.Table{Kind: symbol.DWARF}
+		table.AddDWARF(dwarf.New(dwarf.Config{Sections: file, Package: func() dwarf.Sections { return file }}))
+		var addresses []uint64
+		for _, code := range table.DWARF.Code() {
+			addresses = append(addresses, code.Unit.Boundaries()...)
+		}
+		exercise(table, addresses)
+	})
+}
