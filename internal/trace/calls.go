@@ -30,7 +30,10 @@ func (t *Trace) Calls(thread *Thread, filter Filter) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
 		long := map[int64]Call{}
 		var tracker tracker
-		for events := range t.Events(thread, filter) { // The second pass meets any error again.
+		for events, err := range t.Events(thread, filter) {
+			if err != nil {
+				break // The second pass meets it again, after the calls before it.
+			}
 			for _, e := range events {
 				if ordinal, call := tracker.follow(t, e); call != nil && call.Inner >= window-1 {
 					long[ordinal] = *call

@@ -88,6 +88,10 @@ func (n *Namer) Name(site tracefile.Site) tracefile.Name {
 		name.Callee.Function = n.spell(site.Function)
 	}
 	callers := inlinedCallers(callee, hook)
+	if callers == nil && site.SharesFrame && (len(hook) == 0 || hook[0].Line == 0) {
+		// With no debug info only the runtime can tell, and all that is known is who holds the code.
+		callers = append([]symbol.Frame{}, hook...)
+	}
 	if name.Inlined = callers != nil; !name.Inlined {
 		callers, _ = n.lookup(site.Return, 1)
 	}

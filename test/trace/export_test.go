@@ -84,7 +84,7 @@ func TestPprof(t *testing.T) {
 	t.Parallel()
 	path := synthetic(t, 3).export(t, "pprof")
 	for index, want := range map[string]string{"time": `1000ns .* 1045ns .* main`, "calls": ` 3 .* 3 .* leaf`} {
-		if top := testbed.Output(t, "go", "tool", "pprof", "-top", "-unit=ns", "-sample_index="+index, path); !regexp.MustCompile(want).MatchString(top) {
+		if top := testbed.Output(t, "go", "tool", "pprof", "-top", "-sample_index="+index, path); !regexp.MustCompile(want).MatchString(top) {
 			t.Errorf("pprof shows\n%s", top)
 		}
 	}
@@ -172,7 +172,7 @@ func TestPageOfThreads(t *testing.T) {
 	paint := map[string]string{}
 	for _, scheme := range []string{"light", "dark"} {
 		tab.Prefer(scheme)
-		paint[scheme] = tab.Eval(`(drawAll(), charts[0].canvas.getContext("2d").getImageData(400, 2, 1, 1).data)`)
+		paint[scheme] = tab.Eval(`(drawAll(), ((pen) => (pen.drawImage(charts[0].canvas, -400, -2), pen.getImageData(0, 0, 1, 1).data))(new OffscreenCanvas(1, 1).getContext("2d")))`)
 		tab.Screenshot("trace-" + scheme)
 	}
 	if paint["light"] == paint["dark"] || !strings.HasSuffix(paint["dark"], ",255") {

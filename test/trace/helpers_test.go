@@ -3,6 +3,7 @@ package trace_test
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/cache"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -26,6 +28,10 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(shared)
 	if err := cruntime.Write(shared); err != nil {
+		panic(err)
+	}
+	// A file in place of the folder of indexes keeps commands from leaving a process behind to fill it.
+	if err := errors.Join(os.Mkdir(filepath.Join(shared, "cache"), 0o700), os.WriteFile(filepath.Join(shared, "cache", cache.Indexes), nil, 0o600)); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -197,9 +203,9 @@ func outline(calls []call) string {
 	return text.String() + strings.Repeat(")", depth)
 }
 
-func (r recording) expect(t *testing.T, want string, flags ...string) {
+func (r recording) expect(t *testing.T, want string) {
 	t.Helper()
-	if got := outline(r.calls(t, flags...)); got != want {
+	if got := outline(r.calls(t)); got != want {
 		t.Errorf("the calls are\n%s\nwant\n%s\n%s", got, want, r.Stderr)
 	}
 }
@@ -216,9 +222,9 @@ type report struct {
 	}
 }
 
-func (r recording) report(t *testing.T, flags ...string) (table report) {
+func (r recording) report(t *testing.T) (table report) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(backtrail(t, slices.Concat([]string{"trace", "report", "--json"}, flags, r.args)...).Output(t)), &table); err != nil {
+	if err := json.Unmarshal([]byte(backtrail(t, slices.Concat([]string{"trace", "report", "--json"}, r.args)...).Output(t)), &table); err != nil {
 		t.Fatal(err)
 	}
 	return table

@@ -100,3 +100,32 @@ func TestSignalHandlers(t *testing.T) {
 		}
 	})
 }
+
+func TestAwkwardPrograms(t *testing.T) {
+	eachWay(t, []way{recorded, linked}, func(t *testing.T, w way) {
+		program := w.build(t, "awkward.c", "-O2", "-pthread")
+		r := w.record(t, program, "coroutines")
+		if counts := r.report(t).counts(); r.Status != 0 || counts["leaf"] != 700 || counts["yield"] != 300 {
+			t.Errorf("coroutines: %v: %+v", counts, r)
+		}
+		r = w.record(t, program, "recursion", "50000")
+		if got := r.callers(t); got["descend>descend"] != 50000 || got["skipped"] != 0 {
+			t.Errorf("deep recursion: %v", got)
+		}
+		r = w.record(t, program, "overflow", "-1")
+		if got := r.callers(t); got["descend"] < 50000 || got["skipped"] != got["descend"]+1 || !w.linked && !strings.Contains(r.Stderr, "stack") {
+			t.Errorf("a stack overflow: %v\n%s", got, r.Stderr)
+		}
+	})
+}
+
+func TestInlinedCallsWithoutDebugInfo(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]place{"-g0": {Function: "main"}, "-s": {}} {
+		// The loop's calls are inlined, so their hooks are given main's own call site.
+		calls := recorded.record(t, recorded.build(t, addmul, "-O2", "-g0", flag)).calls(t)
+		if last := calls[len(calls)-1]; last.CallSite != want || last.Depth != 2 {
+			t.Errorf("%s: the last call is %+v", flag, last)
+		}
+	}
+}

@@ -55,6 +55,8 @@ type Address struct {
 type Site struct {
 	ID                     uint32
 	Function, Return, Hook Address
+	// SharesFrame means that it was first seen in its caller's frame, as an inlined function is.
+	SharesFrame bool
 }
 
 // Place is a line in a function. What is not known is zero.
@@ -112,7 +114,8 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 			BuildID: bytes.Clone(c.Bytes(c.ULEB())), Path: string(c.Bytes(c.ULEB())),
 		})
 	case tagSite:
-		if site := (Site{ID: siteNumber(c), Function: address(c), Return: address(c), Hook: address(c)}); c.Err() == nil {
+		site := Site{ID: siteNumber(c), Function: address(c), Return: address(c), Hook: address(c), SharesFrame: c.ULEB()&1 != 0}
+		if c.Err() == nil {
 			d.Sites = append(d.Sites, site)
 		}
 	case tagString:

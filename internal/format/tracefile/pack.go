@@ -13,6 +13,13 @@ import (
 // leastToPack is small enough to cost little, and leaves short traces readable up to any cut.
 const leastToPack = 16 << 10
 
+// isCompact reports whether the first few events take at most 5 bytes a call.
+func isCompact(events []byte) bool {
+	sample := events[:min(len(events), 256)]
+	calls, _ := Tally(sample)
+	return uint64(len(sample)) <= 5*calls
+}
+
 // pack appends the packed form of events, and reports whether it is worth having.
 func pack(data, events []byte, scratch *huff0.Scratch) ([]byte, bool) {
 	if len(events) < leastToPack || len(events) > huff0.BlockSizeMax {

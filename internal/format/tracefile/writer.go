@@ -21,6 +21,8 @@ const (
 type Writer struct {
 	// Header may be added to until Close.
 	Header Header
+	// Hurry leaves events unpacked if they are small enough as they are.
+	Hurry bool
 
 	file        io.WriterAt
 	length      int64
@@ -107,7 +109,10 @@ func (w *Writer) intern(text string) uint64 {
 func (w *Writer) Events(origin Origin, events []byte) {
 	w.endDefinitions()
 	var worthwhile bool
-	if w.packed, worthwhile = pack(w.packed[:0], events, &w.scratch); worthwhile {
+	if !w.Hurry || !isCompact(events) {
+		w.packed, worthwhile = pack(w.packed[:0], events, &w.scratch)
+	}
+	if worthwhile {
 		w.chunk(KindPacked, origin, w.packed)
 	} else {
 		w.chunk(KindEvents, origin, events)

@@ -112,7 +112,10 @@ class Chart {
   listen() {
     const canvas = this.canvas;
     let dragged = 0;
-    canvas.addEventListener("pointerdown", () => (dragged = 0));
+    canvas.addEventListener("pointerdown", (event) => {
+      dragged = 0;
+      this.explain(event); // A finger does not hover.
+    });
     canvas.addEventListener("pointermove", (event) => {
       if (event.buttons === 1) {
         dragged += Math.abs(event.movementX);

@@ -76,11 +76,12 @@ func isSeparator(r rune) bool {
 // parseAddress reads what %p or %lx prints. With no 0x, a short word is more likely the program's output.
 func parseAddress(word []byte) (uint64, bool) {
 	const leastBareDigits = 4
-	if len(word) > 2 && word[0] == '0' && word[1]|' ' == 'x' {
+	switch {
+	case len(word) > 2 && word[0] == '0' && word[1]|' ' == 'x':
 		word = word[2:]
-	} else if len(word) < leastBareDigits {
+	case len(word) < leastBareDigits:
 		return 0, false
-	} else if string(word) == "(nil)" {
+	case string(word) == "(nil)":
 		return 0, true
 	}
 	address, err := strconv.ParseUint(string(word), 16, 64)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -52,11 +53,23 @@ func (r *Recorder) drain(all bool) {
 		r.err = r.output.Publish()
 	}
 	r.arena.answered.Store(asked)
+	r.writer.Hurry = busyStreams(events) >= runtime.NumCPU() // No core is spare for packing.
 	r.consume(events, all, r.takeEvents)
 	if sweep {
 		r.finishStreams(func(s *stream) bool { return s.dead })
 		r.sweepAt = len(r.streams) + max(fewStreams, len(r.streams)/8)
 	}
+}
+
+// busyStreams counts the threads that have filled a chunk.
+func busyStreams(chunks []heldChunk) int {
+	busy := map[uint32]bool{}
+	for _, chunk := range chunks {
+		if chunk.Sealed && chunk.Length > chunkSize/2 {
+			busy[chunk.Stream] = true
+		}
+	}
+	return len(busy)
 }
 
 // consume passes on each stream's new bytes in order, and frees the chunks that are done.

@@ -36,7 +36,7 @@ func (n *names) find(want module.Want) (*module.Image, error) {
 		return nil, err
 	}
 	before := n.opened[want.Path]
-	if len(n.finders) == 0 || before != nil && !(os.SameFile(before, now) && before.ModTime().Equal(now.ModTime())) {
+	if len(n.finders) == 0 || before != nil && (!os.SameFile(before, now) || !before.ModTime().Equal(now.ModTime())) {
 		finder, err := n.newFinder()
 		if err != nil {
 			return nil, err

@@ -35,12 +35,12 @@ func compilers(p program) [][]string {
 	if own := strings.Fields(os.Getenv("CC")); len(own) > 0 {
 		commands = append(commands, own)
 	}
-	switch {
-	case p.arch == runtime.GOARCH:
+	switch p.arch {
+	case runtime.GOARCH:
 		return append(commands, []string{"cc"}, []string{"gcc"}, []string{"clang"})
-	case p.arch == "386":
+	case "386":
 		return append(commands, []string{"cc", "-m32"}, []string{"i686-linux-gnu-gcc"})
-	case p.arch == "arm":
+	case "arm":
 		return append(commands, []string{"arm-linux-gnueabihf-gcc"})
 	}
 	return append(commands, []string{"cc"})
@@ -110,7 +110,7 @@ func newBuild(command []string, dir string, source []byte, p program) (build, bo
 	if err != nil {
 		return build{}, false
 	}
-	command = slices.Concat(command, []string{"-O2", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-ldl"})
+	command = slices.Concat(command, []string{"-O2", "-pipe", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-ldl"})
 	sum := sha256.Sum256(fmt.Append(slices.Clip(source), path, command, compiler.Size(), compiler.ModTime().Unix(), p.arch))
 	return build{command, filepath.Join(dir, fmt.Sprintf("backtrail-hooks-%x.so", sum[:8]))}, true
 }

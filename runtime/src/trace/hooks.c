@@ -68,7 +68,7 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
             btt_pop(writer, sp, parent, 1);
         } else if (!site) {
             btt_leave(writer, sp);
-            if (!btt_define_site(&call))
+            if (!btt_define_site(&call, call.slot == parent->slot))
                 return;
         } else if (btt_commit_slowly(writer, sp, btt_stage(writer, &call, wanted), wanted, site->code, 0)) {
             if (mode == BTT_LOSING && __sync_add_and_fetch(&btt.header->lost_low, 1) == 0)

@@ -146,7 +146,7 @@ BTT_COLD uint8_t *btt_put_address(uint8_t *to, uintptr_t address)
 }
 
 /* Gives a call's site its number, and reports whether it could. */
-BTT_COLD int btt_define_site(const struct btt_call *call)
+BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
 {
     struct btt_aside aside;
     int known;
@@ -171,7 +171,8 @@ BTT_COLD int btt_define_site(const struct btt_call *call)
         site.code_size = (uint32_t)(to - btt_definition);
         memcpy(&site.code, btt_definition, site.code_size);
         to = btt_put_address(to, call->function);
-        btt_define(BTT_DEFINE_SITE, btt_put_address(btt_put_address(to, call->return_address), call->hook));
+        to = btt_put_address(btt_put_address(to, call->return_address), call->hook);
+        btt_define(BTT_DEFINE_SITE, btt_put(to, (uint64_t)inlined));
         btt_insert_site(btt.sites, &site);
     }
     if (!known)
