@@ -60,6 +60,9 @@ func (c *crash) faultingUse(uses []use) (use, bool) {
 }
 
 func (c *crash) allows(u use) bool {
+	if len(c.snapshot.Regions) == 0 {
+		return len(c.snapshot.View(u.address)) > 0
+	}
 	region := c.snapshot.RegionAt(u.address)
 	return region != nil && (region.Writable || region.Readable && u.access == Read)
 }

@@ -29,7 +29,7 @@ func (w *Walker) isReturnSite(at *site) bool {
 // linkOf grades the step from a frame to its caller.
 func (w *Walker) linkOf(caller, callee *site) link {
 	switch {
-	case !w.isReturnSite(caller):
+	case !w.isReturnSite(caller), caller == callee && w.snapshot.Windows && callsImport(caller):
 		return broken
 	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil:
 		return possible

@@ -43,6 +43,7 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 	strength := w.linkOf(at, frame.site)
 	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
 	pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0
+	expected = expected || w.isThreadThunk(at, frame.SP+uint64(r.CFA.Offset))
 	if strength == broken || strength != certain && !expected && !isLikelyCaller(at, frame, pushes) {
 		return Frame{}, false
 	}

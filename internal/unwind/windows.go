@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -32,11 +33,11 @@ func (w *Walker) describeWindows(at *site) {
 		// With only a PDB no call can be checked, but a pointer to a function is no return address.
 		at.checkable = true
 	}
-	code := image.Bytes(pc.Address())
+	code := w.snapshot.View(at.pc.Address())
 	switch table, listed := tableRule(image, pc); {
-	case !pc.IsReturn() && len(code) > 0 && w.arch == cpu.I386 && code[0]&^1 == 0xc2:
-		// x86 tables do not describe epilogues, and at a ret the frame pointer is already the caller's.
-		at.rule, at.method = w.entryRule(), Prologue
+	case !pc.IsReturn() && len(code) > 0 && w.arch.LR == cpu.None && code[0]&^1 == 0xc2:
+		// A PDB does not describe epilogues, and at a ret nothing is left of the frame.
+		at.rule, at.method = w.entryRule(), cmp.Or(at.method, Prologue)
 	case listed && table.Search && at.method != "" && (!pc.IsReturn() || at.rule.CFA.Register != w.arch.SP || at.rule.CFA.Offset >= table.CFA.Offset):
 		// The instructions have said how much was pushed beyond what the table knows.
 		at.method = CFI
@@ -58,22 +59,52 @@ func (w *Walker) describeWindows(at *site) {
 func (w *Walker) pastWindowsCode(frame *Frame) (Frame, End) {
 	if w.arch == cpu.AMD64 && frame.Module != nil {
 		// x64 code keeps no chain of frame pointers.
-		if frame.PC.IsReturn() && systemLibrary(frame.site) == "kernel32.dll" && w.isOutermost(frame) {
+		if w.isThreadThunk(frame.site, frame.SP) {
 			return w.threadStarter(frame)
 		}
 		return Frame{}, NoUnwindInfo
 	}
 	caller, end := w.byFramePointer(frame)
-	if fp := frame.State.Registers.Value(w.arch.FP); end != "" && frame.PC.IsReturn() && fp >= frame.SP && w.startsThread(frame, fp+uint64(w.arch.PointerSize)) {
+	switch fp, known := frame.State.Registers.Get(w.arch.FP); {
+	case end == "":
+		w.skipCopiedReturn(frame, &caller)
+	case !frame.PC.IsReturn():
+	case !known && w.isThreadThunk(frame.site, frame.SP), fp >= frame.SP && w.startsThread(frame, fp+uint64(w.arch.PointerSize)):
 		end = Complete
 	}
 	return caller, end
 }
 
+// skipCopiedReturn corrects a step by the frame pointer. To align the stack on x86, GCC
+// makes its frame record below a copy of the return address, not below the original.
+func (w *Walker) skipCopiedReturn(frame, caller *Frame) {
+	const alignment = 16
+	for slot := caller.SP; slot < caller.SP+alignment && w.arch == cpu.I386 && caller.Module != frame.Module; slot += 4 {
+		if stored, _ := w.snapshot.Pointer(slot); stored == caller.PC.Address() {
+			frame.State.ReturnSlot, frame.State.CFA, caller.SP = slot, slot+4, slot+4
+			caller.State.Registers.Put(w.arch.SP, caller.SP)
+			return
+		}
+	}
+}
+
+// callsImport reports whether a site's call goes to another module.
+func callsImport(at *site) bool {
+	return at.module != nil && slices.ContainsFunc(at.calls, func(call cpu.Call) bool {
+		_, imported := at.module.Image().Import(call.Target)
+		return imported && call.Kind != cpu.Indirect
+	})
+}
+
+// isThreadThunk reports whether a frame must be that of kernel32's call to a thread's own function.
+func (w *Walker) isThreadThunk(at *site, sp uint64) bool {
+	return at.pc.IsReturn() && systemLibrary(at) == "kernel32.dll" && w.isOutermost(sp)
+}
+
 // startsThread reports whether a frame is the first of its thread, to which the kernel gives the return address 0.
 func (w *Walker) startsThread(frame *Frame, returnSlot uint64) bool {
 	stored, readable := w.snapshot.Pointer(returnSlot)
-	return readable && stored == 0 && systemLibrary(frame.site) != "" && w.isOutermost(frame)
+	return readable && stored == 0 && systemLibrary(frame.site) != "" && w.isOutermost(frame.SP)
 }
 
 // threadStarter steps from x64's BaseThreadInitThunk, whose frame has one size in every version, to ntdll's root.
@@ -92,17 +123,20 @@ func (w *Walker) threadStarter(frame *Frame) (Frame, End) {
 }
 
 // isOutermost reports whether a frame is near the top of its stack, with no frame of the program's above it.
-func (w *Walker) isOutermost(frame *Frame) bool {
+func (w *Walker) isOutermost(sp uint64) bool {
 	const startUp = 16 << 10
-	top := w.stackTop(frame.SP)
-	if top-frame.SP > startUp {
+	top := w.stackTop(sp)
+	if top-sp > startUp {
 		return false
 	}
-	for slot, at := range w.returnAddresses(frame.SP, top) {
-		if size, sized := w.frameSize(at); sized && systemLibrary(at) == "" {
-			if stored, _ := w.snapshot.Pointer(slot + size); w.isReturnSite(w.returnSite(stored)) {
-				return false
-			}
+	for slot, at := range w.returnAddresses(sp, top) {
+		if systemLibrary(at) != "" {
+			continue
+		}
+		// Only a frame of fixed size can be shown to be stale.
+		size, sized := w.frameSize(at)
+		if stored, _ := w.snapshot.Pointer(slot + size); !sized || w.isReturnSite(w.returnSite(stored)) {
+			return false
 		}
 	}
 	return true
