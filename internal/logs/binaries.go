@@ -140,7 +140,7 @@ func (b *binaries) placeModule(sites []*site) error {
 // It also returns the images that the trace speaks against.
 func (b *binaries) find(sites []*site, demand float64) (image *module.Image, refused []*module.Image, problem error) {
 	first := sites[0]
-	for _, name := range moduleNames(first) {
+	for i, name := range moduleNames(first) {
 		if err, ok := b.absent[name]; ok && len(first.id) == 0 {
 			problem = cmp.Or(problem, err)
 			continue
@@ -168,7 +168,8 @@ func (b *binaries) find(sites []*site, demand float64) (image *module.Image, ref
 		}
 		if errors.Is(err, module.ErrNotFound) {
 			b.absent[name], problem = err, cmp.Or(problem, err)
-		} else if problem == nil || errors.Is(problem, module.ErrNotFound) {
+		} else if i == 0 || isPath(name) && errors.Is(problem, module.ErrNotFound) {
+			// Any other word may be just the log's prefix, and some unrelated program's name.
 			problem = cmp.Or(why, err)
 		}
 	}

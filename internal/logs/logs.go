@@ -42,7 +42,7 @@ type Output interface {
 	Text(text []byte)
 	// Frames takes the frames of the line that Text has just ended with.
 	Frames(frames []Frame)
-	// Warn says why some frames have no names. No message comes twice in a row.
+	// Warn says why some frames have no names. Each thing is said once.
 	Warn(message string)
 	// Flush is called before each wait for input. Its error ends the decoding.
 	Flush() error

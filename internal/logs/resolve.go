@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/module"
 )
@@ -126,18 +127,7 @@ func (r *resolver) placeUnnamed(sites []*site, image *module.Image) error {
 	if len(sites) == 1 && sites[0].weak && sites[0].name == "" {
 		return errNoBase
 	}
-	problem := errNoPlace
-	for _, cluster := range clusters(sites, image.End-image.Start) {
-		// A lone address among others is more likely a library's than the program's.
-		odds := unnamedModuleOdds
-		if len(cluster) == 1 && len(sites) > 1 {
-			odds /= 8
-		}
-		if _, err := search(cluster, image, odds); problem != nil && !errors.Is(err, errNoPlace) {
-			problem = err
-		}
-	}
-	return problem
+	return searchClusters(sites, image)
 }
 
 // refusal words why a binary was not used.
@@ -150,7 +140,7 @@ func refusal(image *module.Image, why error) error {
 
 // frame returns what is known of a site.
 func (r *resolver) frame(s *site) Frame {
-	frame := Frame{Line: s.line, PC: s.address.pointer(), Offset: s.offset.pointer(), SP: s.sp, Module: s.module}
+	frame := Frame{Line: s.line, PC: s.address.pointer(), Offset: s.offset.pointer(), SP: s.sp, Module: s.module, Trampoline: isTrampoline(s)}
 	if s.image == nil {
 		return frame
 	}
@@ -160,7 +150,6 @@ func (r *resolver) frame(s *site) Frame {
 	if s.maybeRelative && s.image.Movable && s.address.value == s.at-s.image.Start {
 		frame.PC = nil
 	}
-	frame.Trampoline = isTrampoline(s)
 	if at, ok := lookupAddress(s); ok {
 		frame.Calls = s.image.Symbols().Lookup(at, nil)
 	}
@@ -179,8 +168,10 @@ func (r *resolver) frame(s *site) Frame {
 }
 
 func (r *resolver) complain(message string) {
-	if !r.told[message] && len(r.told) < maxRemembered {
-		r.told[message], r.problems = true, append(r.problems, message)
+	// One reason, given in parentheses, is enough for each file.
+	key, _, _ := strings.Cut(message, " (")
+	if !r.told[key] && len(r.told) < maxRemembered {
+		r.told[key], r.problems = true, append(r.problems, message)
 	}
 }
 

@@ -15,10 +15,38 @@ const (
 	unnamedModuleOdds = 1.0 / 16
 )
 
-// maxAnchors bounds how many addresses a search of a cluster starts from.
-const maxAnchors = 8
+// How much smaller the odds must be where the sites may well be other modules'.
+const (
+	amongClusters = 16
+	partOfCluster = 64
+	secondPlace   = 1024
+)
+
+// Limits on the search of one trace: its clusters, and the addresses of each that a search starts from.
+const (
+	maxClusters = 8
+	maxAnchors  = 8
+)
 
 var errNoPlace = errors.New("no load address puts the log's return addresses after its calls")
+
+// searchClusters looks for an image among sites that name no module. Programs
+// load below libraries, so the likeliest cluster comes first.
+func searchClusters(sites []*site, image *module.Image) error {
+	groups, odds, problem := clusters(sites, image.End-image.Start), unnamedModuleOdds, errNoPlace
+	if len(groups) > 1 {
+		odds /= amongClusters
+	}
+	for _, cluster := range groups[:min(len(groups), maxClusters)] {
+		_, err := search(cluster, image, odds)
+		if problem != nil && !errors.Is(err, errNoPlace) {
+			if problem = err; err == nil {
+				odds /= secondPlace
+			}
+		}
+	}
+	return problem
+}
 
 // search finds the one bias under which every site that falls in an image fits it, and places those sites.
 // Sites that name their module must all fall in it.
@@ -32,7 +60,7 @@ func search(sites []*site, image *module.Image, odds float64) (evidence, error) 
 	for _, anchor := range anchors(sites) {
 		for bias := range image.Biases(anchor.address.value) {
 			tried++
-			if _, follows := image.CallSite(anchor.address.value - bias); seen[bias] || !follows && anchor.role == raw && image.ShowsCalls() {
+			if _, follows := image.CallSite(anchor.address.value - bias); seen[bias] || !follows && anchor.role != exact && image.ShowsCalls() {
 				continue
 			}
 			seen[bias] = true
@@ -54,6 +82,8 @@ func search(sites []*site, image *module.Image, odds float64) (evidence, error) 
 	// Every anchor of a whole cluster tries the same biases.
 	if best.inside == len(sites) {
 		tried /= len(anchors(sites))
+	} else {
+		odds /= partOfCluster
 	}
 	if ties > 0 || float64(tried)*best.chance() > odds {
 		return evidence{}, errNoBase

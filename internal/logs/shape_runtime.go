@@ -15,13 +15,13 @@ import (
 //	#2 0x7f21a3001234
 func readRuntime(line string, into *block) bool {
 	number, s := frameNumber(line)
-	frame := site{number: number, address: some(s.hex()), certain: true}
+	frame := site{number: number, address: some(s.hex())}
 	if !s.ok() {
 		return false
 	}
 	if path, rest, ok := cutLast(s.text(), "+0x"); ok && !strings.HasPrefix(path, "(") {
 		s.rest = rest
-		frame.module, frame.offset = path, some(s.bareHex())
+		frame.module, frame.offset, frame.certain = path, some(s.bareHex()), true
 	}
 	if s.skip(" exact") {
 		frame.role = exact

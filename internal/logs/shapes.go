@@ -24,12 +24,14 @@ var shapes = []shape{
 	{hexClues, readBoost, 3},
 	{hexClues, readRust, 8},
 	{hexClues, readESP, 12},
+	{hexClues, readExecinfo, 3},
 	{hexClues, readGlibc, 6},
 	{[]string{"pc 0"}, readAndroid, 3},
 	{[]string{"segfault at ", "traps: "}, readKernel, 3},
 	{[]string{"r-xp "}, readMemoryMap, 6},
 	{[]string{"Fault", "Exception Offset"}, readWindowsEvent, 12},
 	{hexClues, readModuleOffset, 3},
+	{hexClues, readAddress, 3},
 }
 
 // read gives each of a line's parts to the first shape that knows it.

@@ -46,6 +46,7 @@ func namedSamples(p probe) []sample {
 		{"newer kernel", fmt.Sprintf("%s[%x,%x+%x] likely on CPU 1 (core 1, socket 0)\n", kernel, p.fault-start+fileOffset, start, size), "store"},
 		{"kernel trap", fmt.Sprintf("traps: probe[41] general protection fault ip:%x sp:7ffc50e3fac0 error:0 in probe[%x+%x]\n", p.fault, start, size), "store"},
 		{"android", p.write("F DEBUG   :       #0{N} pc {OFF16}  /data/probe (FUNC+DEC)", p.stepped()...), faultMarks},
+		{"libexecinfo", p.write("0xADDR <???> at PATH", p.callers...), callerMarks},
 		{"boost", p.write(" {N}# 0xADDR in PATH", p.callers...), callerMarks},
 		{"newer boost", p.write(" {N}# 0x{OFF16} in PATH", p.callers...), callerMarks},
 		{"runtime", p.write("#0 0xADDR PATH+0xOFF exact", p.fault) + p.write("#1{N} 0xADDR PATH+0xOFF", p.callers...), faultMarks},
@@ -81,6 +82,13 @@ func TestShapes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestBareAddresses(t *testing.T) {
+	t.Parallel()
+	p := runProbe(t)
+	check(t, p.write("  [{N}] 0xADDR", p.callers...), probeSource, callerMarks, "-e", p.path)
+	check(t, p.write("0xADDR", p.callers[0]+1, p.callers[1]+1, p.callers[2]+1), probeSource, "", "-e", p.path)
 }
 
 func TestESP(t *testing.T) {

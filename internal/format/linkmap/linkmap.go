@@ -4,6 +4,7 @@ package linkmap
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -96,10 +97,11 @@ func Parse(text io.Reader) (*File, error) {
 	limited := &io.LimitedReader{R: text, N: maxFileSize}
 	lines := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(limited, 64<<10), unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineLength)
+	lines.Split(splitLines)
 	var list listing
 	var current reader = &gnu{}
 	for announced := false; lines.Scan(); {
-		line := strings.TrimRight(lines.Text(), " \t\r")
+		line := strings.TrimRight(strings.ReplaceAll(lines.Text(), "\u00a0", " "), " \t")
 		for i := 0; i < len(formats) && !announced && len(list.inputs) == 0; i++ {
 			if announced = slices.ContainsFunc(formats[i].marks, func(mark string) bool { return strings.Contains(line, mark) }); announced {
 				current, list = formats[i].new(), listing{}
@@ -120,6 +122,20 @@ func Parse(text io.Reader) (*File, error) {
 		return nil, ErrUnknown
 	}
 	return &list.File, nil
+}
+
+// splitLines is bufio.ScanLines for which a lone CR also ends a line.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if advance == 0 {
+		line = data[:max(len(data)-1, 0)]
+	}
+	if end := bytes.IndexByte(line, '\r'); end >= 0 {
+		return end + 1, line[:end], nil
+	} else if advance == 0 {
+		return 0, nil, err
+	}
+	return advance, line, err
 }
 
 // cutField splits off the first word of a text.

@@ -46,7 +46,10 @@ func TestFiles(t *testing.T) {
 		text := string(testbed.Read(t, "testdata/"+linker+".map"))
 		crlf := strings.ReplaceAll(text, "\n", "\r\n")
 		wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+crlf)))
-		for form, text := range map[string]string{"plain": text, "CRLF": crlf, "BOM": "\ufeff" + text, "UTF-16": string(wide)} {
+		for form, text := range map[string]string{
+			"plain": text, "CRLF": crlf, "CR": strings.ReplaceAll(text, "\n", "\r"),
+			"no-break spaces": strings.ReplaceAll(text, " ", "\u00a0"), "BOM": "\ufeff" + text, "UTF-16": string(wide),
+		} {
 			file, err := Parse(strings.NewReader(text))
 			if err != nil {
 				t.Fatalf("%s, %s: %v", linker, form, err)

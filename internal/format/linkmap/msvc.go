@@ -46,6 +46,10 @@ func (m *msvc) read(line string, into *listing) {
 		}
 		m.groups[section] = append(m.groups[section], Section{Name: "group", Address: offset, Size: size, Data: fields[2] != "CODE"})
 	} else if address, ok := parseHex(fields[1]); ok {
+		// An excerpt has no heading, but the base is a multiple of 64 KiB just below the first section.
+		if into.Base == 0 && section == 1 {
+			into.Base = (address - offset) &^ 0xffff
+		}
 		m.readSymbol(fields, address, into)
 		for _, group := range m.groups[section] {
 			group.Address += address - offset
