@@ -39,9 +39,9 @@ type binaries struct {
 	given []*module.Image
 	// named holds the images that gave a line.
 	named map[*module.Image]bool
-	// claims holds the module that each given image was first taken for.
-	claims map[*module.Image]string
-	hashes map[*module.Image]string
+	// claimed holds the given images that the log has named.
+	claimed map[*module.Image]bool
+	hashes  map[*module.Image]string
 	// absent holds the errors of files that were not found.
 	absent   map[string]error
 	lastUsed time.Time
@@ -55,7 +55,7 @@ func (b *binaries) open() error {
 	err = b.close()
 	*b = binaries{
 		options: b.options, finder: finder, named: map[*module.Image]bool{},
-		claims: map[*module.Image]string{}, hashes: map[*module.Image]string{}, absent: map[string]error{},
+		claimed: map[*module.Image]bool{}, hashes: map[*module.Image]string{}, absent: map[string]error{},
 	}
 	if b.given = slices.Clone(finder.Given()); finder.Map() != nil {
 		b.given = append(b.given, finder.Map())
@@ -110,16 +110,16 @@ func (b *binaries) placeModule(sites []*site) error {
 		}
 		err := b.try(sites, image, map[bool]float64{true: anyEvidence, false: someEvidence}[same])
 		if err == nil {
-			return b.accept(sites, image, same)
+			return nil
 		}
 		if !errors.Is(err, errUnproved) && (same || b.mayStandFor(first, image)) {
 			problem, refused = cmp.Or(problem, refusal(image, err)), append(refused, image)
 		}
 	}
-	found, more, err := b.find(sites, demand)
+	more, err := b.find(sites, demand)
 	refused = append(refused, more...)
 	if err == nil {
-		return b.accept(sites, found, isSameModule(first, found))
+		return nil
 	}
 	// What is left cannot be tested: a debug, PDB or MAP file, or a trace of exact addresses.
 	for _, image := range b.given {
@@ -129,16 +129,16 @@ func (b *binaries) placeModule(sites []*site) error {
 		}
 		why := b.try(sites, image, anyEvidence)
 		if why == nil {
-			return b.accept(sites, image, same)
+			return nil
 		}
 		problem = cmp.Or(problem, refusal(image, why))
 	}
 	return cmp.Or(problem, err)
 }
 
-// find looks where the log points, and then where programs and libraries are installed.
-// It also returns the images that the trace speaks against.
-func (b *binaries) find(sites []*site, demand float64) (image *module.Image, refused []*module.Image, problem error) {
+// find places sites in a file from where the log points, or where programs and libraries are installed.
+// It returns the images that the trace speaks against.
+func (b *binaries) find(sites []*site, demand float64) (refused []*module.Image, problem error) {
 	first := sites[0]
 	for i, name := range moduleNames(first) {
 		if err, ok := b.absent[name]; ok && len(first.id) == 0 {
@@ -164,7 +164,7 @@ func (b *binaries) find(sites []*site, demand float64) (image *module.Image, ref
 		}
 		image, err := b.finder.Find(want)
 		if err == nil && !slices.ContainsFunc(refused, image.IsBuildOf) {
-			return image, refused, b.try(sites, image, anyEvidence)
+			return refused, b.try(sites, image, anyEvidence)
 		}
 		if errors.Is(err, module.ErrNotFound) {
 			b.absent[name], problem = err, cmp.Or(problem, err)
@@ -173,7 +173,7 @@ func (b *binaries) find(sites []*site, demand float64) (image *module.Image, ref
 			problem = cmp.Or(why, err)
 		}
 	}
-	return nil, refused, cmp.Or(problem, errors.New("a trace does not name its module; name it with -e FILE or --map FILE"))
+	return refused, cmp.Or(problem, errors.New("a trace does not name its module; name it with -e FILE or --map FILE"))
 }
 
 // try places sites in an image, and leaves them there only if they fit it well enough.
@@ -191,11 +191,12 @@ func (b *binaries) try(sites []*site, image *module.Image, demand float64) error
 	return err
 }
 
-func (b *binaries) accept(sites []*site, image *module.Image, sameName bool) error {
-	if sameName {
-		b.claims[image] = stem(sites[0].module)
+// claim notes the given images that sites name, so that they do not stand in for other programs in the log.
+func (b *binaries) claim(sites []*site) {
+	for _, image := range b.given {
+		named := func(s *site) bool { return !s.weak && s.module != "" && stem(s.module) == stem(fileName(image)) }
+		b.claimed[image] = b.claimed[image] || slices.ContainsFunc(sites, named)
 	}
-	return nil
 }
 
 // checkIdentity compares what a log says outright about a binary.
@@ -236,8 +237,7 @@ func fileName(image *module.Image) string { return cmp.Or(image.LinkedAs(), imag
 
 // mayStandFor reports whether the user must have meant an image as a site's program, despite its name.
 func (b *binaries) mayStandFor(s *site, image *module.Image) bool {
-	claim, claimed := b.claims[image]
-	if isLibrary(s.module) || claimed && claim != stem(s.module) || s.module != "" && isLibrary(fileName(image)) {
+	if isLibrary(s.module) || b.claimed[image] && s.module != "" || s.module != "" && isLibrary(fileName(image)) {
 		return false
 	}
 	return !slices.ContainsFunc(b.given, func(other *module.Image) bool {

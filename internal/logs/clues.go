@@ -50,12 +50,34 @@ func (all clues) next(lines []byte, from int) int {
 	return first
 }
 
-// isPlainPointer recognises the likes of "this=0x55d0" and "object at 0x55d0". Many
-// logs are full of them, and no shape has one. An m may end a colour code.
+// isPlainPointer recognises the ways in which many logs have a pointer on every
+// line, and no shape has one: "this=0x55d0", "object at 0x55d0", "buffer: 0x55d0 is full"
+// and "[12:00] [0x55d0] started".
 func isPlainPointer(lines []byte, at int) bool {
-	if at < 2 || lines[at] != '0' {
+	if at < 3 || lines[at] != '0' {
 		return false
 	}
-	word := lines[at-2]
-	return lines[at-1] == '=' || lines[at-1] == '(' || lines[at-1] == '"' || lines[at-1] == ' ' && 'a' <= word && word <= 'z' && word != 'm'
+	isLower := func(c byte) bool { return 'a' <= c && c <= 'z' }
+	switch before := lines[at-1]; {
+	case before == '=' || before == '(' || before == '"':
+		return true
+	case before == ' ' && isLower(lines[at-2]):
+		return lines[at-2] != 'm' // which may end a colour code
+	case before == ' ' && lines[at-2] == ':':
+		rest := afterNumber(lines[at:])
+		return len(rest) > 1 && rest[0] == ' ' && isLower(rest[1])
+	case before == '[' && lines[at-2] == ' ':
+		rest := afterNumber(lines[at:])
+		word := lines[bytes.LastIndexAny(lines[:at-2], " ]\n")+1 : at-2]
+		return len(rest) > 2 && rest[0] == ']' && rest[1] == ' ' && (isWord(rest[2]) || rest[2] == '[') && !bytes.ContainsAny(word, "/.)\x1b")
+	}
+	return false
+}
+
+func afterNumber(text []byte) []byte {
+	n := len("0x")
+	for n < len(text) && isHex(text[n]) {
+		n++
+	}
+	return text[n:]
 }

@@ -33,7 +33,6 @@ func newResolver(options Options, output Output) (*resolver, error) {
 
 // resolve places each site of a trace that a binary can be trusted for.
 func (r *resolver) resolve(trace []*site) {
-	r.refresh()
 	unplace(trace)
 	failures := map[*site]error{}
 	for _, group := range byModule(trace) {

@@ -8,9 +8,9 @@ import "strings"
 //	    @     0x55d0c4a011bd         64  parse()
 //	    @     0x55d0c4a011bd (unknown)
 func readGlog(line string, into *block) bool {
-	before, _, ok := strings.Cut(line, " 0x")
-	before, ok = strings.CutSuffix(strings.TrimRight(before, " "), "@")
-	if !ok {
+	before, _, hasAddress := strings.Cut(line, " 0x")
+	before, ok := strings.CutSuffix(strings.TrimRight(before, " "), "@")
+	if !ok || !hasAddress {
 		return false
 	}
 	s := after(line[len(before):], "@")

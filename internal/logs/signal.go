@@ -79,7 +79,9 @@ func looksLikeTrampoline(s *site) bool {
 // first, having left out their own frames, or second, in place of the trampoline.
 func mayBeFault(s *site) bool {
 	isFirst := func(s *site) bool { return s.previous == nil || s.afterGap }
-	if s.certain || !isFirst(s) && !(isFirst(s.previous) && (isRepeated(s) || s.role == raw && s.image.PointerSize == 4)) {
+	// A walk by frame pointers, as on old 32-bit systems, skips the faulting function, so its pc appears only once.
+	isSecond := !isFirst(s) && isFirst(s.previous) && (isRepeated(s) || s.role == raw && s.image.PointerSize == 4)
+	if s.certain || !isFirst(s) && !isSecond {
 		return false
 	}
 	for below, depth := s.next, 0; below != nil && !below.afterGap && depth < maxHandlerDepth; below, depth = below.next, depth+1 {

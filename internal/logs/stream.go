@@ -202,6 +202,10 @@ func (s *stream) endBlock() {
 // release gives out the held lines. Their frames stay, as evidence for any that follow.
 func (s *stream) release() {
 	b := &s.block
+	if b.sent < len(b.sites) {
+		s.resolver.refresh()
+		s.resolver.claim(b.sites[b.sent:])
+	}
 	for _, trace := range b.unsentTraces() {
 		s.resolver.resolve(trace)
 	}

@@ -143,6 +143,18 @@ func TestGDB(t *testing.T) {
 	check(t, log, probeSource, "handler store parse serve main", "-e", program)
 }
 
+func TestRust(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "rustc")
+	dir := t.TempDir()
+	source := testbed.Write(t, filepath.Join(dir, "main.rs"), "fn parse() {\n panic!(); // @parse\n}\nfn main() {\n parse(); // @main\n}\n")
+	program, stripped := filepath.Join(dir, "app"), filepath.Join(dir, "stripped")
+	testbed.Output(t, "rustc", "-g", source, "-o", program)
+	testbed.Output(t, "strip", program, "-o", stripped)
+	log := testbed.Command{Args: []string{stripped}, Env: []string{"RUST_BACKTRACE=full"}}.Run(t).Stderr
+	check(t, log, source, "parse main", "-e", program)
+}
+
 // The program that crashed on a board is stripped, and its report is read where the symbols are.
 func TestOwnReport(t *testing.T) {
 	t.Parallel()

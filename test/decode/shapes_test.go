@@ -113,6 +113,14 @@ func TestKernelCodeRefutesABinary(t *testing.T) {
 	check(t, log+"<48> 8b 45 f8 c7 00 01 00\n", probeSource, "", "-e", p.path)
 }
 
+func TestAnotherProgramsFaultIsNotNamed(t *testing.T) {
+	t.Parallel()
+	p := runProbe(t)
+	start, size, _ := p.codeMapping()
+	line := fmt.Sprintf("NAME[41]: segfault at 0 ip %016x sp 00007ffc50e3fac0 error 6 in NAME[%x+%x]\n", p.fault, start, size)
+	check(t, strings.ReplaceAll(line, "NAME", "other")+strings.ReplaceAll(line, "NAME", "probe"), probeSource, "store", "-e", p.path)
+}
+
 func prefixed(prefix string) func(string) string {
 	return func(log string) string {
 		return prefix + strings.ReplaceAll(strings.TrimSuffix(log, "\n"), "\n", "\n"+prefix) + "\n"
