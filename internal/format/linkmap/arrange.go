@@ -18,7 +18,7 @@ func (l *listing) arrange() {
 	// Of the names at one address, prefer one with a size, and then the one that programmers use.
 	underscores := func(s Stretch) int { return len(s.Name) - len(strings.TrimLeft(s.Name, "_")) }
 	slices.SortStableFunc(l.symbols, func(a, b Stretch) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(b.Size, a.Size), underscores(a)-underscores(b))
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(b.Size, a.Size), underscores(a)-underscores(b), len(a.Name)-len(b.Name))
 	})
 	rest := l.symbols
 	for _, input := range withoutOverlays(l.inputs) {

@@ -29,6 +29,7 @@ var expected = map[string]map[uint64]string{
 	"gnu": {
 		0x0: " startup.o", 0x4f: " My Objects/pump.o", 0x50: "main My Objects/pump.o", 0x6f: "Valve::operator=(Valve const&) My Objects/pump.o",
 		0x70: "prime pump.o", 0x7e: "", 0x80: "TIM1_IRQHandler_and_more libhal.a(tim.o)", 0x90: " pump.o", 0xa0: "", 0x20000004: "",
+		0x98: "__assert libc.a(assert.o)",
 	},
 }
 
