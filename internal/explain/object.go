@@ -46,7 +46,8 @@ func newAssembly(size uint64) *assembly { return new(assembly).reset(size) }
 // reset makes the assembly one of some size, of which nothing is known.
 func (a *assembly) reset(size uint64) *assembly {
 	size = min(size, maxAssembled)
-	both := append(a.data[:0], make([]byte, 2*size)...)
+	both := slices.Grow(a.data[:0], int(2*size))[:2*size]
+	clear(both)
 	*a = assembly{data: both[:size], known: both[size:]}
 	return a
 }

@@ -42,14 +42,15 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 	}
 	const widestName = 24
 	values := slices.DeleteFunc(slices.Clone(frame.Args), func(arg explain.Value) bool { return arg.Value == arg.Brief })
+	arguments := len(values)
 	values = append(values, inSourceOrder(frame.Locals)...)
 	width := 0
 	for _, v := range values {
 		width = max(width, min(columns(v.Name), widestName))
 	}
-	for _, v := range values {
+	for i, v := range values {
 		note := ""
-		if frame.Line > 0 && v.Line > frame.Line && valueStyle(v.Value) != terminal.Faint {
+		if i >= arguments && frame.Line > 0 && v.Line > frame.Line && valueStyle(v.Value) != terminal.Faint {
 			note = "  (declared further on)"
 		}
 		t.line(strings.Repeat(" ", indent+2), t.cell(terminal.Plain, v.Name, width), t.Paint(terminal.Faint, " = "),

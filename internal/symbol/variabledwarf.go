@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	tagGNUParameterPack dwarf.Tag = 0x4108
-	languageGo                    = 0x16
+	tagGNUParameterPack = 0x4108
+	languageGo          = 0x16
 	// maxNesting bounds chains of types, and blocks within blocks.
 	maxNesting = 64
 )
