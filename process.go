@@ -28,6 +28,9 @@ func (r *Reader) Dump(ctx context.Context, path string) (built *Report, err erro
 
 // Process returns the report of a running process, which it stops only to copy its registers and stacks.
 func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	err = mapped.Guard(func() error {
 		s, err := live.Attach(ctx, pid, r.finder)
 		if err == nil {

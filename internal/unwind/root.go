@@ -13,7 +13,7 @@ var contextStarts = map[*cpu.Arch][]string{
 	cpu.AMD64: {"\x48\x89\xdc", "\x48\x31\xff\xe8"},
 	cpu.I386:  {"\x8d\x24\x9c"},
 	cpu.ARM:   {"\x04\x00\xb0\xe1", "\x20\x00\x18\xbf", "\x20\x00\x40\xf0"},
-	cpu.ARM64: {"\xe0\x03\x13\xaa"},
+	cpu.ARM64: {"\x1f\x20\x03\xd5\xe0\x03\x13\xaa", "\x5f\x24\x03\xd5\xe0\x03\x13\xaa"},
 }
 
 // describeContextStart makes a root of a return address that follows no call, if it is one that was planted.
@@ -22,8 +22,8 @@ func (w *Walker) describeContextStart(at *site) {
 	if !slices.ContainsFunc(contextStarts[w.arch], func(code string) bool { return bytes.HasPrefix(image.Bytes(address), []byte(code)) }) {
 		return
 	}
-	// These instructions are common enough on ARM, but not at the start of a function, where a nop may precede them.
-	if start, _, ok := image.Extent(address); w.arch.LR == cpu.None || !ok || address-start <= 4 {
+	// These instructions are common enough on ARM, but not at the start of a function.
+	if start, _, ok := image.Extent(address); w.arch.LR == cpu.None || !ok || address == start {
 		*at = site{pc: cpu.Exact(at.pc.Address()), thumb: at.thumb, module: at.module, code: true, root: true}
 	}
 }

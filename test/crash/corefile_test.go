@@ -7,21 +7,6 @@ import (
 	"testing"
 )
 
-func offsetInCore(t *testing.T, core []byte, address uint64) int {
-	t.Helper()
-	file, err := elf.NewFile(bytes.NewReader(core))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, segment := range file.Progs {
-		if segment.Type == elf.PT_LOAD && address-segment.Vaddr < segment.Filesz {
-			return int(segment.Off + address - segment.Vaddr)
-		}
-	}
-	t.Fatalf("the core does not hold %#x", address)
-	return 0
-}
-
 // withExtraSegments puts empty segments before a 64-bit core's own, in the form that
 // the kernel uses when there are too many: the count is then in section 0.
 func withExtraSegments(t *testing.T, core []byte, extra int) []byte {

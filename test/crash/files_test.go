@@ -57,7 +57,7 @@ func TestCutShortCore(t *testing.T) {
 	program := testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread")
 	path := testbed.GCC.Core(t, program, "in_callback")
 	whole, core := readCore(t, testbed.GCC, path), testbed.Read(t, path)
-	stack := offsetInCore(t, core, uint64(whole.Threads[0].Frames[0].SP))
+	stack := int(testbed.OffsetInCore(t, path, uint64(whole.Threads[0].Frames[0].SP)))
 	for _, size := range []int{len(core) / 4, stack, stack + 200, stack + 700, stack + 1400} {
 		r := readCore(t, testbed.GCC, testbed.Write(t, path, core[:size]))
 		frames := r.Threads[0].Frames

@@ -47,6 +47,9 @@ func formatOf(head []byte) (format, error) {
 
 // With passes the snapshot in a file to use. The snapshot dies when use returns.
 func With(ctx context.Context, path string, finder *module.Finder, use func(*snapshot.Snapshot) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	file, hints, err := open(ctx, path)
 	if err != nil {
 		return err
