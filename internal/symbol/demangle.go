@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/cxxname"
 	"github.com/backtrail/backtrail/internal/format/msvcname"
+	"github.com/backtrail/backtrail/internal/format/rustname"
 )
 
 // A name longer than maxMangledSize stays as it is. A demangled one is cut at 1<<maxDemangledBits bytes.
@@ -41,6 +42,9 @@ func DemangleExactly(name string) string {
 	}
 	if !strings.HasPrefix(name, "_") || len(name) > maxMangledSize {
 		return name
+	}
+	if demangled, ok := rustname.Demangle(name); ok {
+		return demangled
 	}
 	if !hasRustHash(name) {
 		if demangled, ok := cxxname.Demangle(name); ok {

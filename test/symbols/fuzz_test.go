@@ -1,6 +1,8 @@
 package symbols
 
 import (
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +14,7 @@ import (
 )
 
 // smallFiles are a few kilobytes each, so that a change to one is likely to hit something that is read.
-func smallFiles(f *testing.F) (files [][]byte) {
+func smallFiles(f testing.TB) (files [][]byte) {
 	const library = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
 	for _, flags := range []string{library, library + " -gdwarf-4", library + " -gz", "-c"} {
 		files = append(files, testbed.Read(f, testbed.GCC.Build(f, fixture("other.c"), strings.Fields("-g -O2 "+flags)...)))
@@ -40,19 +42,44 @@ func FuzzELF(f *testing.F) {
 	for _, file := range smallFiles(f) {
 		f.Add(file)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		finder, _ := module.NewFinder(t.Context(), module.Options{})
-		defer finder.Close()
-		image, err := finder.FromBytes("fuzz", data)
-		if err != nil || image.ELF == nil {
-			return
+	f.Fuzz(func(t *testing.T, data []byte) { readAll(t, data) })
+}
+
+// readAll returns how many functions the file still has DWARF for.
+func readAll(t *testing.T, data []byte) (described int) {
+	finder, _ := module.NewFinder(t.Context(), module.Options{})
+	defer finder.Close()
+	image, err := finder.FromBytes("fuzz", data)
+	if err != nil || image.ELF == nil {
+		return 0
+	}
+	var addresses []uint64
+	for s := range image.Symbols().All() {
+		addresses = append(addresses, s.Address+s.Size/2)
+		if _, ok := image.Symbols().Function(s.Address); ok {
+			described++
 		}
-		var addresses []uint64
-		for s := range image.Symbols().All() {
-			addresses = append(addresses, s.Address+s.Size/2)
+	}
+	exercise(image.Symbols(), addresses)
+	return described
+}
+
+func TestDamageCostsAnswersAndNothingElse(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, file := range smallFiles(t) {
+		const rounds = 1500
+		survived := 0
+		for range rounds {
+			damaged := slices.Clone(file)
+			for range 1 + random.IntN(6) {
+				damaged[random.IntN(len(damaged))] = []byte{0, 0xff, byte(random.Uint32())}[random.IntN(3)]
+			}
+			survived += min(readAll(t, damaged), 1)
 		}
-		exercise(image.Symbols(), addresses)
-	})
+		if survived < rounds/4 {
+			t.Errorf("only %d of %d slightly damaged files still gave an answer", survived, rounds)
+		}
+	}
 }
 
 func FuzzDWARF(f *testing.F) {

@@ -80,7 +80,7 @@ func TestIndexIsBuiltUsedAndMended(t *testing.T) {
 		c.await(1, func(data []byte) bool { return !bytes.Equal(data, damaged) })
 	}
 	// A writer that was killed leaves its file, but not its lock.
-	os.Rename(path, strings.TrimSuffix(path, "index")+"tmp")
+	testbed.Output(t, "mv", path, strings.TrimSuffix(path, "index")+"tmp")
 	c.check("after a killed writer")
 	c.await(1, nil)
 	c.check("with the mended index")
@@ -123,7 +123,9 @@ func TestIndexOfAReplacedFileIsNotUsed(t *testing.T) {
 	// The size, the build ID, the inode and the time of modification all stay.
 	before, _ := os.Stat(c.debug)
 	testbed.Write(t, c.debug, bytes.ReplaceAll(testbed.Read(t, c.debug), []byte("malloc.c"), []byte("mallet.c")))
-	os.Chtimes(c.debug, time.Time{}, before.ModTime())
+	if err := os.Chtimes(c.debug, time.Time{}, before.ModTime()); err != nil {
+		t.Fatal(err)
+	}
 	c.want = strings.ReplaceAll(c.want, "malloc.c", "mallet.c")
 	c.check("after the file changed")
 	c.await(2, nil)

@@ -131,7 +131,8 @@ func (c *Contents) Range(offset, size uint64) []byte {
 		return nil
 	}
 	end := offset + min(size, c.size-offset)
-	for c.ready.Load() < end && c.inflateMore(end) {
+	for more := true; more && c.ready.Load() < end; {
+		more = c.inflateMore(end)
 	}
 	if end = min(end, c.ready.Load()); offset >= end {
 		return nil
