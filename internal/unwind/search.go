@@ -43,7 +43,7 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 	strength := w.linkOf(at, frame.site)
 	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
 	pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0
-	expected = expected || w.isThreadThunk(at, frame.SP+uint64(r.CFA.Offset))
+	expected = expected || pushes && w.isThreadThunk(at, frame.SP+uint64(r.CFA.Offset))
 	if strength == broken || strength != certain && !expected && !isLikelyCaller(at, frame, pushes) {
 		return Frame{}, false
 	}
@@ -61,6 +61,9 @@ func isLikelyCaller(at *site, frame *Frame, pushes bool) bool {
 	switch {
 	case start == 0:
 		return at.checkable
+	case at.root || systemLibrary(at) == "kernel32.dll":
+		// Every stale address would reach the thread's start this way, and no further step could refute it.
+		return false
 	case at == frame.site && (frame.FoundBy == FramePointer || frame.FoundBy == Recovered):
 		// A callee that aligns the stack makes a copy of its return address.
 		return false
