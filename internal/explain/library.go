@@ -20,15 +20,16 @@ func (p *printer) library(o object, depth int) bool {
 	case "std::__cxx11::basic_string":
 		return p.gnuString(o, arguments)
 	case "std::basic_string":
-		return p.sharedString(o, arguments)
+		return p.microsoftString(o, arguments) || p.sharedString(o, arguments)
 	case "std::__1::basic_string", "std::__ndk1::basic_string":
 		return p.llvmString(o, arguments)
 	case "std::basic_string_view":
-		return p.stringView(o, "_M_str", "_M_len")
+		return p.stringView(o, "_M_str", "_M_len") || p.stringView(o, "_Mydata", "_Mysize")
 	case "std::__1::basic_string_view", "std::__ndk1::basic_string_view":
 		return p.stringView(o, "__data_", "__size_")
 	case "std::vector":
-		return p.vector(o, "_M_start", "_M_finish", depth)
+		return p.vector(o, "_M_start", "_M_finish", depth) ||
+			!strings.HasPrefix(arguments, "bool,") && p.vector(o, "_Myfirst", "_Mylast", depth)
 	case "std::__1::vector", "std::__ndk1::vector":
 		return p.vector(o, "__begin_", "__end_", depth)
 	}
@@ -102,6 +103,31 @@ func (p *printer) llvmString(o object, arguments string) bool {
 		p.write(invalid)
 	default:
 		p.text(o.part(character.Size, character), words[0]&0xff>>1, false)
+	}
+	return true
+}
+
+// microsoftString is MSVC's: 16 bytes that hold the characters or a pointer to them, a length, and a capacity.
+func (p *printer) microsoftString(o object, arguments string) bool {
+	character, known := p.character(arguments)
+	if !known || !p.snap.Windows {
+		return false
+	}
+	buffer, found := p.field(o, "_Bx", 0)
+	if !found {
+		return false
+	}
+	words, ok := p.words(buffer.part(0, &symbol.Type{Size: 16 + 2*uint64(p.snap.Arch.PointerSize)}), 16/p.snap.Arch.PointerSize+2)
+	if !ok {
+		return true
+	}
+	switch length, capacity := words[len(words)-2], words[len(words)-1]; {
+	case length > capacity:
+		p.write(invalid)
+	case capacity >= 16/character.Size:
+		p.sequence(p.at(words[0], character), length, 0)
+	default:
+		p.text(buffer.part(0, character), length, false)
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,17 +74,22 @@ func TestMinGWException(t *testing.T) {
 	}
 }
 
-func TestMicrosoftException(t *testing.T) {
+func TestMicrosoftABI(t *testing.T) {
 	const source = "testdata/throw.cpp"
 	testbed.Need(t, "clang-19", "lld-link-19")
 	for _, toolchain := range []testbed.WindowsToolchain{testbed.ClangX64, testbed.ClangX86} {
 		stem, cpu := filepath.Join(t.TempDir(), "throw"), strings.Split(toolchain.Triple, "-")[0]
-		testbed.Output(t, "clang-19", "--target="+cpu+"-pc-windows-msvc", "-std=c++17", "-O1", "-g", "-gcodeview", "-c", source, "-o", stem+".obj")
+		testbed.Output(t, "clang-19", "--target="+cpu+"-pc-windows-msvc", "-std=c++20", "-g", "-gcodeview", "-c", source, "-o", stem+".obj")
 		testbed.Output(t, "lld-link-19", "/debug", "/entry:start", "/subsystem:console", "/nodefaultlib", "/safeseh:no", "/out:"+stem+".exe",
-			stem+".obj", "/usr/"+toolchain.Triple+"/lib/libkernel32.a")
+			stem+".obj", "/libpath:/usr/"+toolchain.Triple+"/lib", "libkernel32.a", "libmsvcrt.a")
 		dump := toolchain.Dump(t, testbed.SmallDump, stem+".exe")
 		for _, file := range []string{stem + ".exe", stem + ".pdb"} {
-			r := readDump(t, dump, "-e", file)
+			r := readDump(t, dump, "-e", file, "--locals")
+			for _, want := range []string{`"rent"`, `"the month's rent"`, "length 2 = {4, 7}"} {
+				if locals := fmt.Sprint(frameOf(t, r, "start").Locals); file == stem+".exe" && !strings.Contains(locals, want) {
+					t.Errorf("%s: the locals lack %s: %s", toolchain.Name, want, locals)
+				}
+			}
 			if r.Crash.Summary != "it threw an exception of type bank::Overdrawn<int> that nothing caught" {
 				t.Errorf("%s with %s:\n%s", toolchain.Name, filepath.Base(file), describe(r))
 			}

@@ -1,9 +1,9 @@
 package pdb
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/span"
@@ -211,18 +211,31 @@ func (m *module) resolveImport(id uint32) uint32 {
 		c.Skip(4)
 		c.Skip(4 * uint64(c.U32()))
 	}
-	name := []byte(m.file.name(c.U32()))
+	exporter := m.file.modulesByName()[strings.ToLower(m.file.name(c.U32()))]
 	c.Skip(4 + 4*uint64(id&0xfffff))
-	local := c.U32()
-	for _, other := range m.file.modules() {
-		if !bytes.EqualFold(other.name, name) {
-			continue
-		}
-		for exports := cursor.New(other.load().exports, cursor.Little); exports.Left() > 0; {
-			if exported, global := exports.U32(), exports.U32(); exported == local {
-				return global
-			}
+	if exporter != nil {
+		if global, ok := exporter.load().exported()[c.U32()]; ok {
+			return global
 		}
 	}
 	return id
+}
+
+func readExports(c cursor.Cursor) map[uint32]uint32 {
+	exported := make(map[uint32]uint32, c.Left()/8)
+	for c.Left() > 0 {
+		local := c.U32()
+		exported[local] = c.U32()
+	}
+	return exported
+}
+
+func (f *File) indexModules() map[string]*module {
+	byName := map[string]*module{}
+	for _, m := range f.modules() {
+		if name := strings.ToLower(string(m.name)); byName[name] == nil {
+			byName[name] = m
+		}
+	}
+	return byName
 }

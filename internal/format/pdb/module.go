@@ -63,8 +63,10 @@ type module struct {
 	blocks     []lineBlock
 	files      []byte
 	// inlinees gives where each inlined function starts in the source.
-	inlinees         func() map[uint32]row
-	imports, exports []byte
+	inlinees func() map[uint32]row
+	imports  []byte
+	// exported leads from the IDs that other modules import to those of the ID stream.
+	exported func() map[uint32]uint32
 }
 
 // procedure is a function, a thunk, or a part of a function that was moved away from the rest.
@@ -232,6 +234,7 @@ func (f *File) procedureAt(address uint32) *procedure {
 
 func (m *module) readSubsections(c cursor.Cursor) {
 	var inlinees []cursor.Cursor
+	var exports cursor.Cursor
 	for c.Left() > 0 {
 		kind := c.U32()
 		body := c.Sub(uint64(c.U32()))
@@ -246,9 +249,10 @@ func (m *module) readSubsections(c cursor.Cursor) {
 		case subsectionImports:
 			m.imports = body.Rest()
 		case subsectionExports:
-			m.exports = body.Rest()
+			exports = body
 		}
 	}
 	m.sortLineBlocks()
+	m.exported = sync.OnceValue(func() map[uint32]uint32 { return readExports(exports) })
 	m.inlinees = sync.OnceValue(func() map[uint32]row { return readInlinees(inlinees) })
 }

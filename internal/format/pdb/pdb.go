@@ -60,6 +60,7 @@ type File struct {
 
 	names         func() string
 	modules       func() []*module
+	modulesByName func() map[string]*module
 	contributions func() contributions
 	frames        func() *postfix.Frames
 	// typeNames and inlineeNames are caches.
@@ -144,6 +145,7 @@ func (f *File) parseDBI() error {
 	f.toSource, f.fromSource = f.optional[optionalToSource].all(), f.optional[optionalFromSource].all()
 	f.publics = newPublics(publicStream, recordStream)
 	f.modules = sync.OnceValue(func() []*module { return f.readModules(dbi.cursor(dbiHeaderSize, moduleSize)) })
+	f.modulesByName = sync.OnceValue(f.indexModules)
 	f.contributions = sync.OnceValue(func() contributions {
 		return f.readContributions(dbi.cursor(dbiHeaderSize+moduleSize, contributionSize))
 	})
@@ -169,8 +171,9 @@ func (f *File) readNames(info cursor.Cursor) string {
 
 // name returns the string at an offset in the string table.
 func (f *File) name(offset uint32) string {
-	names := f.names()
-	name, _, _ := strings.Cut(names[min(offset, uint32(len(names))):], "\x00")
+	const longest = 32 << 10
+	rest := f.names()[min(offset, uint32(len(f.names()))):]
+	name, _, _ := strings.Cut(rest[:min(len(rest), longest)], "\x00")
 	return name
 }
 

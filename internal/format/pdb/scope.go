@@ -44,6 +44,8 @@ type block struct {
 	frame     int
 	inlined   bool
 	variables []Variable
+	// tracked holds the names of the variables that come with ranges.
+	tracked map[string]bool
 }
 
 // scopeReader collects the variables of a procedure at an original address.
@@ -179,6 +181,11 @@ func (r *scopeReader) readLocal(body cursor.Cursor, rest *cursor.Cursor) {
 		r.parameters = 0
 	}
 	r.locate(&v, rest)
+	top := &r.open[len(r.open)-1]
+	if top.tracked == nil {
+		top.tracked = map[string]bool{}
+	}
+	top.tracked[v.Name] = true
 	if flags&isReturnValue == 0 {
 		r.add(v)
 	}
@@ -198,7 +205,7 @@ func (r *scopeReader) readPlain(kind uint16, c cursor.Cursor) {
 	}
 	v.Name = string(c.CString())
 	// In optimized code MSVC repeats each S_LOCAL in this older form, with a slot that it may never fill.
-	if slices.ContainsFunc(r.open[len(r.open)-1].variables, func(other Variable) bool { return other.Name == v.Name }) {
+	if r.open[len(r.open)-1].tracked[v.Name] {
 		return
 	}
 	if v.Argument && v.Name != "__$ReturnUdt" {

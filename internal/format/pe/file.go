@@ -18,6 +18,8 @@ const (
 	sectionHeaderSize = 40
 	symbolSize        = 18
 	magic32, magic64  = 0x10b, 0x20b
+	// maxSections is ten times what the loader of Windows XP allowed.
+	maxSections = 1024
 	// headerLimit is how much of a loaded image is taken for its headers.
 	headerLimit = 4096
 )
@@ -134,7 +136,7 @@ func parseHeaders(data []byte) (*File, error) {
 	c.Skip(2)
 	optional := c.Sub(uint64(optionalSize))
 	f.Sections = ParseSections(c.Bytes(sections * sectionHeaderSize))
-	if !f.parseOptional(&optional) || c.Err() != nil {
+	if !f.parseOptional(&optional) || c.Err() != nil || sections > maxSections {
 		return nil, errHeaders
 	}
 	return f, nil
@@ -168,7 +170,7 @@ func (f *File) parseOptional(c *cursor.Cursor) bool {
 
 // ParseSections reads a table of section headers, of which a PDB keeps a copy.
 func ParseSections(table []byte) []Section {
-	sections := make([]Section, len(table)/sectionHeaderSize)
+	sections := make([]Section, min(len(table)/sectionHeaderSize, maxSections))
 	c := cursor.New(table, cursor.Little)
 	for i := range sections {
 		s := &sections[i]

@@ -43,6 +43,21 @@ func (f *File) Exports() []Symbol {
 			symbols = append(symbols, Symbol{name, address})
 		}
 	}
+	return f.withinReason(symbols)
+}
+
+// withinReason cuts off a list whose names overlap so much that copying them would take far more than the file's size.
+func (f *File) withinReason(symbols []Symbol) []Symbol {
+	left := 4 * uint64(len(f.symbols)+len(f.strings))
+	for i := range f.Sections {
+		left += uint64(len(f.Sections[i].Data))
+	}
+	for i, s := range symbols {
+		if uint64(len(s.Name)) > left {
+			return symbols[:i]
+		}
+		left -= uint64(len(s.Name))
+	}
 	return symbols
 }
 
@@ -65,7 +80,7 @@ func (f *File) Symbols() []Symbol {
 			others = append(others, symbol)
 		}
 	}
-	return append(functions, others...)
+	return f.withinReason(append(functions, others...))
 }
 
 func (f *File) symbolName(field []byte) []byte {

@@ -19,6 +19,15 @@ extern "C" void __stdcall _CxxThrowException(void *object, _ThrowInfo *info)
     RaiseException(0xe06d7363, 1, sizeof parameters / sizeof(Word), parameters);
 }
 
+// The layout of Microsoft's own string and vector.
+namespace std {
+template <class T, class Traits = void> struct basic_string {
+    union { T _Buf[16 / sizeof(T)]; const T *_Ptr; } _Bx;
+    Word _Mysize, _Myres;
+};
+template <class T, class Allocator = void> struct vector { T *_Myfirst, *_Mylast, *_Myend; };
+}
+
 namespace bank {
 struct Error {};
 template <class T> struct Overdrawn : Error { T amount; };
@@ -33,5 +42,9 @@ __declspec(noinline) int withdraw(int amount)
 
 extern "C" int start()
 {
+    int amounts[] = {4, 7};
+    std::basic_string<char> brief = {{"rent"}, 4, 15};
+    std::basic_string<wchar_t> lengthy = {{._Ptr = L"the month's rent"}, 16, 23};
+    std::vector<int> payments = {amounts, amounts + 2, amounts + 2};
     return bank::withdraw(11) + 1; // @start
 }
