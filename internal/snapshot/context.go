@@ -54,6 +54,11 @@ func ThreadFromContext(arch *cpu.Arch, id int, context []byte) *Thread {
 	if c.Err() != nil {
 		return nil
 	}
+	// On x86, the flags can say that only the registers that control the flow were taken.
+	const control, integer = 1, 2
+	if arch == cpu.I386 && kind&(control|integer) == control {
+		thread.Registers.Keep(1<<arch.PC | 1<<arch.SP | 1<<arch.FP)
+	}
 	if c.Seek(layout.vectorsAt); kind&layout.hasVectors != 0 {
 		thread.Vector = VectorRegisters(arch, c.Rest())
 	}

@@ -14,11 +14,14 @@
 #include "linux/context.c"
 #endif
 #include "print.c"
+#include "dump/output.c"
+#include "dump/pack.c"
+#include "dump/dump.c"
 #ifdef _WIN32
+#include "windows/dump.c"
+#include "windows/report.c"
 #include "windows/handler.c"
 #else
-#include "linux/output.c"
-#include "linux/pack.c"
 #include "linux/dump.c"
 #include "linux/report.c"
 #include "linux/handler.c"

@@ -17,6 +17,7 @@
 
 #include <io.h>
 #include <signal.h>
+#include <time.h>
 #else
 #include <elf.h>
 #include <fcntl.h>
@@ -35,7 +36,7 @@
 #endif
 #endif
 
-#if defined(__x86_64__) && !defined(__ILP32__) || defined(_M_X64)
+#if (defined(__x86_64__) && !defined(__ILP32__)) || defined(_M_X64)
 #define BT_AMD64
 #elif defined(__i386__) || defined(_M_IX86)
 #define BT_386

@@ -7,15 +7,25 @@
 #define BT_MAX_REPEATS 40
 #define BT_MAX_DEPTH 4000000
 
+/* Returns the path of the walk's module. It lives as long as the list. */
+BT_PRIVATE const char *bt_module_name(bt_walk *walk, bt_module_list *list)
+{
+    for (bt_start_list(list); bt_next_module(walk, list);)
+        if (list->base == walk->module.base)
+            return bt_listed_name(walk, list);
+    return "?";
+}
+
 BT_PRIVATE void bt_put_frame(bt_text *text, bt_walk *walk, size_t number, uintptr_t pc, int exact)
 {
+    bt_module_list list;
     const uint8_t *id = NULL;
     size_t size = 0, i;
     bt_put_decimal(text, "#", number);
     bt_put_hex(text, " ", pc);
     if (bt_in_code(walk, pc - !exact)) {
         bt_put(text, " ");
-        bt_put_module(text, walk);
+        bt_put_name(text, bt_module_name(walk, &list));
         bt_put_hex(text, "+", pc - walk->module.bias);
         id = bt_module_id(walk, &size);
     }
@@ -65,21 +75,6 @@ BT_PRIVATE void bt_put_stack(bt_text *text, bt_walk *walk, size_t repeats)
         bt_put_frame(text, walk, i, recent[i % BT_LAST_PRINTED], exact >> i % BT_LAST_PRINTED & 1);
 }
 
-#ifdef __GNUC__
-#define BT_RETURN_ADDRESS() bt_strip((uintptr_t)__builtin_return_address(0))
-#else
-#define BT_RETURN_ADDRESS() ((uintptr_t)_ReturnAddress())
-#endif
-
-/* Steps out of our own function. Failing that, the walk has only the return address. */
-BT_PRIVATE void bt_leave_runtime(bt_walk *walk, uintptr_t caller)
-{
-    if (!bt_step(walk) || walk->frame.pc != caller) {
-        memset(&walk->frame, 0, sizeof walk->frame);
-        walk->frame.pc = caller;
-    }
-}
-
 BT_PUBLIC BT_NOINLINE int backtrail_capture(void **pcs, int max)
 {
     int count = 0, saved = errno;
@@ -87,8 +82,7 @@ BT_PUBLIC BT_NOINLINE int backtrail_capture(void **pcs, int max)
     if (pcs == NULL || max <= 0)
         return 0;
     bt_start_walk(&walk, 0);
-    BT_START_HERE(&walk);
-    bt_leave_runtime(&walk, BT_RETURN_ADDRESS());
+    BT_START_AT_CALLER(&walk);
     do
         pcs[count++] = (void *)BT_ADDRESS(walk.frame.pc);
     while (count < max && bt_step(&walk));
@@ -102,12 +96,11 @@ BT_PUBLIC BT_NOINLINE void backtrail_print(int fd)
     bt_walk walk;
     bt_text text;
     bt_start_walk(&walk, 1);
-    BT_START_HERE(&walk);
-    bt_leave_runtime(&walk, BT_RETURN_ADDRESS());
-    bt_start_text(&text, fd);
+    BT_START_AT_CALLER(&walk);
+    bt_start_text(&text, BT_DESCRIPTOR(fd));
     bt_put(&text, "backtrail: stack of ");
     bt_put_program(&text);
-    bt_put_thread(&text);
+    bt_put_thread(&text, bt_thread_id());
     bt_put_stack(&text, &walk, BT_MAX_PRINTED);
     errno = saved;
 }

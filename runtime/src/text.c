@@ -3,15 +3,15 @@
 /* A line goes out in one write if it fits, so that threads do not mix theirs. With
  * no descriptor, the text stays in the buffer. */
 typedef struct {
-    int fd;
+    intptr_t fd; /* on Windows, a HANDLE */
     size_t used;
     char data[512];
 } bt_text;
 
 /* Each system supplies this. It reports whether everything was written. */
-BT_PRIVATE int bt_write(int fd, const void *data, size_t size);
+BT_PRIVATE int bt_write(intptr_t fd, const void *data, size_t size);
 
-BT_PRIVATE void bt_start_text(bt_text *text, int fd)
+BT_PRIVATE void bt_start_text(bt_text *text, intptr_t fd)
 {
     text->fd = fd;
     text->used = 0;
@@ -70,6 +70,14 @@ BT_PRIVATE void bt_put_decimal(bt_text *text, const char *before, uintptr_t valu
     while ((value /= 10) != 0);
     bt_put(text, before);
     bt_put(text, first);
+}
+
+/* Copies a string, and returns the end of the copy. */
+BT_PRIVATE char *bt_append(char *to, const char *string)
+{
+    while ((*to = *string++) != 0)
+        to++;
+    return to;
 }
 
 /* Writes a register, a few to a line. */

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -112,9 +113,13 @@ func (s scenario) check(t *testing.T, tc testbed.Toolchain, program string) {
 	if info, err := os.Stat(dump); err != nil || info.Mode() != 0o600 || info.Size() > 200<<10 {
 		t.Errorf("the dump is not small and private: %v, %v", info, err)
 	}
-	r := readDump(t, dump, "--sysroot", tc.Sysroot)
-	if got := ownFunctions(t, crashes, r.Threads[0].Frames); got != s.stack || r.Crash.Kind != s.kind {
-		t.Errorf("the dump gives %s in %q, want %s in %q", r.Crash.Kind, got, s.kind, s.stack)
+	s.checkDump(t, crashes, readDump(t, dump, "--sysroot", tc.Sysroot))
+}
+
+func (s scenario) checkDump(t *testing.T, source string, r report.Report) {
+	t.Helper()
+	if got := ownFunctions(t, source, r.Threads[0].Frames); got != s.stack || r.Crash.Kind != s.kind {
+		t.Errorf("%s: the dump gives %s in %q, want %s in %q", s.name, r.Crash.Kind, got, s.kind, s.stack)
 	}
 }
 
@@ -175,9 +180,7 @@ func TestTheCoreShowsTheCrashAndNotTheHandler(t *testing.T) {
 				t.Errorf("%s: the core is inside the handler", s.name)
 			}
 		}
-		if got := ownFunctions(t, crashes, r.Threads[0].Frames); got != s.stack || r.Crash.Kind != s.kind {
-			t.Errorf("the core gives %s in %q, want %s in %q", r.Crash.Kind, got, s.kind, s.stack)
-		}
+		s.checkDump(t, crashes, r)
 	}
 }
 

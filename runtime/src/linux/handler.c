@@ -102,13 +102,13 @@ BT_PRIVATE uintptr_t bt_fingerprint(const bt_crash *crash)
 BT_PRIVATE int bt_looks_intended(const bt_crash *crash)
 {
     const uintptr_t stack_reach = 64u << 10;
-    bt_module_list list = {0, 0, 0, 0, 0};
+    bt_module_list list;
     bt_module module;
     bt_walk walk;
     if (crash->signal != SIGSEGV || crash->code != SEGV_ACCERR)
         return crash->signal == SIGTRAP || crash->signal == SIGSYS;
     bt_start_walk(&walk, 1);
-    while (bt_next_module(&walk, &list))
+    for (bt_start_list(&list); bt_next_module(&walk, &list);)
         if (crash->address >= list.base && crash->address < bt_open_module(&walk, list.base, &module))
             return bt_segment_at(&module, crash->address) != NULL && bt_segment_at(&module, crash->address)->p_flags & PF_W;
     return crash->address - BT_CONTEXT_WORD(crash->context, bt_walked_words[BT_SP]) + stack_reach > 2 * stack_reach;
@@ -177,6 +177,7 @@ BT_PRIVATE void bt_handle(int number, siginfo_t *info, void *ucontext)
     void (*earlier)(int) = bt_chain[bt_signal_index(number)].earlier.sa_handler;
     int saved = errno, again;
     bt_crash crash;
+    crash.thread = bt_thread_id();
     crash.signal = number;
     crash.code = info->si_code;
     crash.address = info->si_code > 0 ? (uintptr_t)info->si_addr : (uintptr_t)info->si_pid;

@@ -33,19 +33,18 @@ BT_PRIVATE void bt_prepare_program(void)
 BT_PRIVATE int bt_set_dump_folder(const char *folder)
 {
     char path[sizeof bt_report.folder] = "";
-    struct stat status;
     if (folder != NULL) {
         if (folder[0] != '/' && folder[0] != 0 && getcwd(path, sizeof path - 1) == NULL)
             return -1;
-        if (strlen(path) + strlen(folder) + 2 > sizeof path)
+        if (strlen(path) + strlen(folder) + 3 > sizeof path)
             return errno = ENAMETOOLONG, -1;
         bt_append(bt_append(path + strlen(path), path[0] != 0 && path[1] != 0 ? "/" : ""), folder);
+        if (path[0] != 0 && path[strlen(path) - 1] != '/')
+            bt_append(path + strlen(path), "/");
     }
     bt_append(bt_report.folder, path);
     if (folder == NULL || mkdir(path, 0700) == 0)
         return 0;
-    if (errno == EEXIST && stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
-        return errno = ENOTDIR, -1;
     return errno == EEXIST ? access(path, W_OK | X_OK) : -1;
 }
 
@@ -84,11 +83,12 @@ BT_PUBLIC int backtrail_install(const char *dump_dir)
 BT_PRIVATE int bt_is_preloaded(void)
 {
     const char *list = getenv("LD_PRELOAD"), *name, *slash;
+    bt_module_list modules;
     bt_walk walk;
     bt_start_walk(&walk, 0);
     if (list == NULL || !bt_in_code(&walk, BT_ADDRESS((uintptr_t)bt_install)) || walk.module.base == bt_process.program)
         return 0;
-    name = bt_module_name(&walk);
+    name = bt_module_name(&walk, &modules);
     slash = strrchr(name, '/');
     return strstr(list, slash != NULL ? slash + 1 : name) != NULL;
 }
@@ -100,7 +100,7 @@ BT_PRIVATE __attribute__((constructor)) void bt_on_load(void)
     const char *folder = trusted ? getenv("BACKTRAIL_DUMP_DIR") : NULL;
     bt_find_program();
     if ((uintptr_t)environ > (uintptr_t)&saved)
-        bt_dump.environment = (uintptr_t)environ;
+        bt_process.environment = (uintptr_t)environ;
 #ifndef BACKTRAIL_AUTO_INSTALL
     if (bt_is_preloaded())
 #endif

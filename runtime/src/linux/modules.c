@@ -12,11 +12,12 @@ extern const char *__progname __attribute__((weak));
 #endif
 
 #define BT_MAX_MODULES 4096
-#define BT_MAX_PATH 512
+#define BT_MAX_PATH 4096
 
 static struct {
     uintptr_t program, vdso; /* the addresses of their headers */
     uintptr_t debug;         /* where the loader puts the address of its r_debug */
+    uintptr_t environment;   /* it lies just above the first thread's frames */
     char path[BT_MAX_PATH];
 } bt_process;
 
@@ -114,7 +115,12 @@ BT_PRIVATE int bt_try_module(bt_walk *walk, uintptr_t base, uintptr_t address)
     return address - module.code < module.code_size;
 }
 
-/* Moves to the next module: the program, the vdso, and then the libraries. Start from zeros. */
+BT_PRIVATE void bt_start_list(bt_module_list *list)
+{
+    list->debug = list->link = list->count = 0;
+}
+
+/* Moves to the next module: the program, the vdso, and then the libraries. */
 BT_PRIVATE int bt_next_module(bt_walk *walk, bt_module_list *list)
 {
     uintptr_t version;
@@ -141,12 +147,12 @@ BT_PRIVATE int bt_next_module(bt_walk *walk, bt_module_list *list)
 
 BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
 {
-    bt_module_list list = {0, 0, 0, 0, 0};
+    bt_module_list list;
     size_t i, count = bt_hint_count;
     for (i = 0; i < count && i < BT_COUNT(bt_hints); i++)
         if (address - bt_hints[i].code < bt_hints[i].size && bt_try_module(walk, bt_hints[i].base, address))
             return 1;
-    while (bt_next_module(walk, &list)) {
+    for (bt_start_list(&list); bt_next_module(walk, &list);) {
         if (bt_try_module(walk, list.base, address)) {
             i = count % BT_COUNT(bt_hints);
             bt_hints[i].code = walk->module.code;
@@ -159,28 +165,13 @@ BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
     return 0;
 }
 
-/* Returns a string of the loader's, if all of it can be read. */
-BT_PRIVATE const char *bt_checked_name(bt_walk *walk, uintptr_t name)
+BT_PRIVATE const char *bt_listed_name(bt_walk *walk, bt_module_list *list)
 {
-    uintptr_t at;
+    uintptr_t name = list->name, at;
     for (at = name; at - name < BT_PAGE && bt_page_readable(walk, at); at++)
         if (BT_U8_AT(at) == 0)
             return (const char *)name;
     return "?";
-}
-
-BT_PRIVATE const char *bt_module_name(bt_walk *walk)
-{
-    bt_module_list list = {0, 0, 0, 0, 0};
-    while (bt_next_module(walk, &list))
-        if (list.base == walk->module.base)
-            return bt_checked_name(walk, list.name);
-    return "?";
-}
-
-BT_PRIVATE void bt_put_module(bt_text *text, bt_walk *walk)
-{
-    bt_put_name(text, bt_module_name(walk));
 }
 
 BT_PRIVATE void bt_put_program(bt_text *text)

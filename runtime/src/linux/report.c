@@ -11,8 +11,8 @@ static const struct {
 #define BT_SI_KERNEL 0x80
 
 static struct {
-    char folder[4096]; /* absolute; empty for no dump */
-    char path[4096 + 64];
+    char folder[4096]; /* absolute, and ending in a slash; empty for no dump */
+    char path[4096 + 256];
     bt_text text;
     bt_walk walk;
 } bt_report;
@@ -38,33 +38,14 @@ BT_PRIVATE bt_walk *bt_walk_from(const bt_crash *crash)
     return &bt_report.walk;
 }
 
-BT_PRIVATE char *bt_append(char *to, const char *string)
-{
-    while ((*to = *string++) != 0)
-        to++;
-    return to;
-}
-
-/* Creates a file of a name that nothing has, not even a link: PROGRAM-TIME-PID.dmp. */
+/* Creates a file of a name that nothing has, not even a link. */
 BT_PRIVATE int bt_create_dump(uintptr_t now)
 {
-    const char *program = bt_process.path, *at;
-    bt_text *name = &bt_report.text;
     uintptr_t tries;
     int fd = -1;
-    for (at = program; *at != 0; at++)
-        program = *at == '/' ? at + 1 : program;
     for (tries = 0; fd < 0 && tries < 100; tries++) {
-        bt_start_text(name, -1);
-        bt_put(name, bt_report.folder[strlen(bt_report.folder) - 1] == '/' ? "" : "/");
-        bt_put_name(name, program);
-        name->used = name->used > 24 ? 24 : name->used;
-        bt_put_decimal(name, "-", now);
-        bt_put_decimal(name, "-", (uintptr_t)bt_process_id());
-        if (tries > 0)
-            bt_put_decimal(name, "-", tries);
-        bt_put(name, ".dmp");
-        bt_append(bt_append(bt_report.path, bt_report.folder), name->data);
+        bt_name_dump(&bt_report.text, bt_process.path, now, tries);
+        bt_append(bt_append(bt_report.path, bt_report.folder), bt_report.text.data);
         fd = bt_open(bt_report.path, O_WRONLY | O_CREAT | O_EXCL);
         if (fd < 0 && errno != EEXIST)
             break;
@@ -108,7 +89,7 @@ BT_PRIVATE void bt_put_crash(bt_text *text, const bt_crash *crash)
         bt_put_hex(text, " at ", crash->address);
     else if (crash->code <= 0 && crash->address != (uintptr_t)bt_process_id())
         bt_put_decimal(text, " sent by process ", crash->address);
-    bt_put_thread(text);
+    bt_put_thread(text, crash->thread);
     for (i = 0; i < BT_COUNT(bt_logged_words); i++)
         bt_put_register(text, &names, BT_CONTEXT_WORD(crash->context, bt_logged_words[i]), i, BT_COUNT(bt_logged_words));
     bt_put_stack(text, bt_walk_from(crash), BT_MAX_REPEATS);
@@ -130,19 +111,13 @@ BT_PRIVATE void bt_report_crash(const bt_crash *crash, int dying)
     bt_text *text = &bt_report.text;
     bt_start_text(text, STDERR_FILENO);
     bt_put_crash(text, crash);
-    if (bt_report.folder[0] != 0) {
-        bt_put(text, error == 0 ? "backtrail: wrote " : "backtrail: cannot write a dump in ");
-        bt_put_name(text, error == 0 ? bt_report.path : bt_report.folder);
-        if (error != 0)
-            bt_put_decimal(text, ": errno ", (uintptr_t)error);
-        bt_put(text, "\n");
-    }
+    bt_put_outcome(text, bt_report.folder, bt_report.path, (uintptr_t)error);
     bt_discard_write_signals();
 }
 
 BT_PRIVATE void bt_retract_report(void)
 {
     bt_remove_dump();
-    bt_put(&bt_report.text, "backtrail: the program's own handler dealt with that, so it goes on and no dump is kept\n");
+    bt_put(&bt_report.text, BT_RETRACTION);
     bt_discard_write_signals();
 }

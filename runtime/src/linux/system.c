@@ -4,6 +4,14 @@
  * sanitizers and preloaded libraries replace them with code that takes locks. */
 
 #define BT_SIGSET_SIZE 8
+#define BT_PLATFORM 0x8201 /* as a minidump has it */
+#define BT_DESCRIPTOR(fd) (fd)
+
+typedef struct {
+    int thread, signal, code;
+    uintptr_t address; /* si_addr, or si_pid */
+    uintptr_t context; /* the kernel's sigcontext */
+} bt_crash;
 
 /* Sleeps for a hundredth of a second. */
 BT_PRIVATE void bt_pause(void)
@@ -12,7 +20,7 @@ BT_PRIVATE void bt_pause(void)
     syscall(SYS_nanosleep, span, NULL);
 }
 
-BT_PRIVATE int bt_write(int fd, const void *data, size_t size)
+BT_PRIVATE int bt_write(intptr_t fd, const void *data, size_t size)
 {
     int waits = 0;
     while (size > 0) {
@@ -27,6 +35,11 @@ BT_PRIVATE int bt_write(int fd, const void *data, size_t size)
         }
     }
     return 1;
+}
+
+BT_PRIVATE int bt_rewind(intptr_t fd)
+{
+    return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
 }
 
 /* The kernel reads the new mask before it sees that the operation is invalid. */
@@ -64,12 +77,12 @@ BT_PRIVATE void bt_thread_name(char name[16])
     syscall(SYS_prctl, get_name, name, 0L, 0L, 0L);
 }
 
-/* Ends a heading. */
-BT_PRIVATE void bt_put_thread(bt_text *text)
+/* Ends a heading about the calling thread. */
+BT_PRIVATE void bt_put_thread(bt_text *text, int thread)
 {
     char name[16];
     bt_thread_name(name);
-    bt_put_decimal(text, ", thread ", (uintptr_t)bt_thread_id());
+    bt_put_decimal(text, ", thread ", (uintptr_t)thread);
     bt_put(text, " \"");
     bt_put_name(text, name);
     bt_put(text, "\"\n");

@@ -154,6 +154,10 @@ BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, bt_frame *caller)
     uintptr_t callee;
     size_t i;
     bt_start_path(path, walk, 0);
+#if defined(BT_386) && defined(_WIN32)
+    if (!walk->frame.exact && (path->target = walk->callee_pc) != 0)
+        bt_pop_arguments(path);
+#endif
     do {
         uintptr_t pc = bt_return_address(path, bt_advance(path, 0));
         *caller = path->state;
@@ -242,14 +246,15 @@ BT_PRIVATE BT_NOINLINE int bt_step_from_nowhere(bt_walk *walk, bt_frame *caller)
 }
 
 #if defined(BT_386) && defined(_WIN32)
-/* A Windows function may remove its own arguments, so see how the callee returns. */
+/* A Windows function may remove its own arguments, so see how the code at the target returns. */
 BT_PRIVATE void bt_pop_arguments(bt_path *path)
 {
+    enum { BT_ONLY_RETURN = 2 };
     bt_path callee;
-    if (path->from_entry > 1)
+    if (path->from_entry == BT_ONLY_RETURN)
         return;
     bt_start_path(&callee, path->walk, path->target);
-    callee.from_entry = 2;
+    callee.from_entry = BT_ONLY_RETURN;
     while (path->target != 0) {
         if (bt_advance(&callee, 0) == BT_RETURN) {
             bt_add(path, BT_SP, BT_SP, callee.target);

@@ -51,7 +51,7 @@ BT_PRIVATE void bt_restore(bt_walk *walk, bt_frame *frame, unsigned n, uintptr_t
     bt_set(frame, n, value, known);
 }
 
-#ifndef BT_ARM
+#if !defined(BT_ARM) && !(defined(BT_AMD64) && defined(_WIN32))
 /* Gives our number for a DWARF one, or BT_REGISTERS if we do not follow it. */
 BT_PRIVATE unsigned bt_register(uintptr_t number)
 {

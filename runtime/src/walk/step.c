@@ -19,6 +19,7 @@ BT_PRIVATE int bt_find_caller(bt_walk *walk, bt_frame *caller)
 #else
     switch (bt_step_by_table(walk, caller)) {
     case 1: return bt_plausible(walk, caller, &callee);
+    case 2: return ++walk->signals <= BT_MAX_SIGNALS;
     case -1: return 0;
     }
 #endif
@@ -77,52 +78,7 @@ BT_PRIVATE int bt_step(bt_walk *walk)
     }
     if (++walk->depth == BT_DEEP)
         memset(walk->shortcuts, 0, sizeof walk->shortcuts);
+    walk->callee_pc = walk->frame.pc;
     walk->frame = caller;
     return 1;
 }
-
-BT_PRIVATE void bt_start_walk(bt_walk *walk, int careful)
-{
-    uintptr_t page = (uintptr_t)walk & ~(uintptr_t)(BT_PAGE - 1);
-    memset(walk, 0, offsetof(bt_walk, shortcuts));
-    BT_PAGE_ENTRY(walk, page) = page;
-    walk->careful = careful;
-}
-
-/* Puts the walk in the function that this is written in, at that place. */
-#if defined(_WIN32)
-#define BT_START_HERE(walk) do { CONTEXT here; RtlCaptureContext(&here); bt_frame_from_context(&(walk)->frame, &here); } while (0)
-#else
-#if defined(BT_AMD64)
-#define BT_SAVE "lea 1f(%%rip), %%rax\n\tmov %%rax, (%0)\n\tmov %%rsp, 64(%0)\n\tmov %%rbp, 56(%0)\n\tmov %%rbx, 32(%0)\n1:"
-#define BT_SCRATCH "rax"
-#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(3))
-#elif defined(BT_386)
-#define BT_SAVE "call 1f\n1:\tpop %%eax\n\tadd $(2f - 1b), %%eax\n\tmov %%eax, (%0)\n\tmov %%esp, 20(%0)\n\tmov %%ebp, 24(%0)\n2:"
-#define BT_SCRATCH "eax"
-#elif defined(BT_ARM64)
-#define BT_SAVE "adr x9, 1f\n\tstr x9, [%0]\n\tmov x9, sp\n\tstr x9, [%0, #64]\n\tstr x29, [%0, #48]\n1:"
-#define BT_SCRATCH "x9"
-#else
-/* The pc reads as the address of the instruction after the next, in both states. */
-#define BT_SAVE "mov r3, sp\n\tstr r3, [%0, #56]\n\tmov r3, r11\n\tstr r3, [%0, #48]\n\tstr r7, [%0, #32]\n\tmov r3, pc\n\tstr r3, [%0]"
-#define BT_SCRATCH "r3"
-#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(BT_THUMB_FP))
-#endif
-#ifndef BT_SAVED
-#define BT_SAVED (BT_BIT(BT_SP) | BT_BIT(BT_FP))
-#endif
-#ifdef __thumb__
-#define BT_POINTER "l"
-#define BT_STATE 1
-#else
-#define BT_POINTER "r"
-#define BT_STATE 0
-#endif
-#define BT_START_HERE(walk) \
-    do { \
-        __asm__ __volatile__(BT_SAVE : : BT_POINTER(&(walk)->frame) : BT_SCRATCH, "cc", "memory"); \
-        (walk)->frame.pc |= BT_STATE; \
-        (walk)->frame.known = BT_SAVED; \
-    } while (0)
-#endif

@@ -1,13 +1,5 @@
 #include "walk.h"
 #include "memory.c"
-#if defined(BT_ARM)
-#include "exidx.c"
-#elif defined(BT_AMD64) && defined(_WIN32)
-#include "pdata.c"
-#else
-#include "ehframe.c"
-#include "cfi.c"
-#endif
 #include "path.c"
 #if defined(BT_ARM)
 #include "arm.c"
@@ -18,4 +10,13 @@
 #include "x86.c"
 #endif
 #include "follow.c"
+#if defined(BT_ARM)
+#include "exidx.c"
+#elif defined(BT_AMD64) && defined(_WIN32)
+#include "pdata.c"
+#else
+#include "ehframe.c"
+#include "cfi.c"
+#endif
 #include "step.c"
+#include "start.c"

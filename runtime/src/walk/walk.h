@@ -6,7 +6,11 @@
 #define BT_REGISTERS 16
 #define BT_SP 7
 #define BT_FP 6
+#ifdef _WIN32
+#define BT_PRESERVED 0xf0f8u
+#else
 #define BT_PRESERVED 0xf0c8u
+#endif
 static const uint8_t bt_kept[] = {BT_FP};
 #elif defined(BT_386)
 #define BT_REGISTERS 8
@@ -56,7 +60,7 @@ typedef struct {
     uintptr_t code, code_size;       /* the segment that was asked about */
     uintptr_t frames, frames_end;    /* .eh_frame, and a bound for it */
     uintptr_t index_base;            /* what the entries of an .eh_frame index count from */
-    const int32_t *index;            /* sorted pairs: .eh_frame_hdr's, or .ARM.exidx */
+    const int32_t *index;            /* sorted pairs: .eh_frame_hdr's, or .ARM.exidx; or .pdata's triples */
     size_t index_count;
 } bt_module;
 
@@ -70,6 +74,7 @@ typedef struct {
     bt_frame frame;
     bt_module module;    /* the last one found */
     uintptr_t pages[8];  /* some that are known to be readable */
+    uintptr_t callee_pc; /* that of the frame before */
     size_t depth;
     int signals;         /* how many signal frames were crossed */
     int careful;         /* spend system calls to survive a file that shrank */

@@ -1,0 +1,95 @@
+/* ---- Windows's system calls. The C library's own would take its locks. ---- */
+
+#define BT_PLATFORM 2 /* as a minidump has it */
+#define BT_DESCRIPTOR(fd) ((fd) < 0 ? -1 : _get_osfhandle(fd))
+
+typedef struct {
+    int thread;
+    uintptr_t address; /* that could not be used, if any */
+    uintptr_t stack_low, stack_high;
+    const EXCEPTION_RECORD *record;
+    const CONTEXT *context;
+} bt_crash;
+
+BT_PRIVATE int bt_write(intptr_t fd, const void *data, size_t size)
+{
+    DWORD count = 0;
+    return size == 0 || (WriteFile((HANDLE)fd, data, (DWORD)size, &count, NULL) && count == size);
+}
+
+BT_PRIVATE int bt_rewind(intptr_t fd)
+{
+    return SetFilePointer((HANDLE)fd, 0, NULL, FILE_BEGIN) == 0;
+}
+
+/* Returns a word of the calling thread's environment block. */
+BT_PRIVATE uintptr_t bt_teb(unsigned index)
+{
+#if defined(__GNUC__) && defined(BT_AMD64)
+    uintptr_t word;
+    __asm__("mov %%gs:(%1), %0" : "=r"(word) : "r"(index * BT_WORD));
+    return word;
+#elif defined(__GNUC__)
+    uintptr_t word;
+    __asm__("mov %%fs:(%1), %0" : "=r"(word) : "r"(index * BT_WORD));
+    return word;
+#else
+    return ((const uintptr_t *)NtCurrentTeb())[index];
+#endif
+}
+
+enum { BT_TEB_STACK_BASE = 1, BT_TEB_STACK_LIMIT = 2, BT_TEB_PEB = 12 };
+
+BT_PRIVATE int bt_probe(uintptr_t page)
+{
+    const DWORD readable = 0xee;
+    MEMORY_BASIC_INFORMATION info;
+    if (page > (uintptr_t)&info && page < bt_teb(BT_TEB_STACK_BASE) && (uintptr_t)&info >= bt_teb(BT_TEB_STACK_LIMIT))
+        return 1;
+    return VirtualQuery((void *)page, &info, sizeof info) != 0 && info.State == MEM_COMMIT && info.Protect & readable &&
+           !(info.Protect & PAGE_GUARD);
+}
+
+BT_PRIVATE int bt_thread_id(void)
+{
+    return (int)GetCurrentThreadId();
+}
+
+BT_PRIVATE int bt_process_id(void)
+{
+    return (int)GetCurrentProcessId();
+}
+
+/* Ends a heading. */
+BT_PRIVATE void bt_put_thread(bt_text *text, int thread)
+{
+    bt_put_decimal(text, ", thread ", (uintptr_t)thread);
+    bt_put(text, "\n");
+}
+
+BT_PRIVATE void bt_frame_from_context(bt_frame *frame, const CONTEXT *context)
+{
+    unsigned n;
+#ifdef BT_AMD64
+    for (n = 0; n < BT_REGISTERS; n++)
+        bt_set(frame, bt_x86_register(n), BT_WORD_AT((uintptr_t)context + offsetof(CONTEXT, Rax) + n * BT_WORD), 1);
+    frame->pc = context->Rip;
+#else
+    const uintptr_t words[] = {context->Eax, context->Ecx, context->Edx, context->Ebx, context->Esp, context->Ebp, context->Esi, context->Edi};
+    for (n = 0; n < BT_REGISTERS; n++)
+        bt_set(frame, n, words[n], 1);
+    frame->pc = context->Eip;
+#endif
+    frame->exact = 1;
+}
+
+/* Windows has no signal trampolines. */
+BT_PRIVATE int bt_is_trampoline(bt_walk *walk, uintptr_t pc)
+{
+    return (void)walk, (void)pc, 0;
+}
+
+BT_PRIVATE int bt_step_by_system(bt_walk *walk, bt_frame *caller)
+{
+    return (void)walk, (void)caller, 0;
+}

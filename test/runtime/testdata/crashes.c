@@ -119,9 +119,10 @@ KEEP void ruin_heap(void)
 {
     char *volatile block = (char *)malloc(2000), *volatile next = (char *)malloc(2000), *volatile freed = block;
     free(block);
-    memset(freed, 0x41, 16);
+    ((volatile size_t *)freed)[0] = ((volatile size_t *)freed)[1] = 0x414140;
     block = (char *)malloc(3000);
     free(next);
+    sink++;
 }
 
 /* Points the loader's list of libraries into the void. */

@@ -2,7 +2,8 @@
 
 /* Only one thread at a time reports, and its stack may be small. */
 static struct {
-    int fd, failed;
+    intptr_t fd;
+    int failed;
     uint32_t size, used;
     uint8_t buffer[2048];
 } bt_file;
