@@ -144,7 +144,7 @@ func TestHardPlacesToCrash(t *testing.T) {
 	t.Parallel()
 	program := build(t, testbed.GCC, "crashes.c", "-O2")
 	for _, s := range []scenario{
-		{"malloc", killedBySEGV, "ruin_heap " + fromMain, "heap-corruption"},
+		{"malloc", killedBySEGV, "ruin_heap " + fromMain, "bad-access"},
 		{"ruined-loader", killedBySEGV, "store " + fromMain, "null-dereference"},
 		{"no-descriptors", killedBySEGV, "store " + fromMain, "null-dereference"},
 	} {

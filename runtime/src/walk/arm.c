@@ -5,6 +5,8 @@
 
 /* The bits of a load or store, where ARM has them. */
 enum { BT_LOADS = 1, BT_WRITES_BACK = 2, BT_ADDS = 8, BT_BEFORE = 16 };
+#define BT_PUSH (BT_BEFORE | BT_WRITES_BACK)
+#define BT_POP (BT_LOADS | BT_ADDS | BT_WRITES_BACK)
 
 /* Says what it means that an instruction wrote the pc from a register or the stack. */
 BT_PRIVATE int bt_arm_jump(bt_path *path, unsigned source, uintptr_t value)
@@ -26,6 +28,8 @@ BT_PRIVATE int bt_arm_jump(bt_path *path, unsigned source, uintptr_t value)
 BT_PRIVATE int bt_arm_transfer(bt_path *path, unsigned n, unsigned base, uintptr_t offset, unsigned how)
 {
     uintptr_t change = how & BT_ADDS ? offset : 0 - offset, value = 0;
+    if (base == BT_SP && how == BT_PUSH && n == BT_LR && bt_lost_link(path))
+        return BT_STOP;
     offset = how & BT_BEFORE ? change : 0;
     if (!(how & BT_LOADS))
         bt_store(path, n, base, offset);
@@ -49,6 +53,8 @@ BT_PRIVATE int bt_arm_multiple(bt_path *path, unsigned list, unsigned base, unsi
 {
     uintptr_t values[16], size = 0, offset;
     unsigned n;
+    if (base == BT_SP && how == BT_PUSH && list >> BT_LR & 1 && bt_lost_link(path))
+        return BT_STOP;
     for (n = 0; n < 16; n++)
         size += 4 * (list >> n & 1);
     offset = (how & BT_ADDS ? 0 : 0 - size) + (!(how & BT_BEFORE) == !(how & BT_ADDS) ? 4 : 0);

@@ -80,6 +80,8 @@ BT_PRIVATE int bt_execute(bt_path *path)
     path->state.pc += 4;
     if ((in >> 26 & 7) == 5)
         return bt_arm64_branch(path, pc, in);
+    if ((in & 0xffc07fff) == 0xa9807bfd && bt_lost_link(path)) /* stp x29, x30, [sp, #-n]! */
+        return BT_STOP;
     if ((in >> 25 & 5) == 4)
         bt_arm64_transfer(path, in);
     else if ((in >> 26 & 7) == 4 || (in >> 25 & 7) == 5)

@@ -13,9 +13,11 @@ BT_PRIVATE void bt_pop_arguments(bt_path *path);
  * further, which gives the flow of its last instruction. */
 BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
 {
-    while (path->state.pc != goal) {
+    int flow = BT_NEXT, after_call = !path->walk->frame.exact && path->walk->depth > 0;
+    /* A return address counts only if its call led there. After a call that never
+     * returns comes other code, which may have a different frame. */
+    while (path->state.pc != goal || (after_call && flow != BT_CALL)) {
         uintptr_t pc = path->state.pc;
-        int flow;
         if (++path->steps > BT_MAX_STEPS) {
             path->unsure = 1;
             path->fork_count = 0;
@@ -95,41 +97,43 @@ BT_PRIVATE int bt_caller_from_path(const bt_path *path, unsigned base, bt_frame 
 }
 
 /* Tries each base: sp first, then the frame pointers, which outlast an alloca. The
- * caller must return to the expected address, unless that is 0. */
-BT_PRIVATE int bt_caller_by_any_base(const bt_path *path, uintptr_t expected, bt_frame *caller, uintptr_t *callee)
+ * caller that is found must have the pc that `caller` comes with, unless that is 0. */
+BT_PRIVATE int bt_caller_by_any_base(const bt_path *path, bt_frame *caller, uintptr_t *callee)
 {
+    bt_frame found;
     size_t i;
-    for (i = 0; i <= BT_COUNT(bt_kept); i++)
-        if (bt_caller_from_path(path, i == 0 ? BT_SP : bt_kept[i - 1], caller) && (expected == 0 || caller->pc == expected) &&
-            bt_plausible(path->walk, caller, callee))
+    for (i = 0; i <= BT_COUNT(bt_kept); i++) {
+        if (bt_caller_from_path(path, i == 0 ? BT_SP : bt_kept[i - 1], &found) && (caller->pc == 0 || found.pc == caller->pc) &&
+            bt_plausible(path->walk, &found, callee)) {
+            *caller = found;
             return 1;
+        }
+    }
     return 0;
 }
 
-/* Looks for a way from an entry to the frame's pc. If `nearest`, the entry is the
- * last one before the pc, so a switch that it reaches is taken to lead there. */
-BT_PRIVATE int bt_reach(bt_path *path, bt_walk *walk, uintptr_t entry, int nearest)
+/* Finds the caller by a way from an entry to the frame's pc. If `nearest`, the entry is
+ * the last one before the pc, so a switch that it reaches is taken to lead there. */
+BT_PRIVATE int bt_reach(bt_path *path, bt_walk *walk, uintptr_t entry, int nearest, bt_frame *caller, uintptr_t *callee)
 {
+    int arrived = 0;
     bt_start_path(path, walk, entry);
     do {
         int flow = bt_advance(path, walk->frame.pc);
-        if (flow == BT_NEXT)
+        int in_switch = flow == BT_INDIRECT && !(path->marks.history & BT_POPPED_LR) && path->state.pc <= walk->frame.pc;
+        if ((flow == BT_NEXT || (nearest && in_switch)) && bt_caller_by_any_base(path, caller, callee))
             return 1;
-        if (flow == BT_INDIRECT && nearest && !(path->marks.history & BT_POPPED_LR) && path->state.pc <= walk->frame.pc)
-            return 1;
+        arrived |= flow == BT_NEXT;
         path->unsure |= flow == BT_INDIRECT || flow == BT_LEAVE;
     } while (bt_resume(path));
+    path->unsure &= !arrived;
     return 0;
 }
 
 /* Checks that the function that a caller called can have led to the frame. */
 BT_PRIVATE int bt_confirm(bt_path *path, bt_walk *walk, bt_frame *caller, uintptr_t callee)
 {
-    if (callee == 0)
-        return 1;
-    if (!bt_reach(path, walk, callee, 0))
-        return path->unsure;
-    return bt_caller_by_any_base(path, caller->pc, caller, &callee);
+    return callee == 0 || bt_reach(path, walk, callee, 0, caller, &callee) || path->unsure;
 }
 
 /* Says where a path returns to, as it ends with some flow, or gives 0. */
@@ -149,11 +153,12 @@ BT_PRIVATE uintptr_t bt_return_address(bt_path *path, int flow)
 #endif
 }
 
-BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, bt_frame *caller)
+BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, int keep_oldest, bt_frame *caller)
 {
     uintptr_t callee;
     size_t i;
     bt_start_path(path, walk, 0);
+    path->keep_oldest = keep_oldest;
 #if defined(BT_386) && defined(_WIN32)
     if (!walk->frame.exact && (path->target = walk->callee_pc) != 0)
         bt_pop_arguments(path);
@@ -175,16 +180,16 @@ BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, bt_frame *caller)
  * the stack, would return to. The function's frame must end at that very word. */
 BT_PRIVATE int bt_try_callees(bt_path *path, bt_walk *walk, bt_frame *caller)
 {
-    uintptr_t pc, callee;
+    uintptr_t callee;
 #ifdef BT_LR
-    pc = bt_strip(walk->frame.r[BT_LR]);
-    return BT_KNOWS(&walk->frame, BT_LR) && bt_call_before(walk, pc, &callee) && callee != 0 &&
-           bt_reach(path, walk, callee, 0) && bt_caller_by_any_base(path, pc, caller, &callee);
+    caller->pc = bt_strip(walk->frame.r[BT_LR]);
+    return BT_KNOWS(&walk->frame, BT_LR) && bt_call_before(walk, caller->pc, &callee) && callee != 0 &&
+           bt_reach(path, walk, callee, 0, caller, &callee);
 #else
     uintptr_t slot = walk->frame.r[BT_SP], end = slot + BT_MAX_SCAN * BT_WORD;
-    for (; slot < end && bt_fetch(walk, slot, &pc); slot += BT_WORD)
-        if (bt_call_before(walk, pc, &callee) && callee != 0 && bt_reach(path, walk, callee, 0) &&
-            bt_caller_by_any_base(path, pc, caller, &callee) && caller->r[BT_SP] == slot + BT_WORD)
+    for (; slot < end && bt_fetch(walk, slot, &caller->pc); slot += BT_WORD)
+        if (bt_call_before(walk, caller->pc, &callee) && callee != 0 && bt_reach(path, walk, callee, 0, caller, &callee) &&
+            caller->r[BT_SP] == slot + BT_WORD)
             return 1;
     return 0;
 #endif
@@ -203,8 +208,9 @@ BT_PRIVATE int bt_try_prologues(bt_path *path, bt_walk *walk, bt_frame *caller)
         if (entry == 0)
             continue;
         /* A function that makes calls on ARM always has such a prologue; on x86 it need not. */
-        if (bt_reach(path, walk, entry, tries++ == 0 && !walk->frame.exact && BT_COUNT(bt_kept) > 1) &&
-            bt_caller_by_any_base(path, 0, caller, &callee) && bt_confirm(path, walk, caller, callee))
+        caller->pc = 0;
+        if (bt_reach(path, walk, entry, tries++ == 0 && !walk->frame.exact && BT_COUNT(bt_kept) > 1, caller, &callee) &&
+            bt_confirm(path, walk, caller, callee))
             return 1;
     }
     return 0;
@@ -214,7 +220,8 @@ BT_PRIVATE int bt_try_prologues(bt_path *path, bt_walk *walk, bt_frame *caller)
 BT_PRIVATE BT_NOINLINE int bt_step_by_code(bt_walk *walk, bt_frame *caller)
 {
     bt_path path;
-    return bt_run_to_return(&path, walk, caller) || bt_try_callees(&path, walk, caller) || bt_try_prologues(&path, walk, caller);
+    return bt_run_to_return(&path, walk, 1, caller) || (path.unsure && bt_run_to_return(&path, walk, 0, caller)) ||
+           bt_try_callees(&path, walk, caller) || bt_try_prologues(&path, walk, caller);
 }
 
 /* Finds who jumped to an address that holds no code. A call through a pointer

@@ -49,7 +49,8 @@ typedef struct {
     bt_fork forks[1024 / sizeof(bt_fork)];
     size_t fork_top, fork_count, steps, visits;
     uint8_t visited[256];
-    int unsure; /* some path could not be followed */
+    int keep_oldest; /* of too many forks, and not the newest */
+    int unsure;      /* some path could not be followed */
 } bt_path;
 
 /* Each CPU supplies these. bt_execute moves the pc to the next instruction, and
@@ -95,6 +96,15 @@ BT_PRIVATE void bt_store(bt_path *path, unsigned n, unsigned base, uintptr_t off
     }
 }
 
+#ifdef BT_LR
+/* Pushing the link register after a call has used it shows a path that ran on, past
+ * a call that never returns, into a prologue. */
+BT_PRIVATE int bt_lost_link(const bt_path *path)
+{
+    return path->marks.history == BT_CALLED && !BT_KNOWS(&path->state, BT_LR);
+}
+#endif
+
 /* Returns a word of the stack, or 0. Any other memory may have changed on the way. */
 BT_PRIVATE uintptr_t bt_peek(bt_path *path, unsigned base, uintptr_t offset)
 {
@@ -119,17 +129,20 @@ BT_PRIVATE void bt_load(bt_path *path, unsigned n, uintptr_t value)
 #endif
 }
 
-/* Keeps a path for later. When there are too many, the oldest is lost. */
+/* Keeps a path for later. When there are too many, one is lost. */
 BT_PRIVATE void bt_fork_at(bt_path *path, const bt_frame *state, bt_marks marks, uintptr_t pc)
 {
     bt_fork *fork = &path->forks[path->fork_top];
     size_t i;
+    if (path->fork_count < BT_COUNT(path->forks)) {
+        path->fork_count++;
+    } else {
+        path->unsure = 1;
+        if (path->keep_oldest)
+            return;
+    }
     if (++path->fork_top == BT_COUNT(path->forks))
         path->fork_top = 0;
-    if (path->fork_count == BT_COUNT(path->forks))
-        path->unsure = 1;
-    else
-        path->fork_count++;
     fork->pc = pc;
     fork->sp = state->r[BT_SP];
     fork->known = state->known;

@@ -1,8 +1,5 @@
 /* ---- Thumb instructions (Arm ARM for ARMv7-A, A6), and conditions in both states ---- */
 
-#define BT_PUSH (BT_BEFORE | BT_WRITES_BACK)
-#define BT_POP (BT_LOADS | BT_ADDS | BT_WRITES_BACK)
-
 /* The target of bl, blx or the long b that ends at pc. */
 BT_PRIVATE uintptr_t bt_thumb_target(uintptr_t pc, uint32_t in)
 {

@@ -101,6 +101,8 @@ BT_PRIVATE int bt_set_dump_folder(const char *folder)
 
 BT_PUBLIC int backtrail_install(const char *dump_dir)
 {
+    ULONG reserve = 65536; /* for this thread to handle an overflow with */
+    SetThreadStackGuarantee(&reserve);
     if (InterlockedExchange(&bt_chain.installed, 1) == 0) {
         bt_chain.filter = SetUnhandledExceptionFilter(bt_filter);
         bt_chain.on_abort = signal(SIGABRT, bt_on_abort);

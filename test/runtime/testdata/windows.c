@@ -34,8 +34,8 @@ KEEP int WINAPI pops_arguments(int *p, int a, int b)
 KEEP void smash(void)
 {
     char buffer[16];
-    char *volatile hidden = buffer;
-    memset(hidden, 'A', 96);
+    void *(*volatile fill)(void *, int, size_t) = memset;
+    fill(buffer, 'A', 96);
     backtrail_print(2);
     ExitProcess(0);
 }
