@@ -114,17 +114,16 @@ BT_PRIVATE size_t bt_search_frames(bt_module *module)
 BT_PRIVATE void bt_index_program(bt_module *module)
 {
     static bt_module indexed;
-    static int state;
-    enum { NOT_STARTED, STARTED, DONE };
-    if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != DONE) {
+    static int claimed, ready;
+    if (!BT_IS_SET(ready)) {
         size_t count = bt_search_frames(module);
         int32_t *index;
-        if (!__sync_bool_compare_and_swap(&state, NOT_STARTED, STARTED))
+        if (!__sync_bool_compare_and_swap(&claimed, 0, 1))
             return;
         indexed = *module;
         if (count > 0 && (indexed.index = index = (int32_t *)bt_map(8 * count)) != NULL)
             bt_sort_index(index, indexed.index_count = bt_list_frames(module, index));
-        __atomic_store_n(&state, DONE, __ATOMIC_RELEASE);
+        __sync_fetch_and_add(&ready, 1);
     }
     module->frames = indexed.frames;
     module->frames_end = indexed.frames_end;

@@ -25,8 +25,7 @@ BT_PRIVATE void bt_prepare_program(void)
     bt_walk walk;
     bt_find_program();
     bt_start_walk(&walk, 0);
-    if (bt_open_module(&walk, bt_process.program, &walk.module) != 0)
-        bt_find_module(&walk, walk.module.bias + ((const bt_elf_header *)bt_process.program)->e_entry);
+    bt_find_module(&walk, bt_lasting[0].inside);
 }
 
 /* Keeps the folder as an absolute path, since the program may move, and creates it if need be. */

@@ -21,6 +21,13 @@ static struct {
     char path[BT_MAX_PATH];
 } bt_process;
 
+/* The program and the C library are never unloaded, so they are looked at only once. */
+static struct {
+    uintptr_t inside; /* an address in its code */
+    int claimed, ready;
+    bt_module module;
+} bt_lasting[2];
+
 /* Guesses, which threads may overwrite as they like. */
 static volatile struct {
     uintptr_t code, size, base;
@@ -45,6 +52,8 @@ BT_PRIVATE int bt_note_program(struct dl_phdr_info *info, size_t size, void *unu
             if (BT_WORD_AT(entry) == DT_DEBUG)
                 bt_process.debug = entry + BT_WORD;
     }
+    bt_lasting[0].inside = info->dlpi_addr + ((const bt_elf_header *)base)->e_entry;
+    bt_lasting[1].inside = bt_strip((uintptr_t)__builtin_return_address(0));
     bt_process.program = base;
     return 1;
 }
@@ -73,7 +82,7 @@ BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *mo
     const bt_elf_header *header = (const bt_elf_header *)base;
     const bt_segment *segment, *last;
     uintptr_t end = 0;
-    if (base == 0 || base % BT_PAGE != 0 || ((base != bt_process.program || walk->careful) && !bt_page_readable(walk, base)) ||
+    if (base == 0 || base % BT_PAGE != 0 || !bt_page_readable(walk, base) ||
         BT_U32_AT(base) != 0x464c457f || header->e_phoff > BT_PAGE || header->e_phoff + header->e_phnum * sizeof *segment > BT_PAGE)
         return 0;
     memset(module, 0, sizeof *module);
@@ -85,6 +94,33 @@ BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *mo
             end = module->bias + segment->p_vaddr + segment->p_memsz;
     }
     return end;
+}
+
+/* Returns the GNU build ID of the walk's module. */
+BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
+{
+    const uint32_t build_id = 3, gnu = 0x00554e47, longest = 64;
+    const bt_segment *segment = BT_SEGMENTS(walk->module.base), *last = BT_SEGMENTS_END(walk->module.base);
+    for (; segment < last; segment++) {
+        uintptr_t at = walk->module.bias + segment->p_vaddr, end = at + segment->p_filesz, round = segment->p_align == 8 ? 7 : 3;
+        while (segment->p_type == PT_NOTE && at + 16 <= end && at % 4 == 0 && bt_readable(walk, at, 16)) {
+            uintptr_t data = (at + 12 + (uint16_t)BT_U32_AT(at) + round) & ~round;
+            *size = (uint16_t)BT_U32_AT(at + 4);
+            if (BT_U32_AT(at + 8) == build_id && BT_U32_AT(at + 12) == gnu && *size <= longest && bt_readable(walk, data, *size))
+                return (const uint8_t *)data;
+            at = (data + *size + round) & ~round;
+        }
+    }
+    *size = 0;
+    return NULL;
+}
+
+BT_PRIVATE void bt_identify(bt_walk *walk)
+{
+    size_t size;
+    const uint8_t *id = bt_module_id(walk, &size);
+    if (size >= BT_WORD)
+        walk->module.identity = BT_WORD_AT(id) + walk->module.base;
 }
 
 /* Makes an image the walk's module, if an address is in its code. */
@@ -112,6 +148,7 @@ BT_PRIVATE int bt_try_module(bt_walk *walk, uintptr_t base, uintptr_t address)
         bt_index_program(&module);
 #endif
     walk->module = module;
+    bt_identify(walk);
     return address - module.code < module.code_size;
 }
 
@@ -145,7 +182,7 @@ BT_PRIVATE int bt_next_module(bt_walk *walk, bt_module_list *list)
     return 0;
 }
 
-BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
+BT_PRIVATE int bt_search_modules(bt_walk *walk, uintptr_t address)
 {
     bt_module_list list;
     size_t i, count = bt_hint_count;
@@ -165,6 +202,28 @@ BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
     return 0;
 }
 
+BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
+{
+    bt_module *module = &walk->module;
+    size_t i;
+    for (i = 0; i < BT_COUNT(bt_lasting) && !walk->careful; i++) {
+        if (BT_IS_SET(bt_lasting[i].ready) && address - bt_lasting[i].module.code < bt_lasting[i].module.code_size) {
+            *module = bt_lasting[i].module;
+            return 1;
+        }
+    }
+    if (!bt_search_modules(walk, address))
+        return 0;
+    for (i = 0; i < BT_COUNT(bt_lasting); i++) {
+        if (bt_lasting[i].inside - module->code < module->code_size && __sync_bool_compare_and_swap(&bt_lasting[i].claimed, 0, 1)) {
+            module->identity = 1;
+            bt_lasting[i].module = *module;
+            __sync_fetch_and_add(&bt_lasting[i].ready, 1);
+        }
+    }
+    return 1;
+}
+
 BT_PRIVATE const char *bt_listed_name(bt_walk *walk, bt_module_list *list)
 {
     uintptr_t name = list->name, at;
@@ -177,23 +236,4 @@ BT_PRIVATE const char *bt_listed_name(bt_walk *walk, bt_module_list *list)
 BT_PRIVATE void bt_put_program(bt_text *text)
 {
     bt_put_name(text, bt_process.path);
-}
-
-/* Returns the GNU build ID of the walk's module. */
-BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
-{
-    const uint32_t build_id = 3, gnu = 0x00554e47, longest = 64;
-    const bt_segment *segment = BT_SEGMENTS(walk->module.base), *last = BT_SEGMENTS_END(walk->module.base);
-    for (; segment < last; segment++) {
-        uintptr_t at = walk->module.bias + segment->p_vaddr, end = at + segment->p_filesz, round = segment->p_align == 8 ? 7 : 3;
-        while (segment->p_type == PT_NOTE && at + 16 <= end && at % 4 == 0 && bt_readable(walk, at, 16)) {
-            uintptr_t data = (at + 12 + (uint16_t)BT_U32_AT(at) + round) & ~round;
-            *size = (uint16_t)BT_U32_AT(at + 4);
-            if (BT_U32_AT(at + 8) == build_id && BT_U32_AT(at + 12) == gnu && *size <= longest && bt_readable(walk, data, *size))
-                return (const uint8_t *)data;
-            at = (data + *size + round) & ~round;
-        }
-    }
-    *size = 0;
-    return NULL;
 }

@@ -193,24 +193,18 @@ BT_PRIVATE int bt_apply_row(bt_walk *walk, const bt_table *table, bt_frame *call
     return n < BT_REGISTERS && BT_KNOWS(frame, n);
 }
 
-/* Returns 1 if it found the caller, 0 if no table covers the frame, and -1 if one
- * does and leads nowhere: the stack ends there, or is damaged. */
-BT_PRIVATE BT_NOINLINE int bt_step_by_table(bt_walk *walk, bt_frame *caller)
+/* Sets the table to the row for an address, if the walk's module has one. */
+BT_PRIVATE int bt_find_row(bt_walk *walk, uintptr_t address, bt_fde *fde, bt_table *table)
 {
-    uintptr_t address = bt_lookup_address(&walk->frame);
-    bt_fde fde;
-    bt_table table;
-    if (!bt_find_fde(&walk->module, address, &fde))
+    if (!bt_find_fde(&walk->module, address, fde))
         return 0;
-    table.fde = &fde;
-    table.location = fde.start;
-    table.depth = table.row.changed = table.initial.changed = 0;
-    table.row.cfa_register = BT_REGISTERS;
-    table.row.cfa_value = 0;
-    if (!bt_run(&table, fde.initial, address))
+    table->fde = fde;
+    table->location = fde->start;
+    table->depth = table->row.changed = table->initial.changed = 0;
+    table->row.cfa_register = BT_REGISTERS;
+    table->row.cfa_value = 0;
+    if (!bt_run(table, fde->initial, address))
         return 0;
-    table.initial = table.row;
-    if (!bt_run(&table, fde.program, address))
-        return 0;
-    return bt_apply_row(walk, &table, caller) ? 1 : -1;
+    table->initial = table->row;
+    return bt_run(table, fde->program, address);
 }

@@ -34,7 +34,7 @@ BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
 #endif
         } else if (flow == BT_JUMP || flow == BT_BRANCH || (flow == BT_LEAVE && path->from_entry && path->target != 0)) {
             uintptr_t other = path->state.pc;
-            if (!bt_first_visit(path, pc))
+            if (flow != BT_LEAVE && !bt_first_visit(path, pc))
                 return BT_STOP;
             /* Take the side that leads toward the goal first. */
             if (flow != BT_BRANCH || (other < path->target && path->target <= goal))

@@ -47,7 +47,8 @@ typedef struct {
     /* The stores that matter, oldest first. An unknown value is 0. */
     struct { uintptr_t address, value; } spills[12];
     bt_fork forks[1024 / sizeof(bt_fork)];
-    size_t fork_top, fork_count, steps, visits;
+    size_t fork_top, fork_count, steps;
+    uintptr_t lowest, highest; /* of the jumps that were visited */
     uint8_t visited[256];
     int keep_oldest; /* of too many forks, and not the newest */
     int unsure;      /* some path could not be followed */
@@ -173,10 +174,13 @@ BT_PRIVATE int bt_resume(bt_path *path)
 BT_PRIVATE int bt_first_visit(bt_path *path, uintptr_t pc)
 {
     size_t bit = (pc >> 1) % (8 * sizeof path->visited);
-    if (path->visited[bit / 8] >> bit % 8 & 1)
+    path->lowest = path->lowest - 1 < pc ? path->lowest : pc;
+    path->highest = path->highest > pc ? path->highest : pc;
+    if (path->visited[bit / 8] >> bit % 8 & 1) {
+        path->unsure |= path->highest - path->lowest >= 16 * sizeof path->visited;
         return 0;
+    }
     path->visited[bit / 8] |= (uint8_t)(1 << bit % 8);
-    path->unsure |= ++path->visits > 64;
     return 1;
 }
 

@@ -73,7 +73,7 @@ BT_PRIVATE int bt_step(bt_walk *walk)
     if (walk->frame.exact && bt_step_by_system(walk, &caller)) {
         if (++walk->signals > BT_MAX_SIGNALS)
             return 0;
-    } else if (!(walk->depth >= BT_DEEP && !walk->frame.exact ? bt_find_deep_caller : bt_find_caller)(walk, &caller)) {
+    } else if (!(walk->depth >= BT_DEEP && !walk->frame.exact ? bt_find_deep_caller(walk, &caller) : bt_find_caller(walk, &caller))) {
         return 0;
     }
     if (++walk->depth == BT_DEEP)

@@ -17,6 +17,7 @@
 #else
 #include "ehframe.c"
 #include "cfi.c"
+#include "cache.c"
 #endif
 #include "step.c"
 #include "start.c"

@@ -36,6 +36,13 @@ static const uint8_t bt_kept[] = {BT_FP, BT_THUMB_FP, BT_LR};
 static const uint8_t bt_kept[] = {BT_FP, BT_LR};
 #endif
 
+/* Starts a small function that runs for every frame. */
+#ifdef BT_ARM
+#define BT_HOT BT_PRIVATE
+#else
+#define BT_HOT BT_INLINE
+#endif
+
 #define BT_WORD sizeof(uintptr_t)
 #define BT_PAGE 4096u
 #define BT_BIT(n) ((uint32_t)1 << (n))
@@ -57,6 +64,7 @@ typedef struct {
 /* A loaded program or library. */
 typedef struct {
     uintptr_t base, bias;
+    uintptr_t identity;              /* differs for another build at the same place; 0 if unknown */
     uintptr_t code, code_size;       /* the segment that was asked about */
     uintptr_t frames, frames_end;    /* .eh_frame, and a bound for it */
     uintptr_t index_base;            /* what the entries of an .eh_frame index count from */
