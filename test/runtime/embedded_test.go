@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/report"
@@ -18,7 +19,7 @@ func TestAnAssertOnAnARM9Board(t *testing.T) {
 	check := func(name string, frames []report.Frame) {
 		var got []string
 		for _, frame := range frames {
-			got = append(got, frame.Function)
+			got = append(got, strings.TrimPrefix(frame.Function, "__GI_")) // uClibc's inner aliases
 		}
 		want := []string{"abort", "__assert", "to_celsius", "read_sensor", "wants_heat", "regulate", "main", "__uClibc_main"}
 		if i := slices.Index(got, want[0]); i < 0 || !slices.Equal(got[i:], want) {

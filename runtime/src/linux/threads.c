@@ -101,8 +101,8 @@ BT_PRIVATE void bt_prepare_threads(void)
 }
 
 /* It ends in a tail call, to leave no frame of its own in the thread's stack. */
-#if defined(__GNUC__) && !defined(__clang__) && !defined(__OPTIMIZE__)
-__attribute__((optimize("O2")))
+#ifndef __clang__
+__attribute__((optimize("O2", "optimize-sibling-calls")))
 #endif
 static BT_PLAIN void *bt_run_thread(void *start)
 {
