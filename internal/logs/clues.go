@@ -65,7 +65,8 @@ func isPlainPointer(lines []byte, at int) bool {
 		return lines[at-2] != 'm' // which may end a colour code
 	case before == ' ' && lines[at-2] == ':':
 		rest := afterNumber(lines[at:])
-		return len(rest) > 1 && rest[0] == ' ' && isLower(rest[1])
+		endsLine := len(rest) > 0 && (rest[0] == '\n' || rest[0] == '\r')
+		return endsLine && isLower(lines[at-3]) || len(rest) > 1 && rest[0] == ' ' && isLower(rest[1])
 	case before == '[' && lines[at-2] == ' ':
 		rest := afterNumber(lines[at:])
 		word := lines[bytes.LastIndexAny(lines[:at-2], " ]\n")+1 : at-2]
