@@ -34,7 +34,7 @@ func x64Context(cs uint16, pc, sp uint64) []byte {
 }
 
 func read(t testing.TB, data []byte) (*snapshot.Snapshot, error) {
-	finder, err := module.NewFinder(t.Context(), module.Options{Sysroot: "/nonexistent"})
+	finder, err := module.NewFinder(t.Context(), module.Options{Sysroot: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
