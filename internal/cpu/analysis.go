@@ -194,8 +194,11 @@ func (a *analysis) passCall(p *path, in *Instruction) {
 		p.shadow = nil
 		return
 	}
-	p.settle()
-	a.afterCall(&p.state, in, a.popsOf(in, callee))
+	if p.settle(); callee.straight && in.condition == 0 {
+		a.runStraight(&p.state, in)
+	} else {
+		a.afterCall(&p.state, in, a.popsOf(in, callee))
+	}
 }
 
 func (a *analysis) noteSwitch(address uint64, s *state) {

@@ -20,6 +20,8 @@ type callee struct {
 	pops int64
 	// blind is set if pops is only what is usual, since we could not read its return.
 	blind bool
+	// straight marks a few instructions and a return, such as clang moves out of prologues at -Oz.
+	straight bool
 }
 
 func (c *Code) calleeOf(in *Instruction) callee {
@@ -49,6 +51,9 @@ func (c *Code) readCallee(entry place) callee {
 	a := c.Arch
 	if c.isNamedNoReturn(entry.address) {
 		return callee{neverReturns: true}
+	}
+	if a.LR != None && c.isStraight(entry) {
+		return callee{straight: true}
 	}
 	found := callee{neverReturns: c.from(entry.address) != nil, blind: true}
 	s := c.newSearch(entry, 0)
@@ -87,6 +92,27 @@ func (c *Code) readCallee(entry place) callee {
 	}
 	found.neverReturns = found.neverReturns && !s.exhausted()
 	return found
+}
+
+func (c *Code) isStraight(entry place) bool {
+	const longest = 16
+	p := path{at: entry}
+	var in Instruction
+	for i := 0; i < longest && c.fetch(&p, &in) && in.condition == 0 && !in.Writes(c.Arch.LR); i++ {
+		if in.Flow != Next {
+			return in.Flow == Returns && in.count == 1 && in.effects[0].base == c.Arch.LR
+		}
+	}
+	return false
+}
+
+// runStraight applies a straight callee's instructions to its caller's state.
+func (m *machine) runStraight(s *state, call *Instruction) {
+	p := path{at: call.target}
+	var in Instruction
+	for s.registers[m.Arch.LR] = (value{}); m.fetch(&p, &in) && in.Flow == Next; {
+		m.execute(s, &in)
+	}
 }
 
 // returnSlot is the word on top of the stack where a reading began.

@@ -77,7 +77,7 @@ func (a *analysis) checkReturn(s *state, in *Instruction) {
 // checkCall uses two rules: a caller has saved its return address, and i386 code aligns
 // the stack to 16 bytes at calls to other code.
 func (a *analysis) checkCall(s *state, in *Instruction) {
-	if _, saved := s.slotOf(initial(a.Arch.returnRegister())); !saved && !a.bounded && in.condition == 0 {
+	if _, saved := s.slotOf(initial(a.Arch.returnRegister())); !saved && !a.bounded && in.condition == 0 && !a.calleeOf(in).straight {
 		a.unsound = true
 	}
 	if a.Arch != I386 || !a.calleeOf(in).blind {

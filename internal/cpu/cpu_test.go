@@ -68,6 +68,8 @@ func TestBareCode(t *testing.T) {
 		{"past an IT block", ARM, false, true, "10b5 2ded028b 0028 1cbf bdec028b 10bd | 0068 bdec028b 10bd", "sp+16 r4@-8 lr@-4"},
 		// push {r4, lr}; blx r0; pop {r4}; pop {r1}; bx r1
 		{"an interworking return", ARM, true, true, "10b5 8047 | 10bc 02bc 0847", "sp+8 r4@-8 lr@-4"},
+		// stp x29, x30, [sp, #-32]!; bl saves; mov x19, x0; blr x0; brk. saves: stp x20, x19, [sp, #16]; ret
+		{"an outlined prologue", ARM64, true, false, "fd7bbea9 04000094 f30300aa 00003fd6 | 000020d4 f44f01a9 c0035fd6", "sp+32 x19@-8 x20@-16 x29@-32 x30@-24"},
 		// pacibsp; stp x29, x30, [sp, #-32]!; blr x0; ldp x29, x30, [sp], #32; retab
 		{"a signed return address", ARM64, true, false, "7f2303d5 fd7bbea9 00003fd6 | fd7bc2a8 ff0f5fd6", "sp+32 x29@-32 x30@-24"},
 	} {

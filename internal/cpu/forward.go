@@ -74,9 +74,12 @@ func (s *search) cross(t *trail) bool {
 	if !s.comesBack(in, callee) {
 		return false
 	}
-	if callee.pops == unknownPops || callee.blind && s.CalleesPop {
+	switch {
+	case callee.straight && in.condition == 0:
+		s.runStraight(&t.state, in)
+	case callee.blind && s.CalleesPop:
 		s.afterCall(&t.state, in, unknownPops)
-	} else {
+	default:
 		s.afterCall(&t.state, in, callee.pops)
 	}
 	t.calls++

@@ -279,10 +279,10 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 			p.at = in.target
 			continue
 		case in.Flow == Calls:
-			if _, saved := p.slotOf(initial(arch.returnRegister())); !saved {
+			callee := a.calleeOf(&in)
+			if _, saved := p.slotOf(initial(arch.returnRegister())); !saved && !callee.straight {
 				return contradicts
 			}
-			callee := a.calleeOf(&in)
 			if blind = blind || callee.blind && arch == I386; fixed {
 				verdict = min(verdict, a.alignmentAt(&in, depth))
 			}
