@@ -35,9 +35,10 @@ func compilers(p program) [][]string {
 	if own := strings.Fields(os.Getenv("CC")); len(own) > 0 {
 		commands = append(commands, own)
 	}
-	switch p.arch {
-	case runtime.GOARCH:
+	if p.arch == runtime.GOARCH {
 		return append(commands, []string{"cc"}, []string{"gcc"}, []string{"clang"})
+	}
+	switch p.arch {
 	case "386":
 		return append(commands, []string{"cc", "-m32"}, []string{"i686-linux-gnu-gcc"})
 	case "arm":

@@ -52,14 +52,14 @@ func Start(options Options) (_ *Recorder, err error) {
 			err = errors.Join(err, r.close())
 		}
 	}()
+	if r.preload = buildPreload(r.program); r.preload.err != nil && r.program.importsHooks {
+		return nil, r.preload.err
+	}
 	if r.output, err = trace.CreateOutput(options.Path, r.program.path); err != nil {
 		return nil, err
 	}
 	if r.writer, err = tracefile.NewWriter(r.output, tracefile.Header{Last: options.Last}); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", options.Path, errors.Unwrap(err))
-	}
-	if r.preload = buildPreload(r.program); r.preload.err != nil && r.program.importsHooks {
-		return nil, r.preload.err
 	}
 	if r.arena, err = newArena(options.Paused); err != nil {
 		return nil, err
