@@ -23,6 +23,8 @@ const (
 	debugBytesPerInputByte = 64
 	// chunkSize is how many questions one core takes at a time.
 	chunkSize = 512
+	// chunksPerRelease is how often the pages of the file that have been read are let go.
+	chunksPerRelease = 16
 )
 
 // Options are GNU's flags.

@@ -51,6 +51,10 @@ func (t *Translator) resolveAll(questions []question) [][]link {
 			b.answers[b.order[first+i]] = r.links[ends[i]:ends[i+1]]
 		}
 		b.links[chunk] = r.links
+		// A sweep over a large batch would otherwise end with the whole file resident.
+		if file := t.image.ELF; chunk%chunksPerRelease == chunksPerRelease-1 && file != nil {
+			file.Forget(0, uint64(len(file.Data)))
+		}
 	})
 	return b.answers
 }

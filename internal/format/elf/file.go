@@ -26,7 +26,7 @@ type File struct {
 	Segments []Segment
 	// Sections is empty if the section table is missing or cut off.
 	Sections []Section
-	// Forget, if set, is told of stretches of Data that will not be read again.
+	// Forget, if set, is told of stretches of Data that need not stay in memory.
 	Forget func(offset, size uint64)
 }
 

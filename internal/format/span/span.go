@@ -23,11 +23,41 @@ func Highest(a, b Span) bool { return a.Owner > b.Owner }
 
 // NewMap takes over spans, none of them empty. Where they overlap, an address goes to the one that wins.
 func NewMap(spans []Span, wins func(a, b Span) bool) Map {
-	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Low, b.Low) })
+	spans = sorted(spans)
 	for i := 1; i < len(spans); i++ {
 		if spans[i].Low < spans[i-1].High {
 			return sweep(spans, wins)
 		}
+	}
+	return spans
+}
+
+// sorted sorts by Low. For a symbol table, dealing by digits is several times quicker than comparing.
+func sorted(spans []Span) []Span {
+	const worthDealing, digitBits = 512, 11
+	if len(spans) < worthDealing {
+		slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Low, b.Low) })
+		return spans
+	}
+	var differing uint64
+	for _, s := range spans {
+		differing |= s.Low ^ spans[0].Low
+	}
+	dealt := make([]Span, len(spans))
+	for shift := 0; differing>>shift != 0; shift += digitBits {
+		var starts [1<<digitBits + 1]int
+		for _, s := range spans {
+			starts[s.Low>>shift%(1<<digitBits)+1]++
+		}
+		for digit := range 1 << digitBits {
+			starts[digit+1] += starts[digit]
+		}
+		for _, s := range spans {
+			next := &starts[s.Low>>shift%(1<<digitBits)]
+			dealt[*next] = s
+			*next++
+		}
+		spans, dealt = dealt, spans
 	}
 	return spans
 }

@@ -28,3 +28,18 @@ func TestEachAddressGoesToTheWinnerOfTheSpansThatHoldIt(t *testing.T) {
 		}
 	}
 }
+
+func TestManySpansAreSorted(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	spans := make([]Span, 3000)
+	for i := range spans {
+		low := random.Uint64() >> (1 + i%60)
+		spans[i] = Span{low, low + 1, low}
+	}
+	flat := NewMap(slices.Clone(spans), Lowest)
+	for _, s := range spans {
+		if got, _ := flat.Find(s.Low); got != s {
+			t.Fatalf("%#x goes to %v", s.Low, got)
+		}
+	}
+}
