@@ -10,9 +10,9 @@ import (
 
 // layers is the table in docs/architecture.md, by the first element of each package's path.
 var layers = [][]string{
-	{"cmd"}, {"cli"}, {""}, {"step", "addr2line", "where"}, {"report"}, {"explain"}, {"unwind"}, {"logs", "trace"},
-	{"snapshot"}, {"module"}, {"symbol", "download"}, {"cpu"}, {"format"},
-	{"cache"}, {"page", "source", "terminal"}, {"parallel"}, {"mapped"}, {"runtime"},
+	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where"}, {"report"}, {"explain"}, {"unwind"}, {"logs", "trace"},
+	{"snapshot"}, {"module"}, {"symbol", "download"}, {"cache"}, {"cpu"}, {"format"},
+	{"page", "source"}, {"terminal"}, {"parallel"}, {"mapped"}, {"runtime"},
 }
 
 func TestImportsPointDown(t *testing.T) {
