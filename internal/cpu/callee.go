@@ -98,7 +98,7 @@ func (c *Code) isStraight(entry place) bool {
 	const longest = 16
 	p := path{at: entry}
 	var in Instruction
-	for i := 0; i < longest && c.fetch(&p, &in) && in.condition == 0 && !in.Writes(c.Arch.LR); i++ {
+	for i := 0; i < longest && c.fetch(&p, &in) && in.condition == 0 && !in.Writes(c.Arch.LR) && !in.Writes(c.Arch.SP); i++ {
 		if in.Flow != Next {
 			return in.Flow == Returns && in.count == 1 && in.effects[0].base == c.Arch.LR
 		}
