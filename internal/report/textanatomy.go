@@ -72,6 +72,9 @@ func (t *textWriter) anatomy(thread *Thread) {
 func (t *textWriter) drawFrame(r row, widths slotWidths, innermost bool) {
 	const margin = 11
 	frame := r.frame
+	if repeats := r.repeats(); repeats != "" {
+		t.line(strings.Repeat(" ", margin), t.Paint(terminal.Caution, "... "+repeats))
+	}
 	title := t.Paint(terminal.Function, cmp.Or(explain.ShortName(frame.Function), "??"))
 	if frame.Trampoline {
 		title = t.Paint(terminal.Caution, "<what the kernel saved for a signal handler>")
