@@ -120,7 +120,8 @@ func (r *reader) readThreads() {
 	if e := r.file.Exception; e != nil {
 		first := minidump.Thread{ID: e.Thread}
 		if i := slices.IndexFunc(threads, func(t minidump.Thread) bool { return t.ID == e.Thread }); i >= 0 {
-			first, threads = threads[i], slices.Delete(threads, i, i+1)
+			first = threads[i]
+			threads = slices.Delete(threads, i, i+1)
 		}
 		// The list shows the thread where it waited for the dump, deep in its handler.
 		if atFault := (minidump.Thread{ID: e.Thread, Name: first.Name, TEB: first.TEB, Context: e.Context}); r.decode(atFault) != nil {

@@ -55,6 +55,14 @@ BT_PRIVATE LONG WINAPI bt_filter(EXCEPTION_POINTERS *exception)
     return verdict;
 }
 
+/* On x64, Wine runs out of stack itself as it looks for an overflow's handler, and calls no filter. */
+BT_PRIVATE LONG WINAPI bt_watch_overflow(EXCEPTION_POINTERS *exception)
+{
+    if (exception->ExceptionRecord->ExceptionCode == (DWORD)EXCEPTION_STACK_OVERFLOW)
+        bt_handle(exception->ExceptionRecord, exception->ContextRecord);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
 BT_PRIVATE BT_NOINLINE void __cdecl bt_on_abort(int number)
 {
     EXCEPTION_RECORD record;
@@ -106,6 +114,8 @@ BT_PUBLIC int backtrail_install(const char *dump_dir)
     if (InterlockedExchange(&bt_chain.installed, 1) == 0) {
         bt_chain.filter = SetUnhandledExceptionFilter(bt_filter);
         bt_chain.on_abort = signal(SIGABRT, bt_on_abort);
+        if (BT_WORD == 8 && GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") != NULL)
+            AddVectoredExceptionHandler(0, bt_watch_overflow);
     }
     return bt_set_dump_folder(dump_dir);
 }
