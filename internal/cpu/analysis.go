@@ -8,6 +8,7 @@ const (
 	// maxUnboundedSize is how far a function is followed when nothing says where it ends.
 	maxUnboundedSize = 256 << 10
 	maxAnalysisSteps = 8 << 20
+	maxSwitches      = 512
 	maxCachedBlocks  = 6000
 )
 
@@ -203,7 +204,9 @@ func (a *analysis) passCall(p *path, in *Instruction) {
 
 func (a *analysis) noteSwitch(address uint64, s *state) {
 	a.switches = slices.DeleteFunc(a.switches, func(e entry) bool { return e.address == address })
-	a.switches = append(a.switches, entry{address, new(*s)})
+	if len(a.switches) < maxSwitches {
+		a.switches = append(a.switches, entry{address, new(*s)})
+	}
 }
 
 // merge brings a state to the start of a block, from just after a call if that is not zero.
@@ -250,7 +253,7 @@ func (a *analysis) stateAt(address uint64) (*state, Instruction) {
 		return nil, in
 	}
 	p := path{state: *a.blocks[head], at: place{head, a.start.thumb}}
-	for p.at.address <= address && a.fetch(&p, &in) {
+	for ; p.at.address <= address && a.fetch(&p, &in); a.steps++ {
 		if in.Address == address {
 			// A call that was made met its condition.
 			if p.shadow != nil && in.condition == p.when && in.Flow == Calls {

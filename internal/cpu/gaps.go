@@ -263,11 +263,12 @@ func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 			if arch.LR == None {
 				depth -= in.effects[1].offset
 			}
-			if blind && depth < 0 && depth >= -maxHiddenPops {
+			switch {
+			case blind && depth < 0 && depth >= -maxHiddenPops:
 				return min(verdict, unusual)
-			} else if fixed && depth != 0 || arch.LR != None && out.registers[arch.PC] != initial(arch.LR) {
+			case fixed && depth != 0, arch.LR != None && out.registers[arch.PC] != initial(arch.LR):
 				return contradicts
-			} else if returnsCount && fixed {
+			case returnsCount && fixed:
 				return proven
 			}
 			return verdict

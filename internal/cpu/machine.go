@@ -204,7 +204,7 @@ func (m *machine) store(s *state, address, v value) {
 	case v.offset != 0, m.fromEntry && !m.Arch.Preserved.Has(r) && r != m.Arch.returnRegister():
 		return
 	}
-	s.slots = append(s.slots[:len(s.slots):len(s.slots)], slot{address, v})
+	s.slots = append(slices.Clip(s.slots), slot{address, v})
 }
 
 // afterCall forgets what a callee may change.

@@ -146,7 +146,7 @@ func (x *x86) describeMove() bool {
 		x.clobber(x.register(x.inOpcode()))
 	case op == 0x89 && whole && x.mode == 3:
 		x.assign(x.register(x.rm), x.register(x.reg), 0)
-		x.padding = x.rm == x.reg && x.rm == si
+		x.padding = x.rm == si && x.reg == si
 	case op == 0x89 && whole:
 		x.access(store, x.register(x.reg), size)
 	case op == 0x8b && whole:

@@ -26,9 +26,9 @@ func clang(tc testbed.Toolchain, flags ...string) testbed.Toolchain {
 	return tc
 }
 
-func expect(t *testing.T, what string, score oracle.Score, mostMissing, mostWrong int) {
+func expect(t *testing.T, what string, score oracle.Score, mostMissing int) {
 	t.Helper()
-	if score.Total() < 50 || score.Missing > mostMissing || score.Wrong > mostWrong {
+	if score.Total() < 50 || score.Missing > mostMissing || score.Wrong > 0 {
 		t.Errorf("%s: %v\n%s", what, score, strings.Join(score.Faults[:min(len(score.Faults), 20)], "\n"))
 	}
 }
@@ -59,12 +59,12 @@ func TestEveryKindOfFrame(t *testing.T) {
 		for _, level := range []string{"-O0", "-O2", "-Os"} {
 			t.Run(c.Name+level, func(t *testing.T) {
 				s := oracle.Open(t, c.Toolchain, c.Build(t, frames, "-g1", level))
-				expect(t, "with symbols", s.AtCalls(s.Named), 0, 0)
+				expect(t, "with symbols", s.AtCalls(s.Named), 0)
 				// Nothing shows whose a cold part is if only a switch's table leads there.
-				expect(t, "stripped", s.AtCalls(s.Stripped), 1, 0)
+				expect(t, "stripped", s.AtCalls(s.Stripped), 1)
 				if c.exact {
-					expect(t, "everywhere, with symbols", s.Everywhere(s.Named, 1), 0, 0)
-					expect(t, "everywhere, stripped", s.Everywhere(s.Stripped, 1), 4, 0)
+					expect(t, "everywhere, with symbols", s.Everywhere(s.Named, 1), 0)
+					expect(t, "everywhere, stripped", s.Everywhere(s.Stripped, 1), 4)
 				}
 			})
 		}
@@ -90,7 +90,7 @@ func TestARMTables(t *testing.T) {
 		for _, level := range []string{"-O0", "-O2"} {
 			t.Run(tc.Name+level, func(t *testing.T) {
 				s := oracle.Open(t, tc, tc.Build(t, frames, "-g1", "-funwind-tables", level))
-				expect(t, "at calls", s.OfTables(t), 0, 0)
+				expect(t, "at calls", s.OfTables(t), 0)
 			})
 		}
 	}

@@ -172,32 +172,36 @@ func noOffsets(cpu.Register) (int64, bool) { return 0, false }
 func (s *Subject) unwind(r *rule.Rule, offsetOf func(cpu.Register) (int64, bool)) (c caller) {
 	const cfa = 0x70000000
 	arch := s.Named.Arch
-	register := func(r rule.Register) (uint64, bool) {
+	register := func(r rule.Register) uint64 {
 		if offset, ok := offsetOf(r); ok {
-			return uint64(cfa - offset), true
+			return uint64(cfa - offset)
 		}
-		return uint64(r+1) << 24, true
+		return uint64(r+1) << 24
 	}
-	memory := func(address uint64, _ int) (uint64, bool) { return uint64(uint32(address*0x9e3779b1) >> 1), true }
-	context := &dwarfexpr.Context{PointerSize: arch.PointerSize, Register: register, Memory: memory}
+	memory := func(address uint64) uint64 { return uint64(uint32(address*0x9e3779b1) >> 1) }
+	context := &dwarfexpr.Context{
+		PointerSize: arch.PointerSize,
+		Register:    func(r rule.Register) (uint64, bool) { return register(r), true },
+		Memory:      func(address uint64, _ int) (uint64, bool) { return memory(address), true },
+	}
 	if r.CFA.Expression != nil {
 		c.cfa, _ = dwarfexpr.Value(r.CFA.Expression, context)
 	} else {
-		c.cfa, _ = register(r.CFA.Register)
+		c.cfa = register(r.CFA.Register)
 		c.cfa += uint64(r.CFA.Offset)
 	}
 	restore := func(number rule.Register) (v uint64) {
 		saved, listed := r.Find(number)
 		switch {
 		case !listed || saved.How == rule.Unchanged:
-			v, _ = register(number)
+			v = register(number)
 		case saved.How == rule.AtOffset:
-			v, _ = memory(c.cfa+uint64(saved.Offset), 0)
+			v = memory(c.cfa + uint64(saved.Offset))
 		case saved.How == rule.InRegister:
-			v, _ = register(saved.From)
+			v = register(saved.From)
 		case saved.How == rule.AtExpression:
 			v, _ = dwarfexpr.Value(saved.Expression, context, c.cfa)
-			v, _ = memory(v, 0)
+			v = memory(v)
 		}
 		return v
 	}
