@@ -65,12 +65,14 @@ func Instances(table *symbol.Table, name string) []symbol.Instance {
 		}
 		return found
 	}
-	return table.Instances(LastWord(name), func(function string) bool { return isNamed(function, name) })
+	return table.Instances(LastWord(name), func(function string) bool {
+		return function == name || !strings.HasSuffix(function, symbol.PLTSuffix) && isNamed(function, name)
+	})
 }
 
 // LastWord returns a part of a name that stands unchanged in the mangled one.
 func LastWord(name string) string {
-	plain := withoutGroups(withoutGroups(name, '<', '>'), '(', ')')
+	plain := withoutGroups(withoutGroups(strings.TrimSuffix(name, symbol.PLTSuffix), '<', '>'), '(', ')')
 	words := strings.FieldsFunc(strings.TrimSuffix(plain, "const"), func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	if len(words) == 0 || strings.Contains(name, "operator") {
 		return ""

@@ -2,6 +2,7 @@
 package where
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,6 +28,9 @@ type Place struct {
 // Find answers a question: an address, a function with or without +OFFSET, or FILE:LINE.
 func Find(image *module.Image, question string) ([]Place, error) {
 	question = strings.TrimPrefix(strings.TrimSpace(question), "*")
+	if question == "" {
+		return nil, errors.New("the question is empty; give an address, a function or FILE:LINE")
+	}
 	if file, line, ok := cutLine(question); ok {
 		return findLine(image, file, line)
 	}
