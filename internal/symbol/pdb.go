@@ -81,7 +81,7 @@ func (p *pdbSource) All() iter.Seq[Symbol] {
 
 // Scope implements Variables.
 func (p *pdbSource) Scope(address uint64, detail Detail) *Scope {
-	found := p.file.Scope(address)
+	found := p.file.Scope(address, detail >= WholeFrame)
 	if found == nil {
 		return nil
 	}
@@ -89,9 +89,7 @@ func (p *pdbSource) Scope(address uint64, detail Detail) *Scope {
 	for _, variables := range found.Frames {
 		scope.Frames = append(scope.Frames, p.variables(variables, detail))
 	}
-	if detail >= WholeFrame {
-		scope.Others = p.variables(found.Others, detail)
-	}
+	scope.Others = p.variables(found.Others, detail)
 	return scope
 }
 

@@ -44,7 +44,7 @@ func (w *Walker) Walk(thread *snapshot.Thread) Stack {
 	doubtful := false
 	w.follow(&stack, func(frame *Frame) (Frame, []Frame, End) {
 		caller, end := w.callerOf(frame)
-		doubtful = doubtful || end == "" && (frame.site.method == "" || w.isSuspect(caller.site, frame.site))
+		doubtful = doubtful || end == "" && (frame.site.method == "" && !w.isStartUp(frame) || w.isSuspect(caller.site, frame.site))
 		return caller, nil, end
 	})
 	if doubtful || stack.End != Complete && stack.End != Limit {

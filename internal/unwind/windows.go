@@ -96,6 +96,11 @@ func callsImport(at *site) bool {
 	})
 }
 
+// isStartUp reports whether a frame is one of the system's that start a thread, with nothing above it to recover.
+func (w *Walker) isStartUp(frame *Frame) bool {
+	return frame.PC.IsReturn() && systemLibrary(frame.site) != "" && w.isOutermost(frame.SP)
+}
+
 // isThreadThunk reports whether a frame must be that of kernel32's call to a thread's own function.
 func (w *Walker) isThreadThunk(at *site, sp uint64) bool {
 	return at.pc.IsReturn() && systemLibrary(at) == "kernel32.dll" && w.isOutermost(sp)

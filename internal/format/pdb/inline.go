@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/span"
@@ -43,8 +44,16 @@ type site struct {
 	parent int
 	// record is the offset of its symbol among the procedure's.
 	record uint32
-	name   string
+	id     uint32
 	rows   rows
+	name   atomic.Pointer[string]
+}
+
+func (s *site) nameIn(m *module) string {
+	if s.name.Load() == nil {
+		s.name.Store(new(m.inlineeName(s.id)))
+	}
+	return *s.name.Load()
 }
 
 func readInlinees(subsections []cursor.Cursor) map[uint32]row {
@@ -80,7 +89,7 @@ func (p *procedure) readInlineTree() *inlineTree {
 			first := len(all)
 			all = p.appendAnnotations(all, body, m.inlinees()[id])
 			spans = appendSpans(spans, all[first:], uint64(len(sites)))
-			sites = append(sites, site{parent, record, m.inlineeName(id), all[first:]})
+			sites = append(sites, site{parent: parent, record: record, id: id, rows: all[first:]})
 			parent = len(sites) - 1
 		case symInlineSiteEnd:
 			if parent >= 0 {

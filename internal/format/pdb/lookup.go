@@ -1,6 +1,7 @@
 package pdb
 
 import (
+	"cmp"
 	stdpe "debug/pe"
 	"iter"
 	"strings"
@@ -37,17 +38,17 @@ func (f *File) yieldFrames(address uint32, yield func(Frame) bool) {
 	}
 	var outer Frame
 	if p := m.procedureAt(address); p != nil {
-		p.load()
-		for i := p.inlined.siteAt(address); i >= 0; i = p.inlined.sites[i].parent {
-			frame := Frame{Function: p.inlined.sites[i].name}
-			if r, ok := p.inlined.sites[i].rows.at(address); ok {
+		tree := p.inlined()
+		for i := tree.siteAt(address); i >= 0; i = tree.sites[i].parent {
+			frame := Frame{Function: tree.sites[i].nameIn(m)}
+			if r, ok := tree.sites[i].rows.at(address); ok {
 				m.place(&frame, r)
 			}
 			if !yield(frame) {
 				return
 			}
 		}
-		outer.Function, outer.Linkage = p.name, p.linkage
+		outer.Function, outer.Linkage = p.names()
 	}
 	if r, ok := m.rowAt(address); ok {
 		m.place(&outer, r)
@@ -61,12 +62,14 @@ func (m *module) place(frame *Frame, r row) {
 	frame.File, frame.Line, frame.Column = m.fileName(r.file), int(r.line), int(r.column)
 }
 
-func (p *procedure) load() *procedure {
-	p.once.Do(func() {
-		p.name, p.linkage = p.readNames()
-		p.inlined = p.readInlineTree()
-	})
-	return p
+func (p *procedure) inlined() *inlineTree {
+	p.treeOnce.Do(func() { p.tree = p.readInlineTree() })
+	return p.tree
+}
+
+func (p *procedure) names() (name, linkage string) {
+	p.namesOnce.Do(func() { p.name, p.linkage = p.readNames() })
+	return p.name, p.linkage
 }
 
 func (p *procedure) readNames() (name, linkage string) {
@@ -105,14 +108,8 @@ func (f *File) ProcedureAt(address uint64) (Symbol, bool) {
 		return Symbol{}, false
 	}
 	start, size := f.around(address, p.start, p.size)
-	return Symbol{Name: p.symbolName(), Address: start, Size: size}, true
-}
-
-func (p *procedure) symbolName() string {
-	if p.load().linkage != "" {
-		return p.linkage
-	}
-	return p.name
+	name, linkage := p.names()
+	return Symbol{Name: cmp.Or(linkage, name), Address: start, Size: size}, true
 }
 
 // Procedures yields every function, under its name in the source, without parameter types.

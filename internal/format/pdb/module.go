@@ -76,9 +76,10 @@ type procedure struct {
 	// record is the offset of its symbol, and owner that of the function's.
 	record, owner uint32
 
-	once          sync.Once
-	name, linkage string
-	inlined       *inlineTree
+	// These are read on first use.
+	namesOnce, treeOnce sync.Once
+	name, linkage       string
+	tree                *inlineTree
 }
 
 func (f *File) readModules(c cursor.Cursor) []*module {

@@ -99,7 +99,7 @@ func TestNamesAndIdentity(t *testing.T) {
 func TestTypes(t *testing.T) {
 	_, data := build(t, targets[0])
 	file := parse(t, data)
-	frames := file.Scope(procedureNamed(t, file, "start").Address).Frames
+	frames := file.Scope(procedureNamed(t, file, "start").Address, false).Frames
 	pointer := frames[len(frames)-1][0]
 	shape := file.Type(file.Type(pointer.Type).Element)
 	got := []string{fmt.Sprintf("%s %s, %d bytes", file.TypeName(pointer.Type), pointer.Name, shape.Size)}
@@ -203,7 +203,7 @@ func readEverything(file *File) {
 			file.PublicAt(address)
 			file.Rule(address)
 			file.ExactRule(address)
-			file.Scope(address)
+			file.Scope(address, true)
 		}
 	}
 	for index := firstRecord; index < firstRecord+64; index++ {

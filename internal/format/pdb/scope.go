@@ -53,6 +53,7 @@ type scopeReader struct {
 	*File
 	procedure *procedure
 	address   uint32
+	others    bool
 	info      frameInfo
 	// frames leads from the offset of a covering site's symbol to its place in Scope.Frames.
 	frames map[uint32]int
@@ -62,17 +63,18 @@ type scopeReader struct {
 	scope      Scope
 }
 
-// Scope returns the variables at an address, or nil.
-func (f *File) Scope(address uint64) *Scope {
+// Scope returns the variables at an address, or nil. Scope.Others is filled only if it is asked for.
+func (f *File) Scope(address uint64, others bool) *Scope {
 	original := f.originalOf(address)
 	p := f.procedureAt(original)
 	if p == nil {
 		return nil
 	}
-	h := p.load().header()
-	r := scopeReader{File: f, procedure: p, address: original, info: p.frameInfo(), frames: map[uint32]int{}}
-	for i := p.inlined.siteAt(original); i >= 0; i = p.inlined.sites[i].parent {
-		r.frames[p.inlined.sites[i].record] = len(r.frames)
+	h := p.header()
+	r := scopeReader{File: f, procedure: p, address: original, others: others, info: p.frameInfo(), frames: map[uint32]int{}}
+	tree := p.inlined()
+	for i := tree.siteAt(original); i >= 0; i = tree.sites[i].parent {
+		r.frames[tree.sites[i].record] = len(r.frames)
 	}
 	r.scope = Scope{Frames: make([][]Variable, len(r.frames)+1), Entry: f.imageAddress(h.start)}
 	if body := p.bodyStart(h); body != 0 {
@@ -146,13 +148,22 @@ func (r *scopeReader) read(c cursor.Cursor) {
 			if len(r.open) > 1 {
 				r.closeBlock()
 			}
-		case symLocal:
-			r.readLocal(body, &c)
-		case symRegisterRelative, symFrameRelative, symRegister:
-			r.readPlain(kind, body)
-		case symLocalData, symConstant:
-			r.readStatic(kind, body)
+		default:
+			if top.frame >= 0 || r.others {
+				r.readVariable(kind, body, &c)
+			}
 		}
+	}
+}
+
+func (r *scopeReader) readVariable(kind uint16, body cursor.Cursor, rest *cursor.Cursor) {
+	switch kind {
+	case symLocal:
+		r.readLocal(body, rest)
+	case symRegisterRelative, symFrameRelative, symRegister:
+		r.readPlain(kind, body)
+	case symLocalData, symConstant:
+		r.readStatic(kind, body)
 	}
 }
 
