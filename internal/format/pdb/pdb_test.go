@@ -35,14 +35,15 @@ func parse(t *testing.T, data []byte) *File {
 	return file
 }
 
-func procedureNamed(t *testing.T, file *File, name string) Symbol {
+// startOf returns the procedure named start.
+func startOf(t *testing.T, file *File) Symbol {
 	t.Helper()
 	for s := range file.Procedures() {
-		if s.Name == name {
+		if s.Name == "start" {
 			return s
 		}
 	}
-	t.Fatalf("there is no %s", name)
+	t.Fatal("there is no start")
 	return Symbol{}
 }
 
@@ -89,7 +90,7 @@ func TestNamesAndIdentity(t *testing.T) {
 		if diff := cmp.Diff(want, names); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", target, diff)
 		}
-		start := procedureNamed(t, file, "start")
+		start := startOf(t, file)
 		if public, _ := file.PublicAt(start.Address + 1); public.Name != "start" || public.Address != start.Address {
 			t.Errorf("%s: the public in start is %+v", target, public)
 		}
@@ -99,7 +100,7 @@ func TestNamesAndIdentity(t *testing.T) {
 func TestTypes(t *testing.T) {
 	_, data := build(t, targets[0])
 	file := parse(t, data)
-	frames := file.Scope(procedureNamed(t, file, "start").Address, false).Frames
+	frames := file.Scope(startOf(t, file).Address, false).Frames
 	pointer := frames[len(frames)-1][0]
 	shape := file.Type(file.Type(pointer.Type).Element)
 	got := []string{fmt.Sprintf("%s %s, %d bytes", file.TypeName(pointer.Type), pointer.Name, shape.Size)}
@@ -119,7 +120,7 @@ func TestTypes(t *testing.T) {
 func TestRearrangedCode(t *testing.T) {
 	_, data := build(t, targets[0])
 	plain, moved := parse(t, data), parse(t, data)
-	start := uint32(procedureNamed(t, plain, "start").Address)
+	start := uint32(startOf(t, plain).Address)
 	table := func(words ...uint32) omap {
 		data, _ := binary.Append(nil, binary.LittleEndian, words)
 		return data
@@ -132,7 +133,7 @@ func TestRearrangedCode(t *testing.T) {
 			t.Errorf("%#x (-want +got):\n%s", address, diff)
 		}
 	}
-	if low, high, _ := moved.Extent(0x8003); low != 0x8000 || high != 0x8008 || procedureNamed(t, moved, "start").Address != 0x9000 {
+	if low, high, _ := moved.Extent(0x8003); low != 0x8000 || high != 0x8008 || startOf(t, moved).Address != 0x9000 {
 		t.Errorf("the second part is %#x to %#x", low, high)
 	}
 }

@@ -17,7 +17,10 @@ func (u *Unwind) ExactRule(address uint64) (rule.Rule, bool) {
 	c := cursor.New(u.file.Bytes(uint32(address)), cursor.Little)
 	rest := frame{base: rsp}
 	rest.release(&c)
-	for len(rest.pushed) < len(registers) && rest.popNext(&c) {
+	for range registers {
+		if !rest.popNext(&c) {
+			break
+		}
 	}
 	if u.leaves(&c, entry, uint32(address)) {
 		return rest.rule(), true

@@ -118,7 +118,7 @@ func FuzzParse(f *testing.F) {
 		file.DebugLink()
 		table := file.Unwind()
 		for _, s := range slices.Concat(file.Symbols(), file.Exports()) {
-			PlainName(string(s.Name))
+			_ = PlainName(string(s.Name))
 			if FunctionSize(file.Bytes(s.Address), file.PointerSize); table != nil {
 				table.ExactRule(uint64(s.Address))
 				table.Extent(uint64(s.Address))
