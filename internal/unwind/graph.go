@@ -92,16 +92,22 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 		if known, ok := w.functions[address]; ok {
 			return target{address, known}
 		}
-		f := w.functionAt(address, thumb)
 		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
-		// A function that only jumps to another is no veneer: it is a frame, if a fleeting one.
-		isFunction := f != nil && f.entry() == address && stub.Kind == cpu.Direct && (w.arch != cpu.ARM || stub.Address == f.Start)
-		if !isStub || isFunction {
-			return target{address, f}
+		if !isStub || isJumpingFunction(m.Image(), address-m.Bias, stub) {
+			return target{address, w.functionAt(address, thumb)}
 		}
 		call = stub
 	}
 	return target{}
+}
+
+// isJumpingFunction tells a function that only jumps to another, which is a frame if a fleeting one, from a veneer.
+func isJumpingFunction(image *module.Image, address uint64, jump cpu.Call) bool {
+	if jump.Kind != cpu.Direct || image.Arch == cpu.ARM && jump.Address != address {
+		return false
+	}
+	start, _, ok := image.Extent(address)
+	return ok && start == address
 }
 
 func (w *Walker) familyOf(f *function) *family {

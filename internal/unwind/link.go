@@ -66,14 +66,17 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 // isSuspect reports whether a step is a direct call that leads elsewhere. Unlike
 // linkOf, it never scans a whole module, so it suits a stack that is most likely whole.
 func (w *Walker) isSuspect(caller, callee *site) bool {
-	if !caller.pc.IsReturn() || len(caller.calls) != 1 || caller.calls[0].Kind != cpu.Direct || caller.module == nil {
-		return false
-	}
-	if caller.module == callee.module && caller.calls[0].Target == callee.start {
+	if !caller.pc.IsReturn() || len(caller.calls) != 1 || caller.calls[0].Kind != cpu.Direct || caller.module == nil || !mayHaveJumped(caller, callee) {
 		return false
 	}
 	to := w.targetsOf(caller)[0].function
 	return to != nil && to != w.functionOf(callee) && !w.familyOf(to).open && w.linkOf(caller, callee) == broken
+}
+
+// mayHaveJumped reports whether a call names something other than its callee's
+// function, where a table or a symbol says which that is.
+func mayHaveJumped(caller, callee *site) bool {
+	return callee.start != 0 && (caller.module != callee.module || caller.calls[0].Target != callee.start)
 }
 
 // isRefuted reports whether a broken link is past excuse. Hand-written code falls

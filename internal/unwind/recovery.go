@@ -1,8 +1,6 @@
 package unwind
 
 import (
-	"cmp"
-
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -131,34 +129,37 @@ func (r *recovery) newGoal(frame *Frame, floor uint64) *goal {
 
 // cross returns the frames on the far side of a gap. The head, and the damage, may be nil.
 func (r *recovery) cross(g *goal, damage *Damage, h *head) (Frame, []Frame, End) {
+	between, lost := g.fillGap(h)
 	if damage != nil {
-		damage.Limit = r.stackTop(g.floor)
+		r.bound(damage, h, between)
 	}
-	if h == nil {
-		if g.damaged {
-			return Frame{}, nil, Damaged
-		}
-		return Frame{}, nil, cmp.Or(map[bool]End{true: Unreadable}[len(r.snapshot.Memory.View(g.floor)) == 0], NoUnwindInfo)
+	switch {
+	case h != nil:
+	case g.damaged:
+		return Frame{}, between, Damaged
+	case len(r.snapshot.Memory.View(g.floor)) == 0:
+		return Frame{}, nil, Unreadable
+	default:
+		return Frame{}, nil, NoUnwindInfo
 	}
 	r.past = true
 	caller := r.bareFrame(h.position, Recovered)
 	if _, mended := r.mended[h.slot]; mended {
 		caller.FoundBy = Inferred
 	}
-	between, lost := g.inferredFrames(h)
-	if len(between) > 0 {
-		between[0].LostBytes = lost
-	} else {
-		caller.LostBytes = lost
-	}
-	if damage != nil {
-		// Each inferred frame but the outermost has lost its return address.
-		if last := len(between) - 2; last >= 0 && r.arch.LR == cpu.None {
-			damage.End = max(damage.End, between[last].State.CFA)
-		}
-		if h.slot >= damage.End {
-			damage.Limit = h.slot
-		}
-	}
+	caller.LostBytes = lost
 	return caller, between, ""
+}
+
+// bound sets how far the damage surely reaches, and how far it may.
+func (r *recovery) bound(damage *Damage, h *head, inferred []Frame) {
+	for _, frame := range inferred {
+		// Its return address, which on x86 is just below its CFA, would otherwise have been the head.
+		if r.arch.LR == cpu.None && h != nil && frame.State.CFA < h.sp {
+			damage.End = max(damage.End, frame.State.CFA)
+		}
+	}
+	if damage.Limit = r.stackTop(damage.Start); h != nil && h.slot >= damage.End {
+		damage.Limit = h.slot
+	}
 }

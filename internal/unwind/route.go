@@ -1,10 +1,6 @@
 package unwind
 
-import (
-	"slices"
-
-	"github.com/backtrail/backtrail/internal/cpu"
-)
+import "slices"
 
 // mostExpanded bounds the functions whose calls are followed for one gap.
 const mostExpanded = 100
@@ -161,50 +157,4 @@ func sameFrames(a, b *route) bool {
 		}
 	}
 	return true
-}
-
-// inferredFrames returns the frames, innermost first, that must lie between a
-// head and the goal, and how much of the stack they leave unexplained.
-func (g *goal) inferredFrames(h *head) (frames []Frame, lost uint64) {
-	if way := h.route; way.isProof() {
-		for cfa := h.sp; way.function != nil; cfa, way = way.sp, way.rest {
-			frame := g.bareFrame(way.position, Inferred)
-			if !way.sameSite {
-				frame = g.entryFrame(way.function, Inferred)
-				frame.SP, frame.State = way.sp, &State{}
-			}
-			frame.State.CFA = cfa
-			frames = append(frames, frame)
-		}
-		slices.Reverse(frames)
-		return frames, 0
-	}
-	lost = h.sp - min(h.sp, g.floor)
-	callee, size := g.soleCallee(h.site)
-	// On AArch64 each callee keeps the return address in a different place, so those of earlier calls survive.
-	if callee == nil || h.disputed || g.arch == cpu.ARM64 || !g.damaged || g.cfa == 0 || size >= lost {
-		return nil, lost
-	}
-	frame := g.entryFrame(callee, Inferred)
-	frame.State = &State{CFA: h.sp}
-	return []Frame{frame}, lost - size
-}
-
-// soleCallee returns the function that a call must still be in, if it can be in
-// no other, and the least that its frame can be when it makes a call itself.
-func (w *Walker) soleCallee(at *site) (callee *function, size uint64) {
-	targets := w.targetsOf(at)
-	if callee = targets[0].function; callee == nil || len(targets) > 1 {
-		return nil, 0
-	}
-	kin := w.familyOf(callee)
-	if kin.open || slices.ContainsFunc(kin.members, func(f *function) bool { return f != callee && !f.Part }) {
-		return nil, 0
-	}
-	for inner := range w.callSites(callee) {
-		if own, ok := w.frameSize(inner); ok && (size == 0 || own < size) {
-			size = own
-		}
-	}
-	return callee, size
 }

@@ -24,7 +24,7 @@ type site struct {
 	// method is where the rule comes from, or empty if there is no rule.
 	method Method
 	rule   rule.Rule
-	// start is the image's address of the function, where a table gives it.
+	// start is the image's address of the function, where a table or a symbol gives it.
 	start uint64
 	// root marks the outermost function of a thread.
 	root       bool
@@ -84,9 +84,11 @@ func (w *Walker) describeFromImage(at *site) {
 	var ok bool
 	if at.rule, ok = tableRule(image, pc); ok && !at.rule.Search {
 		at.method = CFI
-		at.start, _, _ = image.Extent(pc.Lookup())
 	} else if at.rule, ok = image.RuleFromCode(pc, at.thumb); ok {
 		at.method = Prologue
+	}
+	if start, _, ok := image.Extent(pc.Lookup()); ok {
+		at.start = start
 	}
 	w.describeGo(at)
 	if w.snapshot.Windows {

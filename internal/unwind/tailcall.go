@@ -13,8 +13,7 @@ const mostTailSteps = 256
 // tailCalls returns the frames, innermost first, of the functions that a call
 // must have passed through to reach a site, though they left nothing on the stack.
 func (w *Walker) tailCalls(caller, callee *site) []Frame {
-	if len(caller.calls) == 0 || caller.module == nil || callee.module == nil || caller.calls[0].Kind == cpu.Indirect ||
-		caller.module == callee.module && caller.calls[0].Target == callee.start {
+	if len(caller.calls) == 0 || caller.module == nil || caller.calls[0].Kind == cpu.Indirect || !mayHaveJumped(caller, callee) {
 		return nil
 	}
 	key := linkKey{caller, callee}

@@ -57,20 +57,11 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 // the functions that ran there before it. The head, which may be nil, tells them apart.
 func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	var best position
-	bestFit, tied := impossible, false
+	bestScore, tied := 0, false
 	for _, at := range r.lastCalls(frame, frame.SP) {
-		if !r.restoredFrom(frame, at) {
-			continue
-		}
-		fit := open
-		if h != nil {
-			g := r.newGoal(&Frame{site: at.site}, frame.SP)
-			g.cfa, g.damaged = frame.SP, true
-			fit = g.routeFrom(h.position).fit
-		}
-		if fit > bestFit {
-			best, bestFit, tied = at, fit, false
-		} else if fit == exact && r.functionOf(at.site) != r.functionOf(best.site) {
+		if score := r.scoreVictim(frame, at, h); score > bestScore {
+			best, bestScore, tied = at, score, false
+		} else if score > 0 && score == bestScore && r.functionOf(at.site) != r.functionOf(best.site) {
 			tied = true
 		}
 	}
@@ -87,6 +78,27 @@ func (r *recovery) findVictim(frame *Frame, h *head) (Frame, bool) {
 	victim := r.entryFrame(callee, Inferred)
 	victim.State = &State{CFA: frame.SP}
 	return victim, true
+}
+
+// scoreVictim grades a last call as that of the function that returned. Zero rules it out.
+func (r *recovery) scoreVictim(frame *Frame, at position, h *head) int {
+	fit := open
+	if h != nil {
+		g := r.newGoal(&Frame{site: at.site}, frame.SP)
+		g.cfa, g.damaged = frame.SP, true
+		fit = g.routeFrom(h.position).fit
+	}
+	if fit == impossible || !r.restoredFrom(frame, at) {
+		return 0
+	}
+	// Most overflows are the work of a library's routine, and little comes after one.
+	call := at.site.calls
+	if len(call) > 0 && at.site.module != nil {
+		if _, imported := at.site.module.Image().Import(call[0].Target); imported {
+			return 2*int(fit) + 1
+		}
+	}
+	return 2 * int(fit)
 }
 
 // restoredFrom reports whether a frame's registers are what the epilogue of another would have left.
