@@ -51,7 +51,7 @@ func peer(b *testing.B, args ...string) job {
 
 // run runs the job once, under the given wrapper.
 func (j job) run(b *testing.B, wrapper ...string) time.Duration {
-	args := append(wrapper, j.args...)
+	args := slices.Concat(wrapper, j.args)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = j.dir
 	cmd.Env = append(append(cmd.Environ(), "BACKTRAIL_CACHE=off", "DEBUGINFOD_URLS=", "_NT_SYMBOL_PATH="), j.env...)

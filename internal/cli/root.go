@@ -42,7 +42,7 @@ func usageError(format string, args ...any) error {
 func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		err := mapped.Guard(func() error { return work(cmd, args) })
-		if _, marked := errors.AsType[exitError](err); err == nil || marked {
+		if err == nil || errors.As(err, new(exitError)) {
 			return err
 		}
 		return exitError{exitFailed, err}

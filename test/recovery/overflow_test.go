@@ -79,6 +79,14 @@ func TestOverflowWithoutDebugInfo(t *testing.T) {
 	}
 }
 
+func TestOnlyCallerIsInferred(t *testing.T) {
+	program := testbed.GCC.Build(t, testbed.Root("test", "frames", "testdata", "overflow.c"), "-g", "-w")
+	r, text := read(t, testbed.GCC, testbed.GCC.Core(t, program))
+	if frames := r.Threads[0].Frames; len(frames) < 2 || frames[1].Function != "main" || frames[1].FoundBy != "inferred" || frames[1].Line != 15 {
+		t.Errorf("want main, whose own return address is gone too:\n%s", text)
+	}
+}
+
 // Each way of damage in subtle.c leaves a value that could pass for a right one.
 func TestPlausibleDamage(t *testing.T) {
 	truth := []string{"victim", "inner", "middle", "outer", "main"}
