@@ -10,13 +10,13 @@ const Release = "0.1.0"
 
 // version returns the release, and what tells one build of it from another.
 func version() string {
-	build := runtime.GOOS + "/" + runtime.GOARCH
+	var commit string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
-				build += ", commit " + setting.Value[:min(12, len(setting.Value))]
+				commit = ", commit " + setting.Value[:min(12, len(setting.Value))]
 			}
 		}
 	}
-	return Release + " (" + build + ")"
+	return Release + " (" + runtime.GOOS + "/" + runtime.GOARCH + commit + ")"
 }

@@ -33,7 +33,7 @@ type sigaction struct {
 // siginfo to inboxPipe. os/signal does not tell who sent a signal.
 var (
 	inboxHandler uintptr
-	inboxPipe    int32
+	inboxPipe    int32 //nolint:unused // The assembly reads it.
 )
 
 // goSignals are those that Go needs for its own faults. When a process sends one, os/signal tells.
