@@ -31,7 +31,7 @@ func attach(ctx context.Context, id int, finder *module.Finder) (*snapshot.Snaps
 	}
 	var p *process
 	var err error
-	for range maxAttempts {
+	for attempt := range maxAttempts {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -42,11 +42,20 @@ func attach(ctx context.Context, id int, finder *module.Finder) (*snapshot.Snaps
 		if err == nil {
 			return p.Snapshot, nil
 		}
-		if !errors.Is(err, errChanged) && !errors.Is(err, errEnded) && !errors.Is(err, unix.ESRCH) && !errors.Is(err, fs.ErrNotExist) {
+		if !mayPass(err, attempt) {
 			break
 		}
 	}
 	return nil, fmt.Errorf("cannot read process %d: %w", pid, explainRefusal(pid, err))
+}
+
+// mayPass reports whether an error can come of a thread that ended, or ran
+// execve, at the wrong moment. The kernel gives some of those as a refusal.
+func mayPass(err error, attempt int) bool {
+	if errors.Is(err, fs.ErrPermission) {
+		return attempt < maxAttempts/2
+	}
+	return errors.Is(err, errChanged) || errors.Is(err, errEnded) || errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist)
 }
 
 // sample stops a process for as short a time as it can.

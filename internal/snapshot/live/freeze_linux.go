@@ -117,12 +117,11 @@ func (f *frozen) look(tid int) (stop event, ended bool) {
 // await waits until each thread has stopped or ended, or plainly cannot.
 func (f *frozen) await(tids []int) {
 	start := time.Now()
-	for pause := 20 * time.Microsecond; len(tids) > 0; pause = min(2*pause, 5*time.Millisecond) {
+	for delay := 20 * time.Microsecond; len(tids) > 0; delay = min(2*delay, 5*time.Millisecond) {
 		waited := time.Since(start)
 		tids = slices.DeleteFunc(tids, func(tid int) bool { return f.settled(tid, waited) })
 		if len(tids) > 0 {
-			duration := unix.NsecToTimespec(int64(pause))
-			_ = unix.Nanosleep(&duration, nil)
+			pause(delay)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -126,9 +127,11 @@ func signalInfo(tid int) (*siginfo, error) {
 // then ends, which makes the kernel let go of every tracee, whatever its state.
 func asTracer(work func() error) error {
 	done := make(chan error)
+	var tracer int
 	go func() {
 		runtime.LockOSThread()
-		if unix.Gettid() != unix.Getpid() {
+		if tid := unix.Gettid(); tid != unix.Getpid() {
+			tracer = tid
 			done <- mapped.Guard(work)
 			return
 		}
@@ -136,5 +139,13 @@ func asTracer(work func() error) error {
 		defer runtime.UnlockOSThread()
 		done <- asTracer(work)
 	}()
-	return <-done
+	err := <-done
+	// Until it has ended, no other thread can attach to those tracees.
+	for tracer != 0 && unix.Tgkill(unix.Getpid(), tracer, 0) == nil {
+		pause(20 * time.Microsecond)
+	}
+	return err
 }
+
+// pause sleeps for less time than Go's timers can.
+func pause(d time.Duration) { _ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) }
