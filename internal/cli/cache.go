@@ -34,8 +34,14 @@ made again. BACKTRAIL_CACHE names its folder, or is "off".`,
 		RunE:    func(*cobra.Command, []string) error { return usageError("say which: cache info, or cache clear") },
 	}
 	cmd.AddCommand(
-		&cobra.Command{Use: "info", Short: "Show where the cache is and what it holds", Args: cobra.NoArgs, RunE: action(showCache)},
-		&cobra.Command{Use: "clear", Short: "Remove everything that backtrail put in the cache", Args: cobra.NoArgs, RunE: action(clearCache)},
+		&cobra.Command{
+			Use: "info", Short: "Show where the cache is and what it holds", Example: "  backtrail cache info",
+			Args: cobra.NoArgs, RunE: action(showCache),
+		},
+		&cobra.Command{
+			Use: "clear", Short: "Remove everything that backtrail put in the cache", Example: "  backtrail cache clear",
+			Args: cobra.NoArgs, RunE: action(clearCache),
+		},
 		&cobra.Command{Use: "build DEBUG-FILE DWZ-FILE...", Short: "Write indexes now; DWZ-FILE may be empty", Hidden: true, RunE: action(buildIndexes)},
 	)
 	return cmd
