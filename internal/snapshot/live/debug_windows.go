@@ -75,7 +75,7 @@ func (x *exception) parameters() []uint64 { return x.values[:min(x.count, uint32
 func (x *exception) isBreakpoint() bool   { return x.code == breakpoint || x.code == wow64Breakpoint }
 
 // stepper is not used on Windows.
-type stepper any
+type stepper any //nolint:unused // Command has the field on every system.
 
 func checkHost() error {
 	if runtime.GOARCH != "amd64" {

@@ -44,7 +44,7 @@ type Command struct {
 	// Notice, if set, is given a sentence about each process that cannot be watched.
 	Notice func(string)
 
-	stepper stepper
+	stepper stepper //nolint:unused,nolintlint // Only Linux has step.
 }
 
 // StartError means that the program could not be started.
