@@ -5,6 +5,8 @@
 #define BT_LAST_PRINTED 32
 /* A crash shows this many frames that repeat a recent one; after that, they are only counted. */
 #define BT_MAX_REPEATS 40
+/* A new frame allows a few more. */
+#define BT_FEW_REPEATS 8
 #define BT_MAX_DEPTH 4000000
 
 /* Returns the path of the walk's module. It lives as long as the list. */
@@ -58,7 +60,7 @@ BT_PRIVATE void bt_put_stack(bt_text *text, bt_walk *walk, size_t repeats)
         if (printed < BT_MAX_PRINTED && (i == BT_LAST_PRINTED || repeats > 0)) {
             bt_put_gap(text, number - next, " of the same recursion\n");
             bt_put_frame(text, walk, number, pc, walk->frame.exact);
-            repeats -= i < BT_LAST_PRINTED;
+            repeats = i < BT_LAST_PRINTED ? repeats - 1 : repeats > BT_FEW_REPEATS ? repeats : BT_FEW_REPEATS;
             next = number + 1;
             printed++;
         }

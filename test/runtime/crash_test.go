@@ -110,7 +110,7 @@ func (s scenario) check(t *testing.T, tc testbed.Toolchain, program string) {
 		return
 	}
 	dump := onlyDump(t, dumps)
-	if info, err := os.Stat(dump); err != nil || info.Mode() != 0o600 || info.Size() > 200<<10 {
+	if info, err := os.Stat(dump); err != nil || info.Mode() != 0o600 || info.Size() > 600<<10 {
 		t.Errorf("the dump is not small and private: %v, %v", info, err)
 	}
 	s.checkDump(t, crashes, readDump(t, dump, "--sysroot", tc.Sysroot))

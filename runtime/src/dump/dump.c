@@ -31,7 +31,7 @@ typedef struct {
 static struct {
     uint32_t directory[BT_STREAMS][3];
     size_t streams, range_count;
-    bt_range ranges[4];
+    bt_range ranges[8];
     bt_dumped_module modules[BT_MAX_DUMPED_MODULES];
 } bt_dump;
 
@@ -79,16 +79,22 @@ BT_PRIVATE void bt_dump_stack(bt_walk *walk, const bt_crash *crash)
     }
 }
 
-/* Copies the stack, the one that a handler on an alternate stack interrupted, and the code at the pc. */
+/* Copies the stack, the one that a handler on an alternate stack interrupted, and the
+ * code at the pc and at signal trampolines, which may be in no file. */
 BT_PRIVATE void bt_dump_memory(bt_walk *walk, const bt_crash *crash)
 {
     const bt_range *first = &bt_dump.ranges[0];
     uintptr_t pc = BT_ADDRESS(walk->frame.pc);
     size_t streams = bt_dump.streams;
     bt_dump_stack(walk, crash);
-    while (streams == bt_dump.streams && walk->frame.r[BT_SP] - first->address < first->size && bt_step(walk))
-        if (walk->frame.r[BT_SP] - first->address > first->size && walk->frame.exact)
+    while (streams == bt_dump.streams && walk->frame.r[BT_SP] - first->address < first->size && bt_step(walk)) {
+        if (!walk->frame.exact)
+            continue;
+        if (walk->frame.r[BT_SP] - first->address > first->size)
             bt_dump_stack(walk, crash);
+        else if (bt_dump.range_count + 2 < BT_COUNT(bt_dump.ranges) && bt_readable(walk, BT_ADDRESS(walk->frame.pc), 16))
+            bt_copy_range(&bt_dump.ranges[bt_dump.range_count++], BT_ADDRESS(walk->frame.pc), 16);
+    }
     if (pc != crash->address && bt_readable(walk, pc - 64, 128))
         bt_copy_range(&bt_dump.ranges[bt_dump.range_count++], pc - 64, 128);
 }
