@@ -15,12 +15,15 @@ cd "$work"
 
 build() { MAKEFLAGS='' nice make -s ARCH=arm CROSS_COMPILE=$triple- PREFIX="$root" "$@"; }
 build defconfig
+# Debian's compiler writes only GNU hash tables, and under QEMU the loader would read the host's cache.
 cat >>.config <<END
 CONFIG_ARM_EABI=y
 ARCH_WANTS_LITTLE_ENDIAN=y
 # ARCH_WANTS_BIG_ENDIAN is not set
 # UCLIBC_HAS_FPU is not set
 # HARDWIRED_ABSPATH is not set
+# LDSO_CACHE_SUPPORT is not set
+LDSO_GNU_HASH_SUPPORT=y
 KERNEL_HEADERS="$root/usr/include"
 RUNTIME_PREFIX="/"
 DEVEL_PREFIX="/usr/"
@@ -30,9 +33,6 @@ build -j"$(nproc)"
 build install
 cd /
 rm -rf "$work"
-
-# Without a cache of its own, the loader under QEMU would read the host's.
-mkdir -p "$root/etc" && : >"$root/etc/ld.so.cache"
 
 # The specs point Debian's glibc cross compiler at this library alone.
 gcc=$(dirname "$($triple-gcc -print-libgcc-file-name)")
@@ -54,7 +54,7 @@ $gcc/crtend%{shared|pie:S}.o $lib/crtn.o
 $gcc/libgcc.a $gcc/libgcc_eh.a
 
 *link:
-+ -nostdlib --hash-style=sysv -rpath-link $root/lib %{!static:%{!shared:-dynamic-linker /lib/ld-uClibc.so.0}}
++ -nostdlib -rpath-link $root/lib %{!static:%{!shared:-dynamic-linker /lib/ld-uClibc.so.0}}
 
 *self_spec:
 + %{!pie:%{!shared:-no-pie}} %{!fpie:%{!fPIE:%{!fpic:%{!fPIC:-fno-pie}}}}
