@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -51,6 +53,9 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 	owner, buffers := in.buffersBelow(stack, index, index == guarded)
 	o.Function = functionName(owner)
 	if damage.Start == damage.End {
+		if buffer := in.onlyArray(owner); buffer != nil {
+			o.Variable, o.Size = buffer.Name, buffer.Type.Size
+		}
 		return o
 	}
 	fill := in.fillAround(damage)
@@ -62,7 +67,10 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 	} else if index == guarded {
 		damage.Start = min(damage.Start, in.Reader(stack).canaryDamage(index).Start)
 	}
-	o.Destroyed = in.Reader(stack).destroyed(index, owner)
+	if owner == damage.Callee && damage.End <= stack.Frames[index].SP {
+		stack, index = alone(stack, owner), 0
+	}
+	o.Destroyed = in.Reader(stack).destroyed(index, damage, owner)
 	return o
 }
 
@@ -118,16 +126,34 @@ func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) 
 		})
 	}
 	whole := cmp.Or(frame.Damage.Body, frame)
-	if guarded || in.snap.Arch != cpu.ARM64 || frame.Damage.Start-whole.SP > 16 {
+	belowFrame := frame.Damage.Callee != nil && frame.Damage.End <= whole.SP
+	if guarded || !belowFrame && (in.snap.Arch != cpu.ARM64 || frame.Damage.Start-whole.SP > 16) {
 		return frame, arrays(stack, index)
 	}
 	if callee := frame.Damage.Callee; callee != nil {
-		return callee, arrays(&unwind.Stack{Thread: stack.Thread, Frames: []unwind.Frame{*callee}}, 0)
+		return callee, arrays(alone(stack, callee), 0)
 	}
 	if index > 0 && len(arrays(stack, index-1)) > 0 {
 		return &stack.Frames[index-1], arrays(stack, index-1)
 	}
 	return &unwind.Frame{}, nil
+}
+
+// alone returns a stack that holds one frame, which is no longer on the thread's.
+func alone(stack *unwind.Stack, frame *unwind.Frame) *unwind.Stack {
+	return &unwind.Stack{Thread: stack.Thread, Frames: []unwind.Frame{*frame}}
+}
+
+// onlyArray returns a function's array if it has just one, for when the frame's place is lost.
+func (in *Inspector) onlyArray(frame *unwind.Frame) *symbol.Variable {
+	scope := in.scopeOf(frame, symbol.WholeFrame)
+	arrays := slices.DeleteFunc(append(slices.Concat(scope.Frames...), scope.Others...), func(v symbol.Variable) bool {
+		return !holdsArray(v.Type, 0) || v.Argument || len(v.Location) > 0 && !dwarfexpr.UsesFrame(v.Location)
+	})
+	if len(arrays) != 1 {
+		return nil
+	}
+	return &arrays[0]
 }
 
 func functionName(frame *unwind.Frame) string {
@@ -211,13 +237,12 @@ func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
 
 // destroyed names the slots that the damage covers, in a frame and in those above it,
 // and says whose they are unless they are the buffer's owner's.
-func (r *Reader) destroyed(index int, bufferOwner *unwind.Frame) []string {
+func (r *Reader) destroyed(index int, damage *unwind.Damage, bufferOwner *unwind.Frame) []string {
 	const mostNamed = 12
-	damage := r.stack.Frames[index].Damage
 	var names []string
 	for i := index; i < len(r.stack.Frames) && r.stack.Frames[i].SP < damage.End && len(names) < mostNamed; i++ {
 		owner := ""
-		if &r.stack.Frames[i] != bufferOwner {
+		if r.stack.Frames[i].State != bufferOwner.State {
 			owner = " of " + cmp.Or(functionName(&r.stack.Frames[i]), "a caller")
 		}
 		for _, slot := range slices.Backward(r.Layout(i)) {

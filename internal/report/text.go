@@ -12,6 +12,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -167,7 +168,7 @@ func (t *textWriter) footnotes() {
 		t.line("")
 	}
 	for _, m := range t.report.Modules {
-		if t.unresolved[m.Path] {
+		if kind := symbol.Kind(m.Symbols); t.unresolved[m.Path] && kind != symbol.DWARF && kind != symbol.PDB {
 			text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
 			if m.ID != "" {
 				text += "  build ID " + m.ID

@@ -42,6 +42,14 @@ func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
 
 // pastAnyDamage steps from a frame that has a rule.
 func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
+	if r.isReturning(frame) && len(r.snapshot.Memory.View(frame.SP)) == 0 && r.whyUnreadable(frame, frame.SP) == Damaged {
+		// Its epilogue took the stack pointer from a slot that was overwritten, so there is nowhere to search from.
+		frame.Damage = &Damage{Returned: true}
+		return Frame{}, nil, Damaged
+	}
+	if frame.FoundBy == Context && !r.fitFramePointer(frame) {
+		frame.Damage, r.past = r.damageByLastCallee(frame), true
+	}
 	caller, _, end := r.checkedCaller(frame)
 	if end == Damaged && caller.site != nil && r.isReturnSite(caller.site) {
 		if above := r.verify(caller); above.end == Complete && !r.isRefuted(caller.site, frame.site, above.first) {

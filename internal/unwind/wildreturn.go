@@ -144,11 +144,38 @@ func (r *recovery) laidOut(at position) Frame {
 	return frame
 }
 
+func (w *Walker) isReturning(frame *Frame) bool {
+	in, _ := w.arch.Decode(snapshot.Read(w.snapshot, frame.PC.Address(), cpu.MaxCallSize), frame.PC.Address(), frame.Thumb)
+	return !frame.PC.IsReturn() && in.Flow == cpu.Returns
+}
+
+// damageByLastCallee explains a wrong frame pointer in the innermost frame: the
+// function that it called last restored that from a slot that was overwritten.
+func (r *recovery) damageByLastCallee(frame *Frame) *Damage {
+	size, _ := r.frameSize(frame.site)
+	for _, at := range r.lastCalls(frame, frame.SP+size) {
+		callee, _ := r.soleCallee(at.site)
+		if callee == nil || r.functionOf(at.site) != r.functionOf(frame.site) {
+			continue
+		}
+		body := r.frameWithin(callee, at.sp)
+		if body == nil {
+			break
+		}
+		for _, slot := range body.State.Saved {
+			if slot.Register == frame.site.rule.CFA.Register {
+				end := slot.Address + uint64(r.arch.PointerSize)
+				return &Damage{Start: slot.Address, End: end, Limit: max(end, body.State.ReturnSlot), Returned: true, Callee: body}
+			}
+		}
+	}
+	return nil
+}
+
 // bodyOf returns a frame as it was before its epilogue, or nil if it is not about to return.
 func (r *recovery) bodyOf(frame *Frame) *Frame {
-	code := snapshot.Read(r.snapshot, frame.PC.Address(), cpu.MaxCallSize)
 	f := r.functionOf(frame.site)
-	if in, _ := r.arch.Decode(code, frame.PC.Address(), frame.Thumb); frame.PC.IsReturn() || in.Flow != cpu.Returns || f == nil {
+	if f == nil || !r.isReturning(frame) {
 		return nil
 	}
 	for _, at := range r.lastCalls(frame, frame.State.CFA) {

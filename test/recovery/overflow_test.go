@@ -87,6 +87,24 @@ func TestOnlyCallerIsInferred(t *testing.T) {
 	}
 }
 
+func TestOverflowThatSparesTheReturnAddress(t *testing.T) {
+	for _, c := range []struct {
+		toolchain        testbed.Toolchain
+		function, length string
+	}{
+		{testbed.GCC, "copy", "24"},        // reaches the saved frame pointer, and the caller then uses it
+		{testbed.I386Static, "main", "40"}, // reaches the saved stack pointer of a frame that was realigned
+	} {
+		t.Run(c.toolchain.Name, func(t *testing.T) {
+			program := c.toolchain.Build(t, "testdata/short.c", "-g", "-fno-stack-protector")
+			r, text := read(t, c.toolchain, c.toolchain.Core(t, program, c.function, c.length))
+			if o := r.Crash.Overflow; o == nil || o.Function != c.function || o.Variable != "in_"+c.function || o.Size != 16 {
+				t.Errorf("want the overflow in %s:\n%s", c.function, text)
+			}
+		})
+	}
+}
+
 // Each way of damage in subtle.c leaves a value that could pass for a right one.
 func TestPlausibleDamage(t *testing.T) {
 	truth := []string{"victim", "inner", "middle", "outer", "main"}
