@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,16 +11,20 @@ import (
 )
 
 func gdbOn(b *testing.B, program, core, command string) job {
-	return peer(b, "gdb", "-nx", "-batch", "-iex", "set auto-load off", "-ex", command, program, core)
+	return peer(b, "gdb", "-nx", "-batch", "-ex", command, program, core)
 }
 
 func BenchmarkCoreManyThreads(b *testing.B) {
 	threads := 200 * scale()
 	core := testbed.GCC.Core(b, testbed.PythonThreads(b, threads, "os.abort()")...)
-	costs := measure(b, 3, ours(b, "core", "--all", core), ours(b, "core", "--json", core), gdbOn(b, testbed.Python, core, "thread apply all bt"))
+	gdb := gdbOn(b, testbed.Python, core, "thread apply all bt")
+	// Debian's gdb loads Python's own pretty-printers, which are much of its time.
+	bare := job{args: slices.Insert(slices.Clone(gdb.args), 1, "-iex", "set auto-load off")}
+	costs := append(measure(b, 11, ours(b, "core", "--all", core), ours(b, "core", "--json", core)), measure(b, 3, gdb, bare)...)
 	for i, form := range []string{"--all", "--json"} {
 		what := fmt.Sprintf("core %s, %d threads", form, threads+1)
 		timeRatio(what, costs[i].wall, costs[2].wall, "gdb", 1.0/40)
+		fmt.Printf("%6s %-58s %.4g of gdb without its scripts (%.4g s)\n", "", what, costs[i].wall.Seconds()/costs[3].wall.Seconds(), costs[3].wall.Seconds())
 		atMost(what+", memory", costs[i].megabytes, 100*float64(scale()), "MB")
 	}
 }

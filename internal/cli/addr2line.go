@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -107,7 +105,7 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 	if len(f.sources) > 0 {
 		f.Path = f.sources.Path
 	}
-	tuneCollector()
+	delayCollection(16)
 	return f.withImage(cmd, func(image *module.Image) error {
 		translator, err := addr2line.New(image, f.Options)
 		if err != nil {
@@ -118,11 +116,4 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		return translator.Serve(os.Stdout, os.Stdin)
 	})
-}
-
-// tuneCollector spares a small job any collection, and then keeps a large one's garbage well below what it needs.
-func tuneCollector() {
-	const firstPercent, laterPercent = 400, 60
-	debug.SetGCPercent(firstPercent)
-	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, laterPercent)
 }

@@ -111,7 +111,7 @@ func buildInBackground(requests *index.Requests) {
 }
 
 func buildIndexes(_ *cobra.Command, paths []string) error {
-	tuneCollector()
+	delayCollection(16)
 	var failures []error
 	for files := range slices.Chunk(paths, 2) {
 		failures = append(failures, buildIndex(slices.DeleteFunc(files, func(path string) bool { return path == "" })))

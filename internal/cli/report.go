@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io"
+	"math/bits"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,10 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 // read runs a command that gets its report from the Go API. The output is opened
 // only afterwards, so a failure leaves an earlier report alone.
 func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (document, error)) error {
+	if (f.all || f.json) && bits.UintSize == 64 {
+		// Nearly all that is allocated for many threads lives until they are written.
+		delayCollection(48)
+	}
 	o := f.reportOptions()
 	reader, err := backtrail.Open(cmd.Context(), backtrail.Options{
 		Files: f.options.Files, Sysroot: f.options.Sysroot, SymbolDirs: f.options.SymbolDirs, Map: f.options.Map,

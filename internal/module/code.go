@@ -12,7 +12,7 @@ import (
 
 // codeFacts is what has been learnt from an image's instructions, each part on first use.
 type codeFacts struct {
-	stretchesOnce, importsOnce, takenOnce, jumpsOnce sync.Once
+	stretchesOnce, importsOnce, graphOnce sync.Once
 
 	stretches []*cpu.Code
 	// imports names the function that each slot of a GOT or IAT is bound to.
@@ -142,7 +142,7 @@ func (m *Image) FrameSize(pc cpu.PC, thumb bool) (size uint64, ok bool) {
 
 // FunctionAround is Extent, which falls back on the instructions in stripped code without tables.
 func (m *Image) FunctionAround(address uint64, thumb bool) (cpu.Function, bool) {
-	if code := m.codeAt(address); code != nil {
+	if code := m.codeAt(address); code != nil && !m.InPLT(address) {
 		return code.FunctionAround(address, thumb)
 	}
 	return cpu.Function{}, false

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // JumpsInto returns where the jumps are that enter a stretch of code from outside it.
@@ -19,12 +20,7 @@ func (m *Image) CallsTo(function uint64) []uint64 {
 }
 
 func (m *Image) branchesInto(start, end uint64, wanted func(cpu.Jump) bool) []uint64 {
-	m.code.jumpsOnce.Do(func() {
-		for _, code := range m.stretches() {
-			m.code.jumps = code.Jumps(m.code.jumps)
-		}
-		slices.SortFunc(m.code.jumps, func(a, b cpu.Jump) int { return cmp.Compare(a.To, b.To) })
-	})
+	m.readCallGraph()
 	jumps := m.code.jumps
 	var sources []uint64
 	for i := sort.Search(len(jumps), func(i int) bool { return jumps[i].To >= start }); i < len(jumps) && jumps[i].To < end; i++ {
@@ -33,4 +29,16 @@ func (m *Image) branchesInto(start, end uint64, wanted func(cpu.Jump) bool) []ui
 		}
 	}
 	return sources
+}
+
+// readCallGraph makes the two passes over all the code. Whoever needs one soon needs the other.
+func (m *Image) readCallGraph() {
+	m.code.graphOnce.Do(func() { parallel.Do(m.findTakenAddresses, m.findJumps) })
+}
+
+func (m *Image) findJumps() {
+	for _, code := range m.stretches() {
+		m.code.jumps = code.Jumps(m.code.jumps)
+	}
+	slices.SortFunc(m.code.jumps, func(a, b cpu.Jump) int { return cmp.Compare(a.To, b.To) })
 }

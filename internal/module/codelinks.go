@@ -118,7 +118,7 @@ type bitmap []uint64
 // its address is in data, in a relocation, among the exports or computed by code.
 // It errs towards true.
 func (m *Image) AddressTaken(function uint64) bool {
-	m.code.takenOnce.Do(m.findTakenAddresses)
+	m.readCallGraph()
 	for i, code := range m.stretches() {
 		if into := function - code.Address; into < uint64(len(code.Bytes)) {
 			return m.code.taken[i][into/64]>>(into%64)&1 != 0

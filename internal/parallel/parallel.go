@@ -21,7 +21,7 @@ func For(n int, work func(i int)) {
 	}
 	var next atomic.Int64
 	var faulted atomic.Bool
-	drain := func() error {
+	drain := func() error { //nolint:unparam // It has the type that Guard takes.
 		for i := next.Add(1) - 1; i < int64(n) && !faulted.Load(); i = next.Add(1) - 1 {
 			work(int(i))
 		}

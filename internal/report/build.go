@@ -36,26 +36,20 @@ type builder struct {
 	options  Options
 	stacks   []unwind.Stack
 	chains   map[place][]symbol.Frame
+	// own remembers which source files are the program's.
+	own map[ownKey]bool
 	// used holds the modules that a frame is in, in order of appearance.
 	used []*module.Module
 }
 
 // Build unwinds, symbolizes and explains a snapshot. The report shares no memory with it.
 func Build(s *snapshot.Snapshot, options Options) *Report {
-	b := builder{snapshot: s, options: options}
-	walker := unwind.New(s)
-	for i, thread := range s.Threads {
-		stack := unwind.Stack{Thread: thread}
-		if i == 0 || !options.CrashedThreadOnly || s.Fault == nil || s.Fault.Timeout {
-			stack = walker.Walk(thread)
-		}
-		b.stacks = append(b.stacks, stack)
-	}
-	b.symbolize()
+	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, own: map[ownKey]bool{}}
+	b.walk()
+	b.symbolize(b.stacks)
 	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch, options: options}
-	for i := range b.stacks {
-		r.Threads = append(r.Threads, b.thread(&b.stacks[i]))
-	}
+	r.Threads = make([]Thread, len(b.stacks))
+	parallel.For(len(b.stacks), func(i int) { r.Threads[i] = b.thread(&b.stacks[i]) })
 	var cause explain.Cause
 	if s.Fault != nil && len(b.stacks) > 0 {
 		cause = explain.Crash(s, &b.stacks[0])
@@ -69,10 +63,9 @@ func Build(s *snapshot.Snapshot, options Options) *Report {
 }
 
 // symbolize looks each distinct pc up once.
-func (b *builder) symbolize() {
-	b.chains = map[place][]symbol.Frame{}
+func (b *builder) symbolize(stacks []unwind.Stack) {
 	var places []place
-	for _, stack := range b.stacks {
+	for _, stack := range stacks {
 		for i := range stack.Frames {
 			frame := &stack.Frames[i]
 			if frame.Module == nil {
@@ -98,8 +91,8 @@ func (b *builder) symbolize() {
 
 func (b *builder) thread(stack *unwind.Stack) Thread {
 	thread := Thread{
-		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: Registers{},
-		Frames: make([]Frame, 0, len(stack.Frames)+len(stack.Frames)/4),
+		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: Registers{}, likeness: likenessOf(stack),
+		Frames: make([]Frame, 0, b.countFrames(stack)),
 	}
 	for _, register := range b.snapshot.Arch.Display {
 		if value, ok := stack.Thread.Registers.Get(register); ok {
@@ -120,18 +113,29 @@ func (b *builder) thread(stack *unwind.Stack) Thread {
 	return thread
 }
 
+func (b *builder) countFrames(stack *unwind.Stack) (count int) {
+	for i := range stack.Frames {
+		if count++; stack.Frames[i].Module != nil {
+			count += max(len(b.chains[place{stack.Frames[i].Module, stack.Frames[i].Offset()}])-1, 0)
+		}
+	}
+	return count
+}
+
 // appendFrames appends one frame of a stack, after the calls that are inlined into it.
 func (b *builder) appendFrames(frames []Frame, stack *unwind.Stack, index int) []Frame {
 	frame := &stack.Frames[index]
 	base := Frame{SP: Address(frame.SP), FoundBy: string(frame.FoundBy), Trampoline: frame.Trampoline}
+	// One allocation serves both pointers.
+	addresses := &[2]Address{Address(frame.PC.Address())}
 	if !frame.Entry {
-		base.PC = new(Address(frame.PC.Address()))
+		base.PC = &addresses[0]
 	}
 	chain := []symbol.Frame{{}}
 	if m := frame.Module; m != nil {
 		base.Module, base.own = m.Path, m.Main
 		if !frame.Entry {
-			base.Offset = new(Address(frame.PC.Address() - m.Bias))
+			addresses[1], base.Offset = Address(frame.PC.Address()-m.Bias), &addresses[1]
 		}
 		if known := b.chains[place{m, frame.Offset()}]; len(known) > 0 {
 			chain = known

@@ -55,6 +55,9 @@ type Thread struct {
 	End string `json:"end"`
 	// Frames are innermost first. An inlined call is a frame of its own.
 	Frames []Frame `json:"frames"`
+
+	// likeness is the same for threads whose frames are at the same pcs.
+	likeness string
 }
 
 // Frame is one call in progress.
@@ -110,7 +113,9 @@ type Address uint64
 func (a Address) String() string { return "0x" + strconv.FormatUint(uint64(a), 16) }
 
 // MarshalText implements encoding.TextMarshaler.
-func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+func (a Address) MarshalText() ([]byte, error) {
+	return strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), uint64(a), 16), nil
+}
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *Address) UnmarshalText(text []byte) error {

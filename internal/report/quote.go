@@ -53,11 +53,22 @@ func (b *builder) quoteSources(r *Report) (warnings []string) {
 	return slices.Compact(warnings)
 }
 
+type ownKey struct {
+	file      string
+	inProgram bool
+}
+
 func (b *builder) isOwn(frame *Frame) bool {
-	path := b.options.Sources.Path(frame.File)
-	inSystem := slices.ContainsFunc(systemFolders, func(dir string) bool { return strings.HasPrefix(filepath.Clean(path), dir) })
-	// A library's relative path, such as glibc's "./malloc/malloc.c", says nothing about this folder.
-	return frame.Line > 0 && !inSystem && (frame.own || filepath.IsAbs(path) || path != frame.File)
+	key := ownKey{frame.File, frame.own}
+	own, known := b.own[key]
+	if !known {
+		path := b.options.Sources.Path(frame.File)
+		inSystem := slices.ContainsFunc(systemFolders, func(dir string) bool { return strings.HasPrefix(filepath.Clean(path), dir) })
+		// A library's relative path, such as glibc's "./malloc/malloc.c", says nothing about this folder.
+		own = !inSystem && (frame.own || filepath.IsAbs(path) || path != frame.File)
+		b.own[key] = own
+	}
+	return own && frame.Line > 0
 }
 
 func (b *builder) changedSinceBuild(frame *Frame) bool {

@@ -140,21 +140,11 @@ func (t *textWriter) groups(threads []Thread) {
 func groupThreads(threads []Thread, apart bool) [][]*Thread {
 	var groups [][]*Thread
 	index := map[string]int{}
-	var key []byte
 	for i := range threads {
-		key = append(key[:0], threads[i].End...)
-		for _, frame := range threads[i].Frames {
-			if key = append(key, ' '); frame.PC != nil {
-				key = strconv.AppendUint(key, uint64(*frame.PC), 32)
-			}
-			if frame.Cycle != nil {
-				key = strconv.AppendInt(append(key, '*'), int64(frame.Cycle.Times), 32)
-			}
-		}
-		at, ok := index[string(key)]
+		at, ok := index[threads[i].likeness]
 		if !ok || apart {
 			at, groups = len(groups), append(groups, nil)
-			index[string(key)] = at
+			index[threads[i].likeness] = at
 		}
 		groups[at] = append(groups[at], &threads[i])
 	}

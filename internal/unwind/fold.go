@@ -40,14 +40,29 @@ func (l *frameList) add(frame Frame) {
 	if last >= 2*statefulFrames+mostUnfolded*longestCycle {
 		l.frames[last-statefulFrames-mostUnfolded*longestCycle].State = nil
 	}
-	for length := 1; length <= min(longestCycle, last-l.floor); length++ {
-		if !alike(&l.frames[last], &l.frames[last-length]) {
+	// A run is not looked for until there are frames enough for it, which in most stacks is never.
+	unfolded := len(l.frames) - l.floor
+	for length := 1; length <= min(longestCycle, unfolded/(mostUnfolded+1)); length++ {
+		switch {
+		case unfolded == (mostUnfolded+1)*length:
+			l.echoes[length] = l.countEchoes(length)
+		case alike(&l.frames[last], &l.frames[last-length]):
+			l.echoes[length]++
+		default:
 			l.echoes[length] = 0
-		} else if l.echoes[length]++; int(l.echoes[length]) == mostUnfolded*length {
+		}
+		if int(l.echoes[length]) == mostUnfolded*length {
 			l.openCycle(length)
 			return
 		}
 	}
+}
+
+func (l *frameList) countEchoes(length int) (count int32) {
+	for i := len(l.frames) - 1; i-length >= l.floor && alike(&l.frames[i], &l.frames[i-length]); i-- {
+		count++
+	}
+	return count
 }
 
 func alike(a, b *Frame) bool { return a.PC == b.PC && a.LostBytes == b.LostBytes }
@@ -57,7 +72,6 @@ func (l *frameList) openCycle(length int) {
 	l.frames = l.frames[:start+length]
 	l.frames[start].Cycle = Cycle{Frames: length, Times: mostUnfolded + 1}
 	l.open, l.floor = length, len(l.frames)
-	clear(l.echoes[:])
 }
 
 func (l *frameList) closeCycle() {

@@ -56,14 +56,15 @@ func (w *Walker) siteAt(pc cpu.PC, thumb bool) *site {
 }
 
 func (w *Walker) describe(at *site) {
-	if r, ok := w.signalRule(at.pc.Address()); ok {
-		at.rule = r
-	} else if !at.code && !at.pc.IsReturn() {
+	switch signal, isTrampoline := w.signalRule(at.pc.Address()); {
+	case isTrampoline:
+		at.rule = signal
+	case !at.code && !at.pc.IsReturn():
 		// It got here by a call through a bad pointer, and ran nothing.
 		at.rule, at.method = w.entryRule(), Prologue
-	} else if at.code && at.module != nil {
+	case at.code && at.module != nil:
 		w.describeFromImage(at)
-	} else if at.code {
+	case at.code:
 		w.describeFromMemory(at)
 	}
 	if saved, ok := at.rule.Find(at.rule.ReturnAddress); ok && saved.How == rule.Undefined {

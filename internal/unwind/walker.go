@@ -1,6 +1,8 @@
 package unwind
 
 import (
+	"slices"
+
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -25,6 +27,8 @@ type Walker struct {
 	tails     map[linkKey][]Frame
 	// lookingAhead is set while a search tries out a candidate.
 	lookingAhead bool
+	// scratch is where frames are listed, so that each stack is allocated once.
+	scratch []Frame
 	// mended holds the true values of the current thread's overwritten return addresses, by slot.
 	mended map[uint64]uint64
 }
@@ -59,7 +63,7 @@ type stepper func(frame *Frame) (caller Frame, between []Frame, end End)
 
 // follow lists a thread's frames.
 func (w *Walker) follow(stack *Stack, step stepper) {
-	var list frameList
+	list := frameList{frames: w.scratch[:0]}
 	frame := w.frameFrom(&State{Registers: stack.Thread.Registers}, Context)
 	stack.End = Limit
 	for walked, switches := 0, 0; walked < maxWalked && len(list.frames) < maxListed; walked++ {
@@ -82,7 +86,8 @@ func (w *Walker) follow(stack *Stack, step stepper) {
 		}
 		frame = caller
 	}
-	stack.Frames = list.finish()
+	w.scratch = list.finish()
+	stack.Frames = slices.Clone(w.scratch)
 }
 
 // frameFrom makes a frame from a whole register context, whose pc is exact.
