@@ -15,8 +15,6 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-func init() { commands = append(commands, newAddr2lineCommand) }
-
 // calledAsAddr2line reports whether the program was started through a link such as arm-none-eabi-addr2line.
 func calledAsAddr2line(program string) bool {
 	name := strings.TrimSuffix(filepath.Base(program), ".exe")

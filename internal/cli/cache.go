@@ -18,8 +18,6 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-func init() { commands = append(commands, newCacheCommand) }
-
 func newCacheCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache info|clear",

@@ -9,8 +9,6 @@ import (
 	"github.com/backtrail/backtrail"
 )
 
-func init() { commands = append(commands, newCoreCommand) }
-
 func newCoreCommand() *cobra.Command {
 	var flags reportFlags
 	cmd := &cobra.Command{

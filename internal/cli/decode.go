@@ -18,8 +18,6 @@ import (
 // decodeWait is how long a pipe may be silent before a trace is taken to be whole.
 const decodeWait = 300 * time.Millisecond
 
-func init() { commands = append(commands, newDecodeCommand) }
-
 type decodeFlags struct {
 	symbolFlags
 	color colorFlag

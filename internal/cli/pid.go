@@ -8,8 +8,6 @@ import (
 	"github.com/backtrail/backtrail"
 )
 
-func init() { commands = append(commands, newPidCommand) }
-
 func newPidCommand() *cobra.Command {
 	flags := reportFlags{all: true}
 	cmd := &cobra.Command{

@@ -49,9 +49,6 @@ func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Comm
 	}
 }
 
-// commands holds each command's constructor; its file adds it.
-var commands []func() *cobra.Command
-
 // NewRoot returns the whole command tree.
 func NewRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -67,9 +64,18 @@ it hangs, and the calls that led there.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		newAddr2lineCommand(),
+		newCacheCommand(),
+		newCoreCommand(),
+		newDecodeCommand(),
+		newPidCommand(),
+		newRunCommand(),
+		newRuntimeCommand(),
+		newStepCommand(),
+		newTraceCommand(),
+		newWhereCommand(),
+	)
 	return root
 }
 

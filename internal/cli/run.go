@@ -11,8 +11,6 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot/live"
 )
 
-func init() { commands = append(commands, newRunCommand) }
-
 func newRunCommand() *cobra.Command {
 	var flags reportFlags
 	var timeout durationFlag

@@ -9,8 +9,6 @@ import (
 	cruntime "github.com/backtrail/backtrail/runtime"
 )
 
-func init() { commands = append(commands, newRuntimeCommand) }
-
 func newRuntimeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "runtime DIR",

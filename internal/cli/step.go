@@ -13,8 +13,6 @@ import (
 	"github.com/backtrail/backtrail/internal/step"
 )
 
-func init() { commands = append(commands, newStepCommand) }
-
 // maxStepLimit keeps a walk, which holds the whole frame at every step, within memory.
 const maxStepLimit = 100_000
 

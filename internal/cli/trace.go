@@ -16,11 +16,6 @@ import (
 // defaultTrace is the file that is recorded to, and read, unless another is named.
 const defaultTrace = "backtrail.trace"
 
-// traceCommands holds the constructors of trace's subcommands.
-var traceCommands []func() *cobra.Command
-
-func init() { commands = append(commands, newTraceCommand) }
-
 func newTraceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trace COMMAND",
@@ -35,9 +30,13 @@ and then show which function called which, from where, and for how long.`,
 			return usageError("say what to do: record, replay, report, export or import")
 		},
 	}
-	for _, command := range traceCommands {
-		cmd.AddCommand(command())
-	}
+	cmd.AddCommand(
+		newTraceExportCommand(),
+		newTraceImportCommand(),
+		newTraceRecordCommand(),
+		newTraceReplayCommand(),
+		newTraceReportCommand(),
+	)
 	return cmd
 }
 

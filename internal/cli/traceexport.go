@@ -12,8 +12,6 @@ import (
 	"github.com/backtrail/backtrail/internal/trace/export"
 )
 
-func init() { traceCommands = append(traceCommands, newTraceExportCommand) }
-
 func newTraceExportCommand() *cobra.Command {
 	var flags traceFlags
 	var name string

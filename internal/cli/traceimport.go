@@ -13,8 +13,6 @@ import (
 	"github.com/backtrail/backtrail/internal/trace/hooklog"
 )
 
-func init() { traceCommands = append(traceCommands, newTraceImportCommand) }
-
 func newTraceImportCommand() *cobra.Command {
 	var flags symbolFlags
 	var output string

@@ -19,8 +19,6 @@ import (
 	"github.com/backtrail/backtrail/internal/trace/view"
 )
 
-func init() { traceCommands = append(traceCommands, newTraceRecordCommand) }
-
 func newTraceRecordCommand() *cobra.Command {
 	var flags reportFlags
 	var options record.Options

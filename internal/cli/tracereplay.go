@@ -9,8 +9,6 @@ import (
 	"github.com/backtrail/backtrail/internal/trace/view"
 )
 
-func init() { traceCommands = append(traceCommands, newTraceReplayCommand) }
-
 func newTraceReplayCommand() *cobra.Command {
 	var flags traceFlags
 	var color colorFlag

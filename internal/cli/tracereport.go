@@ -10,8 +10,6 @@ import (
 	"github.com/backtrail/backtrail/internal/trace/view"
 )
 
-func init() { traceCommands = append(traceCommands, newTraceReportCommand) }
-
 func newTraceReportCommand() *cobra.Command {
 	var flags traceFlags
 	var color colorFlag

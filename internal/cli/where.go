@@ -9,8 +9,6 @@ import (
 	"github.com/backtrail/backtrail/internal/where"
 )
 
-func init() { commands = append(commands, newWhereCommand) }
-
 func newWhereCommand() *cobra.Command {
 	var flags symbolFlags
 	var color colorFlag
