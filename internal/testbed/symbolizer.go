@@ -2,7 +2,6 @@ package testbed
 
 import (
 	"debug/elf"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"sort"
@@ -35,10 +34,7 @@ func AskLLVM(t testing.TB, path string, addresses []uint64) [][]LLVMFrame {
 	output := Command{Args: []string{LLVMSymbolizer, "--output-style=JSON", "--no-demangle", "-e", path}, Stdin: AddressLines(addresses)}.Output(t)
 	var chains [][]LLVMFrame
 	for line := range strings.Lines(output) {
-		var answer struct{ Symbol []LLVMFrame }
-		if err := json.Unmarshal([]byte(line), &answer); err != nil {
-			t.Fatal(err)
-		}
+		answer := ParseJSON[struct{ Symbol []LLVMFrame }](t, line)
 		chains = append(chains, answer.Symbol)
 	}
 	if len(chains) != len(addresses) {

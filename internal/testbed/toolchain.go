@@ -41,6 +41,14 @@ var (
 	AArch64    = cross("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64")
 )
 
+// SysrootFlags returns the flags that lead backtrail to the toolchain's libraries.
+func (tc Toolchain) SysrootFlags() []string {
+	if tc.Sysroot == "" {
+		return nil
+	}
+	return []string{"--sysroot", tc.Sysroot}
+}
+
 // Build compiles a C or C++ file into a new temporary folder, and returns the
 // program's path. The flags may name more files.
 func (tc Toolchain) Build(t testing.TB, source string, flags ...string) string {

@@ -1,14 +1,13 @@
 package code
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/oracle"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 // TestStrippedAssert walks a static program that has neither symbols nor tables,
@@ -20,10 +19,7 @@ func TestStrippedAssert(t *testing.T) {
 		data := testbed.Read(t, program)
 		symbols := oracle.Load(t, data).Symbols()
 		testbed.Write(t, program, oracle.Hide(t, data, true))
-		var r report.Report
-		if err := json.Unmarshal([]byte(testbed.Backtrail(t, "core", "--json", "-e", program, tc.Core(t, program)).Output(t)), &r); err != nil {
-			t.Fatal(err)
-		}
+		r := reports.OfDump(t, tc.Core(t, program), "-e", program)
 		var names []string
 		for _, frame := range r.Threads[0].Frames {
 			s, _ := symbols.At(uint64(*frame.Offset) - 1)

@@ -4,11 +4,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 var nullWrite = []string{"null_write", "dispatch", "choose", "main"}
@@ -18,20 +18,16 @@ func TestScripts(t *testing.T) {
 	testbed.Scripts(t)
 }
 
-func hasWarning(r *report.Report, phrase string) bool {
-	return slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.Contains(w, phrase) })
-}
-
 func TestCompressedCores(t *testing.T) {
 	core := testbed.GCC.Core(t, testbed.GCC.Build(t, crashes, "-g", "-pthread"), "null_write")
 	for _, tool := range []string{"zstd", "lz4", "xz", "gzip"} {
 		t.Run(tool, func(t *testing.T) {
 			testbed.Need(t, tool)
 			packed := testbed.Output(t, tool, "-c", core)
-			checkLines(t, readCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), packed)), crashes, nullWrite...)
+			checkLines(t, reports.OfCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), packed)), crashes, nullWrite...)
 			piped := testbed.Backtrail(t, "core", "--json", "-")
 			piped.Stdin = packed
-			checkLines(t, parse(t, piped.Output(t)), crashes, nullWrite...)
+			checkLines(t, reports.Parse(t, piped.Output(t)), crashes, nullWrite...)
 		})
 	}
 }
@@ -40,7 +36,7 @@ func TestGcore(t *testing.T) {
 	testbed.Need(t, "gdb")
 	program, core := testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread"), filepath.Join(t.TempDir(), "core")
 	testbed.Output(t, "gdb", "-nx", "-batch", "-ex", "run in_thread", "-ex", "gcore "+core, program)
-	r := readCore(t, testbed.GCC, core)
+	r := reports.OfCore(t, testbed.GCC, core)
 	checkCause(t, r, "null-dereference", "wrote")
 	checkWhole(t, r)
 	checkLines(t, r, crashes, "null_write", "worker")
@@ -49,20 +45,20 @@ func TestGcore(t *testing.T) {
 func TestMoreSegmentsThanTheHeaderCounts(t *testing.T) {
 	program := testbed.GCC.Build(t, crashes, "-g", "-pthread")
 	core := testbed.Read(t, testbed.GCC.Core(t, program, "null_write"))
-	checkLines(t, readCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), withExtraSegments(t, core, 70_000))), crashes, nullWrite...)
+	checkLines(t, reports.OfCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), withExtraSegments(t, core, 70_000))), crashes, nullWrite...)
 }
 
 // Whatever the cut, the frames are the first of the true ones.
 func TestCutShortCore(t *testing.T) {
 	program := testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread")
 	path := testbed.GCC.Core(t, program, "in_callback")
-	whole, core := readCore(t, testbed.GCC, path), testbed.Read(t, path)
+	whole, core := reports.OfCore(t, testbed.GCC, path), testbed.Read(t, path)
 	stack := int(testbed.OffsetInCore(t, path, uint64(whole.Threads[0].Frames[0].SP)))
 	for _, size := range []int{len(core) / 4, stack, stack + 200, stack + 700, stack + 1400} {
-		r := readCore(t, testbed.GCC, testbed.Write(t, path, core[:size]))
+		r := reports.OfCore(t, testbed.GCC, testbed.Write(t, path, core[:size]))
 		frames := r.Threads[0].Frames
 		isPrefix := slices.EqualFunc(frames, whole.Threads[0].Frames[:len(frames)], func(a, b report.Frame) bool { return a.Function == b.Function })
-		if len(frames) == 0 || !isPrefix || !hasWarning(r, "cut short") || r.Crash.Kind != "null-dereference" ||
+		if len(frames) == 0 || !isPrefix || !reports.HasWarning(r, "cut short") || r.Crash.Kind != "null-dereference" ||
 			len(frames) < len(whole.Threads[0].Frames) && r.Threads[0].End != "unreadable" {
 			t.Errorf("cut at %d of %d:\n%s", size, len(core), describe(r))
 		}
@@ -82,11 +78,11 @@ func TestRebuiltProgramIsNotUsed(t *testing.T) {
 			}
 			testbed.Write(t, program, testbed.Read(t, c.toolchain.Build(t, crashes, "-g", "-O1", "-pthread", "-Wl,--build-id="+c.id)))
 			for _, flags := range [][]string{nil, {"-e", program}} {
-				if r := readCore(t, c.toolchain, core, flags...); len(linesIn(r, crashes)) > 0 || frameOf(r, "main").Function != "" || !hasWarning(r, "not the build that ran") {
+				if r := reports.OfCore(t, c.toolchain, core, flags...); len(reports.LinesIn(r, crashes)) > 0 || frameOf(r, "main").Function != "" || !reports.HasWarning(r, "not the build that ran") {
 					t.Errorf("with %v, the wrong build was used:\n%s", flags, describe(r))
 				}
 			}
-			checkLines(t, readCore(t, c.toolchain, core, "-e", original), crashes, "aborts", "dispatch", "choose", "main")
+			checkLines(t, reports.OfCore(t, c.toolchain, core, "-e", original), crashes, "aborts", "dispatch", "choose", "main")
 		})
 	}
 }
@@ -100,11 +96,11 @@ func TestMissingLibrary(t *testing.T) {
 			if err := os.Remove(libc); err != nil {
 				t.Fatal(err)
 			}
-			r := readCore(t, testbed.GCC, aborted)
-			if checkLines(t, r, crashes, "aborts", "dispatch", "choose", "main"); !hasWarning(r, "libc.so.6 was not found") {
+			r := reports.OfCore(t, testbed.GCC, aborted)
+			if checkLines(t, r, crashes, "aborts", "dispatch", "choose", "main"); !reports.HasWarning(r, "libc.so.6 was not found") {
 				t.Errorf("nothing says that the library is missing: %q", r.Warnings)
 			}
-			checkLines(t, readCore(t, testbed.GCC, called), crashes, "null_write", "compare", "in_callback", "dispatch", "choose", "main")
+			checkLines(t, reports.OfCore(t, testbed.GCC, called), crashes, "null_write", "compare", "in_callback", "dispatch", "choose", "main")
 		})
 	}
 }

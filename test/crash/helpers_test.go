@@ -3,7 +3,6 @@
 package crash
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,28 +11,12 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
-
-func parse(t *testing.T, text string) *report.Report {
-	t.Helper()
-	var r report.Report
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
-		t.Fatalf("%v in %q", err, text)
-	}
-	return &r
-}
-
-func readCore(t *testing.T, toolchain testbed.Toolchain, core string, flags ...string) *report.Report {
-	t.Helper()
-	if toolchain.Sysroot != "" {
-		flags = append(flags, "--sysroot", toolchain.Sysroot)
-	}
-	return parse(t, testbed.Backtrail(t, slices.Concat([]string{"core", "--json", core}, flags)...).Output(t))
-}
 
 func fromCore(t *testing.T, toolchain testbed.Toolchain, args ...string) *report.Report {
 	t.Helper()
-	return readCore(t, toolchain, toolchain.Core(t, args...))
+	return reports.OfCore(t, toolchain, toolchain.Core(t, args...))
 }
 
 func fromRun(t *testing.T, _ testbed.Toolchain, args ...string) *report.Report {
@@ -43,7 +26,7 @@ func fromRun(t *testing.T, _ testbed.Toolchain, args ...string) *report.Report {
 	if result := command.Run(t); result.Status <= 128 {
 		t.Fatalf("the status is %d, not a signal's\n%s", result.Status, result.Stderr)
 	}
-	return parse(t, string(testbed.Read(t, filepath.Join(command.Dir, "report.json"))))
+	return reports.Parse(t, string(testbed.Read(t, filepath.Join(command.Dir, "report.json"))))
 }
 
 // eachSource checks the report from a core and, where ptrace works, from the live program.
@@ -53,17 +36,6 @@ func eachSource(t *testing.T, toolchain testbed.Toolchain, args []string, check 
 	if toolchain.Emulator == "" {
 		t.Run("run", func(t *testing.T) { check(t, fromRun(t, toolchain, args...)) })
 	}
-}
-
-// linesIn lists the first thread's frames that are in a source file, as function:line.
-func linesIn(r *report.Report, source string) []string {
-	var lines []string
-	for _, frame := range r.Threads[0].Frames {
-		if filepath.Base(frame.File) == filepath.Base(source) {
-			lines = append(lines, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
-		}
-	}
-	return lines
 }
 
 // marked turns "function" and "function@mark" into function:line.
@@ -105,7 +77,7 @@ func checkWhole(t *testing.T, r *report.Report) {
 
 func checkLines(t *testing.T, r *report.Report, source string, frames ...string) {
 	t.Helper()
-	if got, want := linesIn(r, source), marked(t, source, frames...); !slices.Equal(got, want) {
+	if got, want := reports.LinesIn(r, source), marked(t, source, frames...); !slices.Equal(got, want) {
 		t.Errorf("the stack is %v, want %v\n%s", got, want, describe(r))
 	}
 }

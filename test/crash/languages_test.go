@@ -8,6 +8,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 func checkCause(t *testing.T, r *report.Report, kind, phrase string) {
@@ -86,7 +87,7 @@ func TestGo(t *testing.T) {
 			// Go passes the crash from thread to thread, so any of them may be the one that dies.
 			want := marked(t, source, build.frames...)
 			for i := range r.Threads {
-				got := linesIn(&report.Report{Threads: r.Threads[i:]}, source)
+				got := reports.LinesIn(&report.Report{Threads: r.Threads[i:]}, source)
 				if len(got) >= len(want) && slices.Equal(got[len(got)-len(want):], want) {
 					checkWhole(t, r)
 					return

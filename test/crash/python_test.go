@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 // pcsScript prints each thread's ID, and the pc of each of its frames that is not inlined.
@@ -27,7 +28,7 @@ func TestEveryThreadOfPythonMatchesGDB(t *testing.T) {
 	script := testbed.Write(t, core+".py", pcsScript)
 	want := strings.Split(testbed.Output(t, "gdb", "-nx", "-batch", "-iex", "set auto-load off", "-ex", "set backtrace past-main on",
 		"-x", script, testbed.Python, core), "\n")
-	r := readCore(t, testbed.GCC, core)
+	r := reports.OfCore(t, testbed.GCC, core)
 	checkWhole(t, r)
 	frames := 0
 	for _, thread := range r.Threads {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 const stacks = "testdata/stacks.c"
@@ -43,7 +44,7 @@ func TestAwkwardStacks(t *testing.T) {
 func TestOnlyProvedTailCallsAreFrames(t *testing.T) {
 	r := fromCore(t, testbed.GCC, testbed.GCC.Build(t, stacks, "-g", "-O2"), "either")
 	want := slices.Concat(marked(t, stacks, "fault"), []string{"either:0"}, marked(t, stacks, "main@either"))
-	if got := linesIn(r, stacks); !slices.Equal(got, want) || frameOf(r, "either").FoundBy != "tail-call" {
+	if got := reports.LinesIn(r, stacks); !slices.Equal(got, want) || frameOf(r, "either").FoundBy != "tail-call" {
 		t.Errorf("the stack is %v, want %v\n%s", got, want, describe(r))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 var add = testbed.Root("examples", "add.c")
@@ -41,7 +42,7 @@ func TestAdd(t *testing.T) {
 		"amd64": {"rbp+8 return-address", "rbp+0 saved-register rbp", "rbp-4 local z=30", "rbp-20 argument x=10", "rbp-24 argument y=20"},
 	}
 	eachBuild(t, []testbed.Toolchain{testbed.GCC, testbed.I386}, []string{"-g -O0 -DSTOP"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
-		frame := frameOf(t, readCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, add, flags...)), "--anatomy"), "Add")
+		frame := frameOf(t, reports.OfCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, add, flags...)), "--anatomy"), "Add")
 		if got := named(frame); !slices.Equal(got, want[toolchain.Arch]) {
 			t.Errorf("the slots are %q, want %q", got, want[toolchain.Arch])
 		}
@@ -58,7 +59,7 @@ func TestAdd(t *testing.T) {
 func TestSlotsTileTheStack(t *testing.T) {
 	builds := []string{"-g -O0 -fstack-protector-all", "-g -O2 -fstack-protector-all", "-O1 -funwind-tables -s"}
 	eachBuild(t, everyCPU, builds, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
-		r := readCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, "testdata/values.c", flags...)), "--anatomy")
+		r := reports.OfCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, "testdata/values.c", flags...)), "--anatomy")
 		frames := slices.DeleteFunc(slices.Clone(r.Threads[0].Frames), func(f report.Frame) bool { return f.Inlined })[:7]
 		var next report.Address
 		for i, frame := range frames[:6] {
@@ -92,7 +93,7 @@ func TestSlotsTileTheStack(t *testing.T) {
 func TestOverwrittenSlots(t *testing.T) {
 	builds := []string{"-g -O0 -fstack-protector-all", "-g -O0 -fno-stack-protector"}
 	eachBuild(t, []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.Thumb2}, builds, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
-		r := readCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, "testdata/overflow.c", flags...)), "--anatomy")
+		r := reports.OfCore(t, toolchain, toolchain.Core(t, toolchain.Build(t, "testdata/overflow.c", flags...)), "--anatomy")
 		frame := frameOf(t, r, "parse")
 		if slot := slotOf(t, frame, "return-address"); !slot.Overwritten || slot.PointsAt != "" {
 			t.Errorf("the return address is %+v", slot)

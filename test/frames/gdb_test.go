@@ -13,6 +13,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 // frameKey identifies a frame to both tools. Depth counts inlined calls from the function that holds them.
@@ -157,7 +158,7 @@ func TestCrashesAgreeWithGDB(t *testing.T) {
 			cores = append(cores, toolchain.Core(t, program, name))
 		}
 		for i, theirs := range gdbScalars(t, toolchain, program, cores) {
-			c.add(t, readCore(t, toolchain, cores[i], "--locals"), theirs)
+			c.add(t, reports.OfCore(t, toolchain, cores[i], "--locals"), theirs)
 		}
 	})
 }
@@ -167,6 +168,6 @@ func TestPythonAgreesWithGDB(t *testing.T) {
 	args := testbed.PythonThreads(t, 2, `import json, re; json.loads('{"a": [1.5]}', parse_float=lambda s: re.sub("1", lambda m: sorted([2, 1], key=lambda n: os.abort()), s))`)
 	core := testbed.GCC.Core(t, args...)
 	var c tally
-	c.add(t, readCore(t, testbed.GCC, core, "--locals"), gdbScalars(t, testbed.GCC, args[0], []string{core})[0])
+	c.add(t, reports.OfCore(t, testbed.GCC, core, "--locals"), gdbScalars(t, testbed.GCC, args[0], []string{core})[0])
 	c.check(t, 1000)
 }

@@ -2,7 +2,6 @@
 package frames
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -29,18 +28,6 @@ func eachBuild(t *testing.T, toolchains []testbed.Toolchain, builds []string, ch
 			})
 		}
 	}
-}
-
-func readCore(t *testing.T, toolchain testbed.Toolchain, core string, flags ...string) *report.Report {
-	t.Helper()
-	if toolchain.Sysroot != "" {
-		flags = append(flags, "--sysroot", toolchain.Sysroot)
-	}
-	var r report.Report
-	if err := json.Unmarshal([]byte(testbed.Backtrail(t, slices.Concat([]string{"core", "--json", core}, flags)...).Output(t)), &r); err != nil {
-		t.Fatal(err)
-	}
-	return &r
 }
 
 func frameOf(t *testing.T, r *report.Report, function string) *report.Frame {

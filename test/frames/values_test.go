@@ -10,6 +10,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 // checkMarked compares variables with the "name = value" comments in their source.
@@ -46,7 +47,7 @@ func TestC(t *testing.T) {
 			mayBeGone = nil
 		}
 		core := toolchain.Core(t, toolchain.Build(t, source, flags...))
-		checkMarked(t, readCore(t, toolchain, core, "--locals"), source, mayBeGone...)
+		checkMarked(t, reports.OfCore(t, toolchain, core, "--locals"), source, mayBeGone...)
 	}
 	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, check)
 	eachBuild(t, everyCPU[:2], []string{"-gdwarf-2 -O0", "-gdwarf-4 -O2", "-g -O2 -gsplit-dwarf"}, check)
@@ -60,7 +61,7 @@ func TestCXX(t *testing.T) {
 			testbed.Need(t, "/usr/lib/llvm-19/include/c++/v1/string")
 		}
 		core := toolchain.Core(t, toolchain.Build(t, source, append(flags, "-g", "-std=c++17", "testdata/elsewhere.cpp")...))
-		checkMarked(t, readCore(t, toolchain, core, "--locals"), source)
+		checkMarked(t, reports.OfCore(t, toolchain, core, "--locals"), source)
 	}
 	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -fdebug-types-section"}, check)
 	eachBuild(t, everyCPU[1:2], []string{"-O0", "-O0 -stdlib=libc++"}, check)
@@ -73,7 +74,7 @@ func TestRust(t *testing.T) {
 	const source = "testdata/values.rs"
 	program := filepath.Join(t.TempDir(), "values")
 	testbed.Output(t, "rustc", "-g", "-o", program, source)
-	checkMarked(t, readCore(t, testbed.GCC, testbed.GCC.Core(t, program), "--locals"), source)
+	checkMarked(t, reports.OfCore(t, testbed.GCC, testbed.GCC.Core(t, program), "--locals"), source)
 }
 
 func TestCauseNamesThePointer(t *testing.T) {
@@ -82,7 +83,7 @@ func TestCauseNamesThePointer(t *testing.T) {
 	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
 		program := toolchain.Build(t, source, flags...)
 		for _, c := range cases {
-			crash := readCore(t, toolchain, toolchain.Core(t, program, c[1])).Crash
+			crash := reports.OfCore(t, toolchain, toolchain.Core(t, program, c[1])).Crash
 			if crash.Variable != c[2] || c[2] != "" && !strings.HasSuffix(crash.Summary, " `"+c[2]+"`") {
 				t.Errorf("%s: %q names %q, want %q", c[1], crash.Summary, crash.Variable, c[2])
 			}
@@ -97,7 +98,7 @@ func TestNoWrongValueAtAnyInstruction(t *testing.T) {
 		program := toolchain.Build(t, "testdata/edges.c", append(flags, "-static")...)
 		shown, gone := 0, 0
 		for step, inside := 1, false; step < 100; step++ {
-			frames := readCore(t, toolchain, toolchain.Core(t, program, strconv.Itoa(step))).Threads[0].Frames
+			frames := reports.OfCore(t, toolchain, toolchain.Core(t, program, strconv.Itoa(step))).Threads[0].Frames
 			wasInside := inside
 			inside = slices.ContainsFunc(frames, func(f report.Frame) bool { return f.Function == "middle" })
 			if wasInside && !inside {

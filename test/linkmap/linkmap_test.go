@@ -3,7 +3,6 @@ package linkmap
 
 import (
 	"debug/elf"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 const source = "testdata/pump.c"
@@ -109,9 +109,7 @@ func TestNamesAgreeWithTheSymbolTable(t *testing.T) {
 
 func stack(t *testing.T, text string) (names string, parsed report.Report) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(text), &parsed); err != nil {
-		t.Fatalf("%v: %s", err, text)
-	}
+	parsed = *reports.Parse(t, text)
 	for _, frame := range parsed.Threads[0].Frames {
 		if names += "<" + frame.Function + ">"; frame.Function == "main" {
 			break

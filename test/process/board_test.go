@@ -3,7 +3,6 @@
 package process
 
 import (
-	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -91,8 +90,7 @@ func checkBoardOutput(t *testing.T, toolchain testbed.Toolchain, stem, unstrippe
 		t.Errorf("the set-uid program printed:\n%s", text)
 	}
 	decoded := testbed.Backtrail(t, "decode", "--json", "-e", unstripped, stem+".txt").Output(t)
-	var desk report.Thread
-	must(t, json.Unmarshal([]byte(decoded), &desk))
+	desk := testbed.ParseJSON[report.Thread](t, decoded)
 	checkStandsAt(t, desk, subjectSource, "fault")
 	if !slices.ContainsFunc(desk.Frames, func(f report.Frame) bool { return f.Function == "main" }) {
 		t.Errorf("main is not among the frames of\n%s\nwhich decode as\n%s", read(".txt"), decoded)

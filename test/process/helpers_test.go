@@ -6,7 +6,6 @@ package process
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -136,8 +135,7 @@ func reports(t *testing.T, text string) []report.Report {
 	var all []report.Report
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(line, "{") {
-			all = append(all, report.Report{})
-			must(t, json.Unmarshal([]byte(line), &all[len(all)-1]))
+			all = append(all, testbed.ParseJSON[report.Report](t, line))
 		}
 	}
 	return all

@@ -2,7 +2,6 @@
 package recovery
 
 import (
-	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,20 +9,14 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 	"github.com/backtrail/backtrail/internal/testbed/smash"
 )
 
 func read(t *testing.T, toolchain testbed.Toolchain, core string, flags ...string) (*report.Report, string) {
 	t.Helper()
-	if toolchain.Sysroot != "" {
-		flags = append(flags, "--sysroot", toolchain.Sysroot)
-	}
-	var r report.Report
-	args := append([]string{"core", core}, flags...)
-	if err := json.Unmarshal([]byte(testbed.Backtrail(t, append(args, "--json")...).Output(t)), &r); err != nil {
-		t.Fatal(err)
-	}
-	return &r, testbed.Backtrail(t, args...).Output(t)
+	flags = slices.Concat(flags, toolchain.SysrootFlags())
+	return reports.OfDump(t, core, flags...), testbed.Backtrail(t, append([]string{"core", core}, flags...)...).Output(t)
 }
 
 // ownFrames lists the frames that are among some functions.
@@ -70,11 +63,8 @@ func TestOverflowWithoutDebugInfo(t *testing.T) {
 	truth := []string{"parse_header", "parse_request", "serve", "accept_client", "main"}
 	program := testbed.GCC.Build(t, testbed.Root("examples", "overflow.c"), "-O2", "-fno-asynchronous-unwind-tables")
 	result := testbed.Backtrail(t, "run", "--json", "--", program).Run(t)
-	var r report.Report
-	if err := json.Unmarshal([]byte(result.Stderr), &r); err != nil {
-		t.Fatal(err)
-	}
-	if o := r.Crash.Overflow; o == nil || o.Function != "parse_header" || o.Variable != "" || !slices.Equal(ownFrames(&r, truth), truth) {
+	r := reports.Parse(t, result.Stderr)
+	if o := r.Crash.Overflow; o == nil || o.Function != "parse_header" || o.Variable != "" || !slices.Equal(ownFrames(r, truth), truth) {
 		t.Errorf("want the function, no variable, and every caller:\n%s", result.Stderr)
 	}
 }

@@ -2,7 +2,6 @@
 package runtime_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 	cruntime "github.com/backtrail/backtrail/runtime"
 )
 
@@ -74,24 +74,16 @@ func run(t *testing.T, command testbed.Command) testbed.Result {
 	return command.Run(t)
 }
 
-func parse[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v\n%s", err, text)
-	}
-	return value
-}
-
 func decode(t *testing.T, log string, flags ...string) []report.Frame {
 	t.Helper()
 	command := testbed.Backtrail(t, append([]string{"decode", "--json"}, flags...)...)
 	command.Stdin = log
-	return parse[struct{ Frames []report.Frame }](t, command.Output(t)).Frames
+	return testbed.ParseJSON[struct{ Frames []report.Frame }](t, command.Output(t)).Frames
 }
 
 func readDump(t *testing.T, dump string, flags ...string) report.Report {
 	t.Helper()
-	return parse[report.Report](t, testbed.Backtrail(t, append([]string{"core", "--json", dump}, flags...)...).Output(t))
+	return *reports.OfDump(t, dump, flags...)
 }
 
 func dumpsIn(dir string) []string {

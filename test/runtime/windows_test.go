@@ -78,5 +78,5 @@ func TestAWindowsProgramNamesItsOwnStack(t *testing.T) {
 		testbed.WinePath(program), testbed.WinePath(t.TempDir()))
 	run.Dir = t.TempDir()
 	run.Run(t)
-	check("backtrail.exe run", parse[report.Report](t, string(testbed.Read(t, run.Dir+"/report.json"))).Threads[0].Frames, "fault")
+	check("backtrail.exe run", testbed.ParseJSON[report.Report](t, string(testbed.Read(t, run.Dir+"/report.json"))).Threads[0].Frames, "fault")
 }

@@ -2,7 +2,6 @@
 package servers
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -62,10 +61,7 @@ func topFrames(t *testing.T, dump string, env ...string) string {
 	t.Helper()
 	command := testbed.Backtrail(t, "core", "--json", dump)
 	command.Env = env
-	var parsed report.Report
-	if err := json.Unmarshal([]byte(command.Output(t)), &parsed); err != nil {
-		t.Fatal(err)
-	}
+	parsed := testbed.ParseJSON[report.Report](t, command.Output(t))
 	var top []string
 	for _, frame := range parsed.Threads[0].Frames[:min(2, len(parsed.Threads[0].Frames))] {
 		top = append(top, fmt.Sprint(frame.Function, ":", frame.Line))

@@ -1,3 +1,4 @@
+// Package step walks through real calls, and checks what each instruction is said to do.
 package step
 
 import (

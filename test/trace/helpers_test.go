@@ -2,7 +2,6 @@
 package trace_test
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -167,10 +166,7 @@ func (r recording) calls(t *testing.T, flags ...string) []call {
 	t.Helper()
 	var calls, stack []call
 	for line := range strings.Lines(backtrail(t, slices.Concat([]string{"trace", "replay", "--json"}, flags, r.args)...).Output(t)) {
-		var c call
-		if err := json.Unmarshal([]byte(line), &c); err != nil {
-			t.Fatal(err)
-		}
+		c := testbed.ParseJSON[call](t, line)
 		if c.Depth > len(stack) || c.Duration < 0 {
 			t.Fatalf("%+v follows a call at depth %d", c, len(stack)-1)
 		}
@@ -222,12 +218,9 @@ type report struct {
 	}
 }
 
-func (r recording) report(t *testing.T) (table report) {
+func (r recording) report(t *testing.T) report {
 	t.Helper()
-	if err := json.Unmarshal([]byte(backtrail(t, slices.Concat([]string{"trace", "report", "--json"}, r.args)...).Output(t)), &table); err != nil {
-		t.Fatal(err)
-	}
-	return table
+	return testbed.ParseJSON[report](t, backtrail(t, slices.Concat([]string{"trace", "report", "--json"}, r.args)...).Output(t))
 }
 
 func (r report) counts() map[string]int {

@@ -13,6 +13,7 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 // symbolFile writes what dump_syms would of the frames in a report's first module: each
@@ -40,7 +41,7 @@ func symbolFile(t *testing.T, r *report.Report, program, source string, record f
 func TestSymbolFileForAWindowsProgram(t *testing.T) {
 	program := testbed.ClangX86.Build(t, crashes, "-O2")
 	dump := testbed.ClangX86.Dump(t, testbed.SmallDump, program, "null_read")
-	body := symbolFile(t, readDump(t, dump, "-e", program), program, crashes, func(start, size uint64) string {
+	body := symbolFile(t, reports.OfDump(t, dump, "-e", program), program, crashes, func(start, size uint64) string {
 		// choose has pushed the six arguments of dispatch, and its record does not count them.
 		if size > 24 {
 			size -= 24
@@ -53,7 +54,7 @@ func TestSymbolFileForAWindowsProgram(t *testing.T) {
 		{"crashes.pdb/" + b.pdbKey + "/crashes.sym": sym},
 		{"crashes.exe": b.exe, "crashes.pdb.sym": sym},
 	} {
-		r := readDump(t, dump, "--symbols", folderOf(t, files))
+		r := reports.OfDump(t, dump, "--symbols", folderOf(t, files))
 		if checkLines(t, r, crashes, nullRead...); r.Modules[0].Symbols != "sym" {
 			t.Errorf("the symbols are from %s", r.Modules[0].Symbols)
 		}
@@ -67,7 +68,7 @@ func TestSymbolFileForALinuxProgram(t *testing.T) {
 	for _, flag := range []string{"-pie", "-no-pie"} {
 		program := testbed.GCC.Build(t, source, "-g", "-O1", "-fno-asynchronous-unwind-tables", "-Wl,--build-id", flag)
 		core := testbed.GCC.Core(t, program)
-		whole := readDump(t, core)
+		whole := reports.OfDump(t, core)
 		id, _ := hex.DecodeString(whole.Modules[0].ID)
 		key := pe.ParseCodeView(slices.Concat([]byte("RSDS"), id[:16], make([]byte, 5))).ID.String()
 		text := "MODULE Linux x86_64 " + key + " app\n" + symbolFile(t, whole, program, source, func(start, size uint64) string {
@@ -76,11 +77,11 @@ func TestSymbolFileForALinuxProgram(t *testing.T) {
 		right := folderOf(t, map[string][]byte{"app/" + key + "/app.sym": []byte(text)})
 		wrong := folderOf(t, map[string][]byte{"app.sym": []byte(strings.Replace(text, key, strings.Repeat("1", len(key)), 1))})
 		testbed.Output(t, "strip", program)
-		checkLines(t, readDump(t, core, "--symbols", right), source, "inner", "main")
+		checkLines(t, reports.OfDump(t, core, "--symbols", right), source, "inner", "main")
 		if err := os.Remove(program); err != nil {
 			t.Fatal(err)
 		}
-		checkLines(t, readDump(t, core, "--symbols", right), source, "inner", "main")
-		checkLines(t, readDump(t, core, "--symbols", wrong), source)
+		checkLines(t, reports.OfDump(t, core, "--symbols", right), source, "inner", "main")
+		checkLines(t, reports.OfDump(t, core, "--symbols", wrong), source)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 const values = "testdata/values.cpp"
@@ -33,7 +34,7 @@ func TestValues(t *testing.T) {
 			t.Run(toolchain.Name+level, func(t *testing.T) {
 				t.Parallel()
 				program := toolchain.Build(t, values, level)
-				r := readDump(t, toolchain.Dump(t, testbed.SmallDump, program), "-e", program, "--locals", "--anatomy")
+				r := reports.OfDump(t, toolchain.Dump(t, testbed.SmallDump, program), "-e", program, "--locals", "--anatomy")
 				checkLines(t, r, values, "shop::Item::weigh(int*, short) const", "shop::pack(int, long long, int*)", "main")
 				shown := map[string]bool{}
 				for _, name := range []string{"shop::Item::weigh", "shop::pack", "main"} {
@@ -66,7 +67,7 @@ func TestMinGWException(t *testing.T) {
 			kind        testbed.DumpType
 			where, want string
 		}{{testbed.SmallDump, "main", untyped}, {testbed.FullDump, "main", typed}, {testbed.FullDump, "thread", typed}} {
-			r := readDump(t, toolchain.Dump(t, c.kind, program, c.where), "-e", program)
+			r := reports.OfDump(t, toolchain.Dump(t, c.kind, program, c.where), "-e", program)
 			if frameOf(t, r, "shop::pack"); r.Crash.Kind != "uncaught-exception" || r.Crash.Summary != c.want {
 				t.Errorf("%s in %s: the cause is not %q:\n%s", toolchain.Name, c.where, c.want, describe(r))
 			}
@@ -84,7 +85,7 @@ func TestMicrosoftABI(t *testing.T) {
 			stem+".obj", "/libpath:/usr/"+toolchain.Triple+"/lib", "libkernel32.a", "libmsvcrt.a")
 		dump := toolchain.Dump(t, testbed.SmallDump, stem+".exe")
 		for _, file := range []string{stem + ".exe", stem + ".pdb"} {
-			r := readDump(t, dump, "-e", file, "--locals")
+			r := reports.OfDump(t, dump, "-e", file, "--locals")
 			for _, want := range []string{`"rent"`, `"the month's rent"`, "length 2 = {4, 7}"} {
 				if locals := fmt.Sprint(frameOf(t, r, "start").Locals); file == stem+".exe" && !strings.Contains(locals, want) {
 					t.Errorf("%s: the locals lack %s: %s", toolchain.Name, want, locals)
@@ -93,7 +94,7 @@ func TestMicrosoftABI(t *testing.T) {
 			if r.Crash.Summary != "it threw an exception of type bank::Overdrawn<int> that nothing caught" {
 				t.Errorf("%s with %s:\n%s", toolchain.Name, filepath.Base(file), describe(r))
 			}
-			if got, want := linesIn(r, source), marked(t, source, "bank::withdraw(int)", "start"); len(got) < 2 || !slices.Equal(got[len(got)-2:], want) {
+			if got, want := reports.LinesIn(r, source), marked(t, source, "bank::withdraw(int)", "start"); len(got) < 2 || !slices.Equal(got[len(got)-2:], want) {
 				t.Errorf("the stack does not end in %v:\n%s", want, describe(r))
 			}
 		}

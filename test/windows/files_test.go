@@ -14,6 +14,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 var nullRead = []string{"null_read", "dispatch", "choose", "main"}
@@ -72,10 +73,10 @@ func TestFindingFiles(t *testing.T) {
 		"a PDB with no proof":    {small, map[string][]byte{"crashes.pdb": b.pdb}, "no GUID was recorded"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := readDump(t, c.dump, "--symbols", folderOf(t, c.files))
+			r := reports.OfDump(t, c.dump, "--symbols", folderOf(t, c.files))
 			if c.warning == "" {
 				checkLines(t, r, crashes, nullRead...)
-			} else if checkLines(t, r, crashes); !hasWarning(r, c.warning) {
+			} else if checkLines(t, r, crashes); !reports.HasWarning(r, c.warning) {
 				t.Errorf("no warning says %q: %q", c.warning, r.Warnings)
 			}
 		})
@@ -91,10 +92,10 @@ func checkServer(t *testing.T, dump, store string) {
 	}))
 	command := testbed.Backtrail(t, "core", "--json", dump)
 	command.Env = []string{"_NT_SYMBOL_PATH=srv*" + t.TempDir() + "*" + server.URL}
-	checkLines(t, decodeReport(t, command.Output(t)), crashes, nullRead...)
+	checkLines(t, reports.Parse(t, command.Output(t)), crashes, nullRead...)
 	server.Close()
 	// The cache now has them.
-	checkLines(t, decodeReport(t, command.Output(t)), crashes, nullRead...)
+	checkLines(t, reports.Parse(t, command.Output(t)), crashes, nullRead...)
 	for path := range asked.Range {
 		if parts := strings.Split(path.(string), "/"); len(parts) != 4 || strings.Contains(path.(string), `\`) {
 			t.Errorf("the server was asked for %s", path)
@@ -109,7 +110,7 @@ func TestAddressesInAFileAlone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rva := uint64(*readDump(t, toolchain.Dump(t, testbed.SmallDump, program, "null_write"), "-e", program).Threads[0].Frames[0].Offset)
+		rva := uint64(*reports.OfDump(t, toolchain.Dump(t, testbed.SmallDump, program, "null_write"), "-e", program).Threads[0].Frames[0].Offset)
 		cases := map[string][]uint64{program: {rva, file.Base + rva}}
 		if toolchain.PDB {
 			cases[pdbOf(program)] = []uint64{rva}
@@ -143,8 +144,8 @@ func TestStrippedMinGWProgram(t *testing.T) {
 		testbed.Output(t, toolchain.Triple+"-objcopy", "--only-keep-debug", program, debug)
 		testbed.Output(t, toolchain.Triple+"-objcopy", "--strip-debug", "--add-gnu-debuglink", debug, program)
 		dump := toolchain.Dump(t, testbed.SmallDump, program, "null_read")
-		checkLines(t, readDump(t, dump, "-e", program, "--symbols", filepath.Dir(debug)), crashes, nullRead...)
-		r := readDump(t, dump, "-e", program)
+		checkLines(t, reports.OfDump(t, dump, "-e", program, "--symbols", filepath.Dir(debug)), crashes, nullRead...)
+		r := reports.OfDump(t, dump, "-e", program)
 		if !slices.EqualFunc(r.Threads[0].Frames[:4], nullRead, func(f report.Frame, name string) bool { return f.Function == name }) {
 			t.Errorf("%s: the symbol table does not give %v:\n%s", toolchain.Name, nullRead, describe(r))
 		}

@@ -3,7 +3,6 @@
 package windows
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,35 +11,13 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
-
-func readDump(t *testing.T, dump string, flags ...string) *report.Report {
-	t.Helper()
-	return decodeReport(t, testbed.Backtrail(t, slices.Concat([]string{"core", "--json", dump}, flags)...).Output(t))
-}
-
-func decodeReport(t *testing.T, text string) (r *report.Report) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
-		t.Fatalf("%v in %q", err, text)
-	}
-	return r
-}
 
 // withSystem are the flags that supply Wine's own DLLs.
 var withSystem = []string{"--sysroot", testbed.Root("build", "wine", "drive_c")}
 
 func pdbOf(program string) string { return strings.TrimSuffix(program, filepath.Ext(program)) + ".pdb" }
-
-// linesIn lists the first thread's frames that are in a source file, as function:line.
-func linesIn(r *report.Report, source string) (lines []string) {
-	for _, frame := range r.Threads[0].Frames {
-		if filepath.Base(frame.File) == filepath.Base(source) {
-			lines = append(lines, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
-		}
-	}
-	return lines
-}
 
 // marked gives each function the line that is marked with its unqualified name.
 func marked(t *testing.T, source string, functions ...string) (lines []string) {
@@ -54,7 +31,7 @@ func marked(t *testing.T, source string, functions ...string) (lines []string) {
 
 func checkLines(t *testing.T, r *report.Report, source string, functions ...string) {
 	t.Helper()
-	if got, want := linesIn(r, source), marked(t, source, functions...); !slices.Equal(got, want) {
+	if got, want := reports.LinesIn(r, source), marked(t, source, functions...); !slices.Equal(got, want) {
 		t.Errorf("the stack is %v, want %v\n%s", got, want, describe(r))
 	}
 }
@@ -65,8 +42,4 @@ func describe(r *report.Report) string {
 		lines = append(lines, fmt.Sprintf("  %s+%v %s:%d %s", f.Module[strings.LastIndex(f.Module, `\`)+1:], f.Offset, f.Function, f.Line, f.FoundBy))
 	}
 	return strings.Join(append(lines, "  "+r.Threads[0].End), "\n")
-}
-
-func hasWarning(r *report.Report, text string) bool {
-	return slices.ContainsFunc(r.Warnings, func(warning string) bool { return strings.Contains(warning, text) })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 const crashes = "testdata/crashes.c"
@@ -58,14 +59,14 @@ func TestMatrix(t *testing.T) {
 }
 
 func (c crash) checkDump(t *testing.T, toolchain testbed.WindowsToolchain, program, dump string) {
-	whole := readDump(t, dump, append([]string{"-e", program}, withSystem...)...)
+	whole := reports.OfDump(t, dump, append([]string{"-e", program}, withSystem...)...)
 	t.Run("with-system", func(t *testing.T) {
 		c.checkCause(t, whole)
 		c.checkStack(t, whole)
 		checkComplete(t, whole)
 	})
 	t.Run("program-alone", func(t *testing.T) {
-		r := readDump(t, dump, "-e", program)
+		r := reports.OfDump(t, dump, "-e", program)
 		c.checkCause(t, r)
 		c.checkStack(t, r)
 		checkComplete(t, r)
@@ -73,7 +74,7 @@ func (c crash) checkDump(t *testing.T, toolchain testbed.WindowsToolchain, progr
 	})
 	if toolchain.PDB {
 		t.Run("pdb-alone", func(t *testing.T) {
-			r := readDump(t, dump, "-e", pdbOf(program))
+			r := reports.OfDump(t, dump, "-e", pdbOf(program))
 			c.checkStack(t, r)
 			checkNothingFalse(t, r, whole)
 		})
@@ -94,7 +95,7 @@ func (c crash) checkStack(t *testing.T, r *report.Report) {
 		checkLines(t, r, crashes, c.inner...)
 	case "overflow":
 		// The innermost call stops wherever it first touches the stack.
-		got, want := slices.Compact(linesIn(r, crashes)[1:]), marked(t, crashes, append([]string{"recurse"}, outer...)...)
+		got, want := slices.Compact(reports.LinesIn(r, crashes)[1:]), marked(t, crashes, append([]string{"recurse"}, outer...)...)
 		if !slices.Equal(got, want) || !slices.ContainsFunc(r.Threads[0].Frames, func(f report.Frame) bool { return f.Cycle != nil }) {
 			t.Errorf("the stack is %v, want %v with a cycle\n%s", got, want, describe(r))
 		}
