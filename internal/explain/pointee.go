@@ -67,10 +67,8 @@ func (r *Reader) describeSlot(index int, address uint64) string {
 	owner := "this frame"
 	if index != r.index {
 		owner = "an unnamed frame"
-		if frame := &r.stack.Frames[index]; frame.Module != nil {
-			if chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil); len(chain) > 0 && chain[len(chain)-1].Function != "" {
-				owner = ShortName(chain[len(chain)-1].Function) + "'s frame"
-			}
+		if function := r.stack.Frames[index].Function(); function != "" {
+			owner = ShortName(function) + "'s frame"
 		}
 	}
 	for _, slot := range r.Layout(index) {

@@ -76,16 +76,6 @@ func (l *layout) add(slot Slot) {
 // to low, without their values. It needs only the frame's pc and CFA.
 func (r *Reader) Layout(index int) []Slot { return r.layoutOf(index).slots }
 
-// VariableAt returns the variable of a frame that holds an address.
-func (r *Reader) VariableAt(index int, address uint64) (Slot, bool) {
-	for _, slot := range r.Layout(index) {
-		if slot.variable != nil && address-slot.Address < slot.Size {
-			return slot, true
-		}
-	}
-	return Slot{}, false
-}
-
 func (r *Reader) layoutOf(index int) *layout {
 	if r.layouts == nil {
 		r.layouts = make([]*layout, len(r.stack.Frames))

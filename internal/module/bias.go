@@ -58,21 +58,3 @@ func (m *Image) Biases(address uint64) iter.Seq[uint64] {
 		}
 	}
 }
-
-// UniqueBias returns the page-aligned bias that puts each of a process's return
-// addresses just after a call, if there is only one.
-func (m *Image) UniqueBias(returns []uint64) (bias uint64, ok bool) {
-	if len(returns) == 0 {
-		return 0, false
-	}
-	for candidate := range m.Biases(returns[0]) {
-		if slices.ContainsFunc(returns, func(address uint64) bool { _, follows := m.CallSite(address - candidate); return !follows }) {
-			continue
-		}
-		if ok && candidate != bias {
-			return 0, false
-		}
-		bias, ok = candidate, true
-	}
-	return bias, ok
-}

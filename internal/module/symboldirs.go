@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
-	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // maxListedFiles bounds the search of each --symbols folder.
@@ -69,15 +68,7 @@ func listFiles(dirs []string) []string {
 	return files
 }
 
-func peekBuildID(path string) []byte {
-	file, err := mapped.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	parsed, err := elf.Parse(file.Data)
-	if err != nil {
-		return nil
-	}
-	return bytes.Clone(parsed.BuildID())
+func peekBuildID(path string) (id []byte) {
+	elf.Peek(path, func(file *elf.File) { id = bytes.Clone(file.BuildID()) })
+	return id
 }

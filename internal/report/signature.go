@@ -69,7 +69,7 @@ func ownFunctions(frames []unwind.Frame, most int) []string {
 		if frame.Module == nil || startsWithAny(strings.ToLower(module.BaseName(frame.Module.Path)), runtimeLibraries) {
 			continue
 		}
-		chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil)
+		chain := frame.Chain()
 		if len(chain) == 0 {
 			names = append(names, fmt.Sprintf("%s+%#x", module.BaseName(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
 		}

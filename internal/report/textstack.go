@@ -187,9 +187,5 @@ func (t *textWriter) shorten(path string) string {
 	if path == "" || strings.Contains(path, `\`) {
 		return path
 	}
-	path = filepath.Clean(path)
-	if rest, ok := strings.CutPrefix(path, t.folder+string(filepath.Separator)); ok && t.folder != "" {
-		return rest
-	}
-	return path
+	return source.Shorten(path, t.folder)
 }

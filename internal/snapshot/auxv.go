@@ -8,12 +8,12 @@ import (
 // auxv is the auxiliary vector that the kernel gave a process.
 type auxv map[uint64]uint64
 
-// Its keys, from <linux/auxvec.h>.
+// The keys of the auxiliary vector, from <linux/auxvec.h>.
 const (
 	atProgramHeaders = 3
 	atHeaderCount    = 5
-	atEntry          = 9
-	atExecPath       = 31
+	AtEntry          = 9
+	AtExecPath       = 31
 	atVDSO           = 33
 )
 

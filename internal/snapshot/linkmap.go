@@ -21,10 +21,10 @@ var errLayout = errors.New("it is laid out differently from what was in memory")
 // fromLinkMap places the program by the auxiliary vector, and its libraries by
 // the dynamic linker's list. QEMU's cores, and those of old kernels, name no files.
 func (s *moduleSearch) fromLinkMap() {
-	path, _ := s.CString(s.auxv[atExecPath], maxPathLength)
+	path, _ := s.CString(s.auxv[AtExecPath], maxPathLength)
 	want := module.Want{Path: cmp.Or(path, s.Program), Main: true}
 	program := s.place(want, s.auxv[atProgramHeaders], func(image *module.Image) (uint64, bool) {
-		return s.auxv[atEntry] - image.Entry&^1 - s.auxv[atEntry]&1, uint64(len(image.ELF.Segments)) == s.auxv[atHeaderCount]
+		return s.auxv[AtEntry] - image.Entry&^1 - s.auxv[AtEntry]&1, uint64(len(image.ELF.Segments)) == s.auxv[atHeaderCount]
 	})
 	if program == nil {
 		return

@@ -72,7 +72,7 @@ func (s *moduleSearch) fromRegions() {
 		if !mayHoldCode || header == nil && len(s.Memory.View(first.Start)) > 0 {
 			continue
 		}
-		want := module.Want{Path: first.Path, Main: first.Start <= s.auxv[atEntry] && s.auxv[atEntry] < end}
+		want := module.Want{Path: first.Path, Main: first.Start <= s.auxv[AtEntry] && s.auxv[AtEntry] < end}
 		if s.hints.Certain != nil {
 			want.Certain = s.hints.Certain(first)
 		}

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -103,4 +104,12 @@ func expandTabs(line string) string {
 		column += width
 	}
 	return out.String()
+}
+
+// Shorten cleans a path, and shows it from a folder if it is inside it.
+func Shorten(path, folder string) string {
+	if path = filepath.Clean(path); folder == "" {
+		return path
+	}
+	return strings.TrimPrefix(path, folder+string(filepath.Separator))
 }

@@ -61,7 +61,7 @@ func observe(s *snapshot.Snapshot, inside, att bool) *moment {
 	frames := []int{0}
 	caller := slices.IndexFunc(stack.Frames[1:], func(f unwind.Frame) bool { return f.FoundBy != unwind.TailCall }) + 1
 	if inside && caller > 0 {
-		frames, m.caller = []int{caller, 0}, placeOf(&stack.Frames[caller]).Function
+		frames, m.caller = []int{caller, 0}, stack.Frames[caller].Function()
 	}
 	m.readState(&stack, inspector.Reader(&stack), frames, inside)
 	if frame := &stack.Frames[0]; inside && frame.Module != nil {
@@ -77,10 +77,7 @@ func observe(s *snapshot.Snapshot, inside, att bool) *moment {
 
 // placeOf returns a frame's line, under the name of the function that owns the frame.
 func placeOf(frame *unwind.Frame) symbol.Frame {
-	if frame.Module == nil {
-		return symbol.Frame{}
-	}
-	chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil)
+	chain := frame.Chain()
 	if len(chain) == 0 {
 		return symbol.Frame{}
 	}
@@ -133,7 +130,7 @@ func (m *moment) readState(stack *unwind.Stack, reader *explain.Reader, frames [
 	}
 	baseName, base := m.arch.RegisterNames[m.arch.SP], report.Address(m.sp())
 	for _, index := range frames {
-		anatomy, function := report.NewAnatomy(reader.Anatomy(index)), placeOf(&stack.Frames[index]).Function
+		anatomy, function := report.NewAnatomy(reader.Anatomy(index)), stack.Frames[index].Function()
 		for _, slot := range anatomy.Slots {
 			m.state.Slots = append(m.state.Slots, Slot{Slot: slot, Function: function, Callee: inside && index == 0})
 		}

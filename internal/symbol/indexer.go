@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 )
 
@@ -55,13 +56,6 @@ func (x *indexer) add(record []byte, share bool) uint64 {
 	return offset
 }
 
-func appendNumbers(record []byte, numbers ...uint64) []byte {
-	for _, n := range numbers {
-		record = binary.AppendUvarint(record, n)
-	}
-	return record
-}
-
 // unitIndexer remembers the records that one unit has made.
 type unitIndexer struct {
 	*indexer
@@ -102,7 +96,7 @@ func (x *indexer) addUnit(code dwarf.Code) (blocks []indexBlock) {
 				start = address
 			}
 			if ok {
-				record, rows = appendNumbers(appendNumbers(record, end-address), row[:]...), rows+1
+				record, rows = cursor.AppendULEBs(cursor.AppendULEBs(record, end-address), row[:]...), rows+1
 			}
 			address = end
 		}
@@ -137,7 +131,7 @@ func (u *unitIndexer) call(call *dwarf.Call) uint64 {
 	if !ok {
 		var record [32]byte
 		name, caller := u.name(u.source.nameOf(call.Entry)), u.call(call.Caller)
-		offset = u.add(appendNumbers(record[:0], name, caller, u.file(call.File), uint64(call.Line), uint64(call.Column)), false)
+		offset = u.add(cursor.AppendULEBs(record[:0], name, caller, u.file(call.File), uint64(call.Line), uint64(call.Column)), false)
 		u.calls[call.Entry] = offset
 	}
 	return offset

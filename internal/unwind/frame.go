@@ -5,6 +5,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // Method is how a frame was found.
@@ -105,3 +106,20 @@ type Slot struct {
 
 // Offset returns the address to look the frame up by in its module's image.
 func (f *Frame) Offset() uint64 { return f.PC.Lookup() - f.Module.Bias }
+
+// Chain returns the calls that are inlined at the frame's address, innermost first, and then the frame's own function.
+func (f *Frame) Chain() []symbol.Frame {
+	if f.Module == nil {
+		return nil
+	}
+	return f.Module.Image().Symbols().Lookup(f.Offset(), nil)
+}
+
+// Function names the function that owns the frame, or returns nothing.
+func (f *Frame) Function() string {
+	chain := f.Chain()
+	if len(chain) == 0 {
+		return ""
+	}
+	return chain[len(chain)-1].Function
+}

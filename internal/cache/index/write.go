@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cache"
+	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
 // Contents is a part to be written.
@@ -57,7 +58,7 @@ func write(file *os.File, key Key, source string, parts []Contents) error {
 		if len(part.Data) > maxFileSize-maxFileSize/256-start {
 			continue
 		}
-		list = appendNumbers(append(list, part.Name+"\x00"...), start, len(part.Data))
+		list = cursor.AppendU32s(append(list, part.Name+"\x00"...), start, len(part.Data))
 		padding := make([]byte, -len(part.Data)&(pageSize-1))
 		for page := range slices.Chunk(part.Data, pageSize) {
 			sum := crc32.ChecksumIEEE(page)
@@ -69,15 +70,8 @@ func write(file *os.File, key Key, source string, parts []Contents) error {
 		put(part.Data)
 		put(padding)
 	}
-	directory := append(appendNumbers([]byte(string(key)+"\x00"+source+"\x00"), len(sums)/4), list...)
-	trailer := binary.LittleEndian.AppendUint32(appendNumbers(nil, len(directory)), crc32.ChecksumIEEE(directory))
+	directory := append(cursor.AppendU32s([]byte(string(key)+"\x00"+source+"\x00"), len(sums)/4), list...)
+	trailer := binary.LittleEndian.AppendUint32(cursor.AppendU32s(nil, len(directory)), crc32.ChecksumIEEE(directory))
 	put(slices.Concat(sums, directory, trailer, []byte(magic)))
 	return err
-}
-
-func appendNumbers(data []byte, numbers ...int) []byte {
-	for _, n := range numbers {
-		data = binary.LittleEndian.AppendUint32(data, uint32(n))
-	}
-	return data
 }

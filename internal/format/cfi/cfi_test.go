@@ -113,7 +113,8 @@ func FuzzTable(f *testing.F) {
 	f.Add(data, true, true)
 	f.Fuzz(func(t *testing.T, data []byte, eh, wide bool) {
 		table := New(Section{Data: data, Address: section.Address, PointerSize: map[bool]int{true: 8, false: 4}[wide], EH: eh})
-		for _, end := range table.Extents() {
+		for _, fde := range table.fdes() {
+			end := fde.end
 			table.Rule(end - 1)
 			if low, high, ok := table.Extent(end - 1); ok && (low >= end || high < end) {
 				t.Fatalf("the function around %#x runs from %#x to %#x", end-1, low, high)

@@ -57,17 +57,6 @@ func (t *Table) Extent(address uint64) (start, end uint64, ok bool) {
 	return f.start, f.end, ok
 }
 
-// Extents yields the bounds of every function that the table describes, in no special order.
-func (t *Table) Extents() iter.Seq2[uint64, uint64] {
-	return func(yield func(start, end uint64) bool) {
-		for _, f := range t.fdes() {
-			if !yield(f.start, f.end) {
-				return
-			}
-		}
-	}
-}
-
 func (t *Table) find(address uint64) (fde, bool) {
 	count, at := t.search.count, t.search.at
 	if count == 0 {

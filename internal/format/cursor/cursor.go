@@ -61,9 +61,6 @@ func (c *Cursor) Left() int { return len(c.data) - c.pos }
 // Rest returns the remaining bytes without consuming them.
 func (c *Cursor) Rest() []byte { return c.data[c.pos:] }
 
-// Order returns the cursor's byte order.
-func (c *Cursor) Order() Order { return c.order }
-
 // Seek moves to an offset.
 func (c *Cursor) Seek(offset uint64) {
 	if c.err != nil || offset > uint64(len(c.data)) {

@@ -2,7 +2,6 @@ package tracefile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -156,13 +155,6 @@ func (d *Definitions) text(c *cursor.Cursor) string {
 	return d.strings[n-1]
 }
 
-func appendNumbers(data []byte, numbers ...uint64) []byte {
-	for _, n := range numbers {
-		data = binary.AppendUvarint(data, n)
-	}
-	return data
-}
-
 func appendBytes[Text string | []byte](data []byte, text Text) []byte {
-	return append(appendNumbers(data, uint64(len(text))), text...)
+	return append(cursor.AppendULEBs(data, uint64(len(text))), text...)
 }

@@ -4,7 +4,6 @@ package tracefile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -95,15 +94,8 @@ func ParseHeader(data []byte) (Header, error) {
 
 // Bytes returns the file's first block.
 func (h Header) Bytes() []byte {
-	data := appendWords([]byte(Magic), Version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
+	data := cursor.AppendU32s([]byte(Magic), Version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
 	return append(data, make([]byte, BlockSize-len(data))...)
-}
-
-func appendWords(data []byte, words ...uint32) []byte {
-	for _, word := range words {
-		data = binary.LittleEndian.AppendUint32(data, word)
-	}
-	return data
 }
 
 // Kind is what a chunk holds.
@@ -165,7 +157,7 @@ func ParseChunk(data []byte) (Chunk, error) {
 func appendChunk(data []byte, kind Kind, origin Origin, sequence uint32, contents []byte) []byte {
 	padding := -len(contents) & (ChunkAlignment - 1)
 	length := uint32(len(contents))
-	data = appendWords(data, uint32(kind), ChunkHeaderSize+length+uint32(padding), length, 0,
+	data = cursor.AppendU32s(data, uint32(kind), ChunkHeaderSize+length+uint32(padding), length, 0,
 		origin.Stream, sequence, origin.Process, origin.Thread)
 	var name [16]byte
 	copy(name[:], origin.Name)

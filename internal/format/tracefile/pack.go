@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/klauspost/compress/huff0"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
 // Events are packed with a Huffman code alone. Their times are too noisy for a
@@ -27,7 +29,7 @@ func pack(data, events []byte, scratch *huff0.Scratch) ([]byte, bool) {
 	}
 	scratch.Reuse = huff0.ReusePolicyNone
 	packed, _, err := huff0.Compress4X(events, scratch)
-	return append(appendNumbers(data, uint64(len(events))), packed...), err == nil
+	return append(cursor.AppendULEBs(data, uint64(len(events))), packed...), err == nil
 }
 
 // Unpacker expands chunks of KindPacked. Its zero value is ready for use.

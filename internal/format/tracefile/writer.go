@@ -4,6 +4,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/huff0"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
 const (
@@ -57,7 +59,7 @@ func (w *Writer) Definitions(data []byte) {
 }
 
 func (w *Writer) define(tag uint64, fields []byte) {
-	w.Definitions(appendBytes(appendNumbers(nil, tag), fields))
+	w.Definitions(appendBytes(cursor.AppendULEBs(nil, tag), fields))
 }
 
 func (w *Writer) endDefinitions() {
@@ -69,12 +71,12 @@ func (w *Writer) endDefinitions() {
 
 // Process defines a process.
 func (w *Writer) Process(p Process) {
-	w.define(tagProcess, appendBytes(appendNumbers(nil, uint64(p.ID), uint64(p.PID)), p.Program))
+	w.define(tagProcess, appendBytes(cursor.AppendULEBs(nil, uint64(p.ID), uint64(p.PID)), p.Program))
 }
 
 // Clock adds a sample of a process's clock.
 func (w *Writer) Clock(c Clock) {
-	w.define(tagClock, appendNumbers(nil, uint64(c.Process), c.Ticks, c.Nanoseconds))
+	w.define(tagClock, cursor.AppendULEBs(nil, uint64(c.Process), c.Ticks, c.Nanoseconds))
 }
 
 // Name names a site.
@@ -84,7 +86,7 @@ func (w *Writer) Name(name Name) {
 		flags = 1
 	}
 	callers := name.Callers[:min(len(name.Callers), maxCallers)]
-	fields := appendNumbers(w.appendPlace(appendNumbers(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))
+	fields := cursor.AppendULEBs(w.appendPlace(cursor.AppendULEBs(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))
 	for _, caller := range callers {
 		fields = w.appendPlace(fields, caller)
 	}
@@ -92,7 +94,7 @@ func (w *Writer) Name(name Name) {
 }
 
 func (w *Writer) appendPlace(data []byte, p Place) []byte {
-	return appendNumbers(data, w.intern(p.Function), w.intern(p.File), uint64(p.Line))
+	return cursor.AppendULEBs(data, w.intern(p.Function), w.intern(p.File), uint64(p.Line))
 }
 
 func (w *Writer) intern(text string) uint64 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
-	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // onExec lets go of a program that would not work under ptrace.
@@ -61,21 +60,10 @@ func whyNotTraced(pid int, err error) string {
 // archOf returns the CPU that a process's program is for.
 func archOf(pid int) *cpu.Arch {
 	arch := hostArch()
-	withELF(procPath(pid, "exe"), func(file *elf.File) {
+	elf.Peek(procPath(pid, "exe"), func(file *elf.File) {
 		if own := cpu.ForMachine(file.Machine, file.Order); own != nil {
 			arch = own
 		}
 	})
 	return arch
-}
-
-func withELF(path string, use func(*elf.File)) {
-	file, err := mapped.Open(path)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	if parsed, err := elf.Parse(file.Data); err == nil {
-		use(parsed)
-	}
 }

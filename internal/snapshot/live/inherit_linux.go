@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // inheritance is how signals stood when this process was started, and so must stand for the program.
@@ -46,8 +47,8 @@ func ownVariables(names ...string) map[string][]byte {
 		return values
 	}
 	defer memory.Close()
-	withELF("/proc/self/exe", func(file *elf.File) {
-		bias := auxiliary(os.Getpid(), hostArch(), atEntry) - file.Entry
+	elf.Peek("/proc/self/exe", func(file *elf.File) {
+		bias := auxiliary(os.Getpid(), hostArch(), snapshot.AtEntry) - file.Entry
 		symbols := file.Symbols(stdelf.SHT_SYMTAB)
 		for i := 0; i < symbols.Len() && len(values) < len(names); i++ {
 			symbol := symbols.At(i)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // privilegeOf says what rights a file would give a process, which the kernel withholds under ptrace.
@@ -96,7 +97,7 @@ func execAgain(pid int, path string) error {
 func execPath(pid int, arch *cpu.Arch, resolved string) string {
 	text := make([]byte, unix.PathMax)
 	// The read fails at the top of the stack, which is past the string.
-	_, _ = unix.PtracePeekData(pid, uintptr(auxiliary(pid, arch, atExecPath)), text)
+	_, _ = unix.PtracePeekData(pid, uintptr(auxiliary(pid, arch, snapshot.AtExecPath)), text)
 	given, base := unix.ByteSliceToString(text), "cwd/"
 	if strings.HasPrefix(given, "/") {
 		base = "root"

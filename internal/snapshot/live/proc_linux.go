@@ -56,8 +56,7 @@ func (s status) number(name string) int {
 
 // has reports whether one of the sets of signals holds a signal.
 func (s status) has(set string, signal unix.Signal) bool {
-	bits, _ := strconv.ParseUint(s.field(set), 16, 64)
-	return bits>>(signal-1)&1 != 0
+	return hex(s.field(set))>>(signal-1)&1 != 0
 }
 
 // innerPID returns the process's ID as it sees it itself.
@@ -81,12 +80,6 @@ func isDumping(tid int) bool {
 	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
 	return flags&dumpedCore != 0
 }
-
-// Keys of the auxiliary vector.
-const (
-	atEntry    = 9
-	atExecPath = 31
-)
 
 func auxiliary(pid int, arch *cpu.Arch, key uint64) uint64 {
 	return snapshot.AuxiliaryValue([]byte(procText(pid, "auxv")), arch, key)

@@ -28,7 +28,7 @@ func checksLeaks(path, environ string) bool {
 	if !enabled {
 		return false
 	}
-	withELF(path, func(file *elf.File) {
+	elf.Peek(path, func(file *elf.File) {
 		contents := func(name string) []byte {
 			if section := file.Section(name); section != nil {
 				return file.Range(section.Offset, section.Size)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -60,7 +59,7 @@ func (o *Options) location(file string, line int) string {
 	}
 	file = o.Sources.Path(file)
 	if folder, err := os.Getwd(); err == nil {
-		file = strings.TrimPrefix(filepath.Clean(file), folder+string(filepath.Separator))
+		file = source.Shorten(file, folder)
 	}
 	if line == 0 {
 		return o.Palette.Paint(terminal.Path, file)
