@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func (c *crash) abort() Cause {
 		_, condition, _ := strings.Cut(message, "Assertion `")
 		return Cause{Kind: Assertion, Summary: withDetail("it failed an assertion", strings.TrimSuffix(condition, "' failed."))}
 	case c.isInside("__assert_fail", "__assert", "__assert_perror_fail", "__assert_func", "__assert2", "std::__glibcxx_assert_fail"):
-		return Cause{Kind: Assertion, Summary: withDetail("it failed an assertion", message)}
+		return Cause{Kind: Assertion, Summary: withDetail("it failed an assertion", cmp.Or(message, c.assertedText()))}
 	case message != "":
 		return Cause{Kind: Abort, Summary: withDetail("it was stopped by the C library", message)}
 	}
@@ -45,6 +46,31 @@ func (c *crash) abort() Cause {
 		return Cause{Kind: Abort, Summary: "it was stopped by a sanitizer"}
 	}
 	return Cause{Kind: Abort, Summary: "it called abort"}
+}
+
+// assertedText returns the condition that was passed to a C library that keeps no
+// copy of its message, as musl and uClibc do not.
+func (c *crash) assertedText() string {
+	isAssert := func(name string) bool { return name == "__assert_fail" || name == "__assert" }
+	frames := c.innermost()
+	for i := 1; i < len(frames); i++ {
+		caller := &frames[i]
+		if caller.Module == nil || caller.Entry || !caller.PC.IsReturn() {
+			continue
+		}
+		if !isAssert(importCalled(caller)) && !slices.ContainsFunc(namesOf(&frames[i-1]), isAssert) {
+			continue
+		}
+		image := caller.Module.Image()
+		address, ok := image.ConstantArgument(caller.Offset()+1, caller.Thumb)
+		if segment := image.Segment(address); !ok || segment == nil || segment.Writable {
+			continue
+		}
+		if text, whole := c.snapshot.CString(address+caller.Module.Bias, maxAbortMessage); whole && utf8.ValidString(text) {
+			return text
+		}
+	}
+	return ""
 }
 
 func withDetail(summary, detail string) string {

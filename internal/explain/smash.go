@@ -51,6 +51,9 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 	damage := stack.Frames[index].Damage
 	o := &Overflow{frame: index, evident: index == guarded}
 	owner, buffers := in.buffersBelow(stack, index, index == guarded)
+	if owner == &stack.Frames[index] && index != guarded && in.beganBelow(owner, buffers) {
+		owner, buffers = in.calleeBuffers(stack, damage)
+	}
 	o.Function = functionName(owner)
 	if damage.Start == damage.End {
 		if buffer := in.onlyArray(owner); buffer != nil {
@@ -120,23 +123,46 @@ func (r *Reader) firstIntactSlot(index int, above uint64) uint64 {
 // frames keep their return address at the bottom, as GCC's do on AArch64.
 func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) (*unwind.Frame, []Slot) {
 	frame := &stack.Frames[index]
-	arrays := func(stack *unwind.Stack, index int) []Slot {
-		return slices.DeleteFunc(slices.Clone(in.Reader(stack).Layout(index)), func(s Slot) bool {
-			return !s.Array || s.end() > frame.Damage.Start
-		})
-	}
+	arrays := func(index int) []Slot { return in.arraysBelow(stack, index, frame.Damage) }
 	whole := cmp.Or(frame.Damage.Body, frame)
 	belowFrame := frame.Damage.Callee != nil && frame.Damage.End <= whole.SP
 	if guarded || !belowFrame && (in.snap.Arch != cpu.ARM64 || frame.Damage.Start-whole.SP > 16) {
-		return frame, arrays(stack, index)
+		return frame, arrays(index)
 	}
-	if callee := frame.Damage.Callee; callee != nil {
-		return callee, arrays(alone(stack, callee), 0)
+	if frame.Damage.Callee == nil && index > 0 && len(arrays(index-1)) > 0 {
+		return &stack.Frames[index-1], arrays(index-1)
 	}
-	if index > 0 && len(arrays(stack, index-1)) > 0 {
-		return &stack.Frames[index-1], arrays(stack, index-1)
+	return in.calleeBuffers(stack, frame.Damage)
+}
+
+// beganBelow reports whether a write reaches up into a frame from under it, as one in
+// a leaf does that keeps its return address in a register.
+func (in *Inspector) beganBelow(frame *unwind.Frame, buffers []Slot) bool {
+	const sampled, largestFrame = 8, 1 << 20
+	damage := frame.Damage
+	sp := cmp.Or(damage.Body, frame).SP
+	inRedZone := slices.ContainsFunc(buffers, func(s Slot) bool { return s.Address < sp })
+	if in.snap.Arch.LR == cpu.None || inRedZone || damage.Start == damage.End || damage.Start-sp > largestFrame {
+		return false
 	}
-	return &unwind.Frame{}, nil
+	f := in.fillAround(damage)
+	// Zeros are what unused stack holds too.
+	return f.first != 0 && f.covers(snapshot.Read(in.snap, sp-sampled, int(damage.Start-sp)+sampled))
+}
+
+// calleeBuffers returns the frame that a damaged one called last, if that is known, and its arrays.
+func (in *Inspector) calleeBuffers(stack *unwind.Stack, damage *unwind.Damage) (*unwind.Frame, []Slot) {
+	if damage.Callee == nil {
+		return &unwind.Frame{}, nil
+	}
+	return damage.Callee, in.arraysBelow(alone(stack, damage.Callee), 0, damage)
+}
+
+// arraysBelow returns a frame's arrays that lie below some damage.
+func (in *Inspector) arraysBelow(stack *unwind.Stack, index int, damage *unwind.Damage) []Slot {
+	return slices.DeleteFunc(slices.Clone(in.Reader(stack).Layout(index)), func(s Slot) bool {
+		return !s.Array || s.end() > damage.Start
+	})
 }
 
 // alone returns a stack that holds one frame, which is no longer on the thread's.

@@ -148,6 +148,20 @@ func (m *Image) FunctionAround(address uint64, thumb bool) (cpu.Function, bool) 
 	return cpu.Function{}, false
 }
 
+// ConstantArgument returns the first argument of a call, where the code before it proves that.
+func (m *Image) ConstantArgument(returnAddress uint64, thumb bool) (uint64, bool) {
+	if code := m.codeAt(returnAddress - 1); code != nil {
+		return code.ConstantArgument(returnAddress, thumb)
+	}
+	return 0, false
+}
+
+// Restores reports whether a register may be written between an address and its function's return.
+func (m *Image) Restores(register cpu.Register, address uint64, thumb bool) bool {
+	code := m.codeAt(address)
+	return code == nil || code.Restores(register, address, thumb)
+}
+
 // CallsBefore returns the calls that could end just before a return address, the likeliest first.
 func (m *Image) CallsBefore(returnAddress uint64, thumb bool) []cpu.Call {
 	if code := m.codeAt(returnAddress - 1); code != nil {

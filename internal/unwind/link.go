@@ -52,7 +52,10 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 		if to.function == f || slices.Contains(w.familyOf(to.function).members, f) {
 			return certain
 		}
-		boundsUnknown := f == nil && callee.checkable && callee.module != nil
+		// Code whose bounds are unknown may be a part of any function, but not of one in another module.
+		boundsUnknown := f == nil && callee.checkable && slices.ContainsFunc(w.familyOf(to.function).members, func(member *function) bool {
+			return member.module == callee.module
+		})
 		if !w.familyOf(to.function).open && !boundsUnknown {
 			return broken
 		}

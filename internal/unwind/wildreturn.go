@@ -35,21 +35,47 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 	g.cfa, g.damaged = frame.SP, true
 	h := r.headAbove(damage, g)
 	victim, ok := r.findVictim(frame, h)
-	if !ok {
-		frame.Damage = damage
-		return r.cross(g, damage, h)
+	if ok {
+		// A leaf that pops into the pc leaves its own return address in the link register, so
+		// a victim that is called from its own last call is really that leaf's caller.
+		caller, between, end := r.pastVictim(&victim, frame.SP)
+		if r.arch.LR == cpu.None || append(between, caller)[0].site != victim.site {
+			return caller, slices.Insert(between, 0, victim), end
+		}
 	}
+	frame.Damage = damage
+	return r.cross(g, damage, h)
+}
+
+// pastVictim steps from the function that returned, and records its damage.
+func (r *recovery) pastVictim(victim *Frame, cfa uint64) (Frame, []Frame, End) {
+	word := uint64(r.arch.PointerSize)
+	damage := &Damage{Start: cfa - word, End: cfa, Returned: true}
 	if slot := victim.State.ReturnSlot; slot != 0 {
 		damage = &Damage{Start: slot, End: slot + word, Returned: true}
 	}
 	victim.Damage = damage
 	if callee, _ := r.soleCallee(victim.site); callee != nil {
 		damage.Callee = r.frameWithin(callee, victim.SP)
+	} else if r.arch == cpu.ARM64 && !victim.Entry {
+		damage.Callee = r.calleeLeftBelow(victim)
 	}
-	g = r.newGoal(&victim, frame.SP)
-	g.cfa, g.damaged = frame.SP, true
-	caller, between, end := r.cross(g, damage, r.headAbove(damage, g))
-	return caller, slices.Insert(between, 0, victim), end
+	g := r.newGoal(victim, cfa)
+	g.cfa, g.damaged = cfa, true
+	return r.cross(g, damage, r.headAbove(damage, g))
+}
+
+// calleeLeftBelow returns the frame that a call through a pointer made, if the
+// return addresses below the caller's stack pointer show just one function, or else nil.
+func (r *recovery) calleeLeftBelow(caller *Frame) *Frame {
+	calls := slices.DeleteFunc(r.lastCalls(caller, caller.SP), func(at position) bool {
+		return r.linkOf(caller.site, at.site) == broken
+	})
+	differs := func(at position) bool { return r.functionOf(at.site) != r.functionOf(calls[0].site) }
+	if len(calls) == 0 || slices.ContainsFunc(calls, differs) {
+		return nil
+	}
+	return new(r.laidOut(calls[0]))
 }
 
 // findVictim works out which function returned. Its last call left a return
@@ -103,9 +129,14 @@ func (r *recovery) scoreVictim(frame *Frame, at position, h *head) int {
 
 // restoredFrom reports whether a frame's registers are what the epilogue of another would have left.
 func (r *recovery) restoredFrom(frame *Frame, at position) bool {
-	return !slices.ContainsFunc(r.laidOut(at).State.Saved, func(slot Slot) bool {
+	body := r.laidOut(at)
+	return !slices.ContainsFunc(body.State.Saved, func(slot Slot) bool {
 		saved, _ := r.snapshot.Pointer(slot.Address)
-		return r.preserved().Has(slot.Register) && saved != frame.State.Registers.Value(slot.Register)
+		if !r.preserved().Has(slot.Register) || saved == frame.State.Registers.Value(slot.Register) {
+			return false
+		}
+		m := body.Module
+		return r.arch != cpu.ARM || m == nil || m.Image().Restores(slot.Register, body.PC.Address()-m.Bias, body.Thumb)
 	})
 }
 

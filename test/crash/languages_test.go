@@ -49,6 +49,15 @@ func TestStrippedProgramStillHasItsCause(t *testing.T) {
 	checkCause(t, fromCore(t, testbed.GCC, program, "frees_twice"), "heap-corruption", "double free")
 }
 
+func TestSharedCallGivesNoWrongAssertion(t *testing.T) {
+	program := testbed.Musl.Build(t, "testdata/asserts.c", "-Os")
+	for argument, other := range map[string]string{"a": "'b'", "b": "'a'"} {
+		if r := fromCore(t, testbed.Musl, program, argument); r.Crash.Kind != "assertion" || strings.Contains(r.Crash.Summary, other) {
+			t.Errorf("want the assertion about %s, or no text:\n%s", argument, describe(r))
+		}
+	}
+}
+
 func TestRust(t *testing.T) {
 	const source = "testdata/panics.rs"
 	testbed.Need(t, "rustc")

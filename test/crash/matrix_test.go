@@ -112,7 +112,7 @@ func (c crashCase) check(t *testing.T, r *report.Report, toolchain testbed.Toolc
 		t.Fatalf("want a crash on %s of kind %s, access %q; got\n%s", toolchain.Arch, c.kind, c.access, describe(r))
 	}
 	checkWhole(t, r)
-	if c.name == "asserts" && toolchain.Name != "musl" && !strings.Contains(r.Crash.Summary, "zero > large") {
+	if c.name == "asserts" && !strings.Contains(r.Crash.Summary, "zero > large") {
 		t.Errorf("the assertion's text is not in %q", r.Crash.Summary)
 	}
 	switch {

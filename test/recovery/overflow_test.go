@@ -59,6 +59,29 @@ func TestStrcpyOverflow(t *testing.T) {
 	}
 }
 
+// At -Os, ARM functions push registers that they never pop, and leaves keep no return address.
+func TestOverflowInAHandler(t *testing.T) {
+	for _, c := range []struct {
+		toolchain             testbed.Toolchain
+		handler, owner, stack string
+	}{
+		{testbed.Thumb2, "copies", "copies", "copies dispatch serve main"},
+		{testbed.ARMv5, "leaf", "", "dispatch serve main"},
+		{testbed.Thumb1, "leaf", "", "dispatch serve main"},
+		{testbed.AArch64, "copies", "copies", "dispatch serve main"},
+	} {
+		t.Run(c.toolchain.Name, func(t *testing.T) {
+			t.Parallel()
+			program := c.toolchain.Build(t, "testdata/handlers.c", "-g", "-Os", "-fno-stack-protector")
+			r, text := read(t, c.toolchain, c.toolchain.Core(t, program, c.handler))
+			got := strings.Join(ownFrames(r, []string{"leaf", "copies", "dispatch", "serve", "main"}), " ")
+			if o := r.Crash.Overflow; o == nil || o.Function != c.owner || got != c.stack {
+				t.Errorf("want an overflow in %q, and the stack %s:\n%s", c.owner, c.stack, text)
+			}
+		})
+	}
+}
+
 func TestOverflowWithoutDebugInfo(t *testing.T) {
 	truth := []string{"parse_header", "parse_request", "serve", "accept_client", "main"}
 	program := testbed.GCC.Build(t, testbed.Root("examples", "overflow.c"), "-O2", "-fno-asynchronous-unwind-tables")

@@ -19,7 +19,7 @@ func TestAnAssertOnAnARM9Board(t *testing.T) {
 	check := func(name string, frames []report.Frame) {
 		var got []string
 		for _, frame := range frames {
-			got = append(got, strings.TrimPrefix(frame.Function, "__GI_")) // uClibc's inner aliases
+			got = append(got, frame.Function)
 		}
 		want := []string{"abort", "__assert", "to_celsius", "read_sensor", "wants_heat", "regulate", "main", "__uClibc_main"}
 		if i := slices.Index(got, want[0]); i < 0 || !slices.Equal(got[i:], want) {
@@ -29,8 +29,8 @@ func TestAnAssertOnAnARM9Board(t *testing.T) {
 	checkDump := func(name, dump string) {
 		r := readDump(t, dump, "--map", linkMap, "-e", program)
 		check(name, r.Threads[0].Frames)
-		if r.Crash.Kind != "assertion" || r.Threads[0].End != "complete" {
-			t.Errorf("%s gives the cause %s and the end %s", name, r.Crash.Kind, r.Threads[0].End)
+		if r.Crash.Kind != "assertion" || !strings.HasSuffix(r.Crash.Summary, ": raw < 4000") || r.Threads[0].End != "complete" {
+			t.Errorf("%s gives the cause %q and the end %s", name, r.Crash.Summary, r.Threads[0].End)
 		}
 	}
 	checkDump("QEMU's core", tc.Core(t, program))

@@ -1,0 +1,46 @@
+/* The handler that the argument names is called through a pointer, and overruns its buffer. */
+#include <stdio.h>
+#include <string.h>
+
+#define KEEP __attribute__((noinline))
+
+static char input[101];
+volatile int length = 100, zero;
+
+KEEP int leaf(const char *text)
+{
+    char bytes[16];
+    volatile char *to = bytes;
+    for (int i = 0; i < length; i++)
+        to[i] = text[i];
+    return to[zero];
+}
+
+KEEP int copies(const char *text)
+{
+    char tag[24];
+    strcpy(tag, text);
+    return puts(tag) + zero;
+}
+
+int (*volatile handlers[])(const char *) = {leaf, copies};
+
+KEEP int dispatch(int which)
+{
+    volatile int innocent[6];
+    innocent[0] = which;
+    return handlers[which](input) + innocent[0];
+}
+
+KEEP int serve(int which)
+{
+    volatile int room[40];
+    room[0] = which;
+    return dispatch(which) + room[0];
+}
+
+int main(int argc, char **argv)
+{
+    memset(input, 'B', length);
+    return serve(*argv[argc - 1] == 'c') + zero;
+}
