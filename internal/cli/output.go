@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/report"
 )
 
@@ -45,7 +46,7 @@ func (f *reportFlags) spare(inputs ...string) error {
 			continue
 		}
 		for _, input := range append(append(inputs, f.options.Map), f.options.Files...) {
-			if read, err := os.Stat(input); err == nil && os.SameFile(read, written) {
+			if mapped.SameFile(input, path) {
 				return usageError("%s is an input, and the report would destroy it; name another file", path)
 			}
 		}

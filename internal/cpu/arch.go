@@ -7,6 +7,9 @@ import "github.com/backtrail/backtrail/internal/format/rule"
 // None stands where a CPU has no such register.
 const None Register = MaxRegisters
 
+// MaxInstructionSize is that of the longest instruction of any CPU, which is x86's.
+const MaxInstructionSize = maxX86Size
+
 // Arch is a little-endian processor and its calling convention.
 type Arch struct {
 	// Name is amd64, 386, arm or arm64.

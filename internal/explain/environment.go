@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"unicode"
 
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -94,9 +94,7 @@ func (e *environment) mayHold(address, width uint64) bool {
 func (e *environment) entries() (spans []span) {
 	size := uint64(e.snap.Arch.PointerSize)
 	for _, m := range e.snap.Modules {
-		name := path.Base(m.Path)
-		if e.snap.Windows || !m.Main && !strings.HasPrefix(name, "libc.") && !strings.HasPrefix(name, "libc-") &&
-			!strings.HasPrefix(name, "ld-musl") && !strings.HasPrefix(name, "libuClibc") {
+		if e.snap.Windows || !m.Main && !module.IsCLibrary(path.Base(m.Path)) {
 			continue
 		}
 		symbols := m.Image().Symbols()

@@ -14,7 +14,6 @@ const (
 	neighbours = 5
 	// maxFunctionSize bounds the code that is decoded to reach a pc.
 	maxFunctionSize = 1 << 20
-	maxInstruction  = 15
 )
 
 // Instruction is one line of disassembly.
@@ -68,7 +67,7 @@ func (in *Inspector) disassemble(frame *unwind.Frame) []Instruction {
 }
 
 func (in *Inspector) codeAt(address uint64) []byte {
-	return snapshot.Read(in.snap, address, maxInstruction)
+	return snapshot.Read(in.snap, address, cpu.MaxInstructionSize)
 }
 
 // Label names the target of a call or jump.

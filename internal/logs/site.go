@@ -111,12 +111,7 @@ func isVDSO(name string) bool {
 // mayHoldTrampoline reports whether a module is one through which signal handlers return.
 func mayHoldTrampoline(name string) bool {
 	base := module.BaseName(name)
-	for _, prefix := range []string{"libc.", "libc-", "libpthread", "libuClibc", "ld-musl"} {
-		if strings.HasPrefix(base, prefix) {
-			return true
-		}
-	}
-	return isVDSO(name)
+	return module.IsCLibrary(base) || strings.HasPrefix(base, "libpthread") || isVDSO(name)
 }
 
 // stem is a file's name without its folder, letter case or the extension of a binary, debug or MAP file.

@@ -108,3 +108,10 @@ func IsRemote(path string) bool {
 	path = strings.ReplaceAll(path, "/", `\`)
 	return runtime.GOOS == "windows" && (strings.HasPrefix(path, `\\`) || strings.HasPrefix(path, `\??\`))
 }
+
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}

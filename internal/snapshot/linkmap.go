@@ -50,7 +50,7 @@ func (s *moduleSearch) fromLinkMap() {
 // place adds the module whose first page holds an address. For a candidate
 // file, locate gives the bias, and whether the file can be the one.
 func (s *moduleSearch) place(want module.Want, address uint64, locate func(*module.Image) (uint64, bool)) *module.Module {
-	base := address &^ (pageSize - 1)
+	base := address &^ (module.PageSize - 1)
 	region := s.RegionAt(base)
 	if region == nil {
 		return nil
@@ -84,10 +84,10 @@ func (s *moduleSearch) place(want module.Want, address uint64, locate func(*modu
 // that come before it, and the program never writes to those.
 func (s *moduleSearch) sameData(image *module.Image, bias uint64) bool {
 	return image.DebugOnly || !slices.ContainsFunc(image.Segments, func(segment module.Segment) bool {
-		lead := min(segment.Address%pageSize, segment.FileOffset)
+		lead := min(segment.Address%module.PageSize, segment.FileOffset)
 		loaded := Read(s.Memory, s.Arch.Wrap(bias+segment.Address-lead), int(lead))
 		isZero := !slices.ContainsFunc(loaded, func(b byte) bool { return b != 0 })
-		return segment.Writable && segment.FileOffset > pageSize && !isZero &&
+		return segment.Writable && segment.FileOffset > module.PageSize && !isZero &&
 			!bytes.HasPrefix(image.ELF.Range(segment.FileOffset-lead, lead), loaded)
 	})
 }
@@ -99,7 +99,7 @@ func (s *moduleSearch) firstLink(program *module.Module) uint64 {
 		return 0
 	}
 	dynamic, size := file.Segment(stdelf.PT_DYNAMIC), s.Arch.PointerSize
-	entries := Read(s.Memory, program.Bias+dynamic.Address, int(min(dynamic.FileSize, pageSize)))
+	entries := Read(s.Memory, program.Bias+dynamic.Address, int(min(dynamic.FileSize, module.PageSize)))
 	for c := cursor.New(entries, cursor.Little); c.Left() > 0; {
 		if tag, value := c.Uint(size), c.Uint(size); tag == uint64(stdelf.DT_DEBUG) {
 			link, _ := s.Pointer(value + uint64(size))

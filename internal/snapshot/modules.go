@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	pageSize = 4096
 	// maxMemoryImage bounds a module that is rebuilt from the process's memory.
 	maxMemoryImage = 256 << 20
 	// VDSO is the path of the kernel's own library.
@@ -109,7 +108,7 @@ func (s *moduleSearch) extentOfFile(first int, header *elf.File) (end uint64, ma
 
 // headerAt returns the ELF headers at an address, if memory holds them.
 func (s *moduleSearch) headerAt(base uint64) *elf.File {
-	header, err := elf.Parse(Read(s.Memory, base, pageSize))
+	header, err := elf.Parse(Read(s.Memory, base, module.PageSize))
 	if err != nil || header.Segment(stdelf.PT_LOAD) == nil {
 		return nil
 	}
@@ -175,7 +174,7 @@ func sameFirstPage(loaded, file *elf.File) bool {
 	if first.Flags&stdelf.PF_W != 0 || first.FileSize < headerSize {
 		return true
 	}
-	return bytes.HasPrefix(file.Range(headerSize, pageSize), loaded.Range(headerSize, first.FileSize-headerSize))
+	return bytes.HasPrefix(file.Range(headerSize, module.PageSize), loaded.Range(headerSize, first.FileSize-headerSize))
 }
 
 // copyFromMemory rebuilds a module's file from its segments, if memory holds all of its code.

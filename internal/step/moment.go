@@ -16,8 +16,6 @@ import (
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
-const maxInstruction = 15
-
 // moment is a stopped thread, and the instruction that it is about to run.
 type moment struct {
 	arch      *cpu.Arch
@@ -85,7 +83,7 @@ func placeOf(frame *unwind.Frame) symbol.Frame {
 }
 
 func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspector, att bool) {
-	code := snapshot.Read(s, m.pc, maxInstruction)
+	code := snapshot.Read(s, m.pc, cpu.MaxInstructionSize)
 	in, _ := s.Arch.Decode(code, m.pc, false)
 	m.next, m.flow, m.text = in.End(), in.Flow, textOf(s, inspector, m.pc, att)
 	if decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize); err == nil && decoded.Len == in.Size && !strings.HasPrefix(m.text, "(") {
@@ -110,7 +108,7 @@ func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspec
 }
 
 func textOf(s *snapshot.Snapshot, inspector *explain.Inspector, address uint64, att bool) string {
-	code := snapshot.Read(s, address, maxInstruction)
+	code := snapshot.Read(s, address, cpu.MaxInstructionSize)
 	size, text := s.Arch.Disassemble(code, address, false, inspector.Label)
 	decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize)
 	// A direct call or jump is the same in both syntaxes.

@@ -206,7 +206,7 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 		inside, a.back = false, len(a.moments)
 	}
 	if inside && len(a.moments) == a.entered+1 && a.last().inStub() && isBinding(s) {
-		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), maxInstruction), registers.Value(s.Arch.PC), false)
+		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), registers.Value(s.Arch.PC), false)
 		if in.Flow == cpu.Calls {
 			return live.Move{Until: in.End()}
 		}

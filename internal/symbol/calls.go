@@ -7,13 +7,6 @@ import (
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 )
 
-// Function is a function with code of its own, which may be in several parts.
-type Function struct {
-	// Entry is where it is called, even if the address asked about is in a .cold part.
-	Entry  uint64
-	Ranges []dwarf.Range
-}
-
 // CallSite is what the compiler recorded of a call.
 type CallSite struct {
 	// Return is the address after the call, or after the jump of a tail call. Where clang
@@ -36,12 +29,8 @@ func (t *Table) functionEntry(address uint64) dwarf.Entry {
 	return t.DWARF.FunctionAt(address)
 }
 
-// Function returns the function around an address, if DWARF describes it.
-func (t *Table) Function(address uint64) (Function, bool) {
-	e := t.functionEntry(address)
-	entry, ok := e.EntryAddress()
-	return Function{entry, e.Ranges(nil)}, ok
-}
+// Entry returns where the function around an address is called, even from a .cold part, if DWARF describes it.
+func (t *Table) Entry(address uint64) (uint64, bool) { return t.functionEntry(address).EntryAddress() }
 
 // CallSite returns the call that returns to an address, if the compiler recorded it.
 func (t *Table) CallSite(returnAddress uint64) (CallSite, bool) {

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // Output is a trace being written. Until Publish, it leaves an earlier file of its name alone.
@@ -22,7 +24,7 @@ func CreateOutput(path string, inputs ...string) (*Output, error) {
 	mode := fs.FileMode(0o666)
 	if old, err := os.Stat(path); err == nil {
 		for _, input := range inputs {
-			if info, err := os.Stat(input); err == nil && os.SameFile(old, info) {
+			if mapped.SameFile(input, path) {
 				return nil, fmt.Errorf("%s would be overwritten; give -o another file", input)
 			}
 		}

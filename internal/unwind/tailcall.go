@@ -44,8 +44,8 @@ func (w *Walker) proveTailCalls(from target, callee *site) []Frame {
 	if from.function == nil || from.function == w.functionOf(callee) {
 		return nil
 	}
-	goal, ok := callee.module.Image().Symbols().Function(callee.pc.Lookup() - callee.module.Bias)
-	search := tailSearch{Walker: w, goal: goal.Entry + callee.module.Bias}
+	goal, ok := callee.module.Image().Symbols().Entry(callee.pc.Lookup() - callee.module.Bias)
+	search := tailSearch{Walker: w, goal: goal + callee.module.Bias}
 	if f := w.functionOf(callee); !ok && f != nil && !f.Part {
 		search.goal = f.entry()
 	} else if !ok {

@@ -167,10 +167,10 @@ func TestCallSites(t *testing.T) {
 			}
 			var callees []string
 			for _, address := range codeAddresses(table) {
-				function, _ := table.Function(address)
+				entry, _ := table.Entry(address)
 				s, _ := table.At(address)
-				if strings.HasSuffix(s.Name, ".cold") && function.Entry != entryOf(t, table, strings.TrimSuffix(s.Name, ".cold")) {
-					t.Fatalf("%s is entered at %#x", s.Name, function.Entry)
+				if strings.HasSuffix(s.Name, ".cold") && entry != entryOf(t, table, strings.TrimSuffix(s.Name, ".cold")) {
+					t.Fatalf("%s is entered at %#x", s.Name, entry)
 				}
 				if site, ok := table.CallSite(address + 1); ok && s.Name == "main" && site.HasTarget {
 					target, _ := table.At(site.Target)

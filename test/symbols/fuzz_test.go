@@ -56,7 +56,7 @@ func readAll(t *testing.T, data []byte) (described int) {
 	var addresses []uint64
 	for s := range image.Symbols().All() {
 		addresses = append(addresses, s.Address+s.Size/2)
-		if _, ok := image.Symbols().Function(s.Address); ok {
+		if _, ok := image.Symbols().Entry(s.Address); ok {
 			described++
 		}
 	}

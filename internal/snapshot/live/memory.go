@@ -4,10 +4,9 @@ import (
 	"io"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
-
-const pageSize = 4096
 
 // memory is a process's memory, read a page at a time and kept.
 type memory struct {
@@ -26,11 +25,11 @@ func (m *memory) View(address uint64) []byte {
 	if data := m.stacks.View(address); data != nil {
 		return data
 	}
-	page := m.page(address &^ (pageSize - 1))
+	page := m.page(address &^ (module.PageSize - 1))
 	if page == nil {
 		return nil
 	}
-	return page[address%pageSize:]
+	return page[address%module.PageSize:]
 }
 
 func (m *memory) page(address uint64) []byte {
@@ -41,7 +40,7 @@ func (m *memory) page(address uint64) []byte {
 	defer m.mu.Unlock()
 	page, known := m.pages[address]
 	if !known {
-		page = make([]byte, pageSize)
+		page = make([]byte, module.PageSize)
 		if _, err := m.source.ReadAt(page, int64(address)); err != nil {
 			page = nil
 		}

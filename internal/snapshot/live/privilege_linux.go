@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -102,7 +103,7 @@ func execPath(pid int, arch *cpu.Arch, resolved string) string {
 	if strings.HasPrefix(given, "/") {
 		base = "root"
 	}
-	if sameFile(procPath(pid, base)+given, procPath(pid, "exe")) {
+	if mapped.SameFile(procPath(pid, base)+given, procPath(pid, "exe")) {
 		return given
 	}
 	return resolved

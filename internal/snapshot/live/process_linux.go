@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -95,7 +96,7 @@ func (p *process) certainPaths(r snapshot.Region) []string {
 	mapping := procPath(p.tid, fmt.Sprintf("map_files/%x-%x", r.Start, r.End))
 	if !r.Deleted {
 		// The path is ours already if the process has only changed its root.
-		if _, err := os.Stat(inRoot); err != nil || sameFile(inRoot, r.Path) {
+		if _, err := os.Stat(inRoot); err != nil || mapped.SameFile(inRoot, r.Path) {
 			return nil
 		}
 		return []string{inRoot}
@@ -108,10 +109,4 @@ func (p *process) certainPaths(r snapshot.Region) []string {
 		return []string{mapping}
 	}
 	return nil
-}
-
-func sameFile(a, b string) bool {
-	first, err := os.Stat(a)
-	second, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(first, second)
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -18,15 +19,15 @@ func TestCopiedStacksDoNotChange(t *testing.T) {
 		s := &snapshot.Snapshot{Arch: cpu.AMD64}
 		for page := uint64(0); page < pages; {
 			end := rapid.Uint64Range(page+1, pages).Draw(t, "end")
-			s.Regions = append(s.Regions, snapshot.Region{Start: page * pageSize, End: end * pageSize, Readable: true})
+			s.Regions = append(s.Regions, snapshot.Region{Start: page * module.PageSize, End: end * module.PageSize, Readable: true})
 			page = end
 		}
-		for _, sp := range rapid.SliceOfN(rapid.Uint64Range(0, pages*pageSize-1), 1, 8).Draw(t, "sps") {
+		for _, sp := range rapid.SliceOfN(rapid.Uint64Range(0, pages*module.PageSize-1), 1, 8).Draw(t, "sps") {
 			thread := &snapshot.Thread{}
 			thread.Registers.Put(s.Arch.SP, sp)
 			s.Threads = append(s.Threads, thread)
 		}
-		before := make([]byte, pages*pageSize)
+		before := make([]byte, pages*module.PageSize)
 		for i := range before {
 			before[i] = byte(i%251 + 1)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -158,7 +159,7 @@ func (d *debuggee) noteName(tid uint32, info []uint64) {
 		tid = named
 	}
 	// The name may end just before memory does.
-	name := make([]byte, min(64, pageSize-info[1]%pageSize))
+	name := make([]byte, min(64, module.PageSize-info[1]%module.PageSize))
 	_, _ = d.ReadAt(name, int64(d.arch.Wrap(info[1])))
 	d.names[tid] = windows.ByteSliceToString(name)
 }
