@@ -33,11 +33,40 @@ func (h *head) standing() standing {
 }
 
 // bestHead returns the innermost frame between two slots that the evidence supports, or nil.
+func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
+	h := r.lowestGoodHead(from, to, goal)
+	if h == nil || h.route.fit == exact {
+		return h
+	}
+	// A head inside the frames of the goal's only callers is stale, if those lead exactly to another.
+	callers, last := goal.climb(to)
+	if !r.isStaleAmong(h, callers) {
+		return h
+	}
+	for higher := range r.heads(h.slot, min(to, last.cfa), goal) {
+		if higher.standing() == verified && !r.isStaleAmong(higher, callers) {
+			if _, lost := goal.fillGap(higher); lost == 0 {
+				return higher
+			}
+		}
+	}
+	return h
+}
+
+// isStaleAmong reports whether a head lies among some frames without being one of them.
+func (w *Walker) isStaleAmong(h *head, frames []Frame) bool {
+	return slices.ContainsFunc(frames, func(f Frame) bool {
+		same := h.sp == f.SP && (h.site == f.site || f.Entry && w.functionOf(h.site) == w.functionOf(f.site))
+		return f.SP <= h.sp && h.sp < f.State.CFA && !same
+	})
+}
+
+// lowestGoodHead judges heads by their chains.
 //
 // Stale return addresses lie in the uninitialized variables of live frames, so a
 // chain that starts with one soon joins the true chain. All chains thus form a
 // tree, and the search ends once the lowest good one has been proved for a way up.
-func (r *recovery) bestHead(from, to uint64, goal *goal) *head {
+func (r *recovery) lowestGoodHead(from, to uint64, goal *goal) *head {
 	var best *head
 	for h := range r.heads(from, to, goal) {
 		switch {

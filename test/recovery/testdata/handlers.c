@@ -4,8 +4,8 @@
 
 #define KEEP __attribute__((noinline))
 
-static char input[101];
-volatile int length = 100, zero;
+static char input[131];
+volatile int length = 130, zero;
 
 KEEP int leaf(const char *text)
 {
@@ -34,7 +34,7 @@ KEEP int dispatch(int which)
 
 KEEP int serve(int which)
 {
-    volatile int room[40];
+    volatile int room[200];
     room[0] = which;
     return dispatch(which) + room[0];
 }
@@ -42,5 +42,6 @@ KEEP int serve(int which)
 int main(int argc, char **argv)
 {
     memset(input, 'B', length);
+    fflush(NULL); /* Its return addresses stay behind in room. */
     return serve(*argv[argc - 1] == 'c') + zero;
 }
