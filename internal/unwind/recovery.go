@@ -109,7 +109,7 @@ func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 	}
 	if end == "" && (frame.FoundBy == FramePointer || r.isSound(&caller, strength) || r.verify(caller).steps > 0 && r.verify(caller).end != Damaged) {
 		h := r.bestHead(g.floor, frame.State.ReturnSlot, g)
-		if h == nil || !r.passesThrough(h, positionOf(&caller)) {
+		if h == nil || !r.passesThrough(h, positionOf(&caller)) || !r.mayOwnRecord(h, positionOf(&caller)) {
 			return caller, nil, ""
 		}
 		top = frame.State.ReturnSlot
@@ -119,6 +119,23 @@ func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 		return caller, nil, ""
 	}
 	return r.cross(g, nil, r.bestHead(g.floor, top, g))
+}
+
+// mayOwnRecord reports whether the frame of a head's chain that returns to a caller
+// can have made the frame record that led there. Stale return addresses that happen
+// to lie a frame's size below the record do not.
+func (r *recovery) mayOwnRecord(h *head, caller position) bool {
+	owner := h.position
+	for owner != caller && r.chains[owner].next != caller {
+		owner = r.chains[owner].next
+	}
+	if owner == caller || !owner.site.checkable || owner.site.method == FramePointer || caller.site.checkable {
+		return true
+	}
+	// The call cannot be read, but from another module it went through a pointer.
+	_, savesFramePointer := owner.site.rule.Find(r.arch.FP)
+	return (savesFramePointer || r.arch.LR != cpu.None) &&
+		(owner.site.module == caller.site.module || r.leadsTo(target{}, owner.site) != broken)
 }
 
 // leafCaller returns the caller in the link register, if its call leads into unknown code and its chain holds.

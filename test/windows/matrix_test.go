@@ -58,6 +58,15 @@ func TestMatrix(t *testing.T) {
 	}
 }
 
+func TestStaleFramesInMissingLibrary(t *testing.T) {
+	const source = "testdata/sort.c"
+	program := testbed.ClangX86.Build(t, source, "-O0")
+	dump := testbed.ClangX86.Dump(t, testbed.SmallDump, program)
+	r := reports.OfDump(t, dump, "-e", program)
+	checkLines(t, r, source, "compare", "main")
+	checkNothingFalse(t, r, reports.OfDump(t, dump, append([]string{"-e", program}, withSystem...)...))
+}
+
 func (c crash) checkDump(t *testing.T, toolchain testbed.WindowsToolchain, program, dump string) {
 	whole := reports.OfDump(t, dump, append([]string{"-e", program}, withSystem...)...)
 	t.Run("with-system", func(t *testing.T) {
