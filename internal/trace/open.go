@@ -2,9 +2,11 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
@@ -155,6 +157,7 @@ func (t *Trace) addThreads(x *index) {
 		processes[p.ID] = p
 	}
 	clocks := clocks(x.definitions.Clocks)
+	began := map[*Thread]int64{}
 	for _, s := range x.order {
 		process := processes[s.origin.Process]
 		thread := &Thread{
@@ -169,6 +172,25 @@ func (t *Trace) addThreads(x *index) {
 		}
 		if thread.Size > 0 {
 			t.Threads = append(t.Threads, thread)
+			began[thread] = t.firstTime(thread)
 		}
 	}
+	// The file has them in the order in which their first buffers were written.
+	slices.SortStableFunc(t.Threads, func(a, b *Thread) int { return cmp.Compare(began[a], began[b]) })
+}
+
+// firstTime returns the time of a thread's first event. Damage is left for Events to report.
+func (t *Trace) firstTime(thread *Thread) int64 {
+	chunk := thread.chunks[0]
+	data := make([]byte, chunk.length)
+	_, err := t.file.ReadAt(data, chunk.offset)
+	if err == nil && chunk.packed {
+		data, err = new(tracefile.Unpacker).Unpack(data)
+	}
+	if err == nil {
+		if first, _ := tracefile.DecodeEvents(make([]tracefile.Event, 1), data); len(first) > 0 {
+			return thread.clock.time(first[0].Ticks)
+		}
+	}
+	return 0
 }

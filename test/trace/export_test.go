@@ -179,3 +179,11 @@ func TestPageOfThreads(t *testing.T) {
 		t.Errorf("the flame graph's root is painted %v", paint)
 	}
 }
+
+func TestThreadsInOrderOfFirstCall(t *testing.T) {
+	t.Parallel()
+	// The main thread begins first, and is the last to write its buffer.
+	if first := recorded.record(t, recorded.build(t, "family.c"), "threads", "1", "300").calls(t)[0]; first.Function != "main" {
+		t.Errorf("the replay starts with %s, not main", first.Function)
+	}
+}
