@@ -106,7 +106,7 @@ func (n *narrator) tellMove() string {
 		return "places the canary, which an overflow would have to cross"
 	case slot != nil && slot.Role == string(explain.Argument) && slot.Callee && n.passed[source] == slot.Name:
 		return "copies the argument " + slot.Name + " from " + n.operand(1) + " into the frame"
-	case toMemory && slot != nil && slot.Name != "" && slot.Size <= 8:
+	case toMemory && slot != nil && slot.Name != "" && slot.Size <= 8 && n.value(0, n.after) != "":
 		return "stores " + n.value(0, n.after) + " in " + n.operand(0)
 	case toMemory:
 		return "stores " + cmp.Or(n.value(1, n.before), n.operand(1)) + " in " + n.operand(0)

@@ -195,6 +195,13 @@ func TestHardCalls(t *testing.T) {
 	}
 }
 
+func TestHalfOfAVariable(t *testing.T) {
+	source := testbed.Write(t, filepath.Join(t.TempDir(), "wide.c"),
+		"long long wide(long long x) { return x + 1; }\nint main(void) { return wide(7) != 8; }\n")
+	walk, _ := follow(t, "wide", testbed.I386.Build(t, source, "-g", "-O0"))
+	expectInOrder(t, walk, "stores 7 in a part of x", "stores 0 in a part of x")
+}
+
 func TestOptimizedCode(t *testing.T) {
 	walk, _ := follow(t, "factorial", testbed.GCC.Build(t, calls, "-g", "-O2"), "factorial")
 	expectInOrder(t, walk, "4", "calls factorial", "the result, 24, is in eax")
