@@ -7,13 +7,14 @@ const leastScratch = 256 << 10
 
 // Scratch returns a large zeroed buffer, and the way to free it. It lies outside the
 // heap, where it would make the collector put up with as much garbage again.
-func Scratch(size int) (buffer []byte, free func()) {
-	if size >= leastScratch {
-		if buffer, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err == nil {
-			return buffer, func() { _ = unix.Munmap(buffer) }
-		}
+func Scratch(size int) (buffer []byte, free func(), err error) {
+	if size < leastScratch {
+		return make([]byte, size), func() {}, nil
 	}
-	return make([]byte, size), func() {}
+	if buffer, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err != nil {
+		return nil, nil, err
+	}
+	return buffer, func() { _ = unix.Munmap(buffer) }, nil
 }
 
 // Forget lets the pages in a stretch of the file leave memory. They come back if they are read again.

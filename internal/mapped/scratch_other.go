@@ -3,7 +3,9 @@
 package mapped
 
 // Scratch returns a large zeroed buffer, and the way to free it.
-func Scratch(size int) (buffer []byte, free func()) { return make([]byte, size), func() {} }
+func Scratch(size int) (buffer []byte, free func(), err error) {
+	return make([]byte, size), func() {}, nil
+}
 
 // Forget does nothing on this system.
 func (f *File) Forget(_, _ uint64) {}

@@ -65,11 +65,13 @@ func Open(key Key) *File {
 	}
 	f := &File{file: file, parts: map[string]Part{}}
 	size, ok := f.readDirectory(key)
-	if !ok {
+	if ok {
+		f.data, f.free, err = mapped.Scratch(int(size))
+	}
+	if !ok || err != nil {
 		file.Close()
 		return nil
 	}
-	f.data, f.free = mapped.Scratch(int(size))
 	f.loaded = make([]atomic.Uint32, size/pageSize/32+1)
 	return f
 }

@@ -30,12 +30,18 @@ func (d *Data) unitOffset(address uint64) (uint64, bool) {
 // Several units may claim one inline function. The linker kept the first one's copy.
 func newUnitMap(spans []span.Span) span.Map { return span.NewMap(spans, span.Lowest) }
 
+// readAranges goes set by set, so that a damaged section is not inflated to its end.
 func (d *Data) readAranges() span.Map {
-	data := d.aranges.Range(0, d.aranges.Len())
-	spans := make([]span.Span, 0, len(data)/16)
-	for c := cursor.New(data, d.config.Order); c.Left() > 0; {
+	const longestLength = 12
+	var spans []span.Span
+	for offset := uint64(0); offset < d.aranges.Len(); {
+		c := cursor.New(d.aranges.Range(offset, longestLength), d.config.Order)
 		length, offsetSize := readLength(&c)
-		set := c.Sub(length)
+		if c.Err() != nil || length == 0 || length > d.aranges.Len()-offset-c.Pos() {
+			break // The units themselves tell the rest.
+		}
+		set := cursor.New(d.aranges.Range(offset+c.Pos(), length), d.config.Order)
+		offset += c.Pos() + length
 		version, unit, size, segmentSize := set.U16(), set.Uint(int(offsetSize)), int(set.U8()), set.U8()
 		if version != 2 || size == 0 || size > 8 || segmentSize != 0 {
 			continue

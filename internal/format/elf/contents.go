@@ -149,7 +149,11 @@ func (c *Contents) inflateMore(end uint64) bool {
 		return false
 	}
 	if c.fill == nil {
-		c.data, c.free = mapped.Scratch(int(c.size))
+		var err error
+		if c.data, c.free, err = mapped.Scratch(int(c.size)); err != nil {
+			c.err = fmt.Errorf("section %s needs %d bytes to be decompressed: %w", c.name, c.size, err)
+			return false
+		}
 		c.fill = c.start(c.data)
 	}
 	done, err := c.fill(int(min(ready+inflateStep, c.size)))

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ulikunitz/xz"
-
 	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/unxz"
 )
 
 // maxMiniDebugInfo is far above the largest symbol tables that distributions embed.
@@ -50,7 +49,7 @@ func (f *File) MiniDebugInfo() (*File, error) {
 }
 
 func unpack(packed []byte) (*File, error) {
-	stream, err := xz.NewReader(bytes.NewReader(packed))
+	stream, err := unxz.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
 	}

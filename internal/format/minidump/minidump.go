@@ -95,17 +95,44 @@ func Is(data []byte) bool { return bytes.HasPrefix(data, []byte("MDMP")) }
 // Parse reads a minidump. Of one that is cut short, it reads what is there.
 func Parse(data []byte) (*File, error) {
 	f := &File{data: data, streams: map[StreamType][]byte{}}
-	if err := f.readDirectory(); err != nil {
+	if err := f.read(); err != nil {
 		return nil, err
 	}
+	return f, f.readPackedMemory()
+}
+
+// Extent returns the most that a dump which starts with head can hold, or zero if head does not tell.
+func Extent(head []byte) uint64 {
+	f := &File{data: head, streams: map[StreamType][]byte{}}
+	// Damage is for Parse to report. No more bytes can mend it, unless it comes of a cut.
+	if _ = f.read(); !f.CutShort {
+		return uint64(len(head))
+	}
+	list := f.open(memory64List)
+	count, end := list.U64(), list.U64()
+	if list.Err() != nil || count > uint64(list.Left()/16) {
+		return 0
+	}
+	for c := range entries(list, count, 16) {
+		c.Skip(8)
+		end += min(c.U64(), ^end)
+	}
+	// All else is reached by offsets of 32 bits.
+	return max(end, 1<<32)
+}
+
+func (f *File) read() error {
+	if err := f.readDirectory(); err != nil {
+		return err
+	}
 	if c := f.open(RuntimeInfo); c.U32() > runtimeVersion {
-		return nil, errors.New("a newer backtrail runtime wrote it; read it with a newer backtrail")
+		return errors.New("a newer backtrail runtime wrote it; read it with a newer backtrail")
 	}
 	c := f.open(systemInfo)
 	f.Processor = c.U16()
 	c.Skip(18)
 	if f.Platform = c.U32(); c.Err() != nil {
-		return nil, errors.New("it is cut short or damaged: it does not say what kind of machine it is from")
+		return errors.New("it is cut short or damaged: it does not say what kind of machine it is from")
 	}
 	f.readProcess()
 	f.readThreads()
@@ -114,9 +141,9 @@ func Parse(data []byte) (*File, error) {
 	f.readMemory()
 	f.readRegions()
 	if f.textSize > maxTextSize {
-		return nil, fmt.Errorf("it is damaged: its names take more than the limit of %d MiB", maxTextSize>>20)
+		return fmt.Errorf("it is damaged: its names take more than the limit of %d MiB", maxTextSize>>20)
 	}
-	return f, f.readPackedMemory()
+	return nil
 }
 
 func (f *File) readDirectory() error {

@@ -3,6 +3,7 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-	"github.com/ulikunitz/xz"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/format/minidump"
+	"github.com/backtrail/backtrail/internal/format/unxz"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -38,7 +40,7 @@ type compression struct {
 var compressions = []compression{
 	{"\x28\xb5\x2f\xfd", func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) }},
 	{"\x04\x22\x4d\x18", func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }},
-	{"\xfd7zXZ\x00", func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
+	{"\xfd7zXZ\x00", unxz.NewReader},
 	{"\x1f\x8b", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
 }
 
@@ -59,7 +61,7 @@ func spool(ctx context.Context, input io.Reader) (*mapped.File, error) {
 	if c := compressionOf(magic); c != nil {
 		var err error
 		if input, err = c.open(buffered); err != nil {
-			return nil, fmt.Errorf("its compression is damaged: %w", err)
+			return nil, fmt.Errorf("it cannot be decompressed: %w", err)
 		}
 	}
 	head, readErr := io.ReadAll(io.LimitReader(input, headSize))
@@ -86,18 +88,34 @@ func spool(ctx context.Context, input io.Reader) (*mapped.File, error) {
 
 // sizeToCopy returns how much of a stream can belong to the dump that starts with head.
 func sizeToCopy(head []byte) (int64, error) {
+	size := uint64(len(head))
+	switch {
+	case size < headSize: // The stream has ended already.
+	case minidump.Is(head):
+		size = cmp.Or(minidump.Extent(head), maxSpooledSize)
+	default:
+		var err error
+		if size, err = coreExtent(head); err != nil {
+			return 0, err
+		}
+	}
+	if size > maxSpooledSize {
+		return 0, fmt.Errorf("it holds more than the limit of %s; decompress it to a file first", terminal.Size(maxSpooledSize))
+	}
+	return int64(size), nil
+}
+
+// coreExtent returns where the last segment of a core ends.
+func coreExtent(head []byte) (uint64, error) {
 	file, err := elf.Parse(head)
 	if err != nil {
-		return maxSpooledSize, nil //nolint:nilerr // The format's own reader judges it.
+		return 0, fmt.Errorf("going by its first %s, %w", terminal.Size(headSize), err)
 	}
 	size := uint64(len(head))
 	for _, segment := range file.Segments {
-		if segment.Offset > maxSpooledSize || segment.FileSize > maxSpooledSize-segment.Offset {
-			return 0, fmt.Errorf("it holds more than the limit of %s; decompress it to a file first", terminal.Size(maxSpooledSize))
-		}
-		size = max(size, segment.Offset+segment.FileSize)
+		size = max(size, segment.Offset+min(segment.FileSize, ^segment.Offset))
 	}
-	return int64(size), nil
+	return size, nil
 }
 
 // copySparse copies a stream, and leaves holes for its pages of zeros. A stream
