@@ -3,6 +3,8 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
@@ -21,6 +23,10 @@ func (c *crash) memoryFault() Cause {
 		return c.badJump(pc)
 	}
 	cause := Cause{Address: c.fault.Address, HasAddress: c.fault.HasAddress}
+	if c.isInMuslHeapCheck() {
+		cause.Kind, cause.Summary = HeapCorruption, heapSummary
+		return cause
+	}
 	instruction, uses := c.instructionAt(frame)
 	if use, ok := c.faultingUse(uses); ok {
 		cause.Access = use.access
@@ -41,6 +47,14 @@ func (c *crash) memoryFault() Cause {
 		return c.halt()
 	}
 	return c.badAccess(cause)
+}
+
+// isInMuslHeapCheck reports whether the fault is in musl's check of a block that is
+// being freed. That follows the block's header, so it faults as often as it halts.
+func (c *crash) isInMuslHeapCheck() bool {
+	m := c.frames[0].Module
+	shared := m != nil && (strings.Contains(m.Path, "musl") || module.BaseName(m.Path) == "libc.so")
+	return (shared || slices.Contains(namesOf(&c.frames[0]), "get_meta")) && c.isInside("free", "__libc_free")
 }
 
 // halt explains the privileged instruction that musl runs when one of its own checks fails.

@@ -2,8 +2,10 @@ package unwind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
 )
 
 // link is how well a return address fits the frame below it.
@@ -53,6 +55,10 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 			return certain
 		}
 		// Code whose bounds are unknown may be a part of any function, but not of one in another module.
+		if isDynamicLinker(callee.module) && to.function.module != callee.module {
+			// It may be binding that very import, which another thread has bound meanwhile.
+			return possible
+		}
 		boundsUnknown := f == nil && callee.checkable && slices.ContainsFunc(w.familyOf(to.function).members, func(member *function) bool {
 			return member.module == callee.module
 		})
@@ -64,6 +70,10 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 		return possible
 	}
 	return broken
+}
+
+func isDynamicLinker(m *module.Module) bool {
+	return m != nil && strings.HasPrefix(module.BaseName(m.Path), "ld-")
 }
 
 // isSuspect reports whether a step is a direct call that leads elsewhere. Unlike
