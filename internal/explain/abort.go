@@ -40,6 +40,9 @@ func (c *crash) abort() Cause {
 		return cause
 	}
 	switch {
+	case c.isInside("runtime.panicmem"):
+		// The fault itself is lost if the goroutine has since moved to another thread or stack.
+		return Cause{Kind: NullDereference, Summary: "it went through a nil pointer, and panicked"}
 	case c.isInside("rust_panic", "__rustc::rust_panic", "core::panicking::panic_fmt", "core::panicking::panic_nounwind_fmt", "runtime.fatalpanic"):
 		return Cause{Kind: Abort, Summary: "it panicked, and aborted"}
 	case c.isInside("__sanitizer::Die", "__sanitizer::Abort"):
