@@ -36,7 +36,7 @@ func (w *Walker) returnsToZero(frame *Frame) bool {
 // startsProcess reports whether a frame has no return address because the
 // program's entry cleared the link register and jumped to it, as uClibc's does.
 func (w *Walker) startsProcess(frame *Frame) bool {
-	if !w.returnsToZero(frame) {
+	if w.arch.LR == cpu.None || !w.returnsToZero(frame) {
 		return false
 	}
 	// Stripped code gives the bounds of neither function.
@@ -46,10 +46,10 @@ func (w *Walker) startsProcess(frame *Frame) bool {
 			continue
 		}
 		entry, thumb := w.codeAddress(m.Image().Entry)
-		for _, jump := range m.Image().Branches(entry, entry+entrySize, thumb) {
-			if jump.Jump && frame.PC.Address()-w.targetOf(m, jump).address < startUpSize {
-				return true
-			}
+		// Any later jump is another function's, and may lead near the program's own code.
+		branches := m.Image().Branches(entry, entry+entrySize, thumb)
+		if len(branches) > 0 && branches[0].Jump && frame.PC.Address()-w.targetOf(m, branches[0]).address < startUpSize {
+			return true
 		}
 	}
 	return false

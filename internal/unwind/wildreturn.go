@@ -120,11 +120,19 @@ func (r *recovery) scoreVictim(frame *Frame, at position, h *head) int {
 	// Most overflows are the work of a library's routine, and little comes after one.
 	call := at.site.calls
 	if len(call) > 0 && at.site.module != nil {
-		if _, imported := at.site.module.Image().Import(call[0].Target); imported {
+		image := at.site.module.Image()
+		_, imported := image.Import(call[0].Target)
+		if callee, _ := image.Symbols().At(call[0].Target); imported || image.InPLT(call[0].Target) || slices.Contains(bufferWriters, callee.Name) {
 			return 2*int(fit) + 1
 		}
 	}
 	return 2 * int(fit)
+}
+
+// bufferWriters are the C library's routines that most often overrun, which a static program does not import.
+var bufferWriters = []string{
+	"memcpy", "memmove", "memset", "strcpy", "stpcpy", "strncpy", "strcat", "strncat",
+	"sprintf", "vsprintf", "gets", "fgets", "fread", "read", "recv",
 }
 
 // restoredFrom reports whether a frame's registers are what the epilogue of another would have left.

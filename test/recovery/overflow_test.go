@@ -82,6 +82,17 @@ func TestOverflowInAHandler(t *testing.T) {
 	}
 }
 
+// Start-up code lies just before a small program's own, and jumps near it.
+func TestZerosAreNoCleanEnd(t *testing.T) {
+	truth := []string{"clears", "dispatch", "serve", "main"}
+	for _, protector := range []string{"-fstack-protector-strong", "-fno-stack-protector"} {
+		program := testbed.I386Static.Build(t, "testdata/handlers.c", "-g", "-O2", protector)
+		if r, text := read(t, testbed.I386Static, testbed.I386Static.Core(t, program, "zeros")); !slices.Equal(ownFrames(r, truth), truth) {
+			t.Errorf("with %s, want %v:\n%s", protector, truth, text)
+		}
+	}
+}
+
 func TestOverflowWithoutDebugInfo(t *testing.T) {
 	truth := []string{"parse_header", "parse_request", "serve", "accept_client", "main"}
 	program := testbed.GCC.Build(t, testbed.Root("examples", "overflow.c"), "-O2", "-fno-asynchronous-unwind-tables")

@@ -23,7 +23,14 @@ KEEP int copies(const char *text)
     return puts(tag) + zero;
 }
 
-int (*volatile handlers[])(const char *) = {leaf, copies};
+KEEP int clears(const char *text)
+{
+    char field[24];
+    memset(field, 0, length);
+    return field[zero] + *text;
+}
+
+int (*volatile handlers[])(const char *) = {leaf, copies, clears};
 
 KEEP int dispatch(int which)
 {
@@ -41,7 +48,8 @@ KEEP int serve(int which)
 
 int main(int argc, char **argv)
 {
+    char first = *argv[argc - 1];
     memset(input, 'B', length);
     fflush(NULL); /* Its return addresses stay behind in room. */
-    return serve(*argv[argc - 1] == 'c') + zero;
+    return serve(first == 'z' ? 2 : first == 'c') + zero;
 }
