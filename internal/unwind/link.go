@@ -31,7 +31,10 @@ func (w *Walker) isReturnSite(at *site) bool {
 // linkOf grades the step from a frame to its caller.
 func (w *Walker) linkOf(caller, callee *site) link {
 	switch {
-	case !w.isReturnSite(caller), caller == callee && w.snapshot.Windows && callsImport(caller):
+	case !w.isReturnSite(caller):
+		return broken
+	case w.snapshot.Windows && caller.module == callee.module && callsImport(caller):
+		// An import is in another DLL, even if the dump does not say where.
 		return broken
 	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil:
 		return possible

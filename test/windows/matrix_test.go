@@ -59,12 +59,15 @@ func TestMatrix(t *testing.T) {
 }
 
 func TestStaleFramesInMissingLibrary(t *testing.T) {
-	const source = "testdata/sort.c"
-	program := testbed.ClangX86.Build(t, source, "-O0")
-	dump := testbed.ClangX86.Dump(t, testbed.SmallDump, program)
-	r := reports.OfDump(t, dump, "-e", program)
-	checkLines(t, r, source, "compare", "main")
-	checkNothingFalse(t, r, reports.OfDump(t, dump, append([]string{"-e", program}, withSystem...)...))
+	for _, toolchain := range []testbed.WindowsToolchain{testbed.ClangX86, testbed.ClangX64} {
+		program := toolchain.Build(t, "testdata/stale.c", "-O0")
+		for _, args := range [][]string{nil, {"exit"}} {
+			dump := toolchain.Dump(t, testbed.SmallDump, program, args...)
+			r := reports.OfDump(t, dump, "-e", program)
+			checkComplete(t, r)
+			checkNothingFalse(t, r, reports.OfDump(t, dump, append([]string{"-e", program}, withSystem...)...))
+		}
+	}
 }
 
 func (c crash) checkDump(t *testing.T, toolchain testbed.WindowsToolchain, program, dump string) {
