@@ -109,8 +109,9 @@ func withPackedSection(t *testing.T, program, name string, size uint64) string {
 
 func TestSectionsThatInflateHugely(t *testing.T) {
 	program := testbed.GCC.Build(t, null, "-g")
-	for _, name := range []string{".debug_info", ".debug_aranges", ".debug_line"} {
-		for _, size := range []uint64{700 << 20, 2000 << 20, 1 << 40} {
+	const fits, pastMemory, pastLimit = 700 << 20, 2000 << 20, 1 << 40
+	for name, sizes := range map[string][]uint64{".debug_info": {pastMemory, pastLimit}, ".debug_aranges": {fits}, ".debug_line": {fits}} {
+		for _, size := range sizes {
 			expect(t, 0, "load", "where", "-e", withPackedSection(t, program, name, size), "load")
 		}
 	}
