@@ -70,8 +70,11 @@
 #endif
 
 /* Boards have little room, so on ARM all but the hot paths are built small, and in
- * Thumb where the CPU and the ABI allow. Elsewhere, a debug build keeps its speed. */
-#if defined(BT_ARM) && !defined(BACKTRAIL_NO_THUMB) && __ARM_ARCH >= 5 && (__ARM_ARCH_ISA_THUMB == 2 || defined(__SOFTFP__))
+ * Thumb where the CPU and the ABI allow. Elsewhere, a debug build keeps its speed.
+ * g++ 12 crashes on some functions that ask for Thumb, so it is not asked. */
+#if defined(__cplusplus) && !defined(__clang__)
+#define BT_THUMB
+#elif defined(BT_ARM) && !defined(BACKTRAIL_NO_THUMB) && __ARM_ARCH >= 5 && (__ARM_ARCH_ISA_THUMB == 2 || defined(__SOFTFP__))
 #define BT_THUMB __attribute__((target("thumb")))
 #else
 #define BT_THUMB

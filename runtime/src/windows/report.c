@@ -34,7 +34,8 @@ BT_PRIVATE bt_walk *bt_walk_from(const bt_crash *crash)
 /* Returns 0 or a Windows error code. */
 BT_PRIVATE DWORD bt_save_dump(const bt_crash *crash)
 {
-    uintptr_t now = (uintptr_t)time(NULL), tries;
+    /* MinGW's time is an inline function, which -finstrument-functions would hook. */
+    uintptr_t now = (uintptr_t)_time64(NULL), tries;
     HANDLE file = INVALID_HANDLE_VALUE;
     DWORD error = ERROR_FILE_EXISTS;
     for (tries = 0; error == ERROR_FILE_EXISTS && tries < 100; tries++) {
