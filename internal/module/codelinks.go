@@ -163,6 +163,10 @@ func (m *Image) dataWords() iter.Seq[uint64] {
 	}
 	return func(yield func(uint64) bool) {
 		for _, s := range m.Segments {
+			if m.ELF != nil && m.Movable && !s.Writable && m.Arch != cpu.ARM {
+				// An address would need relocating, so what looks like one here is a size or an offset.
+				continue
+			}
 			size := uint64(m.PointerSize)
 			for at := -s.Address % size; at+size <= uint64(len(s.Data)); at += size {
 				if code := m.codeAt(s.Address + at); code != nil && m.ELF != nil && len(m.ELF.Sections) > 0 && m.Arch != cpu.ARM {
