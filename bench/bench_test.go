@@ -83,13 +83,14 @@ func (j job) peakMegabytes(b *testing.B) float64 {
 }
 
 // measure warms each job up, then runs them in turn so that drift hits all alike.
+// Larger inputs get fewer rounds.
 func measure(b *testing.B, rounds int, jobs ...job) []cost {
 	costs := make([]cost, len(jobs))
 	for i, j := range jobs {
 		costs[i].megabytes = j.peakMegabytes(b)
 	}
 	times := make([][]time.Duration, len(jobs))
-	for range rounds {
+	for range max(rounds/scale(), 1) {
 		for i, j := range jobs {
 			times[i] = append(times[i], j.run(b))
 		}

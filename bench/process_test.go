@@ -90,7 +90,7 @@ int main(int argc, char **argv) {
 func BenchmarkRunOverhead(b *testing.B) {
 	program := testbed.GCC.Build(b, testbed.Write(b, filepath.Join(b.TempDir(), "busy.c"), busy), "-O2", "-pthread")
 	rounds := strconv.Itoa(1_500_000 * scale())
-	costs := measure(b, 9, ours(b, "run", "--", program, rounds), job{args: []string{program, rounds}})
+	costs := measure(b, 15, ours(b, "run", "--", program, rounds), job{args: []string{program, rounds}})
 	timeRatio("run: a busy program", costs[0].wall, costs[1].wall, "its own time", 1.01)
 
 	costs = measure(b, 101, ours(b, "run", "--", program, "0"), job{args: []string{program, "0"}})
