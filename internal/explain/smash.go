@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -54,7 +53,7 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 	if owner == &stack.Frames[index] && index != guarded && in.beganBelow(owner, buffers) {
 		owner, buffers = in.calleeBuffers(stack, damage)
 	}
-	o.Function = functionName(owner)
+	o.Function = owner.Function()
 	if damage.Start == damage.End {
 		if buffer := in.onlyArray(owner); buffer != nil {
 			o.Variable, o.Size = buffer.Name, buffer.Type.Size
@@ -130,7 +129,7 @@ func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) 
 		return frame, arrays(index)
 	}
 	if frame.Damage.Callee == nil && index > 0 && len(arrays(index-1)) > 0 {
-		return &stack.Frames[index-1], arrays(index-1)
+		return &stack.Frames[index-1], arrays(index - 1)
 	}
 	return in.calleeBuffers(stack, frame.Damage)
 }
@@ -182,85 +181,6 @@ func (in *Inspector) onlyArray(frame *unwind.Frame) *symbol.Variable {
 	return &arrays[0]
 }
 
-func functionName(frame *unwind.Frame) string {
-	if frame.Module == nil {
-		return ""
-	}
-	chain := frame.Module.Image().Symbols().Lookup(frame.Offset(), nil)
-	if len(chain) == 0 {
-		return ""
-	}
-	return chain[len(chain)-1].Function
-}
-
-// fill is what an overflow wrote, where that has a pattern.
-type fill struct {
-	first           byte
-	repeats, isText bool
-}
-
-func (f fill) matches(b byte) bool {
-	if f.repeats {
-		return b == f.first
-	}
-	return f.isText && (isText([]byte{b}) || b == '\n' || b == '\r' || b == '\t')
-}
-
-func (f fill) covers(data []byte) bool {
-	return len(data) > 0 && !slices.ContainsFunc(data, func(b byte) bool { return !f.matches(b) })
-}
-
-// fillAround goes by the bytes that lead up to the damage, and the first one of it.
-func (in *Inspector) fillAround(damage *unwind.Damage) fill {
-	const sampled = 4
-	data := snapshot.Read(in.snap, damage.Start-sampled, sampled+in.snap.Arch.PointerSize)
-	if len(data) <= sampled {
-		return fill{}
-	}
-	f := fill{first: data[0], isText: true}
-	f.isText = f.covers(data[:sampled])
-	// A string's NUL may have landed anywhere in the last word.
-	written := bytes.TrimRight(data, "\x00")
-	f.repeats = bytes.Count(data, data[:1]) == len(data) || !f.covers(written) && bytes.Count(data[:sampled], data[:1]) == sampled
-	return f
-}
-
-// extend moves the end of the damage up for as long as the fill goes on.
-func (in *Inspector) extend(damage *unwind.Damage, f fill) {
-	const mostRead = 8 << 20
-	data := snapshot.Read(in.snap, damage.Start, int(min(damage.Limit-damage.Start, mostRead)))
-	run := slices.IndexFunc(data, func(b byte) bool { return !f.matches(b) })
-	switch {
-	case run < 0:
-		run = len(data)
-	case f.isText && data[run] == 0:
-		run++
-	}
-	if end := damage.Start + uint64(run); end > damage.End || f.isText && run > 0 && damage.End-damage.Start <= uint64(in.snap.Arch.PointerSize) {
-		damage.End = end
-	}
-}
-
-// overflowed picks the buffer that the write began in: the only one, or the
-// lowest of a run that are filled to their ends.
-func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
-	if len(buffers) == 1 {
-		return buffers[0], true
-	}
-	full := 0
-	for ; full < len(buffers); full++ {
-		tail := min(buffers[full].Size, 8)
-		if !f.covers(snapshot.Read(in.snap, buffers[full].end()-tail, int(tail))) {
-			break
-		}
-	}
-	// Zeros are what an untouched buffer holds too.
-	if full == 0 || full > 1 && f.repeats && f.first == 0 {
-		return Slot{}, false
-	}
-	return buffers[full-1], true
-}
-
 // destroyed names the slots that the damage covers, in a frame and in those above it,
 // and says whose they are unless they are the buffer's owner's.
 func (r *Reader) destroyed(index int, damage *unwind.Damage, bufferOwner *unwind.Frame) []string {
@@ -269,7 +189,7 @@ func (r *Reader) destroyed(index int, damage *unwind.Damage, bufferOwner *unwind
 	for i := index; i < len(r.stack.Frames) && r.stack.Frames[i].SP < damage.End && len(names) < mostNamed; i++ {
 		owner := ""
 		if r.stack.Frames[i].State != bufferOwner.State {
-			owner = " of " + cmp.Or(functionName(&r.stack.Frames[i]), "a caller")
+			owner = " of " + cmp.Or(r.stack.Frames[i].Function(), "a caller")
 		}
 		for _, slot := range slices.Backward(r.Layout(i)) {
 			if !(span{damage.Start, damage.End}).overlaps(slot.Address, slot.Size) {

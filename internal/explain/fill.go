@@ -1,0 +1,77 @@
+package explain
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// fill is what an overflow wrote, where that has a pattern.
+type fill struct {
+	first           byte
+	repeats, isText bool
+}
+
+func (f fill) matches(b byte) bool {
+	if f.repeats {
+		return b == f.first
+	}
+	return f.isText && (isText([]byte{b}) || b == '\n' || b == '\r' || b == '\t')
+}
+
+func (f fill) covers(data []byte) bool {
+	return len(data) > 0 && !slices.ContainsFunc(data, func(b byte) bool { return !f.matches(b) })
+}
+
+// fillAround goes by the bytes that lead up to the damage, and the first one of it.
+func (in *Inspector) fillAround(damage *unwind.Damage) fill {
+	const sampled = 4
+	data := snapshot.Read(in.snap, damage.Start-sampled, sampled+in.snap.Arch.PointerSize)
+	if len(data) <= sampled {
+		return fill{}
+	}
+	f := fill{first: data[0], isText: true}
+	f.isText = f.covers(data[:sampled])
+	// A string's NUL may have landed anywhere in the last word.
+	written := bytes.TrimRight(data, "\x00")
+	f.repeats = bytes.Count(data, data[:1]) == len(data) || !f.covers(written) && bytes.Count(data[:sampled], data[:1]) == sampled
+	return f
+}
+
+// extend moves the end of the damage up for as long as the fill goes on.
+func (in *Inspector) extend(damage *unwind.Damage, f fill) {
+	const mostRead = 8 << 20
+	data := snapshot.Read(in.snap, damage.Start, int(min(damage.Limit-damage.Start, mostRead)))
+	run := slices.IndexFunc(data, func(b byte) bool { return !f.matches(b) })
+	switch {
+	case run < 0:
+		run = len(data)
+	case f.isText && data[run] == 0:
+		run++
+	}
+	if end := damage.Start + uint64(run); end > damage.End || f.isText && run > 0 && damage.End-damage.Start <= uint64(in.snap.Arch.PointerSize) {
+		damage.End = end
+	}
+}
+
+// overflowed picks the buffer that the write began in: the only one, or the
+// lowest of a run that are filled to their ends.
+func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
+	if len(buffers) == 1 {
+		return buffers[0], true
+	}
+	full := 0
+	for ; full < len(buffers); full++ {
+		tail := min(buffers[full].Size, 8)
+		if !f.covers(snapshot.Read(in.snap, buffers[full].end()-tail, int(tail))) {
+			break
+		}
+	}
+	// Zeros are what an untouched buffer holds too.
+	if full == 0 || full > 1 && f.repeats && f.first == 0 {
+		return Slot{}, false
+	}
+	return buffers[full-1], true
+}
