@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"sync"
 
 	"golang.org/x/arch/arm/armasm"
 	"golang.org/x/arch/arm64/arm64asm"
@@ -31,7 +32,7 @@ func (a *Arch) Disassemble(code []byte, address uint64, thumb bool, name func(ta
 	case thumb:
 		text = thumbText(code)
 	default:
-		if decoded, err := armasm.Decode(code, armasm.ModeARM); err == nil {
+		if decoded, err := decodeForText(code, func(code []byte) (armasm.Inst, error) { return armasm.Decode(code, armasm.ModeARM) }); err == nil {
 			text = armasm.GNUSyntax(decoded)
 		}
 	}
@@ -61,7 +62,7 @@ var arm64Hints = map[uint32]string{
 
 func arm64Text(code []byte) string {
 	text := arm64Hints[binary.LittleEndian.Uint32(code)]
-	if decoded, err := arm64asm.Decode(code); err == nil && text == "" {
+	if decoded, err := decodeForText(code, arm64asm.Decode); err == nil && text == "" {
 		return arm64asm.GNUSyntax(decoded)
 	}
 	return text
@@ -89,4 +90,13 @@ func x86Text(code []byte, address uint64, mode int) string {
 		return mnemonic + operands[len("ptr"):]
 	}
 	return text
+}
+
+// armDecoders guards x/arch's ARM and AArch64 decoders, which note in a global table each form that they meet.
+var armDecoders sync.Mutex
+
+func decodeForText[Inst any](code []byte, decode func([]byte) (Inst, error)) (Inst, error) {
+	armDecoders.Lock()
+	defer armDecoders.Unlock()
+	return decode(code)
 }
