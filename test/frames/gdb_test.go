@@ -139,6 +139,7 @@ func (c *tally) check(t *testing.T, atLeast int) {
 }
 
 func TestCrashesAgreeWithGDB(t *testing.T) {
+	testbed.Need(t, "gdb-multiarch")
 	cases := strings.Fields("null_write null_read wild_read constant_write past_file null_call wild_call ping aborts asserts " +
 		"frees_twice illegal traps in_libc in_callback with_alloca in_thread")
 	var c tally

@@ -100,7 +100,7 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 		checkWaits(t, pid)
 	})
 	t.Run("it is in a container", func(t *testing.T) {
-		testbed.Need(t, "unshare")
+		testbed.Need(t, "unshare", "mount")
 		if exec.Command("unshare", "-rmpf", "true").Run() != nil {
 			testbed.Skip(t, "this user may not make namespaces")
 		}
