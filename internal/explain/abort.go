@@ -13,7 +13,6 @@ import (
 
 const (
 	maxAbortMessage = 1024
-	pageSize        = 4096
 
 	heapSummary   = "it corrupted the heap, and the allocator noticed"
 	canarySummary = "it overran a buffer on the stack, and the stack protector noticed"
@@ -119,7 +118,7 @@ func (c *crash) searchAbortMessage(m *module.Module) string {
 		// The C library is linked last, so its variables are at the end.
 		end := m.Bias + segment.Address + segment.Size
 		for at := (end - min(segment.Size, mostSearched)) &^ (size - 1); at < end; at += size {
-			if pointer, _ := c.snapshot.Pointer(at); pointer != 0 && pointer%pageSize == 0 {
+			if pointer, _ := c.snapshot.Pointer(at); pointer != 0 && pointer%module.PageSize == 0 {
 				if message := c.messageAt(pointer); message != "" {
 					return message
 				}
@@ -137,7 +136,7 @@ func (c *crash) messageAt(address uint64) string {
 	}
 	size := binary.LittleEndian.Uint32(header)
 	text, whole := c.snapshot.CString(address+4, maxAbortMessage)
-	if size == 0 || size%pageSize != 0 || size > 1<<20 || whole && !strings.HasSuffix(text, "\n") || whole && !utf8.ValidString(text) {
+	if size == 0 || size%module.PageSize != 0 || size > 1<<20 || whole && !strings.HasSuffix(text, "\n") || whole && !utf8.ValidString(text) {
 		return ""
 	}
 	return strings.TrimSpace(text)

@@ -31,7 +31,6 @@ const (
 
 	CrashpadInfo StreamType = 0x43500001
 	LinuxStatus  StreamType = 0x47670004
-	LinuxAuxv    StreamType = 0x47670008
 	LinuxMaps    StreamType = 0x47670009
 	RuntimeInfo  StreamType = 0x42540001
 	packedMemory StreamType = 0x42540002
