@@ -12,6 +12,7 @@ type search struct {
 	seen, literals map[uint64]bool
 	ready, waiting []*trail
 	steps          int
+	avoidsCalls    bool
 }
 
 // trail is a path, and what it has met.
@@ -48,7 +49,7 @@ func (s *search) exits(yield func(exit) bool) {
 		switch {
 		case len(s.ready) > 0:
 			t, s.ready = s.ready[len(s.ready)-1], s.ready[:len(s.ready)-1]
-		case len(s.waiting) > 0:
+		case len(s.waiting) > 0 && !s.avoidsCalls:
 			if t, s.waiting = s.waiting[0], s.waiting[1:]; !s.cross(t) {
 				continue
 			}

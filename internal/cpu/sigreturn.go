@@ -27,13 +27,21 @@ var trampolines = []trampoline{
 	{ARM64, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 304},
 }
 
-// SignalReturn reports whether code starts as a Linux signal trampoline does, and
-// how far above the stack pointer the struct sigcontext then is.
-func (a *Arch) SignalReturn(code []byte) (context int64, ok bool) {
+// MaxTrampolineSize is the most bytes that SignalReturn looks at.
+const MaxTrampolineSize = 9
+
+// SignalReturn reports whether code starts with a Linux signal trampoline that is longer
+// than the bytes of it that have run, and how far above the stack pointer the struct sigcontext then is.
+func (a *Arch) SignalReturn(code []byte, run uint64) (context int64, ok bool) {
+	const popEAX = 0x58
 	for _, t := range trampolines {
-		if t.arch == a && bytes.HasPrefix(code, []byte(t.code)) {
-			return t.context, true
+		if t.arch != a || run >= uint64(len(t.code)) || !bytes.HasPrefix(code, []byte(t.code)) {
+			continue
 		}
+		if a == I386 && run > 0 && code[0] == popEAX {
+			return t.context - 4, true
+		}
+		return t.context, true
 	}
 	return 0, false
 }

@@ -45,14 +45,19 @@ func (c *Code) tableAfter(in *Instruction, thumb bool) table {
 	case in.tableEntry != 0:
 		return c.readTable(in, thumb, in.End(), int(in.tableEntry), func(entry uint32) uint64 { return in.End() + 2*uint64(entry) })
 	}
-	if _, bounded := c.caseCount(in, thumb); !bounded {
+	_, bounded := c.caseCount(in, thumb)
+	e := in.effects[0]
+	addsToPC := e.action == assign && e.base == None && e.index != None && !thumb
+	if addsToPC && (!bounded || e.shift != 2) && in.condition == 0 {
+		return table{targets: []uint64{in.End()}} // somewhere into an unrolled loop, as in memcpy
+	} else if !bounded {
 		return table{}
 	}
 	start := (in.End() + 3) &^ 3
 	if in.condition != 0 && !thumb {
 		start += 4 // past the branch to the default
 	}
-	if e := in.effects[0]; e.action == assign && e.base == None && e.shift == 2 && !thumb { // a row of branches
+	if addsToPC && e.shift == 2 { // a row of branches
 		next := start - 4
 		t := c.readTable(in, thumb, start, 4, func(uint32) uint64 { next += 4; return next })
 		return table{targets: t.targets}

@@ -18,10 +18,10 @@ func (in *Inspector) guard() (uint64, bool) {
 	random := in.environment.startup().random
 	value, ok := in.snap.Pointer(random)
 	for _, m := range in.snap.Modules {
-		if strings.Contains(m.Path, "musl") && in.snap.Arch.PointerSize == 8 {
+		if module.IsMusl(m.Path) && in.snap.Arch.PointerSize == 8 {
 			return value &^ 0xff00, ok
 		}
-		if name := module.BaseName(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
+		if module.IsGlibc(m.Path) {
 			return value &^ 0xff, ok
 		}
 	}

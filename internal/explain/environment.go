@@ -2,7 +2,6 @@ package explain
 
 import (
 	"bytes"
-	"path"
 	"slices"
 	"sync"
 	"unicode"
@@ -94,7 +93,7 @@ func (e *environment) mayHold(address, width uint64) bool {
 func (e *environment) entries() (spans []span) {
 	size := uint64(e.snap.Arch.PointerSize)
 	for _, m := range e.snap.Modules {
-		if e.snap.Windows || !m.Main && !module.IsCLibrary(path.Base(m.Path)) {
+		if e.snap.Windows || !m.Main && !module.IsCLibrary(m.Path) {
 			continue
 		}
 		symbols := m.Image().Symbols()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
@@ -53,7 +52,7 @@ func (c *crash) memoryFault() Cause {
 // being freed. That follows the block's header, so it faults as often as it halts.
 func (c *crash) isInMuslHeapCheck() bool {
 	m := c.frames[0].Module
-	shared := m != nil && (strings.Contains(m.Path, "musl") || module.BaseName(m.Path) == "libc.so")
+	shared := m != nil && module.IsMusl(m.Path)
 	return (shared || slices.Contains(namesOf(&c.frames[0]), "get_meta")) && c.isInside("free", "__libc_free")
 }
 

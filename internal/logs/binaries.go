@@ -102,7 +102,7 @@ func (b *binaries) placeModule(sites []*site) error {
 	// The user's own binaries come first, under any name if the trace bears them out.
 	for _, image := range b.given {
 		same := isSameModule(first, image)
-		if image.DebugOnly || !same && isLibrary(first.module) != isLibrary(image.Path) {
+		if image.DebugOnly || !same && module.IsLibrary(first.module) != module.IsLibrary(image.Path) {
 			continue
 		}
 		err := b.try(sites, image, map[bool]float64{true: anyEvidence, false: someEvidence}[same])
@@ -220,10 +220,10 @@ func (b *binaries) checkIdentity(s *site, image *module.Image) error {
 
 // mayStandFor reports whether the user must have meant an image as a site's program, despite its name.
 func (b *binaries) mayStandFor(s *site, image *module.Image) bool {
-	if isLibrary(s.module) || b.claimed[image] && s.module != "" || s.module != "" && isLibrary(fileName(image)) {
+	if module.IsLibrary(s.module) || b.claimed[image] && s.module != "" || s.module != "" && module.IsLibrary(fileName(image)) {
 		return false
 	}
 	return !slices.ContainsFunc(b.given, func(other *module.Image) bool {
-		return other != image && !other.IsBuildOf(image) && (s.module == "" || !isLibrary(fileName(other)))
+		return other != image && !other.IsBuildOf(image) && (s.module == "" || !module.IsLibrary(fileName(other)))
 	})
 }

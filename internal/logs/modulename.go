@@ -62,7 +62,7 @@ func installFolders(name string) []string {
 	switch {
 	case strings.ContainsAny(name, `/\`) || isWindows(name):
 		return nil
-	case isLibrary(name):
+	case module.IsLibrary(name):
 		multiarch, _ := filepath.Glob("/usr/lib/*-linux-*")
 		return append(multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib")
 	}

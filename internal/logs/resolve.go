@@ -65,7 +65,7 @@ func byModule(trace []*site) [][]*site {
 	var groups [][]*site
 	index := map[string]int{}
 	for _, s := range trace {
-		if s.foreign || isVDSO(s.module) || s.module == "" && !s.offset.known && !s.fromName.known {
+		if s.foreign || module.IsVDSO(s.module) || s.module == "" && !s.offset.known && !s.fromName.known {
 			continue
 		}
 		key := s.module + string(s.id)
@@ -155,9 +155,9 @@ func (r *resolver) frame(s *site) Frame {
 	for _, problem := range s.image.Symbols().Problems() {
 		r.complain(problem.Error())
 	}
-	if err := s.image.MapMisfit(); err != nil && len(frame.Calls) == 0 && !isLibrary(s.module) {
+	if err := s.image.MapMisfit(); err != nil && len(frame.Calls) == 0 && !module.IsLibrary(s.module) {
 		r.complain(err.Error())
-	} else if len(frame.Calls) == 0 && !frame.Trampoline && r.finder.Map() == nil && !isLibrary(s.module) && !r.named[s.image] {
+	} else if len(frame.Calls) == 0 && !frame.Trampoline && r.finder.Map() == nil && !module.IsLibrary(s.module) && !r.named[s.image] {
 		r.complain(s.image.Path + " has no names for some frames; pass its unstripped build or debug file with -e FILE, or its MAP file with --map FILE")
 	}
 	if len(frame.Calls) > 0 && frame.Calls[0].Line > 0 {

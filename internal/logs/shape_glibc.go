@@ -1,6 +1,10 @@
 package logs
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/module"
+)
 
 // readGlibc reads what backtrace_symbols and backtrace_symbols_fd print, in glibc and uClibc:
 //
@@ -46,7 +50,7 @@ func readGlibcPlace(text string, frame *site) bool {
 		frame.lead, frame.module = lead, word
 	}
 	// Other lines put a pointer in brackets after a path, but few put it right after.
-	frame.weak = !isPath(word) || trimmed != text && !strings.HasPrefix(word, "./") && !isLibrary(word)
+	frame.weak = !isPath(word) || trimmed != text && !strings.HasPrefix(word, "./") && !module.IsLibrary(word)
 	return !frame.weak
 }
 

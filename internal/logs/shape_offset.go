@@ -1,6 +1,10 @@
 package logs
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/module"
+)
 
 // readModuleOffset reads an RVA or ELF address after a module's name, as Windows'
 // debuggers and many crash handlers print it. Whether it is a return address is not said.
@@ -28,7 +32,7 @@ func readModuleOffset(line string, into *block) (found bool) {
 		if !s.ok() || frame.module == "" || s.skip("/") || strings.Contains(frame.module, "!") || strings.Contains(frame.lead, "SUMMARY: ") {
 			return found
 		}
-		frame.weak = !isWindows(frame.module) && !isLibrary(frame.module)
+		frame.weak = !isWindows(frame.module) && !module.IsLibrary(frame.module)
 		if tellsOfFault(frame.lead) {
 			frame.number, frame.role = 0, exact
 		}

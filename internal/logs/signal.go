@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
 )
 
 // maxHandlerDepth is how many frames a signal handler may plausibly put above its trampoline.
@@ -21,7 +22,7 @@ func isTrampoline(s *site) bool {
 	if s.image.Arch == cpu.ARM {
 		at &^= 1
 	}
-	_, ok := s.image.Arch.SignalReturn(s.image.Bytes(at))
+	_, ok := s.image.Arch.SignalReturn(s.image.Bytes(at), 0)
 	return ok
 }
 
@@ -62,7 +63,7 @@ func looksLikeTrampoline(s *site) bool {
 	if s.name != "" && !strings.HasPrefix(s.name, "killpg") && !strings.Contains(s.name, "sigaction") {
 		return false
 	}
-	if address%16 != 0 && !isVDSO(s.module) {
+	if address%16 != 0 && !module.IsVDSO(s.module) {
 		return false
 	}
 	depth := 0

@@ -88,12 +88,7 @@ type listedModule struct {
 
 func isPath(name string) bool {
 	return strings.HasPrefix(name, "/") || strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../") ||
-		isLibrary(name) || strings.Contains(name, "/") && !strings.Contains(name, ":")
-}
-
-func isLibrary(name string) bool {
-	name = module.BaseName(name)
-	return strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || strings.EqualFold(path.Ext(name), ".dll")
+		module.IsLibrary(name) || strings.Contains(name, "/") && !strings.Contains(name, ":")
 }
 
 func isWindows(name string) bool {
@@ -104,14 +99,10 @@ func isWindows(name string) bool {
 	return false
 }
 
-func isVDSO(name string) bool {
-	return strings.HasPrefix(name, "linux-gate") || strings.HasPrefix(name, "linux-vdso") || strings.HasPrefix(name, "[")
-}
-
 // mayHoldTrampoline reports whether a module is one through which signal handlers return.
 func mayHoldTrampoline(name string) bool {
 	base := module.BaseName(name)
-	return module.IsCLibrary(base) || strings.HasPrefix(base, "libpthread") || isVDSO(name)
+	return module.IsCLibrary(base) || strings.HasPrefix(base, "libpthread") || module.IsVDSO(name)
 }
 
 // stem is a file's name without its folder, letter case or the extension of a binary, debug or MAP file.

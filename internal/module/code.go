@@ -3,10 +3,12 @@ package module
 import (
 	"cmp"
 	stdelf "debug/elf"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
@@ -95,11 +97,10 @@ func (m *Image) functionBounds(address uint64) (cpu.Function, bool) {
 
 // InPLT reports whether an address is among the stubs, which run into one another.
 func (m *Image) InPLT(address uint64) bool {
-	if m.ELF == nil {
-		return false
-	}
-	plt := m.ELF.Section(".plt")
-	return plt != nil && address-plt.Address < plt.Size
+	return m.ELF != nil && slices.ContainsFunc(elf.PLTSections, func(name string) bool {
+		plt := m.ELF.Section(name)
+		return plt != nil && address-plt.Address < plt.Size
+	})
 }
 
 // calleeName returns the name of the function that starts at an address, or that a slot there is bound to.
@@ -120,6 +121,22 @@ func (m *Image) RuleFromCode(pc cpu.PC, thumb bool) (rule.Rule, bool) {
 		return code.Rule(pc, thumb)
 	}
 	return rule.Rule{}, false
+}
+
+// RuleInEpilogue is cpu.Code's.
+func (m *Image) RuleInEpilogue(address uint64, thumb bool) (rule.Rule, bool) {
+	if code := m.codeAt(address); code != nil {
+		return code.RuleInEpilogue(address, thumb)
+	}
+	return rule.Rule{}, false
+}
+
+// Readings is cpu.Code's.
+func (m *Image) Readings(pc cpu.PC, thumb bool) []rule.Rule {
+	if code := m.codeAt(pc.Lookup()); code != nil {
+		return code.Readings(pc, thumb)
+	}
+	return nil
 }
 
 // CFAOffset returns how far the CFA is above a register at a pc, if the instructions fix that.

@@ -159,12 +159,3 @@ func within(dirs []string, name string) []string {
 	}
 	return paths
 }
-
-// BaseName returns the last element of a path from any operating system.
-func BaseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
-
-// IsCLibrary reports whether a file's name is that of glibc, musl or uClibc.
-func IsCLibrary(name string) bool {
-	return strings.HasPrefix(name, "libc.") || strings.HasPrefix(name, "libc-") ||
-		strings.HasPrefix(name, "ld-musl") || strings.HasPrefix(name, "libuClibc")
-}

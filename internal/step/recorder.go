@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
@@ -110,8 +109,7 @@ func (r *Recorder) Breakpoints(s *snapshot.Snapshot) (addresses []uint64) {
 func (r *Recorder) findOwner(s *snapshot.Snapshot, program *module.Module) (*module.Module, target) {
 	for _, m := range slices.Concat([]*module.Module{program}, s.Modules) {
 		// glibc's loader and the vdso have their own copies of some of the C library's functions.
-		name := module.BaseName(m.Path)
-		if m.Image().ELF == nil || isLoader(m) || strings.Contains(name, "vdso") || strings.HasPrefix(name, "linux-gate") {
+		if m.Image().ELF == nil || module.IsLoader(m.Path) || module.IsVDSO(m.Path) {
 			continue
 		}
 		t, known := r.targets[m.Image()]
@@ -236,10 +234,8 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 func isBinding(s *snapshot.Snapshot) bool {
 	pc := s.Threads[0].Registers.Value(s.Arch.PC)
 	m := s.ModuleAt(pc)
-	return m != nil && (isLoader(m) || m.Image().InPLT(pc-m.Bias))
+	return m != nil && (module.IsLoader(m.Path) || m.Image().InPLT(pc-m.Bias))
 }
-
-func isLoader(m *module.Module) bool { return strings.HasPrefix(module.BaseName(m.Path), "ld-linux") }
 
 func (r *Recorder) isSiteCall(pc uint64) bool {
 	return r.watched[pc] != nil && r.watched[pc].call == pc

@@ -29,15 +29,19 @@ func (w *Walker) framePointer(thumb bool) cpu.Register {
 
 func (w *Walker) recordRule(record frameRecord, fp cpu.Register) rule.Rule {
 	r := rule.Rule{CFA: rule.CFA{Register: fp, Offset: record.cfa}, ReturnAddress: w.arch.PC}
-	// The function may have saved any other register, anywhere.
+	w.forgetPreserved(&r)
+	r.Set(rule.Saved{Register: fp, How: rule.AtOffset, Offset: record.saved - record.cfa})
+	r.Set(rule.Saved{Register: w.arch.PC, How: rule.AtOffset, Offset: record.returns - record.cfa})
+	return r
+}
+
+// forgetPreserved is for a function that may have saved any register, anywhere.
+func (w *Walker) forgetPreserved(r *rule.Rule) {
 	for register := range cpu.Register(cpu.MaxRegisters) {
 		if w.preserved().Has(register) {
 			r.Set(rule.Saved{Register: register, How: rule.Undefined})
 		}
 	}
-	r.Set(rule.Saved{Register: fp, How: rule.AtOffset, Offset: record.saved - record.cfa})
-	r.Set(rule.Saved{Register: w.arch.PC, How: rule.AtOffset, Offset: record.returns - record.cfa})
-	return r
 }
 
 // byFramePointer steps through code that nothing else describes.

@@ -41,6 +41,8 @@ type family struct {
 type target struct {
 	address  uint64
 	function *function
+	// imported is set if the way there leads through a slot that the loader fills.
+	imported bool
 }
 
 // functionAt returns the function around an address of the process, or nil.
@@ -72,6 +74,7 @@ func (f *function) calls() []cpu.Call {
 
 // targetOf follows a call in a module through stubs, by what the process had bound them to.
 func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
+	imported := false
 	for range mostStubs {
 		address, thumb := m.Bias+call.Target, call.Thumb
 		switch call.Kind {
@@ -79,7 +82,7 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 			return target{}
 		case cpu.Slot:
 			// Any other slot is a variable, which may have changed since the call.
-			if _, imported := m.Image().Import(call.Target); !imported {
+			if _, imported = m.Image().Import(call.Target); !imported {
 				return target{}
 			}
 			bound, _ := w.snapshot.Pointer(address)
@@ -90,11 +93,11 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 			return target{}
 		}
 		if known, ok := w.functions[address]; ok {
-			return target{address, known}
+			return target{address, known, imported}
 		}
 		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
 		if !isStub || isJumpingFunction(m.Image(), address-m.Bias, stub) {
-			return target{address, w.functionAt(address, thumb)}
+			return target{address, w.functionAt(address, thumb), imported}
 		}
 		call = stub
 	}

@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
@@ -36,7 +35,7 @@ func (w *Walker) linkOf(caller, callee *site) link {
 	case w.snapshot.Windows && caller.module == callee.module && callsImport(caller):
 		// An import is in another DLL, even if the dump does not say where.
 		return broken
-	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil:
+	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil || callee.stub:
 		return possible
 	}
 	key := linkKey{caller, callee}
@@ -57,11 +56,11 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 		if to.function == f || slices.Contains(w.familyOf(to.function).members, f) {
 			return certain
 		}
-		// Code whose bounds are unknown may be a part of any function, but not of one in another module.
-		if isDynamicLinker(callee.module) && to.function.module != callee.module {
-			// It may be binding that very import, which another thread has bound meanwhile.
+		if to.imported && callee.module != nil && module.IsLoader(callee.module.Path) {
+			// It may be binding that very import, whose slot is filled before it is done.
 			return possible
 		}
+		// Code whose bounds are unknown may be a part of any function, but not of one in another module.
 		boundsUnknown := f == nil && callee.checkable && slices.ContainsFunc(w.familyOf(to.function).members, func(member *function) bool {
 			return member.module == callee.module
 		})
@@ -73,10 +72,6 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 		return possible
 	}
 	return broken
-}
-
-func isDynamicLinker(m *module.Module) bool {
-	return m != nil && strings.HasPrefix(module.BaseName(m.Path), "ld-")
 }
 
 // isSuspect reports whether a step is a direct call that leads elsewhere. Unlike

@@ -24,9 +24,11 @@ func newRecovery(w *Walker, thread *snapshot.Thread) *recovery {
 
 // step is a stepper.
 func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
-	switch {
-	case frame.site.root:
+	if frame.site.root {
 		return Frame{}, nil, Complete
+	}
+	r.takeSecondOpinion(frame)
+	switch {
 	case frame.site.method == "":
 		caller, between, end = r.pastUnknownCode(frame)
 	case !frame.site.code && r.returnedThere(frame):
@@ -102,6 +104,9 @@ func (r *recovery) headAbove(damage *Damage, g *goal) *head {
 // pastUnknownCode steps from code that nothing describes. Its frame pointer may
 // really be an outer frame's, so a chain that starts below that record comes first.
 func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
+	if caller, ok := r.leafCaller(frame); ok && r.linkOf(caller.site, frame.site) == certain {
+		return caller, nil, ""
+	}
 	g, top := r.newGoal(frame, frame.SP), r.stackTop(frame.SP)
 	caller, strength, end := r.checkedCaller(frame)
 	if end == Complete {

@@ -34,12 +34,15 @@ func inOrder(arch *cpu.Arch, registers ...cpu.Register) []cpu.Register {
 }
 
 // signalRule returns the rule that restores the interrupted context, if a
-// trampoline starts at an address. Its CFA is the struct sigcontext.
-func (w *Walker) signalRule(address uint64) (rule.Rule, bool) {
-	if w.snapshot.Windows || !w.isCode(address) {
+// pc is in a trampoline. Its CFA is the struct sigcontext.
+func (w *Walker) signalRule(pc cpu.PC) (rule.Rule, bool) {
+	if w.snapshot.Windows || !w.isCode(pc.Address()) {
 		return rule.Rule{}, false
 	}
-	context, ok := w.arch.SignalReturn(snapshot.Read(w.snapshot, address, 16))
+	context, ok := w.arch.SignalReturn(snapshot.Read(w.snapshot, pc.Address(), cpu.MaxTrampolineSize), 0)
+	for into := uint64(1); !ok && !pc.IsReturn() && into < cpu.MaxTrampolineSize; into++ {
+		context, ok = w.arch.SignalReturn(snapshot.Read(w.snapshot, pc.Address()-into, cpu.MaxTrampolineSize), into)
+	}
 	if !ok {
 		return rule.Rule{}, false
 	}

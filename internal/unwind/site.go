@@ -31,11 +31,15 @@ type site struct {
 	trampoline bool
 	// interrupts marks a function that a runtime calls on behalf of an instruction that made no call.
 	interrupts bool
+	// stub marks code that only passes a call on.
+	stub bool
 
 	// These are worked out on first use.
 	function    *function
 	hasFunction bool
 	targets     []target
+	others      []*site
+	hasOthers   bool
 }
 
 // nowhere is the site of every return address that is not in code.
@@ -56,7 +60,7 @@ func (w *Walker) siteAt(pc cpu.PC, thumb bool) *site {
 }
 
 func (w *Walker) describe(at *site) {
-	switch signal, isTrampoline := w.signalRule(at.pc.Address()); {
+	switch signal, isTrampoline := w.signalRule(at.pc); {
 	case isTrampoline:
 		at.rule = signal
 	case !at.code && !at.pc.IsReturn():
@@ -79,17 +83,24 @@ func (w *Walker) describe(at *site) {
 
 func (w *Walker) describeFromImage(at *site) {
 	image, pc := at.module.Image(), at.pc.Less(at.module.Bias)
+	start, end, ok := image.Extent(pc.Lookup())
+	if ok {
+		at.start = start
+	}
 	if at.checkable = len(image.Bytes(pc.Lookup())) > 0; at.checkable && pc.IsReturn() {
 		at.calls = image.CallsBefore(pc.Address(), at.thumb)
+		if len(at.calls) > 0 && at.calls[0].Kind == cpu.Direct && at.calls[0].Target == pc.Address() && ok && pc.Address() < end {
+			at.calls = nil // it only gets the pc, as clang does on i386
+		}
 	}
-	var ok bool
 	if at.rule, ok = tableRule(image, pc); ok && !at.rule.Search {
 		at.method = CFI
+		w.checkTable(at, image)
 	} else if at.rule, ok = image.RuleFromCode(pc, at.thumb); ok {
 		at.method = Prologue
 	}
-	if start, _, ok := image.Extent(pc.Lookup()); ok {
-		at.start = start
+	if !pc.IsReturn() {
+		w.describeStub(at, image)
 	}
 	w.describeGo(at)
 	if w.snapshot.Windows {
@@ -97,6 +108,23 @@ func (w *Walker) describeFromImage(at *site) {
 	}
 	if pc.IsReturn() && at.checkable && len(at.calls) == 0 {
 		w.describeContextStart(at)
+	}
+}
+
+// describeStub marks a PLT stub or a linker's veneer, which has no frame of its own.
+func (w *Walker) describeStub(at *site, image *module.Image) {
+	address := at.pc.Address() - at.module.Bias
+	start, thumb := address, at.thumb
+	if at.start != 0 && !image.InPLT(address) {
+		start = at.start
+	} else if jump, ok := image.Stub(address-4, true); ok && w.arch == cpu.ARM && !thumb && jump.Address == address {
+		start, thumb = address-4, true // it began with `bx pc`
+	}
+	jump, jumps := image.Stub(start, thumb)
+	// A plain jump in code with no bounds may be inside a function.
+	jumps = jumps && (start == at.start || jump.Kind == cpu.Slot || jump.Address != start) && address <= jump.Address
+	if at.stub = jumps || image.InPLT(address); jumps && at.method == "" {
+		at.rule, at.method = w.entryRule(), Prologue
 	}
 }
 

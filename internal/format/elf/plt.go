@@ -8,6 +8,9 @@ import (
 	"math/bits"
 )
 
+// PLTSections names the sections that hold stubs.
+var PLTSections = []string{".plt", ".plt.sec", ".plt.got", ".iplt"}
+
 // Stub is an entry of a procedure linkage table.
 type Stub struct {
 	Address, Size uint64
@@ -29,7 +32,7 @@ func (f *File) Stubs() []Stub {
 	}
 	slots, symbols := f.slotRelocations(), f.Symbols(elf.SHT_DYNSYM)
 	var stubs []Stub
-	for _, name := range []string{".plt", ".plt.sec", ".plt.got", ".iplt"} {
+	for _, name := range PLTSections {
 		section := f.Section(name)
 		code, _ := section.Data()
 		for at := uint64(0); at+8 <= uint64(len(code)); {

@@ -2,6 +2,8 @@
 // reading of a function's instructions, is turned into.
 package rule
 
+import "slices"
+
 // Register is a register's DWARF number.
 type Register uint16
 
@@ -75,6 +77,17 @@ func (r *Rule) Set(saved Saved) {
 		}
 	}
 	r.Saved = append(r.Saved, saved)
+}
+
+// Raised returns the rule with its CFA higher by some bytes, and its slots where they were.
+func (r *Rule) Raised(by int64) Rule {
+	raised := *r
+	raised.CFA.Offset += by
+	raised.Saved = slices.Clone(r.Saved)
+	for i := range raised.Saved {
+		raised.Saved[i].Offset -= by
+	}
+	return raised
 }
 
 // Table is one kind of unwind information in one image. Addresses are the

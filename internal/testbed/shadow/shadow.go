@@ -1,0 +1,191 @@
+// Package shadow runs a program one instruction at a time under QEMU, and keeps its
+// true stack by watching calls and returns. It decodes no instruction and reads no
+// table, so it is an oracle for the walk from any place where a thread can be stopped.
+package shadow
+
+import (
+	"bufio"
+	"fmt"
+	"iter"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// The program's memory is at a known place in QEMU's own.
+const (
+	guestBase = 1 << 44
+	guestSize = 1 << 40
+)
+
+// Call is a call in progress, or a signal that is being handled.
+type Call struct {
+	// Return is where the program will go on.
+	Return uint64
+	// Registers are those just before.
+	Registers cpu.Registers
+	signal    bool
+}
+
+// Program is a stopped program.
+type Program struct {
+	// Calls is the true stack, outermost first, from where the stepping began.
+	Calls     []Call
+	Registers cpu.Registers
+
+	stub   *stub
+	pid    int
+	memory *os.File
+	finder *module.Finder
+	auxv   []byte
+	known  *snapshot.Snapshot
+	pages  map[uint64][]byte
+}
+
+var emulators = map[string]struct {
+	name string
+	arch *cpu.Arch
+}{"amd64": {"qemu-x86_64", cpu.AMD64}, "386": {"qemu-i386", cpu.I386}, "arm": {"qemu-arm", cpu.ARM}, "arm64": {"qemu-aarch64", cpu.ARM64}}
+
+// Start runs a program until it raises SIGTRAP.
+func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
+	t.Helper()
+	emulator := emulators[tc.Arch]
+	testbed.Need(t, emulator.name)
+	socket := filepath.Join(t.TempDir(), "s")
+	flags := []string{"-g", socket, "-B", fmt.Sprint(guestBase), "-L", tc.Sysroot + "/"}
+	qemu := exec.CommandContext(t.Context(), emulator.name, append(flags, args...)...)
+	qemu.Env = []string{}
+	if err := qemu.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = qemu.Wait() })
+	conn, err := net.Dial("unix", socket)
+	for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline); conn, err = net.Dial("unix", socket) {
+		time.Sleep(5 * time.Millisecond)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	p := &Program{stub: &stub{t, emulator.arch, conn, bufio.NewReader(conn)}, pid: qemu.Process.Pid, pages: map[uint64][]byte{}}
+	if p.memory, err = os.Open(fmt.Sprintf("/proc/%d/mem", p.pid)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.memory.Close() })
+	if p.finder, err = module.NewFinder(t.Context(), module.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.finder.Close() })
+	if p.auxv = p.stub.auxv(); p.stub.resume("c") == 0 {
+		t.Fatalf("%v ended without raising SIGTRAP", args)
+	}
+	p.Registers = p.stub.registers()
+	return p
+}
+
+// Steps runs the program to its end, and yields its pc before each instruction.
+func (p *Program) Steps() iter.Seq[uint64] {
+	const trap = 5
+	arch := p.stub.arch
+	return func(yield func(uint64) bool) {
+		for yield(p.Registers.Value(arch.PC)) {
+			signal := p.stub.resume("s")
+			if signal == 0 {
+				return
+			}
+			p.follow()
+			if signal != trap {
+				p.Calls = append(p.Calls, Call{p.Registers.Value(arch.PC), p.Registers, true})
+				p.stub.resume(fmt.Sprintf("vCont;S%02x", signal))
+				p.Registers = p.stub.registers()
+				clear(p.pages)
+			}
+		}
+	}
+}
+
+// Returns lists where the calls in progress will go on, innermost first.
+func (p *Program) Returns() []uint64 {
+	var addresses []uint64
+	for _, call := range slices.Backward(p.Calls) {
+		addresses = append(addresses, call.Return)
+	}
+	return addresses
+}
+
+// follow tells from its effect whether the last instruction called or returned.
+func (p *Program) follow() {
+	arch, before := p.stub.arch, p.Registers
+	p.Registers = p.stub.registers()
+	clear(p.pages)
+	pc, sp := p.Registers.Value(arch.PC), p.Registers.Value(arch.SP)
+	// When a step ends in QEMU's own code, it runs the instruction after that as well.
+	const armKernelHelpers, leastSignalFrame = 0xffff0000, 256
+	if n := len(p.Calls) - 1; n >= 0 {
+		if last := p.Calls[n]; last.signal && sp+leastSignalFrame > last.Registers.Value(arch.SP) {
+			p.Calls, before = p.Calls[:n], last.Registers
+		} else if arch == cpu.ARM && before.Value(arch.PC) >= armKernelHelpers {
+			p.Calls = p.Calls[:n]
+			before.Put(arch.PC, last.Return)
+		}
+	}
+	from := before.Value(arch.PC)
+	// libgcc's arithmetic for ARM returns from two calls at once.
+	for n := len(p.Calls) - 1; n >= max(len(p.Calls)-2, 0); n-- {
+		if p.Calls[n].Return == pc && p.Calls[n].Registers.Value(arch.SP) <= sp {
+			p.Calls = p.Calls[:n]
+			return
+		}
+	}
+	link, reach := p.Registers.Value(arch.LR)&^1, uint64(4)
+	if arch.LR == cpu.None && sp == before.Value(arch.SP)-uint64(arch.PointerSize) {
+		link, _ = (&snapshot.Snapshot{Arch: arch, Memory: p}).Pointer(sp)
+		reach = cpu.MaxInstructionSize
+	}
+	if link > from && link <= from+reach && (pc <= from || pc > link) {
+		p.Calls = append(p.Calls, Call{link, before, false})
+	}
+}
+
+// View implements snapshot.Memory.
+func (p *Program) View(address uint64) []byte {
+	start := address &^ (module.PageSize - 1)
+	page, ok := p.pages[start]
+	if !ok && start < guestSize && (p.known == nil || p.known.RegionAt(start) != nil || p.Snapshot().RegionAt(start) != nil) {
+		page = make([]byte, module.PageSize)
+		if _, err := p.memory.ReadAt(page, guestBase+int64(start)); err != nil {
+			page = nil
+		}
+		p.pages[start] = page
+	}
+	return page[min(address-start, uint64(len(page))):]
+}
+
+// Snapshot returns the program as it stands. It is the same one for as long as the memory map is.
+func (p *Program) Snapshot() *snapshot.Snapshot {
+	var regions []snapshot.Region
+	for _, r := range snapshot.ParseMaps(string(testbed.Read(p.stub.t, fmt.Sprintf("/proc/%d/maps", p.pid)))) {
+		if r.Start-guestBase >= guestSize || !r.Readable {
+			continue
+		}
+		// QEMU maps nothing as executable. What is its own and read-only holds the signal trampolines.
+		r.Start, r.End, r.Unlisted, r.Executable = r.Start-guestBase, r.End-guestBase, r.Path != "", !r.Writable
+		regions = append(regions, r)
+	}
+	if p.known == nil || !slices.Equal(regions, p.known.Regions) {
+		p.known = &snapshot.Snapshot{Arch: p.stub.arch, Memory: p, Regions: regions}
+		p.known.FindModules(p.finder, snapshot.Hints{Auxv: p.auxv})
+	}
+	p.known.Threads = []*snapshot.Thread{{Registers: p.Registers}}
+	return p.known
+}

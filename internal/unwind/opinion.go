@@ -1,0 +1,141 @@
+package unwind
+
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/module"
+)
+
+// Tables can be wrong. Clang's for ARM and GCC's for Thumb-1 leave out epilogues,
+// and those written by hand, as for glibc's i386 memmove, lose count of pushes.
+
+// checkTable replaces a site's rule from a table where it is plainly wrong.
+func (w *Walker) checkTable(at *site, image *module.Image) {
+	if at.rule.Signal {
+		return
+	}
+	if w.arch == cpu.ARM64 && module.IsLoader(at.module.Path) {
+		w.correctLazyBinding(at, image)
+	}
+	if at.pc.IsReturn() || w.snapshot.Windows {
+		return
+	}
+	if own, ok := image.RuleInEpilogue(at.pc.Address()-at.module.Bias, at.thumb); ok && w.disagree(&at.rule, &own) && w.isPlain(&own) {
+		at.others = []*site{at.withRule(at.rule, CFI)}
+		at.rule, at.method = own, Prologue
+	}
+}
+
+// correctLazyBinding raises the CFA of glibc's resolver for AArch64. Its table counts
+// from below what the PLT pushed, so that the return address seems to be outside the frame.
+func (w *Walker) correctLazyBinding(at *site, image *module.Image) {
+	r := at.rule
+	if address := at.pc.Address() - at.module.Bias; address == at.start {
+		// The landing instruction comes before the table's first word on it.
+		r, _ = image.Rule(address + 4)
+	}
+	if saved, _ := r.Find(r.ReturnAddress); saved.How == rule.AtOffset && saved.Offset >= 0 && r.CFA.Expression == nil {
+		at.rule = r.Raised(saved.Offset&^15 + 16)
+	}
+}
+
+// isPlain reports whether a rule has the return address where a call leaves it, or on the stack.
+func (w *Walker) isPlain(r *rule.Rule) bool {
+	saved, ok := r.Find(r.ReturnAddress)
+	return !ok || saved.How == rule.AtOffset || w.arch == cpu.ARM && saved.How == rule.InRegister
+}
+
+// disagree reports whether a rule from the instructions shows that another does not hold.
+// Rules that count from different registers may both be right.
+func (w *Walker) disagree(r, own *rule.Rule) bool {
+	theirs, hasSlot := r.Find(r.ReturnAddress)
+	ours, _ := own.Find(own.ReturnAddress)
+	switch {
+	case r.CFA.Expression != nil || own.CFA.Expression != nil || hasSlot && theirs.How == rule.Undefined:
+		return false
+	case r.CFA.Register == own.CFA.Register:
+		return r.CFA.Offset != own.CFA.Offset || theirs.How == rule.AtOffset && ours.How == rule.AtOffset && theirs.Offset != ours.Offset
+	}
+	// A frame pointer that will not be restored is the caller's already.
+	_, restored := own.Find(r.CFA.Register)
+	return w.arch.Preserved.Has(r.CFA.Register) && !restored
+}
+
+func (at *site) withRule(r rule.Rule, method Method) *site {
+	other := *at
+	other.rule, other.method, other.others, other.hasOthers = r, method, nil, true
+	return &other
+}
+
+// otherOpinions returns a site as it would be under each rule that contradicts its own.
+func (w *Walker) otherOpinions(at *site) []*site {
+	if at.hasOthers || at.module == nil || !at.checkable || at.trampoline || at.rule.Search {
+		return at.others
+	}
+	at.hasOthers = true
+	for _, own := range at.module.Image().Readings(at.pc.Less(at.module.Bias), at.thumb) {
+		if w.isPlain(&own) && (at.method == "" || w.disagree(&at.rule, &own) || w.hasLeftFrame(at, &own)) {
+			at.others = append(at.others, at.withRule(own, Prologue))
+		}
+	}
+	if w.arch == cpu.I386 && !w.snapshot.Windows && at.method == CFI && at.rule.CFA.Register == w.arch.SP && at.rule.CFA.Expression == nil {
+		// Behind the computed jumps of hand-written code, the instructions cannot tell either.
+		for _, pushes := range [...]int64{-1, 1, -2, 2} {
+			other := w.entryRule()
+			if other.CFA.Offset = at.rule.CFA.Offset + 4*pushes; other.CFA.Offset > 0 {
+				w.forgetPreserved(&other)
+				at.others = append(at.others, at.withRule(other, Prologue))
+			}
+		}
+	}
+	return at.others
+}
+
+// hasLeftFrame reports whether an epilogue has already put something else in the register that a site's rule counts from.
+func (w *Walker) hasLeftFrame(at *site, own *rule.Rule) bool {
+	if at.pc.IsReturn() || at.rule.CFA.Expression != nil || at.rule.CFA.Register == own.CFA.Register {
+		return false
+	}
+	_, inFrame := at.module.Image().CFAOffset(at.pc.Less(at.module.Bias), at.thumb, at.rule.CFA.Register)
+	return !inFrame
+}
+
+// takeSecondOpinion gives a frame another rule if that leads to the root, and its own
+// does not. So a wrong rule is not taken for damage, which no rule gets past.
+func (r *recovery) takeSecondOpinion(frame *Frame) {
+	if _, strength := r.tryRule(frame, frame.site); strength == certain && frame.site.method != "" {
+		return
+	}
+	others := r.otherOpinions(frame.site)
+	if len(others) == 0 {
+		return
+	}
+	best := broken
+	if frame.site.method != "" {
+		best = r.strengthBy(frame, frame.site)
+	}
+	for _, other := range others {
+		if strength := r.strengthBy(frame, other); strength > best {
+			frame.site, best = other, strength
+		}
+	}
+}
+
+// tryRule returns the caller that a site's rule would give a frame, and how well it fits.
+func (r *recovery) tryRule(frame *Frame, at *site) (Frame, link) {
+	trial := *frame
+	trial.site, trial.State = at, new(*frame.State)
+	caller, end := r.callerOf(&trial)
+	if end != "" || caller.SP < frame.SP {
+		return caller, broken
+	}
+	return caller, r.linkOf(caller.site, at)
+}
+
+// strengthBy is tryRule's link, or broken unless the chain above it is sound.
+func (r *recovery) strengthBy(frame *Frame, at *site) link {
+	if caller, strength := r.tryRule(frame, at); strength != broken && r.fitFramePointer(&caller) && r.isSound(&caller, strength) {
+		return strength
+	}
+	return broken
+}
