@@ -54,6 +54,33 @@ func (c *Code) isJumpedToFromEntry(address uint64) bool {
 	return address < a.end && a.reaches(address)
 }
 
+// StartsThread reports whether an exact pc is in clone, on the way from the system call to a new
+// thread's function. If the parent passes there too, only the call's result tells them apart.
+func (c *Code) StartsThread(address uint64, thumb bool) (starts, parentToo bool) {
+	const reach = 24
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	var in Instruction
+	ways := []place{{address, thumb && c.Arch == ARM}}
+	for steps := 0; len(ways) > 0 && steps < reach; steps++ {
+		p := path{at: ways[0]}
+		ways = ways[1:]
+		switch {
+		case !c.fetch(&p, &in) || entersKernel(&in):
+			return false, false
+		case in.Flow == Calls && c.isCloneChild(place{in.Address, p.at.thumb}):
+			starts = true
+		case in.Flow == Next:
+			ways = append(ways, p.at)
+		case in.Flow == Jumps && in.direct && in.condition == 0:
+			ways = append(ways, in.target)
+		case in.Flow == Jumps && in.direct:
+			ways, parentToo = append(ways, p.at, in.target), true
+		}
+	}
+	return starts, parentToo
+}
+
 // isCloneChild reports whether a call is the one to a new thread's function: it is
 // indirect, comes soon after a system call, and is followed at once by the thread's exit.
 func (c *Code) isCloneChild(call place) bool {

@@ -139,6 +139,14 @@ func (m *Image) Readings(pc cpu.PC, thumb bool) []rule.Rule {
 	return nil
 }
 
+// StartsThread is cpu.Code's.
+func (m *Image) StartsThread(address uint64, thumb bool) (starts, parentToo bool) {
+	if code := m.codeAt(address); code != nil && m.ELF != nil {
+		return code.StartsThread(address, thumb)
+	}
+	return false, false
+}
+
 // CFAOffset returns how far the CFA is above a register at a pc, if the instructions fix that.
 func (m *Image) CFAOffset(pc cpu.PC, thumb bool, register cpu.Register) (int64, bool) {
 	if code := m.codeAt(pc.Lookup()); code != nil {

@@ -70,6 +70,7 @@ func (r *recovery) verify(frame Frame) chain {
 // checkedCaller is callerOf, but it trusts no frame pointer that it can do
 // without, and takes no step whose call cannot have led to the frame.
 func (r *recovery) checkedCaller(frame *Frame) (Frame, link, End) {
+	r.doubtGeneratedCode(frame)
 	r.fitFramePointer(frame)
 	caller, end := r.callerOf(frame)
 	strength := broken

@@ -101,6 +101,13 @@ func (w *Walker) callSites(f *function) iter.Seq[*site] {
 	}
 }
 
+// restsOnGuess reports whether nothing ties a head to its chain. A frame of no fixed
+// size can be stretched to end at any call through a pointer, however stale it is.
+func (w *Walker) restsOnGuess(h *head) bool {
+	_, sized := w.frameSize(h.site)
+	return !sized && h.site.checkable && !h.site.trampoline && h.chain.first == possible && h.route.fit != exact
+}
+
 // heads yields, going up the stack between two slots, each return address whose
 // chain holds and whose call could have led to the goal.
 func (r *recovery) heads(from, to uint64, goal *goal) iter.Seq[*head] {
@@ -114,7 +121,7 @@ func (r *recovery) heads(from, to uint64, goal *goal) iter.Seq[*head] {
 				if h.chain = r.verify(r.bareFrame(h.position, Recovered)); h.chain.end == Damaged {
 					continue
 				}
-				if h.route = goal.routeFrom(h.position); h.route.fit == impossible {
+				if h.route = goal.routeFrom(h.position); h.route.fit == impossible || r.restsOnGuess(h) {
 					continue
 				}
 				if !yield(h) {

@@ -68,7 +68,8 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 			return broken
 		}
 	}
-	if f == nil || to.function == nil && to.address != 0 || w.isReachedIndirectly(f) {
+	// A JIT compiler's helpers, which have no tables, are called at addresses that it works out as it runs.
+	if f == nil || to.function == nil && to.address != 0 || w.hasGeneratedCode && callee.method != CFI || w.isReachedIndirectly(f) {
 		return possible
 	}
 	return broken

@@ -69,7 +69,10 @@ func (at *site) withRule(r rule.Rule, method Method) *site {
 
 // otherOpinions returns a site as it would be under each rule that contradicts its own.
 func (w *Walker) otherOpinions(at *site) []*site {
-	if at.hasOthers || at.module == nil || !at.checkable || at.trampoline || at.rule.Search {
+	if at.module == nil {
+		return nil
+	}
+	if at.hasOthers || !at.checkable || at.trampoline || at.rule.Search {
 		return at.others
 	}
 	at.hasOthers = true
@@ -118,6 +121,21 @@ func (r *recovery) takeSecondOpinion(frame *Frame) {
 		if strength := r.strengthBy(frame, other); strength > best {
 			frame.site, best = other, strength
 		}
+	}
+}
+
+// doubtGeneratedCode takes a frame's rule away if it was read from a JIT compiler's output,
+// which keeps no convention, and leads nowhere. What is left is the frame pointer.
+func (r *recovery) doubtGeneratedCode(frame *Frame) {
+	at := frame.site
+	if at.module != nil || !at.code || at.method != Prologue {
+		return
+	}
+	if _, strength := r.tryRule(frame, at); strength == broken {
+		if at.others == nil {
+			at.others = []*site{at.withRule(rule.Rule{}, "")}
+		}
+		frame.site = at.others[0]
 	}
 }
 

@@ -27,6 +27,7 @@ func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
 	if frame.site.root {
 		return Frame{}, nil, Complete
 	}
+	r.doubtGeneratedCode(frame)
 	r.takeSecondOpinion(frame)
 	switch {
 	case frame.site.method == "":

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
 )
 
 // contextStarts are the first instructions of the code that makecontext, and
@@ -25,6 +26,16 @@ func (w *Walker) describeContextStart(at *site) {
 	// These instructions are common enough on ARM, but not at the start of a function.
 	if start, _, ok := image.Extent(address); w.arch.LR == cpu.None || !ok || address == start {
 		*at = site{pc: cpu.Exact(at.pc.Address()), thumb: at.thumb, module: at.module, code: true, root: true}
+	}
+}
+
+// describeThreadStart makes a root of the instructions in clone that a new thread runs first.
+func (w *Walker) describeThreadStart(at *site, image *module.Image) {
+	starts, parentToo := image.StartsThread(at.pc.Address()-at.module.Bias, at.thumb)
+	if starts && parentToo {
+		at.inNewThread = &site{pc: at.pc, thumb: at.thumb, module: at.module, code: true, root: true}
+	} else if starts {
+		at.root = true
 	}
 }
 

@@ -33,6 +33,8 @@ type site struct {
 	interrupts bool
 	// stub marks code that only passes a call on.
 	stub bool
+	// inNewThread is this site for the thread to which clone has just returned zero.
+	inNewThread *site
 
 	// These are worked out on first use.
 	function    *function
@@ -101,6 +103,7 @@ func (w *Walker) describeFromImage(at *site) {
 	}
 	if !pc.IsReturn() {
 		w.describeStub(at, image)
+		w.describeThreadStart(at, image)
 	}
 	w.describeGo(at)
 	if w.snapshot.Windows {

@@ -27,6 +27,8 @@ type Walker struct {
 	tails     map[linkKey][]Frame
 	// lookingAhead is set while a search tries out a candidate.
 	lookingAhead bool
+	// hasGeneratedCode is set once a frame has been seen in code that belongs to no file.
+	hasGeneratedCode bool
 	// scratch is where frames are listed, so that each stack is allocated once.
 	scratch []Frame
 	// mended holds the true values of the current thread's overwritten return addresses, by slot.
@@ -47,6 +49,7 @@ func (w *Walker) Walk(thread *snapshot.Thread) Stack {
 	stack := Stack{Thread: thread}
 	doubtful := false
 	w.follow(&stack, func(frame *Frame) (Frame, []Frame, End) {
+		w.noteGeneratedCode(frame)
 		caller, end := w.callerOf(frame)
 		doubtful = doubtful || end == "" && (frame.site.method == "" && !w.isStartUp(frame) || w.isSuspect(caller.site, frame.site))
 		return caller, nil, end
@@ -56,6 +59,13 @@ func (w *Walker) Walk(thread *snapshot.Thread) Stack {
 		w.mended = nil
 	}
 	return stack
+}
+
+func (w *Walker) noteGeneratedCode(frame *Frame) {
+	if at := frame.site; at.module == nil && at.checkable && !w.hasGeneratedCode && w.snapshot.RegionAt(at.pc.Address()) != w.snapshot.RegionAt(frame.SP) {
+		w.hasGeneratedCode = true
+		clear(w.links)
+	}
 }
 
 // stepper finds a frame's caller and any frames between the two, or says why there is no caller.
@@ -94,7 +104,12 @@ func (w *Walker) follow(stack *Stack, step stepper) {
 func (w *Walker) frameFrom(state *State, method Method) Frame {
 	const thumbFlag = 1 << 5
 	thumb := w.arch == cpu.ARM && state.Registers.Value(w.arch.Flags)&thumbFlag != 0
-	return w.newFrame(w.siteAt(cpu.Exact(state.Registers.Value(w.arch.PC)), thumb), state, method)
+	at := w.siteAt(cpu.Exact(state.Registers.Value(w.arch.PC)), thumb)
+	// On every CPU a system call's result is in register 0.
+	if result, known := state.Registers.Get(0); at.inNewThread != nil && known && result == 0 {
+		at = at.inNewThread
+	}
+	return w.newFrame(at, state, method)
 }
 
 // returnSite returns the site that a return address, as it was stored, leads back to.

@@ -6,9 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/oracle"
 	"github.com/backtrail/backtrail/internal/testbed/shadow"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -103,4 +105,21 @@ func isSubsequence(part, whole []uint64) bool {
 		}
 	}
 	return len(part) == 0
+}
+
+// TestNewThread checks the instruction at which parent and child both come back from the kernel.
+func TestNewThread(t *testing.T) {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+		image := oracle.Load(t, testbed.Read(t, oracle.Library(t, tc, "libc.so.6")))
+		for name, want := range map[string]bool{"clone": true, "syscall": false, "vfork": false} {
+			function := image.Symbols().Named(name)[0]
+			in, ok := image.Arch.Decode(image.Bytes(function.Address), function.Address, function.Thumb)
+			for ok && in.Flow != cpu.Syscall && (in.Flow != cpu.Calls || want) {
+				in, ok = image.Arch.Decode(image.Bytes(in.End()), in.End(), function.Thumb)
+			}
+			if starts, parentToo := image.StartsThread(in.End(), function.Thumb); !ok || starts != want || want && !parentToo {
+				t.Errorf("%s, in %s: it starts a thread: %t; the parent passes too: %t", tc.Name, name, starts, parentToo)
+			}
+		}
+	}
 }

@@ -49,6 +49,15 @@ func TestOnlyProvedTailCallsAreFrames(t *testing.T) {
 	}
 }
 
+func TestGeneratedCodeWithAFramePointer(t *testing.T) {
+	r := fromCore(t, testbed.GCC, testbed.GCC.Build(t, stacks, "-g", "-O2"), "builtin")
+	checkWhole(t, r)
+	checkLines(t, r, stacks, "fault", "through_builtin", "main@builtin")
+	if frames := r.Threads[0].Frames; frames[1].Function != "builtin" || frames[2].Module != "" || frames[3].FoundBy != "frame-pointer" {
+		t.Errorf("want the builtin, and then a frame in no module:\n%s", describe(r))
+	}
+}
+
 func TestPastGeneratedCode(t *testing.T) {
 	eachSource(t, testbed.GCC, []string{testbed.GCC.Build(t, stacks, "-g", "-O2"), "jit"}, func(t *testing.T, r *report.Report) {
 		checkLines(t, r, stacks, "fault", "through_jit", "main@jit")

@@ -82,7 +82,11 @@ func TestStressPid(t *testing.T) {
 	pid, threads := s.ready(), 0
 	for range stressRuns() {
 		must(t, s.Process.Signal(countedSignal))
-		threads += len(sample(t, pid).Threads)
+		for _, thread := range sample(t, pid).Threads {
+			if threads++; thread.End != "complete" {
+				t.Errorf("a thread's walk ended as %s: %+v", thread.End, thread.Frames)
+			}
+		}
 		checkFree(t, pid)
 	}
 	t.Logf("%d runs, %d threads, %d signals", stressRuns(), threads, tally(s, stressRuns()))

@@ -82,6 +82,24 @@ FUNCTION int through_jit(void) {
     int (*run)(int (*)(int)) = (int (*)(int (*)(int)))memcpy(page, code, sizeof code);
     return run(fault) + 1; // @through_jit
 }
+
+/* As V8's builtins are: no table, and nothing that holds its address. */
+__asm__(".pushsection .text\n"
+        "builtins: .skip 16, 0xcc\n"
+        ".type builtin, @function\n"
+        "builtin: push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret\n"
+        ".size builtin, . - builtin\n"
+        ".popsection");
+extern char builtins[] __attribute__((visibility("hidden")));
+
+/* This generated code keeps a frame pointer, but what follows its call is not how it leaves. */
+FUNCTION int through_builtin(void) {
+    static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x40\xff\xd6\x48\x83\xc4\x18\xc3";
+    static volatile int offset = 16;
+    void *page = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int (*run)(int (*)(int), char *) = (int (*)(int (*)(int), char *))memcpy(page, code, sizeof code);
+    return run(fault, builtins + offset) + 1; // @through_builtin
+}
 #endif
 
 int main(int argc, char **argv) {
@@ -101,6 +119,8 @@ int main(int argc, char **argv) {
 #ifdef __x86_64__
     case 'j':
         return through_jit() + 6; // @jit
+    case 'b':
+        return through_builtin() + 7; // @builtin
 #endif
     }
     return 0;
