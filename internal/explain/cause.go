@@ -126,35 +126,6 @@ func (c *crash) wasRaised() bool {
 	})
 }
 
-func (c *crash) arithmetic() Cause {
-	// The FPE_ codes of <signal.h>.
-	summaries := map[int]string{
-		2: "it overflowed an integer",
-		3: "it divided a floating-point number by zero",
-		4: "it overflowed a floating-point number",
-		5: "it underflowed a floating-point number",
-		6: "it got an inexact floating-point result",
-		7: "it did an invalid floating-point operation",
-	}
-	summary, ok := summaries[c.fault.Code]
-	switch {
-	case ok:
-	case c.wasRaised() && !c.isInside("__aeabi_idiv0", "__aeabi_ldiv0", "__div0", ".divsi3_skip_div0_test"):
-		summary = "it raised SIGFPE, as a division by zero does on some CPUs"
-	case c.dividendIsLeast():
-		summary = "it divided the most negative integer by -1, or by zero"
-	default:
-		summary = "it divided an integer by zero"
-	}
-	return Cause{Kind: Arithmetic, Summary: summary}
-}
-
-// dividendIsLeast reports whether x86's accumulator holds the one value whose quotient can overflow.
-func (c *crash) dividendIsLeast() bool {
-	dividend := c.frames[0].State.Registers.Value(0)
-	return dividend == 1<<63 || dividend == 1<<31
-}
-
 func (c *crash) illegalInstruction() Cause {
 	// What __builtin_trap is on x86, ARM and Thumb.
 	for _, trap := range []string{"\x0f\x0b", "\xf0\x00\xf0\xe7", "\xfe\xde\xff\xe7", "\xff\xde", "\xfe\xde"} {

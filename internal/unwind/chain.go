@@ -86,7 +86,9 @@ func (r *recovery) checkedCaller(frame *Frame) (Frame, link, End) {
 		if guessed, strength := r.guessFramePointer(frame); strength != broken {
 			return guessed, strength, ""
 		}
-		if end == NoUnwindInfo {
+		if end == NoUnwindInfo && len(r.snapshot.Memory.View(frame.SP)) == 0 {
+			end = r.whyUnreadable(frame, frame.SP)
+		} else if end == NoUnwindInfo {
 			end = Damaged
 		}
 	}
@@ -141,7 +143,9 @@ func (r *recovery) guessFramePointer(frame *Frame) (Frame, link) {
 			continue
 		}
 		strength := r.linkOf(caller.site, frame.site)
-		if strength != broken && r.fitFramePointer(&caller) && r.isSound(&caller, strength) {
+		// An earlier call of the same function may have left its return address in what is now the variable part.
+		mayBeStale := strength == possible && r.functionOf(frame.site) != nil && r.functionOf(caller.site) == r.functionOf(frame.site)
+		if strength != broken && !mayBeStale && r.fitFramePointer(&caller) && r.isSound(&caller, strength) {
 			*frame.State = *trial.State
 			return caller, strength
 		}

@@ -96,6 +96,9 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 			return target{address, known, imported}
 		}
 		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
+		if !isStub && m.Image().InPLT(address-m.Bias) {
+			return target{imported: true} // it is not bound yet
+		}
 		if !isStub || isJumpingFunction(m.Image(), address-m.Bias, stub) {
 			return target{address, w.functionAt(address, thumb), imported}
 		}
@@ -148,7 +151,7 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 	for found, i := []*function{f}, 0; !reached && i < len(found); i++ {
 		reached = found[i].isAddressTaken() || len(found) > largestFamily
 		for _, jump := range image.JumpsInto(found[i].Start, found[i].End) {
-			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) {
+			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) && from.jumpsAt(jump) {
 				found = append(found, from)
 			}
 		}
@@ -157,14 +160,20 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 	return reached
 }
 
+// jumpsAt checks a jump from the image's list, for which ARM code was also read as Thumb, and Thumb as ARM.
+func (f *function) jumpsAt(address uint64) bool {
+	return f.module.Image().Arch != cpu.ARM || slices.ContainsFunc(f.calls(), func(call cpu.Call) bool { return call.Address == address })
+}
+
 // isAddressTaken allows for bounds that come from the instructions alone: those
-// may take in a neighbour that nothing calls directly.
+// may take in a neighbour that nothing calls directly, or leave out a first nop.
 func (f *function) isAddressTaken() bool {
-	image, end := f.module.Image(), f.End
+	const nop = 4
+	image, start, end := f.module.Image(), f.Start-min(f.Start, nop), f.End
 	if _, _, known := image.Extent(f.Start); known {
-		end = f.Start + 1
+		start, end = f.Start, f.Start+1
 	}
-	for address := f.Start; address < end; address++ {
+	for address := start; address < end; address++ {
 		if image.AddressTaken(address) {
 			return true
 		}

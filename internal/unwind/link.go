@@ -35,8 +35,16 @@ func (w *Walker) linkOf(caller, callee *site) link {
 	case w.snapshot.Windows && caller.module == callee.module && callsImport(caller):
 		// An import is in another DLL, even if the dump does not say where.
 		return broken
-	case !caller.pc.IsReturn() || !caller.checkable || caller.module == nil || callee.stub:
+	case !caller.pc.IsReturn() || caller.module == nil || callee.stub:
 		return possible
+	case !caller.checkable && caller.module != callee.module:
+		// The call cannot be read, but from another module it went through a pointer.
+		return w.leadsTo(target{}, callee)
+	case !caller.checkable:
+		return possible
+	case caller == callee && callsImport(caller) && w.targetsOf(caller)[0].function == nil:
+		// A library that saves its return address makes a copy that would pass for recursion.
+		return broken
 	}
 	key := linkKey{caller, callee}
 	best, ok := w.links[key]
@@ -68,8 +76,13 @@ func (w *Walker) leadsTo(to target, callee *site) link {
 			return broken
 		}
 	}
-	// A JIT compiler's helpers, which have no tables, are called at addresses that it works out as it runs.
-	if f == nil || to.function == nil && to.address != 0 || w.hasGeneratedCode && callee.method != CFI || w.isReachedIndirectly(f) {
+	switch {
+	case f == nil, to.function == nil && to.address != 0 && w.snapshot.ModuleAt(to.address) == f.module:
+		return possible
+	case w.hasGeneratedCode && callee.method != CFI:
+		// A JIT compiler calls its helpers, which have no tables, at addresses that it works out as it runs.
+		return possible
+	case w.isReachedIndirectly(f):
 		return possible
 	}
 	return broken

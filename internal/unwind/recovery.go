@@ -12,8 +12,8 @@ type recovery struct {
 	*Walker
 	thread *snapshot.Thread
 	chains map[position]chain
-	// past is set once the walk has crossed a gap.
-	past bool
+	// past is set once the walk has crossed a gap, and pastUnknown if it has met code that nothing describes.
+	past, pastUnknown bool
 	// guesses and nesting count the work of guessFramePointer.
 	guesses, nesting int
 }
@@ -31,6 +31,7 @@ func (r *recovery) step(frame *Frame) (caller Frame, between []Frame, end End) {
 	r.takeSecondOpinion(frame)
 	switch {
 	case frame.site.method == "":
+		r.pastUnknown = true
 		caller, between, end = r.pastUnknownCode(frame)
 	case !frame.site.code && r.returnedThere(frame):
 		caller, between, end = r.pastWildReturn(frame)
@@ -55,7 +56,7 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 	}
 	caller, _, end := r.checkedCaller(frame)
 	if end == Damaged && caller.site != nil && r.isReturnSite(caller.site) {
-		if above := r.verify(caller); above.end == Complete && !r.isRefuted(caller.site, frame.site, above.first) {
+		if above := r.verify(caller); r.isSound(&caller, possible) && !r.isRefuted(caller.site, frame.site, above.first) {
 			end = ""
 		}
 	}
@@ -78,6 +79,9 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 	g.damaged = frame.site.method == CFI || frame.site.method == Prologue && frame.site.checkable && end == Damaged
 	if _, sized := r.frameSize(frame.site); sized && g.damaged {
 		g.cfa, g.floor = frame.State.CFA, frame.State.CFA
+	} else if _, known := frame.State.Registers.Get(r.framePointer(frame.Thumb)); !sized && !known && r.pastUnknown {
+		// Its frame pointer was lost in the unknown code, and not to damage.
+		g.damaged = false
 	}
 	if slot := frame.State.ReturnSlot; g.cfa != 0 && slot != 0 {
 		frame.Damage = &Damage{Start: slot, End: slot + word, Body: r.bodyOf(frame)}
@@ -113,7 +117,7 @@ func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 	if end == Complete {
 		return caller, nil, end
 	}
-	if end == "" && (frame.FoundBy == FramePointer || r.isSound(&caller, strength) || r.verify(caller).steps > 0 && r.verify(caller).end != Damaged) {
+	if end == "" && (frame.FoundBy == FramePointer || r.isSound(&caller, strength) || r.isChainOfRecords(&caller)) {
 		h := r.bestHead(g.floor, frame.State.ReturnSlot, g)
 		if h == nil || !r.passesThrough(h, positionOf(&caller)) || !r.mayOwnRecord(h, positionOf(&caller)) {
 			return caller, nil, ""
@@ -124,7 +128,28 @@ func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 	if caller, ok := r.leafCaller(frame); ok {
 		return caller, nil, ""
 	}
-	return r.cross(g, nil, r.bestHead(g.floor, top, g))
+	caller, between, end := r.cross(g, nil, r.bestHead(g.floor, top, g))
+	if linked := r.linkedCaller(frame); end == "" && linked != nil && r.functionOf(linked) == r.functionOf(caller.site) {
+		// The stack may show an earlier call of that function, but the register has its last.
+		caller = r.bareFrame(position{linked, caller.SP}, Recovered)
+	}
+	return caller, between, end
+}
+
+// linkedCaller returns the site in the link register, if its call leads into a frame's unknown code, or else nil.
+func (r *recovery) linkedCaller(frame *Frame) *site {
+	stored, ok := frame.State.Registers.Get(r.arch.LR)
+	if at := r.returnSite(stored); ok && !frame.PC.IsReturn() && at.method != "" && r.linkOf(at, frame.site) != broken {
+		return at
+	}
+	return nil
+}
+
+// isChainOfRecords reports whether frame pointers lead on from a frame too far for chance.
+// Code that keeps none may use the register for a table that holds a pointer or two to code.
+func (r *recovery) isChainOfRecords(frame *Frame) bool {
+	c := r.verify(*frame)
+	return c.end != Damaged && c.steps > 0 && (c.steps > 1 || r.snapshot.Windows || frame.site.checkable || c.next.site.checkable)
 }
 
 // mayOwnRecord reports whether the frame of a head's chain that returns to a caller
@@ -138,20 +163,18 @@ func (r *recovery) mayOwnRecord(h *head, caller position) bool {
 	if owner == caller || !owner.site.checkable || owner.site.method == FramePointer || caller.site.checkable {
 		return true
 	}
-	// The call cannot be read, but from another module it went through a pointer.
 	_, savesFramePointer := owner.site.rule.Find(r.arch.FP)
-	return (savesFramePointer || r.arch.LR != cpu.None) &&
-		(owner.site.module == caller.site.module || r.leadsTo(target{}, owner.site) != broken)
+	return savesFramePointer || r.arch.LR != cpu.None
 }
 
-// leafCaller returns the caller in the link register, if its call leads into unknown code and its chain holds.
+// leafCaller returns the caller in the link register, if its chain holds from where the stack pointer is.
 func (r *recovery) leafCaller(frame *Frame) (Frame, bool) {
-	stored, ok := frame.State.Registers.Get(r.arch.LR)
-	if !ok || frame.PC.IsReturn() {
+	at := r.linkedCaller(frame)
+	if at == nil {
 		return Frame{}, false
 	}
-	caller := r.bareFrame(position{r.returnSite(stored), frame.SP}, Recovered)
-	return caller, caller.site.method != "" && r.linkOf(caller.site, frame.site) != broken && r.isSound(&caller, possible)
+	caller := r.bareFrame(position{at, frame.SP}, Recovered)
+	return caller, r.isSound(&caller, possible)
 }
 
 func (r *recovery) newGoal(frame *Frame, floor uint64) *goal {

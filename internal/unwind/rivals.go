@@ -81,7 +81,7 @@ func (r *recovery) lowestGoodHead(from, to uint64, goal *goal) *head {
 				best = h
 			}
 		case h.standing() < best.standing():
-		case best.standing() < verified:
+		case best.standing() < verified && !r.areSiblings(best, h):
 			best = h
 		default:
 			best = r.weigh(best, h, goal)
@@ -90,7 +90,12 @@ func (r *recovery) lowestGoodHead(from, to uint64, goal *goal) *head {
 	return best
 }
 
-// weigh settles between two verified heads, by what each explains that the other
+// areSiblings reports whether two heads claim the same caller, so that one must be stale.
+func (r *recovery) areSiblings(a, b *head) bool {
+	return a.chain.steps > 0 && b.chain.steps > 0 && a.chain.next == b.chain.next
+}
+
+// weigh settles between two good heads, by what each explains that the other
 // does not. If that is about even, only the frames that they share are believed.
 func (r *recovery) weigh(low, high *head, goal *goal) *head {
 	const clearLead = 2

@@ -114,23 +114,6 @@ func (w *Walker) describeFromImage(at *site) {
 	}
 }
 
-// describeStub marks a PLT stub or a linker's veneer, which has no frame of its own.
-func (w *Walker) describeStub(at *site, image *module.Image) {
-	address := at.pc.Address() - at.module.Bias
-	start, thumb := address, at.thumb
-	if at.start != 0 && !image.InPLT(address) {
-		start = at.start
-	} else if jump, ok := image.Stub(address-4, true); ok && w.arch == cpu.ARM && !thumb && jump.Address == address {
-		start, thumb = address-4, true // it began with `bx pc`
-	}
-	jump, jumps := image.Stub(start, thumb)
-	// A plain jump in code with no bounds may be inside a function.
-	jumps = jumps && (start == at.start || jump.Kind == cpu.Slot || jump.Address != start) && address <= jump.Address
-	if at.stub = jumps || image.InPLT(address); jumps && at.method == "" {
-		at.rule, at.method = w.entryRule(), Prologue
-	}
-}
-
 func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
 	if pc.IsReturn() {
 		return image.Rule(pc.Lookup())

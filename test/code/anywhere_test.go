@@ -22,65 +22,64 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 	for _, c := range []struct {
 		testbed.Toolchain
 		flags string
+		// alone asks for a second walk, without the libraries. It may miss frames.
+		alone bool
 	}{
-		{testbed.GCC, "-g -O2"},
-		{testbed.Musl, "-O2"},
-		{testbed.I386, "-g -O2"},
-		{clang(testbed.I386), "-g -O0 -Wl,-z,now"},
-		{testbed.AArch64, "-g -O0"},
-		{testbed.Thumb1, "-g -O2"},
-		{clang(testbed.Thumb2), "-g -O2"},
-		{testbed.Thumb2, bare},
-		{testbed.UClibc(t), bare},
+		{testbed.GCC, "-g -O2", true},
+		{testbed.Musl, "-O2", false},
+		{testbed.I386, "-g -O2", true},
+		{clang(testbed.I386), "-g -O0 -Wl,-z,now", false},
+		{testbed.AArch64, "-O0 -s", true},
+		{testbed.Thumb1, "-g -O2", true},
+		{clang(testbed.Thumb2), "-g -O2", false},
+		{testbed.Thumb2, bare, false},
+		{testbed.UClibc(t), bare, false},
 	} {
 		t.Run(c.Name+" "+c.flags, func(t *testing.T) {
 			t.Parallel()
 			program := shadow.Start(t, c.Toolchain, c.Build(t, "testdata/tour.c", strings.Fields(c.flags)...))
 			var known *snapshot.Snapshot
-			var walker *unwind.Walker
-			type place struct{ pc, caller uint64 }
-			seen, partial := map[place]bool{}, 0
-			for pc := range program.Steps() {
-				here := place{pc: pc}
-				if n := len(program.Calls); n > 0 {
-					here.caller = program.Calls[n-1].Return
+			var walker, alone *unwind.Walker
+			places, partial := 0, 0
+			for s := range program.Places() {
+				if s != known {
+					known, walker, alone = s, unwind.New(s), unwind.New(shadow.WithoutLibraries(s))
 				}
-				if seen[here] {
-					continue
-				}
-				if s := program.Snapshot(); s != known {
-					known, walker = s, unwind.New(s)
-				}
-				stack := walker.Walk(known.Threads[0])
-				got := callersOf(&stack)
-				if len(seen) == 0 {
+				stack := walker.Walk(s.Threads[0])
+				if places++; places == 1 {
 					// The calls so far were not watched. The crash matrix checks such a stack.
-					for _, address := range slices.Backward(got) {
-						program.Calls = append(program.Calls, shadow.Call{Return: address})
-					}
+					program.Assume(callersOf(s, &stack))
 				}
-				seen[here] = true
-				want := program.Returns()
-				damaged := slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Damage != nil })
-				if damaged || stack.End != unwind.Complete || !isSubsequence(got, want) {
-					t.Fatalf("the callers are %x, want %x; the walk is %s, damage %t:\n%s", got, want, stack.End, damaged, describe(&stack))
-				}
-				if len(got) < len(want) {
+				if checkNothingFalse(t, s, &stack, program.Returns()); stack.End != unwind.Complete || len(callersOf(s, &stack)) < len(program.Returns()) {
 					partial++
 				}
+				if c.alone {
+					checkNothingFalse(t, s, new(alone.Walk(s.Threads[0])), program.Returns())
+				}
 			}
-			t.Logf("%d places, %d with a frame missing", len(seen), partial)
-			if len(seen) < 4000 || partial*100 > len(seen) {
+			t.Logf("%d places, %d with a frame missing", places, partial)
+			if places < 4000 || partial*200 > places {
 				t.Fail()
 			}
 		})
 	}
 }
 
-func callersOf(stack *unwind.Stack) []uint64 {
+func checkNothingFalse(t *testing.T, s *snapshot.Snapshot, stack *unwind.Stack, want []uint64) {
+	t.Helper()
+	got := callersOf(s, stack)
+	damaged := stack.End == unwind.Damaged || slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Damage != nil })
+	if damaged || !isSubsequence(got, want) {
+		t.Fatalf("the callers are %x, want %x; damaged: %t\n%s", got, want, damaged, describe(stack))
+	}
+}
+
+// callersOf leaves out the frames that no call made. Without its library, a trampoline is not marked as one.
+func callersOf(s *snapshot.Snapshot, stack *unwind.Stack) []uint64 {
 	var callers []uint64
 	for _, f := range stack.Frames[1:] {
-		if f.FoundBy != unwind.TailCall && !f.Trampoline {
+		_, trampoline := s.Arch.SignalReturn(snapshot.Read(s, f.PC.Address(), cpu.MaxTrampolineSize), 0)
+		if f.FoundBy != unwind.TailCall && !trampoline {
 			callers = append(callers, f.PC.Address())
 		}
 	}

@@ -27,20 +27,20 @@ const (
 	guestSize = 1 << 40
 )
 
-// Call is a call in progress, or a signal that is being handled.
-type Call struct {
-	// Return is where the program will go on.
-	Return uint64
-	// Registers are those just before.
-	Registers cpu.Registers
-	signal    bool
+// call is a call in progress, or a signal that is being handled.
+type call struct {
+	// returns is where the program will go on.
+	returns uint64
+	// before holds the registers just before.
+	before cpu.Registers
+	signal bool
 }
 
 // Program is a stopped program.
 type Program struct {
-	// Calls is the true stack, outermost first, from where the stepping began.
-	Calls     []Call
-	Registers cpu.Registers
+	// calls is the true stack, outermost first.
+	calls     []call
+	registers cpu.Registers
 
 	stub   *stub
 	pid    int
@@ -89,71 +89,87 @@ func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
 	if p.auxv = p.stub.auxv(); p.stub.resume("c") == 0 {
 		t.Fatalf("%v ended without raising SIGTRAP", args)
 	}
-	p.Registers = p.stub.registers()
+	p.registers = p.stub.registers()
 	return p
 }
 
-// Steps runs the program to its end, and yields its pc before each instruction.
-func (p *Program) Steps() iter.Seq[uint64] {
+// Places runs the program to its end, and yields it at each pc that is new for the caller.
+func (p *Program) Places() iter.Seq[*snapshot.Snapshot] {
 	const trap = 5
-	arch := p.stub.arch
-	return func(yield func(uint64) bool) {
-		for yield(p.Registers.Value(arch.PC)) {
+	type place struct{ pc, caller uint64 }
+	arch, seen := p.stub.arch, map[place]bool{}
+	return func(yield func(*snapshot.Snapshot) bool) {
+		for {
+			here := place{pc: p.registers.Value(arch.PC)}
+			if n := len(p.calls); n > 0 {
+				here.caller = p.calls[n-1].returns
+			}
+			if !seen[here] && !yield(p.snapshot()) {
+				return
+			}
+			seen[here] = true
 			signal := p.stub.resume("s")
 			if signal == 0 {
 				return
 			}
 			p.follow()
 			if signal != trap {
-				p.Calls = append(p.Calls, Call{p.Registers.Value(arch.PC), p.Registers, true})
+				p.calls = append(p.calls, call{p.registers.Value(arch.PC), p.registers, true})
 				p.stub.resume(fmt.Sprintf("vCont;S%02x", signal))
-				p.Registers = p.stub.registers()
+				p.registers = p.stub.registers()
 				clear(p.pages)
 			}
 		}
 	}
 }
 
+// Assume sets the calls that were made before the stepping began, given innermost first.
+func (p *Program) Assume(returns []uint64) {
+	for _, address := range slices.Backward(returns) {
+		p.calls = append(p.calls, call{returns: address})
+	}
+}
+
 // Returns lists where the calls in progress will go on, innermost first.
 func (p *Program) Returns() []uint64 {
 	var addresses []uint64
-	for _, call := range slices.Backward(p.Calls) {
-		addresses = append(addresses, call.Return)
+	for _, c := range slices.Backward(p.calls) {
+		addresses = append(addresses, c.returns)
 	}
 	return addresses
 }
 
 // follow tells from its effect whether the last instruction called or returned.
 func (p *Program) follow() {
-	arch, before := p.stub.arch, p.Registers
-	p.Registers = p.stub.registers()
+	arch, before := p.stub.arch, p.registers
+	p.registers = p.stub.registers()
 	clear(p.pages)
-	pc, sp := p.Registers.Value(arch.PC), p.Registers.Value(arch.SP)
+	pc, sp := p.registers.Value(arch.PC), p.registers.Value(arch.SP)
 	// When a step ends in QEMU's own code, it runs the instruction after that as well.
 	const armKernelHelpers, leastSignalFrame = 0xffff0000, 256
-	if n := len(p.Calls) - 1; n >= 0 {
-		if last := p.Calls[n]; last.signal && sp+leastSignalFrame > last.Registers.Value(arch.SP) {
-			p.Calls, before = p.Calls[:n], last.Registers
+	if n := len(p.calls) - 1; n >= 0 {
+		if last := p.calls[n]; last.signal && sp+leastSignalFrame > last.before.Value(arch.SP) {
+			p.calls, before = p.calls[:n], last.before
 		} else if arch == cpu.ARM && before.Value(arch.PC) >= armKernelHelpers {
-			p.Calls = p.Calls[:n]
-			before.Put(arch.PC, last.Return)
+			p.calls = p.calls[:n]
+			before.Put(arch.PC, last.returns)
 		}
 	}
 	from := before.Value(arch.PC)
 	// libgcc's arithmetic for ARM returns from two calls at once.
-	for n := len(p.Calls) - 1; n >= max(len(p.Calls)-2, 0); n-- {
-		if p.Calls[n].Return == pc && p.Calls[n].Registers.Value(arch.SP) <= sp {
-			p.Calls = p.Calls[:n]
+	for n := len(p.calls) - 1; n >= max(len(p.calls)-2, 0); n-- {
+		if p.calls[n].returns == pc && p.calls[n].before.Value(arch.SP) <= sp {
+			p.calls = p.calls[:n]
 			return
 		}
 	}
-	link, reach := p.Registers.Value(arch.LR)&^1, uint64(4)
+	link, reach := p.registers.Value(arch.LR)&^1, uint64(4)
 	if arch.LR == cpu.None && sp == before.Value(arch.SP)-uint64(arch.PointerSize) {
 		link, _ = (&snapshot.Snapshot{Arch: arch, Memory: p}).Pointer(sp)
 		reach = cpu.MaxInstructionSize
 	}
 	if link > from && link <= from+reach && (pc <= from || pc > link) {
-		p.Calls = append(p.Calls, Call{link, before, false})
+		p.calls = append(p.calls, call{link, before, false})
 	}
 }
 
@@ -161,7 +177,7 @@ func (p *Program) follow() {
 func (p *Program) View(address uint64) []byte {
 	start := address &^ (module.PageSize - 1)
 	page, ok := p.pages[start]
-	if !ok && start < guestSize && (p.known == nil || p.known.RegionAt(start) != nil || p.Snapshot().RegionAt(start) != nil) {
+	if !ok && start < guestSize && (p.known == nil || p.known.RegionAt(start) != nil || p.snapshot().RegionAt(start) != nil) {
 		page = make([]byte, module.PageSize)
 		if _, err := p.memory.ReadAt(page, guestBase+int64(start)); err != nil {
 			page = nil
@@ -171,8 +187,8 @@ func (p *Program) View(address uint64) []byte {
 	return page[min(address-start, uint64(len(page))):]
 }
 
-// Snapshot returns the program as it stands. It is the same one for as long as the memory map is.
-func (p *Program) Snapshot() *snapshot.Snapshot {
+// snapshot returns the program as it stands. It is the same one for as long as the memory map is.
+func (p *Program) snapshot() *snapshot.Snapshot {
 	var regions []snapshot.Region
 	for _, r := range snapshot.ParseMaps(string(testbed.Read(p.stub.t, fmt.Sprintf("/proc/%d/maps", p.pid)))) {
 		if r.Start-guestBase >= guestSize || !r.Readable {
@@ -186,6 +202,6 @@ func (p *Program) Snapshot() *snapshot.Snapshot {
 		p.known = &snapshot.Snapshot{Arch: p.stub.arch, Memory: p, Regions: regions}
 		p.known.FindModules(p.finder, snapshot.Hints{Auxv: p.auxv})
 	}
-	p.known.Threads = []*snapshot.Thread{{Registers: p.Registers}}
+	p.known.Threads = []*snapshot.Thread{{Registers: p.registers}}
 	return p.known
 }
