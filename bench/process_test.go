@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -90,9 +91,15 @@ int main(int argc, char **argv) {
 func BenchmarkRunOverhead(b *testing.B) {
 	program := testbed.GCC.Build(b, testbed.Write(b, filepath.Join(b.TempDir(), "busy.c"), busy), "-O2", "-pthread")
 	rounds := strconv.Itoa(1_500_000 * scale())
-	costs := measure(b, 15, ours(b, "run", "--", program, rounds), job{args: []string{program, rounds}})
-	timeRatio("run: a busy program", costs[0].wall, costs[1].wall, "its own time", 1.01)
+	watched, alone := ours(b, "run", "--", program, rounds), job{args: []string{program, rounds}}
+	// The machine drifts by more than the target, so each ratio is of neighbouring runs, in an order that cancels a trend.
+	ratios := make([]float64, max(9/scale(), 3))
+	for i := range ratios {
+		first, own, again, last := alone.run(b), watched.run(b), watched.run(b), alone.run(b)
+		ratios[i] = (own + again).Seconds() / (first + last).Seconds()
+	}
+	atMost(fmt.Sprintf("run: a busy program (%.3f to %.3f)", slices.Min(ratios), slices.Max(ratios)), median(ratios), 1.01, "of its own time")
 
-	costs = measure(b, 101, ours(b, "run", "--", program, "0"), job{args: []string{program, "0"}})
+	costs := measure(b, 101, ours(b, "run", "--", program, "0"), job{args: []string{program, "0"}})
 	row(true, "run: time added to any program", fmt.Sprintf("%.3g ms", (costs[0].wall-costs[1].wall).Seconds()*1000))
 }

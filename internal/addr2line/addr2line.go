@@ -19,7 +19,7 @@ import (
 const (
 	// A batch is as much input as has arrived, up to a size that grows with the debug
 	// information, since each batch reads much of that again. No line may be longer.
-	leastBatch, mostBatch  = 256 << 10, 4 << 20
+	leastBatch, mostBatch  = 256 << 10, 2 << 20
 	debugBytesPerInputByte = 64
 	// chunkSize is how many questions one core takes at a time.
 	chunkSize = 512
