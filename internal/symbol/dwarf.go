@@ -4,6 +4,7 @@ import (
 	"cmp"
 	stddwarf "debug/dwarf"
 	"sync"
+	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 )
@@ -14,6 +15,8 @@ type dwarfLines struct {
 	table *Table
 	index *Index
 	names memo[dwarf.Entry, *functionName]
+	// recent spares neighbouring addresses the lock and the hashing of names.
+	recent [1 << 10]atomic.Pointer[functionName]
 }
 
 // functionName is what the entries say of a function's name. All its inlined copies share one.
@@ -92,7 +95,14 @@ func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
 	if e.Tag() == stddwarf.TagInlinedSubroutine {
 		e = e.Origin()
 	}
-	return d.names.get(e, func(e dwarf.Entry) *functionName {
+	if !e.Valid() {
+		return &functionName{}
+	}
+	recent := &d.recent[e.Offset()%uint64(len(d.recent))]
+	if name := recent.Load(); name != nil && name.entry == e {
+		return name
+	}
+	name := d.names.get(e, func(e dwarf.Entry) *functionName {
 		name := &functionName{linkage: string(e.LinkageName()), entry: e}
 		if name.linkage == "" {
 			name.linkage = e.Name()
@@ -100,6 +110,8 @@ func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
 		}
 		return name
 	})
+	recent.Store(name)
+	return name
 }
 
 // isCxx asks the units in turn, since the partial ones of dwz state no language.

@@ -12,19 +12,20 @@ import (
 
 // UnitAt returns the unit whose code holds an address, or nil.
 func (d *Data) UnitAt(address uint64) *Unit {
-	if offset, ok := d.unitOffset(address); ok {
-		return d.unit(offset)
+	if s, ok := d.unitSpan(address); ok {
+		return d.unit(s.Owner)
 	}
 	return nil
 }
 
-// unitOffset asks .debug_aranges and then, since clang writes none, the units themselves.
-func (d *Data) unitOffset(address uint64) (uint64, bool) {
+// unitSpan returns the code around an address, whose owner is its unit's offset.
+// It asks .debug_aranges and then, since clang writes none, the units themselves.
+func (d *Data) unitSpan(address uint64) (span.Span, bool) {
 	s, ok := d.listed().Find(address)
 	if !ok && (d.config.Live == nil || d.config.Live(Range{address, address + 1})) {
 		s, ok = d.scanned().Find(address)
 	}
-	return s.Owner, ok
+	return s, ok
 }
 
 // Several units may claim one inline function. The linker kept the first one's copy.
@@ -134,9 +135,13 @@ func (u *Unit) Boundaries() []uint64 {
 // order of the file, so that one is parsed while the next is inflated.
 func (d *Data) Prepare(addresses []uint64) {
 	wanted := map[uint64]bool{}
+	var last span.Span
 	for _, address := range addresses {
-		if offset, ok := d.unitOffset(address); ok {
-			wanted[offset] = true
+		if last.Low <= address && address < last.High {
+			continue
+		}
+		if s, ok := d.unitSpan(address); ok {
+			last, wanted[s.Owner] = s, true
 		}
 	}
 	offsets := slices.Sorted(maps.Keys(wanted))

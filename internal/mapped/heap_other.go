@@ -1,0 +1,6 @@
+//go:build !linux
+
+package mapped
+
+// PrepareHeap does nothing on this system.
+func PrepareHeap(int) {}
