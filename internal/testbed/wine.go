@@ -21,6 +21,12 @@ func wineEnv() []string {
 	}
 }
 
+// wineCommand turns address randomization off. Debian's Wine has no preloader, so about one
+// process in 3,000 would get its heap where Windows keeps its shared page, and fail to start.
+func wineCommand(args ...string) []string {
+	return append([]string{"setarch", "--addr-no-randomize", "wine"}, args...)
+}
+
 // keeper is the input of a shell that keeps Wine's server and services up. When the
 // test process ends, the pipe closes and they all leave by themselves.
 var keeper struct {
@@ -31,14 +37,14 @@ var keeper struct {
 // Wine returns the command that runs a Windows program. The first use makes a prefix under build/.
 func Wine(t testing.TB, args ...string) Command {
 	t.Helper()
-	Need(t, "wine", "/usr/lib/wine/wine64", "/usr/lib/wine/wine")
+	Need(t, "setarch", "wine", "/usr/lib/wine/wine64", "/usr/lib/wine/wine")
 	keeper.Lock()
 	defer keeper.Unlock()
 	if keeper.input == nil {
 		makePrefix(t)
 		keeper.input = startKeeper(t)
 	}
-	return Command{Args: append([]string{"wine"}, args...), Env: wineEnv()}
+	return Command{Args: wineCommand(args...), Env: wineEnv()}
 }
 
 // WinePath returns an absolute path as a Windows program must write it.
@@ -47,10 +53,10 @@ func WinePath(path string) string { return "Z:" + strings.ReplaceAll(path, "/", 
 func makePrefix(t testing.TB) {
 	t.Helper()
 	const script = `[ -e "$WINEPREFIX/ready" ] || {
-	rm -rf "$WINEPREFIX" && wine wineboot --init >/dev/null 2>&1 && wineserver --wait && touch "$WINEPREFIX/ready"
+	rm -rf "$WINEPREFIX" && "$@" >/dev/null 2>&1 && wineserver --wait && touch "$WINEPREFIX/ready"
 }`
 	lock := Write(t, Root("build", "wine.lock"), "")
-	Command{Args: []string{"flock", "--close", lock, "sh", "-c", script}, Env: wineEnv()}.Output(t)
+	Command{Args: append([]string{"flock", "--close", lock, "sh", "-c", script, "sh"}, wineCommand("wineboot", "--init")...), Env: wineEnv()}.Output(t)
 	system := Root("build", "wine", "drive_c", "windows", "system32")
 	buildOnce(t, MinGWX64.Triple, "prng.c", filepath.Join(system, "bcryptprimitives.dll"), "-shared", "-ladvapi32")
 }
@@ -59,7 +65,8 @@ func makePrefix(t testing.TB) {
 // first test's command and hold them open.
 func startKeeper(t testing.TB) io.Writer {
 	t.Helper()
-	shell := exec.Command("wine", "cmd")
+	args := wineCommand("cmd")
+	shell := exec.Command(args[0], args[1:]...)
 	shell.Dir, shell.Env = Root("build"), append(os.Environ(), wineEnv()...)
 	input, inputErr := shell.StdinPipe()
 	output, outputErr := shell.StdoutPipe()
