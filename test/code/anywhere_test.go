@@ -48,9 +48,9 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 				stack := walker.Walk(s.Threads[0])
 				if places++; places == 1 {
 					// The calls so far were not watched. The crash matrix checks such a stack.
-					program.Assume(callersOf(s, &stack))
+					program.Assume(shadow.CallersOf(s, &stack))
 				}
-				if checkNothingFalse(t, s, &stack, program.Returns()); stack.End != unwind.Complete || len(callersOf(s, &stack)) < len(program.Returns()) {
+				if checkNothingFalse(t, s, &stack, program.Returns()); stack.End != unwind.Complete || len(shadow.CallersOf(s, &stack)) < len(program.Returns()) {
 					partial++
 				}
 				if c.alone {
@@ -67,23 +67,11 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 
 func checkNothingFalse(t *testing.T, s *snapshot.Snapshot, stack *unwind.Stack, want []uint64) {
 	t.Helper()
-	got := callersOf(s, stack)
+	got := shadow.CallersOf(s, stack)
 	damaged := stack.End == unwind.Damaged || slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Damage != nil })
-	if damaged || !isSubsequence(got, want) {
+	if damaged || !shadow.IsPartOf(got, want) {
 		t.Fatalf("the callers are %x, want %x; damaged: %t\n%s", got, want, damaged, describe(stack))
 	}
-}
-
-// callersOf leaves out the frames that no call made. Without its library, a trampoline is not marked as one.
-func callersOf(s *snapshot.Snapshot, stack *unwind.Stack) []uint64 {
-	var callers []uint64
-	for _, f := range stack.Frames[1:] {
-		_, trampoline := s.Arch.SignalReturn(snapshot.Read(s, f.PC.Address(), cpu.MaxTrampolineSize), 0)
-		if f.FoundBy != unwind.TailCall && !trampoline {
-			callers = append(callers, f.PC.Address())
-		}
-	}
-	return callers
 }
 
 func describe(stack *unwind.Stack) string {
@@ -95,15 +83,6 @@ func describe(stack *unwind.Stack) string {
 		fmt.Fprintln(&out, f.Function(), f.FoundBy)
 	}
 	return out.String()
-}
-
-func isSubsequence(part, whole []uint64) bool {
-	for _, address := range whole {
-		if len(part) > 0 && part[0] == address {
-			part = part[1:]
-		}
-	}
-	return len(part) == 0
 }
 
 // TestNewThread checks the instruction at which parent and child both come back from the kernel.

@@ -1,5 +1,5 @@
 // Package shadow runs a program one instruction at a time under QEMU, and keeps its
-// true stack by watching calls and returns. It decodes no instruction and reads no
+// true stack by watching calls and returns. For that it decodes no instruction and reads no
 // table, so it is an oracle for the walk from any place where a thread can be stopped.
 package shadow
 
@@ -26,6 +26,9 @@ const (
 	guestBase = 1 << 44
 	guestSize = 1 << 40
 )
+
+// trap is the signal that a step or a breakpoint stops with.
+const trap = 5
 
 // call is a call in progress, or a signal that is being handled.
 type call struct {
@@ -95,7 +98,6 @@ func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
 
 // Places runs the program to its end, and yields it at each pc that is new for the caller.
 func (p *Program) Places() iter.Seq[*snapshot.Snapshot] {
-	const trap = 5
 	type place struct{ pc, caller uint64 }
 	arch, seen := p.stub.arch, map[place]bool{}
 	return func(yield func(*snapshot.Snapshot) bool) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
@@ -30,6 +31,7 @@ func (s *stub) ask(request string) string {
 	if _, err := fmt.Fprintf(s.conn, "+$%s#%02x", request, sum); err != nil {
 		s.t.Fatal(err)
 	}
+	_ = s.conn.SetReadDeadline(time.Now().Add(time.Minute))
 	reply, err := s.in.ReadString('#')
 	if err == nil {
 		_, err = s.in.Discard(2)

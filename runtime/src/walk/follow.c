@@ -50,6 +50,18 @@ BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
     return BT_NEXT;
 }
 
+#ifdef BT_ARM64
+/* While an import is being bound, the PLT has pushed 16 bytes that no table counts. They end with the return address. */
+BT_PRIVATE void bt_pass_lazy_binding(bt_walk *walk, bt_frame *caller, uintptr_t callee)
+{
+    const uint32_t bti = 0xd503245f, adrp_x16 = 0x90000010;
+    uintptr_t copy;
+    if (bt_fetch(walk, caller->r[BT_SP] + BT_WORD, &copy) && copy == caller->pc && bt_readable(walk, callee, 8) &&
+        (BT_U32_AT(callee + 4 * (BT_U32_AT(callee) == bti)) & 0x9f00001f) == adrp_x16)
+        caller->r[BT_SP] += 2 * BT_WORD;
+}
+#endif
+
 /* Reports whether a frame can be the caller of the walk's: it lies above it, and
  * returns to just after a call, or to a signal trampoline, which makes it exact. */
 BT_PRIVATE int bt_plausible(bt_walk *walk, bt_frame *caller, uintptr_t *callee)
@@ -62,8 +74,14 @@ BT_PRIVATE int bt_plausible(bt_walk *walk, bt_frame *caller, uintptr_t *callee)
     if (!BT_KNOWS(caller, BT_SP) || caller->r[BT_SP] < sp + !walk->frame.exact)
         return 0;
     in_code = bt_in_code(walk, BT_ADDRESS(caller->pc) - 1);
-    caller->exact = bt_is_trampoline(walk, caller->pc);
-    return caller->exact || (in_code && bt_call_before(walk, caller->pc, callee));
+    if ((caller->exact = bt_is_trampoline(walk, caller->pc)) != 0)
+        return 1;
+    if (!in_code || !bt_call_before(walk, caller->pc, callee))
+        return 0;
+#ifdef BT_ARM64
+    bt_pass_lazy_binding(walk, caller, *callee);
+#endif
+    return 1;
 }
 
 /* Reads the caller off the real stack, given a path from the entry to the frame's

@@ -18,7 +18,12 @@ BT_PRIVATE int bt_find_caller(bt_walk *walk, bt_frame *caller)
         return 1;
 #else
     switch (bt_step_by_table(walk, caller)) {
-    case 1: return bt_plausible(walk, caller, &callee);
+    case 1:
+        if (bt_plausible(walk, caller, &callee))
+            return 1;
+        if (!walk->frame.exact)
+            return 0;
+        break; /* Between calls, tables that were written by hand are often wrong. */
     case 2: return ++walk->signals <= BT_MAX_SIGNALS;
     case -1: return 0;
     }

@@ -183,6 +183,12 @@ BT_PRIVATE int bt_execute(bt_path *path)
     return BT_NEXT;
 }
 
+/* i386 code calls `mov (%esp), %reg; ret` for its own address, and leaves that lying on the stack. */
+BT_PRIVATE int bt_only_gets_pc(bt_walk *walk, uintptr_t callee)
+{
+    return BT_WORD == 4 && walk->frame.pc - callee > 3 && bt_readable(walk, callee, 4) && (BT_U32_AT(callee) & 0xffffc7ff) == 0xc324048b;
+}
+
 BT_PRIVATE int bt_call_before(bt_walk *walk, uintptr_t pc, uintptr_t *target)
 {
     bt_instruction in;
@@ -194,7 +200,7 @@ BT_PRIVATE int bt_call_before(bt_walk *walk, uintptr_t pc, uintptr_t *target)
         at = pc + BT_SIGNED(BT_U32_AT(pc - 4), 32);
         if (at - walk->module.code < walk->module.code_size || bt_page_readable(walk, at)) {
             *target = at;
-            return 1;
+            return !bt_only_gets_pc(walk, at);
         }
     }
     for (at = pc - 2; at >= pc - 7; at--) {

@@ -53,7 +53,7 @@ FUNCTION static void on_signal_with_info(int number, siginfo_t *info, void *cont
     __asm__ volatile("nop" : : "r"(number), "r"(info), "r"(context));
 }
 
-FUNCTION static void signals(void) {
+FUNCTION void signals(void) {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, 0);
     sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = on_signal_with_info, .sa_flags = SA_SIGINFO}, 0);
     raise(SIGUSR1);
@@ -78,7 +78,9 @@ int main(void) {
     copies(narrow);
     copies(narrow + 200);
     divides();
+#ifndef PROFILED
     signals();
+#endif
     waits();
     return 0;
 }
