@@ -72,6 +72,10 @@ func (c *Code) Branches(start, end uint64, thumb bool) []Call {
 // through a register, as Thumb-1 and retpolines use, counts as indirect.
 func (c *Code) CallsBefore(returnAddress uint64, thumb bool) []Call {
 	calls := c.Arch.CallsBefore(c.before(returnAddress), returnAddress, thumb && c.Arch == ARM)
+	const pop = 0x58
+	if next := c.from(returnAddress); c.Arch == I386 && len(calls) > 0 && calls[0].Target == returnAddress && len(next) > 0 && next[0]&^7 == pop {
+		return nil // clang's way to get the pc
+	}
 	for i := range calls {
 		calls[i] = c.seeThrough(calls[i])
 	}

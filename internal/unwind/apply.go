@@ -49,7 +49,24 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	if frame.site.interrupts && at != nowhere {
 		at = w.siteAt(cpu.Exact(at.pc.Address()), at.thumb)
 	}
+	if register, ok := w.scratchReturnRegister(&at.rule); ok && !frame.PC.IsReturn() {
+		if value, known := own.Registers.Get(register); known {
+			caller.Registers.Put(register, value)
+		}
+	}
 	return w.newFrame(at, caller, method), ""
+}
+
+// scratchReturnRegister returns the register in which assembly keeps its return address across a
+// call to a leaf that it knows to leave that alone, as glibc's rawmemchr does on AArch64.
+func (w *Walker) scratchReturnRegister(r *rule.Rule) (cpu.Register, bool) {
+	register := r.ReturnAddress
+	if saved, ok := r.Find(register); ok && saved.How == rule.InRegister {
+		register = saved.From
+	} else if ok {
+		return 0, false
+	}
+	return register, w.arch.LR != cpu.None && register != w.arch.LR && register != w.arch.PC && !w.preserved().Has(register)
 }
 
 // preserved returns the registers that a callee must restore.
@@ -63,7 +80,7 @@ func (w *Walker) preserved() cpu.Set {
 
 // liveReturnRegister returns the register that still holds the return address, if one can.
 func (w *Walker) liveReturnRegister(frame *Frame, r *rule.Rule) cpu.Set {
-	if frame.PC.IsReturn() || r.ReturnAddress == w.arch.PC {
+	if frame.PC.IsReturn() && r.ReturnAddress == w.arch.LR || r.ReturnAddress == w.arch.PC {
 		return 0
 	}
 	return 1 << r.ReturnAddress

@@ -65,6 +65,8 @@ func (w *Walker) functionAt(address uint64, thumb bool) *function {
 
 func (f *function) entry() uint64 { return f.module.Bias + f.Start }
 
+func (f *function) holds(address uint64) bool { return address-f.entry() < f.End-f.Start }
+
 func (f *function) calls() []cpu.Call {
 	if !f.hasBranches {
 		f.branches, f.hasBranches = f.module.Image().Branches(f.Start, f.End, f.thumb), true

@@ -61,7 +61,8 @@ func (w *Walker) linkOf(caller, callee *site) link {
 func (w *Walker) leadsTo(to target, callee *site) link {
 	f := w.functionOf(callee)
 	if to.function != nil {
-		if to.function == f || slices.Contains(w.familyOf(to.function).members, f) {
+		// Bounds that come from the instructions may overlap, where assembly has several entries.
+		if to.function == f || to.function.holds(callee.pc.Lookup()) || f != nil && f.holds(to.address) || slices.Contains(w.familyOf(to.function).members, f) {
 			return certain
 		}
 		if to.imported && callee.module != nil && module.IsLoader(callee.module.Path) {
@@ -123,7 +124,8 @@ func (w *Walker) isRefuted(caller, callee *site, above link) bool {
 			}
 		}
 	}
-	return above != certain && !w.isReachedIndirectly(f) || w.callsDirectly(w.functionOf(caller), f)
+	// Without symbols or tables, such code may have been taken for a part of its neighbour.
+	return above != certain && !w.isReachedIndirectly(f) || callee.start != 0 && w.callsDirectly(w.functionOf(caller), f)
 }
 
 // fallsThrough reports whether control can run off the end of a function.

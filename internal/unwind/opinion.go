@@ -42,7 +42,7 @@ func (w *Walker) correctLazyBinding(at *site, image *module.Image) {
 // isPlain reports whether a rule has the return address where a call leaves it, or on the stack.
 func (w *Walker) isPlain(r *rule.Rule) bool {
 	saved, ok := r.Find(r.ReturnAddress)
-	return !ok || saved.How == rule.AtOffset || w.arch == cpu.ARM && saved.How == rule.InRegister
+	return !ok || saved.How == rule.AtOffset || w.arch.LR != cpu.None && saved.How == rule.InRegister
 }
 
 // disagree reports whether a rule from the instructions shows that another does not hold.
@@ -53,6 +53,8 @@ func (w *Walker) disagree(r, own *rule.Rule) bool {
 	switch {
 	case r.CFA.Expression != nil || own.CFA.Expression != nil || hasSlot && theirs.How == rule.Undefined:
 		return false
+	case !hasSlot && r.ReturnAddress != own.ReturnAddress:
+		return true
 	case r.CFA.Register == own.CFA.Register:
 		return r.CFA.Offset != own.CFA.Offset || theirs.How == rule.AtOffset && ours.How == rule.AtOffset && theirs.Offset != ours.Offset
 	}

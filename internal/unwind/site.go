@@ -85,15 +85,12 @@ func (w *Walker) describe(at *site) {
 
 func (w *Walker) describeFromImage(at *site) {
 	image, pc := at.module.Image(), at.pc.Less(at.module.Bias)
-	start, end, ok := image.Extent(pc.Lookup())
+	start, _, ok := image.Extent(pc.Lookup())
 	if ok {
 		at.start = start
 	}
 	if at.checkable = len(image.Bytes(pc.Lookup())) > 0; at.checkable && pc.IsReturn() {
 		at.calls = image.CallsBefore(pc.Address(), at.thumb)
-		if len(at.calls) > 0 && at.calls[0].Kind == cpu.Direct && at.calls[0].Target == pc.Address() && ok && pc.Address() < end {
-			at.calls = nil // it only gets the pc, as clang does on i386
-		}
 	}
 	if at.rule, ok = tableRule(image, pc); ok && !at.rule.Search {
 		at.method = CFI

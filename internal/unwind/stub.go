@@ -12,18 +12,20 @@ func (w *Walker) describeStub(at *site, image *module.Image) {
 	address := at.pc.Address() - at.module.Bias
 	start, thumb := w.stubStart(at, image, address)
 	jump, jumps := image.Stub(start, thumb)
+	last, _ := w.arch.Decode(image.Bytes(jump.Address), jump.Address, at.thumb)
+	_, plain := last.Target()
 	// A plain jump in code with no bounds may be inside a function.
-	jumps = jumps && (start == at.start || jump.Kind == cpu.Slot || jump.Address != start) && address <= jump.Address
-	if at.stub = jumps || image.InPLT(address); jumps && at.method == "" {
+	jumps = jumps && (!plain || start == at.start || w.switchesToARM(image, start)) && address <= jump.Address
+	if at.stub = jumps || image.InPLT(address); jumps && at.method != CFI {
 		at.rule, at.method = w.entryRule(), Prologue
 	}
 }
 
 // stubStart returns where the stub around an address would begin, and whether in Thumb state.
 func (w *Walker) stubStart(at *site, image *module.Image, address uint64) (uint64, bool) {
-	const bxPC, longest = "\x78\x47", 12
-	for back := uint64(4); w.arch == cpu.ARM && !at.thumb && back <= longest; back += 4 {
-		if bytes.HasPrefix(image.Bytes(address-back), []byte(bxPC)) {
+	const longest = 12
+	for back := uint64(0); back <= longest && (back == 0 || !at.thumb); back += 4 {
+		if w.switchesToARM(image, address-back) {
 			return address - back, true
 		}
 	}
@@ -31,4 +33,9 @@ func (w *Walker) stubStart(at *site, image *module.Image, address uint64) (uint6
 		return at.start, at.thumb
 	}
 	return address, at.thumb
+}
+
+// switchesToARM reports whether `bx pc` is at an address, as it is where Thumb code enters a stub.
+func (w *Walker) switchesToARM(image *module.Image, address uint64) bool {
+	return w.arch == cpu.ARM && bytes.HasPrefix(image.Bytes(address), []byte("\x78\x47"))
 }

@@ -183,10 +183,11 @@ BT_PRIVATE int bt_execute(bt_path *path)
     return BT_NEXT;
 }
 
-/* i386 code calls `mov (%esp), %reg; ret` for its own address, and leaves that lying on the stack. */
+/* For its own address, i386 code calls a pop or `mov (%esp), %reg; ret`. The result is left lying on the stack. */
 BT_PRIVATE int bt_only_gets_pc(bt_walk *walk, uintptr_t callee)
 {
-    return BT_WORD == 4 && walk->frame.pc - callee > 3 && bt_readable(walk, callee, 4) && (BT_U32_AT(callee) & 0xffffc7ff) == 0xc324048b;
+    return BT_WORD == 4 && walk->frame.pc - callee > 3 && bt_readable(walk, callee, 4) &&
+           ((BT_U8_AT(callee) & 0xf8) == 0x58 || (BT_U32_AT(callee) & 0xffffc7ff) == 0xc324048b);
 }
 
 BT_PRIVATE int bt_call_before(bt_walk *walk, uintptr_t pc, uintptr_t *target)

@@ -75,6 +75,7 @@ int main(void) {
     sorts();
     formats(text, "%d %s %.2f %lld", narrow, "text", real, wide);
     real = strtod(text, 0);
+    sscanf(text, "%c", text);
     copies(narrow);
     copies(narrow + 200);
     divides();
