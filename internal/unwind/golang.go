@@ -30,7 +30,9 @@ func (w *Walker) describeGo(at *site) {
 		at.interrupts = true
 	case "runtime.asmcgocall", "runtime.systemstack", "runtime.nanotime1", "time.now":
 		// These run their callee on another stack, which only the frame pointer leads back from.
-		if at.pc.IsReturn() && w.arch == cpu.AMD64 {
+		const setsFramePointer = 4
+		hasRecord := at.rule.CFA.Offset >= 16 && at.pc.Address()-at.module.Bias >= at.start+setsFramePointer
+		if (at.pc.IsReturn() || hasRecord) && w.arch == cpu.AMD64 {
 			at.rule, at.method = w.recordRule(w.frameRecords()[0], w.arch.FP), FramePointer
 			return
 		}
