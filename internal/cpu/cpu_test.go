@@ -183,6 +183,7 @@ func readAll(t *testing.T, code *Code, thumb bool, step uint64) {
 				t.Errorf("the rule at %#x counts from no register", address)
 			}
 			code.CFAOffset(pc, thumb, arch.SP)
+			code.Readings(pc, thumb)
 		}
 		if f, ok := code.FunctionAround(address, thumb); ok && (address < f.Start || address >= f.End) {
 			t.Errorf("the function around %#x is %+v", address, f)
@@ -192,6 +193,8 @@ func readAll(t *testing.T, code *Code, thumb bool, step uint64) {
 		}
 		arch.Accesses(code.from(address), address, thumb)
 		code.Stub(address, thumb)
+		code.RuleInEpilogue(address, thumb)
+		code.StartsThread(address, thumb)
 	}
 	code.Branches(code.Address, code.end(), thumb)
 	code.Constants(func(uint64) bool { return true })

@@ -3,65 +3,7 @@ package unwind
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
-	"github.com/backtrail/backtrail/internal/module"
 )
-
-// Tables can be wrong. Clang's for ARM and GCC's for Thumb-1 leave out epilogues,
-// and those written by hand, as for glibc's i386 memmove, lose count of pushes.
-
-// checkTable replaces a site's rule from a table where it is plainly wrong.
-func (w *Walker) checkTable(at *site, image *module.Image) {
-	if at.rule.Signal {
-		return
-	}
-	if w.arch == cpu.ARM64 && module.IsLoader(at.module.Path) {
-		w.correctLazyBinding(at, image)
-	}
-	if at.pc.IsReturn() || w.snapshot.Windows {
-		return
-	}
-	if own, ok := image.RuleInEpilogue(at.pc.Address()-at.module.Bias, at.thumb); ok && w.disagree(&at.rule, &own) && w.isPlain(&own) {
-		at.others = []*site{at.withRule(at.rule, CFI)}
-		at.rule, at.method = own, Prologue
-	}
-}
-
-// correctLazyBinding raises the CFA of glibc's resolver for AArch64. Its table counts
-// from below what the PLT pushed, so that the return address seems to be outside the frame.
-func (w *Walker) correctLazyBinding(at *site, image *module.Image) {
-	r := at.rule
-	if address := at.pc.Address() - at.module.Bias; address == at.start {
-		// The landing instruction comes before the table's first word on it.
-		r, _ = image.Rule(address + 4)
-	}
-	if saved, _ := r.Find(r.ReturnAddress); saved.How == rule.AtOffset && saved.Offset >= 0 && r.CFA.Expression == nil {
-		at.rule = r.Raised(saved.Offset&^15 + 16)
-	}
-}
-
-// isPlain reports whether a rule has the return address where a call leaves it, or on the stack.
-func (w *Walker) isPlain(r *rule.Rule) bool {
-	saved, ok := r.Find(r.ReturnAddress)
-	return !ok || saved.How == rule.AtOffset || w.arch.LR != cpu.None && saved.How == rule.InRegister
-}
-
-// disagree reports whether a rule from the instructions shows that another does not hold.
-// Rules that count from different registers may both be right.
-func (w *Walker) disagree(r, own *rule.Rule) bool {
-	theirs, hasSlot := r.Find(r.ReturnAddress)
-	ours, _ := own.Find(own.ReturnAddress)
-	switch {
-	case r.CFA.Expression != nil || own.CFA.Expression != nil || hasSlot && theirs.How == rule.Undefined:
-		return false
-	case !hasSlot && r.ReturnAddress != own.ReturnAddress:
-		return true
-	case r.CFA.Register == own.CFA.Register:
-		return r.CFA.Offset != own.CFA.Offset || theirs.How == rule.AtOffset && ours.How == rule.AtOffset && theirs.Offset != ours.Offset
-	}
-	// A frame pointer that will not be restored is the caller's already.
-	_, restored := own.Find(r.CFA.Register)
-	return w.arch.Preserved.Has(r.CFA.Register) && !restored
-}
 
 func (at *site) withRule(r rule.Rule, method Method) *site {
 	other := *at

@@ -111,13 +111,6 @@ func (w *Walker) describeFromImage(at *site) {
 	}
 }
 
-func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
-	if pc.IsReturn() {
-		return image.Rule(pc.Lookup())
-	}
-	return image.ExactRule(pc.Lookup())
-}
-
 // describeFromMemory reads code that belongs to no file, such as a JIT compiler's.
 func (w *Walker) describeFromMemory(at *site) {
 	const reach = 64 << 10

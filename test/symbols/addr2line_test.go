@@ -129,7 +129,8 @@ func TestDrivenByPerf(t *testing.T) {
 	if result := perf.Run(t); result.Status != 0 {
 		testbed.Skip(t, "perf cannot record here: "+result.Stderr)
 	}
-	perf.Args = []string{"perf", "report", "-i", "perf.data", "--stdio", "--dsos", "driven", "--sort", "srcline"}
+	// Unless it is quiet, it ends with a tip that it picks at random.
+	perf.Args = []string{"perf", "report", "-i", "perf.data", "--stdio", "--quiet", "--dsos", "driven", "--sort", "srcline"}
 	want := perf.Output(t)
 	// perf finds addr2line on the PATH. The wrapper leaves proof that it found ours.
 	bin := filepath.Dir(testbed.Write(t, filepath.Join(t.TempDir(), "addr2line"), fmt.Sprintf("#!/bin/sh\n: >used\nexec %s \"$@\"\n", linkAs(t, "addr2line"))))

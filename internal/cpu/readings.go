@@ -14,8 +14,13 @@ func (c *Code) RuleInEpilogue(address uint64, thumb bool) (rule.Rule, bool) {
 	if !ok {
 		return rule.Rule{}, false
 	}
+	// After what cannot happen, a compiler may let the code run on into the next function.
+	f, bounded := c.bounds(address)
 	for e := range c.searchNear(at).exits {
-		if r := c.readExit(e, Exact(address)); r.trust >= likely && (e.in.Flow == Returns || r.trust == sure) {
+		if bounded && (e.in.Address < f.Start || e.in.Address >= f.End) {
+			continue
+		}
+		if r := c.readExit(e, Exact(address)); r.trust == sure || r.trust == likely && e.in.Flow == Returns {
 			return r.rule, true
 		}
 	}
