@@ -1,5 +1,7 @@
 # backtrail is one static binary, so nothing here uses cgo but the race detector.
 export CGO_ENABLED = 0
+# The property tests try the same cases each time; make test RAPID_SEED=0 draws new ones.
+export RAPID_SEED = 1
 
 LINT = build/tools/golangci-lint
 NFPM = build/tools/nfpm

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/backtrail/backtrail/internal/addr2line"
-	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -104,11 +103,7 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 	if len(f.sources) > 0 {
 		f.Path = f.sources.Path
 	}
-	const heap, manyAddresses = 16, 256 << 10
-	if input, err := os.Stdin.Stat(); err == nil && input.Size() >= manyAddresses {
-		mapped.PrepareHeap(heap << 20)
-	}
-	delayCollection(heap)
+	delayCollection(16)
 	return f.withImage(cmd, func(image *module.Image) error {
 		translator, err := addr2line.New(image, f.Options)
 		if err != nil {

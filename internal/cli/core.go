@@ -7,11 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail"
-	"github.com/backtrail/backtrail/internal/mapped"
 )
-
-// manyStacks is the size of a core that holds 64 threads' stacks of the usual 8 MiB.
-const manyStacks = 512 << 20
 
 func newCoreCommand() *cobra.Command {
 	var flags reportFlags
@@ -40,9 +36,6 @@ first, and show one example of each.`,
 		},
 		RunE: action(func(cmd *cobra.Command, paths []string) error {
 			if info, err := os.Stat(paths[0]); len(paths) == 1 && (err != nil || !info.IsDir()) {
-				if err == nil && info.Size() >= manyStacks && (flags.all || flags.json) {
-					mapped.PrepareHeap(manyThreadsHeap << 20)
-				}
 				return flags.read(cmd, func(reader *backtrail.Reader) (document, error) { return reader.Dump(cmd.Context(), paths[0]) })
 			}
 			if flags.html != "" {

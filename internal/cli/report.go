@@ -14,9 +14,6 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
-// manyThreadsHeap is what a report of many threads takes, in MiB. Nearly all of it lives until they are written.
-const manyThreadsHeap = 48
-
 // reportFlags are the same on every command that reports a process.
 type reportFlags struct {
 	symbolFlags
@@ -43,7 +40,8 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 // only afterwards, so a failure leaves an earlier report alone.
 func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (document, error)) error {
 	if (f.all || f.json) && bits.UintSize == 64 {
-		delayCollection(manyThreadsHeap)
+		// Nearly all that is allocated for many threads lives until they are written.
+		delayCollection(48)
 	}
 	o := f.reportOptions()
 	reader, err := backtrail.Open(cmd.Context(), backtrail.Options{

@@ -2,12 +2,8 @@ package mapped
 
 import "golang.org/x/sys/unix"
 
-const (
-	// leastScratch is the size below which the heap serves as well.
-	leastScratch = 256 << 10
-	// leastHuge is the size from which huge pages save more in faults than they waste.
-	leastHuge = 16 << 20
-)
+// leastScratch is the size below which the heap serves as well.
+const leastScratch = 256 << 10
 
 // Scratch returns a large zeroed buffer, and the way to free it. It lies outside the
 // heap, where it would make the collector put up with as much garbage again.
@@ -17,9 +13,6 @@ func Scratch(size int) (buffer []byte, free func(), err error) {
 	}
 	if buffer, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err != nil {
 		return nil, nil, err
-	}
-	if size >= leastHuge {
-		_ = unix.Madvise(buffer, unix.MADV_HUGEPAGE)
 	}
 	return buffer, func() { _ = unix.Munmap(buffer) }, nil
 }

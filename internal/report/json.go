@@ -37,21 +37,38 @@ func (r *Report) writeJSONInParts(w io.Writer) error {
 	before, after, _ := bytes.Cut(outline.Bytes(), []byte(opening))
 	// The writer's first error sticks, and Flush returns it.
 	out, separator := bufio.NewWriter(w), string(before)+opening
-	parts, errs := make([]bytes.Buffer, batchSize), make([]error, batchSize)
+	parts, errs := make([][]byte, batchSize), make([]error, batchSize)
 	for batch := range slices.Chunk(r.Threads, batchSize) {
 		parallel.For(len(batch), func(i int) {
-			parts[i].Reset()
-			errs[i] = WriteJSON(&parts[i], &batch[i])
+			parts[i], errs[i] = appendThread(parts[i][:0], batch[i])
 		})
 		if err := errors.Join(errs...); err != nil {
 			return err
 		}
 		for i := range batch {
 			_, _ = out.WriteString(separator)
-			_, _ = out.Write(bytes.TrimSpace(parts[i].Bytes()))
+			_, _ = out.Write(parts[i])
 			separator = ","
 		}
 	}
 	_, _ = out.Write(after)
 	return out.Flush()
+}
+
+func appendThread(text []byte, thread Thread) ([]byte, error) {
+	frames := thread.Frames
+	thread.Frames = frames[:0]
+	text, err := appendEncoded(text, &thread)
+	if len(frames) == 0 {
+		return text, err
+	}
+	// The frames are the last field.
+	text = bytes.TrimSuffix(text, []byte("]}"))
+	for i := 0; i < len(frames) && err == nil; i++ {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text, err = appendFrame(text, &frames[i])
+	}
+	return append(text, "]}"...), err
 }

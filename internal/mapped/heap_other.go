@@ -1,6 +1,0 @@
-//go:build !linux
-
-package mapped
-
-// PrepareHeap does nothing on this system.
-func PrepareHeap(int) {}
