@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 
 	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // threadsPerWalker is how many threads share one walker, and so what it has learnt of the code.
-const threadsPerWalker = 48
+const threadsPerWalker = 128
 
 // walk sets each thread's stack.
 func (b *builder) walk() {
@@ -20,16 +21,27 @@ func (b *builder) walk() {
 	if len(threads) == 0 {
 		return
 	}
-	b.walkRange(0, 1)
 	if fault := b.snapshot.Fault; b.options.CrashedThreadOnly && fault != nil && !fault.Timeout {
-		return
+		threads = threads[:1]
 	}
-	// Loading debug info takes longest, so the first stack's starts while the rest are walked.
-	jobs := []func(){func() { b.symbolize(b.stacks[:1]) }}
+	// Loading debug info takes longest, so it starts at once, from where the threads stand.
+	jobs := []func(){func() { b.loadSymbolsAt(threads) }}
+	// The first thread may have to wait for that, to prove the tail calls on its way to a signal.
 	for first := 1; first < len(threads); first += threadsPerWalker {
 		jobs = append(jobs, func() { b.walkRange(first, min(first+threadsPerWalker, len(threads))) })
 	}
-	parallel.Do(jobs...)
+	parallel.Do(append(jobs, func() { b.walkRange(0, 1) })...)
+}
+
+func (b *builder) loadSymbolsAt(threads []*snapshot.Thread) {
+	seen := map[uint64]bool{}
+	for _, thread := range threads {
+		pc := thread.Registers.Value(b.snapshot.Arch.PC)
+		if m := b.snapshot.ModuleAt(pc); m != nil && !seen[pc] {
+			seen[pc] = true
+			m.Image().Symbols().Lookup(pc-m.Bias, nil)
+		}
+	}
 }
 
 func (b *builder) walkRange(first, end int) {
