@@ -103,7 +103,7 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 	if len(f.sources) > 0 {
 		f.Path = f.sources.Path
 	}
-	delayCollection(16)
+	delayCollection(21)
 	return f.withImage(cmd, func(image *module.Image) error {
 		translator, err := addr2line.New(image, f.Options)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // rowsPerMark trades memory for the time of a look-up.
-const rowsPerMark = 12
+const rowsPerMark = 16
 
 // LineTable maps a unit's addresses to its source. It keeps few rows: a look-up
 // runs the line program on from the nearest one.
