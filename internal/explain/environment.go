@@ -129,6 +129,10 @@ func (e *environment) findStartup() startup {
 		if e.snap.Windows || region.Path != "" && region.Path != "[stack]" {
 			continue
 		}
+		// In a damaged dump a region may be anywhere, and a search down from its end must not pass zero.
+		if region.Start < module.PageSize || region.End <= region.Start {
+			continue
+		}
 		// The first stack ends with the program's path and a null pointer.
 		if top, _ := e.snap.Uint(region.End-16, 8); top == 0 {
 			continue
