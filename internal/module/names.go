@@ -36,4 +36,6 @@ func IsMusl(path string) bool {
 func IsLoader(path string) bool { return startsWith(path, "ld-") && !IsMusl(path) }
 
 // IsVDSO reports whether a name is one that the kernel's own code goes by.
-func IsVDSO(name string) bool { return startsWith(name, "linux-gate", "linux-vdso", "[") }
+func IsVDSO(name string) bool {
+	return strings.HasPrefix(name, "[") || startsWith(name, "linux-gate", "linux-vdso")
+}

@@ -131,7 +131,9 @@ func (r *recovery) pastUnknownCode(frame *Frame) (Frame, []Frame, End) {
 	caller, between, end := r.cross(g, nil, r.bestHead(g.floor, top, g))
 	if linked := r.linkedCaller(frame); end == "" && linked != nil && r.functionOf(linked) == r.functionOf(caller.site) {
 		// The stack may show an earlier call of that function, but the register has its last.
+		lost := caller.LostBytes
 		caller = r.bareFrame(position{linked, caller.SP}, Recovered)
+		caller.LostBytes = lost
 	}
 	return caller, between, end
 }
