@@ -23,7 +23,12 @@ type Arch struct {
 	PC, SP, FP, LR, Flags Register
 	// Preserved holds the registers that a callee must restore.
 	Preserved Set
+	// TagBits are the bits of a data pointer that the CPU ignores, and in which allocators keep a tag.
+	TagBits uint64
 }
+
+// Untag returns the address that a data pointer leads to.
+func (a *Arch) Untag(pointer uint64) uint64 { return pointer &^ a.TagBits }
 
 // Wrap cuts a computed address to the pointer size.
 func (a *Arch) Wrap(address uint64) uint64 {
@@ -82,4 +87,5 @@ var ARM64 = &Arch{
 	},
 	PC: 32, SP: 31, FP: 29, LR: 30, Flags: 33,
 	Preserved: 0x7ff << 19,
+	TagBits:   0xff << 56,
 }
