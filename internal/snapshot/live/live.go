@@ -43,8 +43,20 @@ type Command struct {
 	Crashed func(*snapshot.Snapshot)
 	// Notice, if set, is given a sentence about each process that cannot be watched.
 	Notice func(string)
+	// Observer, if set, is told of the program's processes on Linux.
+	Observer Observer
 
 	stepper stepper //nolint:unused,nolintlint // Only Linux has step.
+}
+
+// Observer follows the processes that are watched.
+type Observer interface {
+	// Executed is called before a newly loaded program runs, and returns the environment that it is to have.
+	Executed(pid int, env []string) []string
+	// Ending is called while a process that is ending still has its memory.
+	Ending(pid int)
+	// Outlives is called for each process that runs on after the program.
+	Outlives(pid int)
 }
 
 // StartError means that the program could not be started.

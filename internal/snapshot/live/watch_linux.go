@@ -95,6 +95,7 @@ func watch(ctx context.Context, path string, args []string, command *Command, st
 	command.started(c.pid)
 	unix.Close(c.gate)
 	err = w.loop(ctx)
+	w.observeSurvivors()
 	if failure := c.execError(); failure != nil {
 		return 0, execFailure{failure}
 	}
@@ -173,6 +174,7 @@ func (w *watcher) handle(e event) {
 	if w.threads[e.tid] == nil || e.kind == eventExec {
 		w.threads[e.tid] = &tracee{}
 	}
+	w.observe(e)
 	if w.stepper != nil && w.stepper.stopped(w, e) {
 		return
 	}
