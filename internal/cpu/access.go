@@ -41,5 +41,5 @@ func (c Access) Address(arch *Arch, registers *Registers) (uint64, bool) {
 	base, hasBase := registers.Get(c.Base)
 	index, hasIndex := registers.Get(c.Index)
 	known := !c.Partial && (hasBase || c.Base == None) && (hasIndex || c.Index == None)
-	return arch.Wrap(base + index*uint64(c.Scale) + uint64(c.Displacement)), known
+	return arch.Untag(arch.Wrap(base + index*uint64(c.Scale) + uint64(c.Displacement))), known
 }

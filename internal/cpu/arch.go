@@ -27,8 +27,14 @@ type Arch struct {
 	TagBits uint64
 }
 
-// Untag returns the address that a data pointer leads to.
-func (a *Arch) Untag(pointer uint64) uint64 { return pointer &^ a.TagBits }
+// Untag returns the address that a data pointer leads to. Like Linux, it leaves alone one with
+// the bit below the tag set: that is a kernel address, or a small negative number.
+func (a *Arch) Untag(pointer uint64) uint64 {
+	if pointer&(a.TagBits>>1)&^a.TagBits != 0 {
+		return pointer
+	}
+	return pointer &^ a.TagBits
+}
 
 // Wrap cuts a computed address to the pointer size.
 func (a *Arch) Wrap(address uint64) uint64 {

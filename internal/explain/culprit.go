@@ -210,7 +210,7 @@ func (t *trail) stored(source cpu.Operand, i int) term {
 	if source.Index != cpu.None || source.Base != cpu.None && (!known || slices.ContainsFunc(t.block[i:len(t.block)-1], changed)) {
 		return term{}
 	}
-	address := t.snap.Arch.Wrap(base + uint64(source.Displacement))
+	address := t.snap.Arch.Untag(t.snap.Arch.Wrap(base + uint64(source.Displacement)))
 	for _, v := range slices.Concat(t.scope.Frames...) {
 		if o := t.object(&v); o.inMemory() && address-o.address < o.Size {
 			return pointerIn(v.Name, ".", v.Type, address-o.address, 0)

@@ -41,7 +41,7 @@ func (r *Reader) locate(t *symbol.Type, location []byte) object {
 	case err != nil || len(pieces) == 1 && pieces[0].Kind == dwarfexpr.Missing:
 		return object{Type: t, absent: optimizedOut}
 	case len(pieces) == 1 && pieces[0].Kind == dwarfexpr.InMemory && pieces[0].Bits == 0:
-		return object{Type: t, address: pieces[0].Address}
+		return object{Type: t, address: r.snap.Arch.Untag(pieces[0].Address)}
 	}
 	parts, at := r.spare, uint64(0)
 	if r.spare = nil; parts == nil {

@@ -15,6 +15,7 @@ import (
 
 // pointsAt says what is at an address, or nothing if it is not in the process.
 func (r *Reader) pointsAt(address uint64) string {
+	address = r.snap.Arch.Untag(address)
 	if index, ok := r.frameAt(address); ok {
 		return r.describeSlot(index, address)
 	}

@@ -105,6 +105,7 @@ func (r *Reader) follow(o object) (object, bool) {
 
 // at returns the object at an address that a pointer gave.
 func (r *Reader) at(address uint64, t *symbol.Type) object {
+	address = r.snap.Arch.Untag(address)
 	if r.environment.holds(address) || t.Kind == symbol.CharType && t.Size-1 < 4 && r.environment.mayHold(address, t.Size) {
 		return object{Type: t, absent: inEnvironment}
 	}

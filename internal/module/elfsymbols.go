@@ -17,6 +17,9 @@ func (f *Finder) elfSymbols(image *Image, debug debugFile) *symbol.Table {
 	trouble.add(debug.refusal)
 	addSymbolTables(table, image, debug.ELF, trouble)
 	if hasDWARF(debug.ELF) {
+		if _, crc, ok := image.ELF.DebugLink(); ok && debug.ELF != image.ELF {
+			debug.ELF.ExpectCRC(crc)
+		}
 		stored := f.openIndex(debug.image)
 		config := f.dwarfConfig(image, debug.image, stored, trouble)
 		config.Live = liveCode(image.ELF, table)

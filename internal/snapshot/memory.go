@@ -50,9 +50,10 @@ func (b Blocks) View(address uint64) []byte {
 	return b[i-1].Data[address-b[i-1].Address:]
 }
 
-// View returns the bytes at an address. Dumps leave out code and constants, so
-// those come from the module's file.
+// View returns the bytes at an address, whatever its tag. Dumps leave out code and
+// constants, so those come from the module's file.
 func (s *Snapshot) View(address uint64) []byte {
+	address = s.Arch.Untag(address)
 	if data := s.Memory.View(address); len(data) > 0 {
 		return data
 	}

@@ -35,7 +35,7 @@ func FaultFromSiginfo(arch *cpu.Arch, thread int, siginfo []byte) *Fault {
 	case fault.Code != CodeKernel:
 		switch fault.Signal {
 		case SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP:
-			fault.Address = c.Uint(arch.PointerSize)
+			fault.Address = arch.Untag(c.Uint(arch.PointerSize))
 			fault.HasAddress = c.Err() == nil
 		}
 	}

@@ -80,8 +80,9 @@ func (s *Snapshot) ModuleAt(address uint64) *module.Module {
 	return s.Modules[i-1]
 }
 
-// RegionAt returns the region that holds an address, or nil.
+// RegionAt returns the region that holds an address, whatever its tag, or nil.
 func (s *Snapshot) RegionAt(address uint64) *Region {
+	address = s.Arch.Untag(address)
 	i := sort.Search(len(s.Regions), func(i int) bool { return s.Regions[i].Start > address })
 	if i == 0 || address >= s.Regions[i-1].End {
 		return nil

@@ -46,19 +46,11 @@ func DemangleExactly(name string) string {
 	if demangled, ok := rustname.Demangle(name); ok {
 		return demangled
 	}
-	if !hasRustHash(name) {
-		if demangled, ok := cxxname.Demangle(name); ok {
-			return demangled
-		}
+	if demangled, ok := cxxname.Demangle(name); ok {
+		return demangled
 	}
 	// The result is kept, and its buffer may be twice its size.
 	return strings.Clone(demangle.Filter(name, demangle.MaxLength(maxDemangledBits)))
-}
-
-// hasRustHash reports whether a name ends as Rust's legacy ones do, which are also valid as C++.
-func hasRustHash(name string) bool {
-	const size = len("17h0123456789abcdefE")
-	return len(name) > size && strings.HasPrefix(name[len(name)-size:], "17h")
 }
 
 func isMangled(name string) bool {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/parallel"
 )
@@ -51,25 +50,18 @@ func (t *Table) Declaration(s Symbol) (file string, line int) {
 
 // findVariables returns the variables that have a fixed address.
 func findVariables(data *dwarf.Data) map[uint64]dwarf.Entry {
-	const opAddr, opAddrx = 0x03, 0xa1
 	found := map[uint64]dwarf.Entry{}
 	for unit := range data.Units() {
 		unit.Root().Walk(func(e dwarf.Entry, _ int) bool {
 			if e.Tag() != stddwarf.TagVariable {
 				return true
 			}
-			location, _ := e.Attr(stddwarf.AttrLocation).Block()
-			switch c := cursor.New(location, unit.Order()); c.U8() {
-			case opAddr:
-				found[c.Uint(unit.AddressSize())] = e
-			case opAddrx:
-				address, _ := unit.Address(c.ULEB())
+			if address, ok := e.Attr(stddwarf.AttrLocation).StaticAddress(); ok {
 				found[address] = e
 			}
 			return false
 		})
 	}
-	delete(found, 0)
 	return found
 }
 

@@ -16,7 +16,11 @@ const maxNameSteps = 500
 type nameWriter struct {
 	// demangled asks for the demangler's way: typedefs resolved, and `char const*`.
 	demangled bool
-	steps     int
+	// argument asks for clang's way with a template's argument: typedefs resolved, and `char *const[2]`.
+	argument bool
+	steps    int
+	// template is set within a template's arguments.
+	template *templateBudget
 }
 
 // TypeName spells a type as C and C++ do. An entry that is not valid is void.
@@ -29,7 +33,7 @@ func functionSignature(e dwarf.Entry) string {
 
 // function takes the scope from the declaration, and the parameters from the definition if the declaration has none.
 func (w *nameWriter) function(declaration, definition dwarf.Entry) string {
-	name := declaration.Name()
+	name := w.ownName(declaration)
 	if name == "" {
 		return ""
 	}
@@ -67,7 +71,7 @@ func (w *nameWriter) qualified(e dwarf.Entry) string {
 	if full := e.Attr(stddwarf.AttrSignature).Entry(); full.Valid() {
 		e = full
 	}
-	name := e.Name()
+	name := w.ownName(e)
 	if name == "" {
 		name = w.unnamed(e)
 	}
@@ -86,11 +90,10 @@ func (w *nameWriter) unnamed(e dwarf.Entry) string {
 	return "{...}"
 }
 
-// parameters returns the types of a function's parameters, and " const" for a method that is.
+// parameters returns the types of a function's parameters, and what follows them in a method, such as " const".
 func (w *nameWriter) parameters(function dwarf.Entry) (list, qualifier string) {
 	var types []string
 	function.Walk(func(e dwarf.Entry, _ int) bool {
-		const tagGNUParameterPack = 0x4108
 		switch {
 		case e.Tag() == stddwarf.TagUnspecifiedParameters:
 			types = append(types, "...")
@@ -102,6 +105,11 @@ func (w *nameWriter) parameters(function dwarf.Entry) (list, qualifier string) {
 		}
 		return e.Tag() == tagGNUParameterPack
 	})
+	if function.Attr(stddwarf.AttrReference).Flag() {
+		qualifier += " &"
+	} else if function.Attr(stddwarf.AttrRvalueReference).Flag() {
+		qualifier += " &&"
+	}
 	return strings.Join(types, ", "), qualifier
 }
 
@@ -119,7 +127,7 @@ func (w *nameWriter) unqualified(e dwarf.Entry) dwarf.Entry {
 
 // resolves reports whether an entry is a typedef to see through. One that names an unnamed type is that type's name.
 func (w *nameWriter) resolves(e dwarf.Entry) bool {
-	if !w.demangled || e.Tag() != stddwarf.TagTypedef {
+	if !w.demangled && !w.argument || !isAlias(e) {
 		return false
 	}
 	switch target := e.Type(); target.Tag() {
@@ -127,6 +135,10 @@ func (w *nameWriter) resolves(e dwarf.Entry) bool {
 		return target.Name() != ""
 	}
 	return true
+}
+
+func isAlias(e dwarf.Entry) bool {
+	return e.Tag() == stddwarf.TagTypedef || e.Tag() == stddwarf.TagTemplateAlias
 }
 
 // declare spells a type around a declarator, working from the inside out as C does.
@@ -137,7 +149,7 @@ func (w *nameWriter) declare(e dwarf.Entry, declarator string) string {
 	switch tag := e.Tag(); {
 	case !e.Valid():
 		return w.join("void", declarator)
-	case w.resolves(e), tag == stddwarf.TagRestrictType:
+	case w.resolves(e), tag == stddwarf.TagRestrictType, tag == tagLLVMPointerAuthentication:
 		return w.declare(e.Type(), declarator)
 	case tag == stddwarf.TagConstType, tag == stddwarf.TagVolatileType, tag == stddwarf.TagAtomicType:
 		return w.qualify(e, declarator)
@@ -172,6 +184,9 @@ func pointerSign(tag dwarf.Tag) string {
 func (w *nameWriter) qualify(e dwarf.Entry, declarator string) string {
 	word := map[dwarf.Tag]string{stddwarf.TagConstType: "const", stddwarf.TagVolatileType: "volatile", stddwarf.TagAtomicType: "_Atomic"}[e.Tag()]
 	if w.demangled || pointerSign(e.Type().Tag()) != "" {
+		if w.argument {
+			return w.declare(e.Type(), w.join(word, declarator))
+		}
 		return w.declare(e.Type(), " "+w.join(word, declarator))
 	}
 	// GCC qualifies both an array and its elements.
@@ -179,7 +194,7 @@ func (w *nameWriter) qualify(e dwarf.Entry, declarator string) string {
 }
 
 func (w *nameWriter) join(name, declarator string) string {
-	if declarator == "" || declarator[0] == ' ' || w.demangled && (declarator[0] == '*' || declarator[0] == '&') {
+	if declarator == "" || declarator[0] == ' ' || w.argument && declarator[0] == '[' || w.demangled && (declarator[0] == '*' || declarator[0] == '&') {
 		return name + declarator
 	}
 	return name + " " + declarator
@@ -216,6 +231,9 @@ var usualSpellings = map[string]string{
 func (w *nameWriter) named(e dwarf.Entry) string {
 	if e.Tag() == stddwarf.TagBaseType {
 		return cmp.Or(usualSpellings[e.Name()], e.Name())
+	}
+	if w.argument && e.Tag() == stddwarf.TagUnspecifiedType {
+		return "std::nullptr_t"
 	}
 	keyword := map[dwarf.Tag]string{stddwarf.TagStructType: "struct ", stddwarf.TagUnionType: "union ", stddwarf.TagEnumerationType: "enum "}[e.Tag()]
 	switch e.Unit().Language() {

@@ -16,7 +16,11 @@ func isClass(e dwarf.Entry) bool {
 
 // nestedKey hashes a name together with the key of the scope that it is in.
 func nestedKey(scope uint64, e dwarf.Entry) uint64 {
-	return maphash.Comparable(memoSeed, [2]uint64{scope, maphash.Bytes(memoSeed, e.Attr(stddwarf.AttrName).Text())})
+	name := e.Attr(stddwarf.AttrName).Text()
+	if lacksArguments(e, name) {
+		name = []byte(new(nameWriter).ownName(e))
+	}
+	return maphash.Comparable(memoSeed, [2]uint64{scope, maphash.Bytes(memoSeed, name)})
 }
 
 func qualifiedKey(e dwarf.Entry, depth int) uint64 {

@@ -11,7 +11,9 @@ import (
 
 const (
 	tagGNUParameterPack = 0x4108
-	languageGo          = 0x16
+	// tagLLVMPointerAuthentication qualifies a pointer that is signed.
+	tagLLVMPointerAuthentication = 0x4300
+	languageGo                   = 0x16
 	// maxNesting bounds chains of types, and blocks within blocks.
 	maxNesting = 64
 )

@@ -52,7 +52,8 @@ func (d dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
 func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 	t := Type{Size: number(e, stddwarf.AttrByteSize)}
 	switch e.Tag() {
-	case stddwarf.TagTypedef, stddwarf.TagConstType, stddwarf.TagVolatileType, stddwarf.TagRestrictType, stddwarf.TagAtomicType:
+	case stddwarf.TagTypedef, stddwarf.TagTemplateAlias, stddwarf.TagConstType, stddwarf.TagVolatileType, stddwarf.TagRestrictType,
+		stddwarf.TagAtomicType, tagLLVMPointerAuthentication:
 		return *d.typeOf(e.Type(), depth+1)
 	case stddwarf.TagBaseType:
 		encoding := encodings[number(e, stddwarf.AttrEncoding)]

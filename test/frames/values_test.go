@@ -65,6 +65,7 @@ func TestCXX(t *testing.T) {
 	}
 	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -fdebug-types-section"}, check)
 	eachBuild(t, everyCPU[1:2], []string{"-O0", "-O0 -stdlib=libc++"}, check)
+	eachBuild(t, everyCPU[1:2], []string{"-O0 -gsimple-template-names -gtemplate-alias", "-O0 -gsimple-template-names -stdlib=libc++ -fdebug-types-section"}, check)
 	eachBuild(t, []testbed.Toolchain{testbed.Thumb2}, []string{"-O0"}, check)
 }
 

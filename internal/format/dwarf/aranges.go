@@ -12,7 +12,7 @@ import (
 
 // UnitAt returns the unit whose code holds an address, or nil.
 func (d *Data) UnitAt(address uint64) *Unit {
-	if s, ok := d.unitSpan(address); ok {
+	if s, ok := d.unitSpan(address); ok && d.sound() {
 		return d.unit(s.Owner)
 	}
 	return nil
@@ -31,9 +31,11 @@ func (d *Data) unitSpan(address uint64) (span.Span, bool) {
 // Several units may claim one inline function. The linker kept the first one's copy.
 func newUnitMap(spans []span.Span) span.Map { return span.NewMap(spans, span.Lowest) }
 
-// readAranges goes set by set, so that a damaged section is not inflated to its end.
 func (d *Data) readAranges() span.Map {
 	const longestLength = 12
+	if !verify(d.aranges) {
+		return nil
+	}
 	var spans []span.Span
 	for offset := uint64(0); offset < d.aranges.Len(); {
 		c := cursor.New(d.aranges.Range(offset, longestLength), d.config.Order)
@@ -90,6 +92,9 @@ type Code struct {
 // Code returns the units that have code, in the order of the file.
 func (d *Data) Code() []Code {
 	const unlisted = 1 << 63
+	if !d.sound() {
+		return nil
+	}
 	spans := slices.Concat(d.scanned(), d.listed())
 	for i := range d.scanned() {
 		spans[i].Owner |= unlisted
@@ -132,7 +137,8 @@ func (u *Unit) Boundaries() []uint64 {
 }
 
 // Prepare reads the units of many addresses on all cores. It takes them in the
-// order of the file, so that one is parsed while the next is inflated.
+// order of the file, so that one is parsed while the next is inflated. It
+// gives no answers, so it need not wait for the checksums.
 func (d *Data) Prepare(addresses []uint64) {
 	wanted := map[uint64]bool{}
 	var last span.Span

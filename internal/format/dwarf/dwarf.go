@@ -54,6 +54,10 @@ type Data struct {
 	info, types, abbrev, line, str, lineStr, strOffsets, addr Section
 	aranges, ranges, rnglists, loc, loclists                  Section
 
+	// sound is asked before any unit is handed out. With one section missing, the others would give
+	// wrong answers: a function that has lost its inlined calls takes on their lines.
+	sound, soundLocations func() bool
+
 	listed, scanned func() span.Map
 	supplement      func() *Data
 	pack            func() *pack
@@ -82,6 +86,10 @@ func New(config Config) *Data {
 	for name, section := range d.sections() {
 		*section = config.Sections.get(name)
 	}
+	d.sound = sync.OnceValue(func() bool {
+		return verify(d.info, d.str, d.line, d.abbrev, d.rnglists, d.ranges, d.types, d.lineStr, d.strOffsets, d.addr)
+	})
+	d.soundLocations = sync.OnceValue(func() bool { return verify(d.loc, d.loclists) })
 	d.listed, d.scanned = sync.OnceValue(d.readAranges), sync.OnceValue(d.scanRanges)
 	d.supplement, d.pack = sync.OnceValue(d.openSupplement), sync.OnceValue(d.openPack)
 	d.typeUnits = sync.OnceValue(d.findTypeUnits)
@@ -118,7 +126,10 @@ func (d *Data) openSupplement() *Data {
 	if err != nil {
 		d.report(err)
 	}
-	return d.companion(sections)
+	if supplement := d.companion(sections); supplement.sound() {
+		return supplement
+	}
+	return d.companion(nil)
 }
 
 // Problems returns what was found missing or damaged so far.

@@ -59,6 +59,9 @@ const (
 	formGNUStrIndex  form = 0x1f02
 	formGNURefAlt    form = 0x1f20
 	formGNUStrpAlt   form = 0x1f21
+
+	// formLLVMAddrxOffset is an index in .debug_addr, and four bytes to add to that address.
+	formLLVMAddrxOffset form = 0x2001
 )
 
 var errUnknownForm = errors.New("an attribute has an unknown form")
@@ -107,6 +110,8 @@ func (u *Unit) readValue(c *cursor.Cursor, s *spec) Value {
 		v.number = uint64(c.SLEB())
 	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formGNUAddrIndex, formGNUStrIndex:
 		v.number = c.ULEB()
+	case formLLVMAddrxOffset:
+		v.number, v.bytes = c.ULEB(), c.Bytes(4)
 	case formString:
 		v.bytes = c.CString()
 	case formBlock1:

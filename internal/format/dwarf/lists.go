@@ -129,6 +129,8 @@ func (v Value) list(locations bool) (section Section, offset uint64, ok bool) {
 	u := v.unit
 	offset, ok = v.sectionOffset()
 	switch {
+	case locations && (u == nil || !u.file.soundLocations()):
+		return nil, 0, false
 	case v.form == formRnglistx || v.form == formLoclistx:
 		section, base := u.file.rnglists, u.rnglistsBase
 		if locations {

@@ -3,12 +3,14 @@ package dwarf
 import (
 	"bytes"
 	"errors"
+	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Section is the contents of a debug section, which may be inflated only as far as it is read.
+// One with a checksum also has the method Verify() bool.
 type Section interface {
 	Len() uint64
 	// Range returns as much of a stretch as is there.
@@ -25,6 +27,33 @@ func (s Sections) get(name string) Section {
 		}
 	}
 	return Bytes(nil)
+}
+
+// verify reports whether sections are undamaged, as far as the checksums of the compressed ones can tell.
+func verify(sections ...Section) bool {
+	var compressed []verifier
+	for _, section := range sections {
+		if v, ok := section.(verifier); ok {
+			compressed = append(compressed, v)
+		}
+	}
+	var damaged atomic.Bool
+	parallel.For(len(compressed), func(i int) {
+		if !compressed[i].Verify() {
+			damaged.Store(true)
+		}
+	})
+	return !damaged.Load()
+}
+
+type verifier interface{ Verify() bool }
+
+// verified returns a section, or an empty one in place of one that is damaged.
+func verified(section Section) Section {
+	if !verify(section) {
+		return Bytes(nil)
+	}
+	return section
 }
 
 // Bytes is a Section that is all in memory.

@@ -73,7 +73,7 @@ func (d *Data) openPack() *pack {
 
 func (d *Data) readPackIndex(section Section) packIndex {
 	names := map[uint32]string{1: ".debug_info", 3: ".debug_abbrev", 4: ".debug_line", 5: ".debug_loclists", 6: ".debug_str_offsets", 8: ".debug_rnglists"}
-	c := cursor.New(section.Range(0, section.Len()), d.config.Order)
+	c := cursor.New(verified(section).Range(0, section.Len()), d.config.Order)
 	if gnuVersion := c.U32(); gnuVersion == 2 {
 		names[2], names[5], names[8] = ".debug_types", ".debug_loc", ""
 	}
@@ -101,7 +101,7 @@ func (p *pack) sections(index *packIndex, id uint64) Sections {
 		return nil
 	}
 	return func(name string) Section {
-		whole := p.file.get(name + ".dwo")
+		whole := verified(p.file.get(name + ".dwo"))
 		for column, held := range index.columns {
 			if held == name {
 				cell := 4 * (row*uint64(len(index.columns)) + uint64(column))

@@ -209,7 +209,9 @@ func (d *Data) EntryAt(offset uint64) Entry {
 // Units yields every unit of .debug_info.
 func (d *Data) Units() iter.Seq[*Unit] {
 	return func(yield func(*Unit) bool) {
-		d.warm(d.info.Len() - 1)
+		if d.warm(d.info.Len() - 1); !d.sound() {
+			return
+		}
 		for _, start := range d.unitStarts(d.info.Len()) {
 			if u := d.unit(start); u != nil && !yield(u) {
 				return

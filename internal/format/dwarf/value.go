@@ -1,5 +1,7 @@
 package dwarf
 
+import "github.com/backtrail/backtrail/internal/format/cursor"
+
 // Value is an attribute's value. Each method serves one class of forms, and
 // finds nothing in the others. The zero Value is that of a missing attribute.
 type Value struct {
@@ -42,8 +44,43 @@ func (v Value) Address() (uint64, bool) {
 	case formAddrx, formAddrx1, formAddrx2, formAddrx3, formAddrx4, formGNUAddrIndex:
 		address, ok := v.unit.Address(v.number)
 		return address - v.unit.file.config.Base, ok
+	case formLLVMAddrxOffset, formExprloc:
+		// clang can count from the start of a section, to save relocations. The linker may have discarded that.
+		start, offset, ok := v.startAndOffset()
+		return start + offset, ok && v.unit.file.isLive(Range{start, start + 1})
 	}
 	return 0, false
+}
+
+// StaticAddress returns the address that a location gives, if that is a constant.
+func (v Value) StaticAddress() (uint64, bool) {
+	start, offset, ok := v.startAndOffset()
+	return start + offset, ok && start != 0
+}
+
+// startAndOffset reads an address with a constant added to it, given as a form of its own or as an expression.
+func (v Value) startAndOffset() (start, offset uint64, ok bool) {
+	const opAddr, opConst4u, opPlus, opAddrx, opGNUAddrIndex = 0x03, 0x0c, 0x22, 0xa1, 0xfb
+	if v.bytes == nil {
+		return 0, 0, false
+	}
+	u := v.unit
+	c := cursor.New(v.bytes, u.Order())
+	if v.form == formLLVMAddrxOffset {
+		start, ok = u.Address(v.number)
+		return start - u.file.config.Base, uint64(c.U32()), ok
+	}
+	switch c.U8() {
+	case opAddr:
+		start, ok = c.Uint(u.AddressSize()), true
+	case opAddrx, opGNUAddrIndex:
+		start, ok = u.Address(c.ULEB())
+	}
+	if c.Left() > 0 {
+		push, constant, add := c.U8(), c.U32(), c.U8()
+		offset, ok = uint64(constant), ok && push == opConst4u && add == opPlus
+	}
+	return start - u.file.config.Base, offset, ok && c.Err() == nil && c.Left() == 0
 }
 
 // Block returns a view of a block, an expression or a 16-byte constant.

@@ -3,7 +3,9 @@ package elf
 import (
 	"bytes"
 	"debug/elf"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -28,6 +30,11 @@ const (
 	forgetStep = 4 << 20
 )
 
+var (
+	errChecksum = errors.New("its checksum is wrong")
+	errTooLong  = errors.New("it holds more than its header says")
+)
+
 // Contents is what a section holds. A compressed one is inflated only as far as
 // it is read, and the rest of its buffer is never touched. It is safe for concurrent use.
 type Contents struct {
@@ -38,7 +45,9 @@ type Contents struct {
 
 	mu   sync.Mutex
 	name string
+	file *File
 	// start returns a function that fills the buffer at least as far as it is told, and says how far.
+	// With the last byte, it checks the stream's checksum.
 	start func(buffer []byte) func(n int) (int, error)
 	fill  func(n int) (int, error)
 	free  func()
@@ -52,7 +61,7 @@ func plainContents(data []byte) *Contents {
 }
 
 func (s *Section) compressed(stored []byte) *Contents {
-	contents := &Contents{name: s.Name}
+	contents := &Contents{name: s.Name, file: s.file}
 	method := elf.COMPRESS_ZLIB
 	c := cursor.New(stored, s.file.Order)
 	if s.isZdebug() {
@@ -69,8 +78,7 @@ func (s *Section) compressed(stored []byte) *Contents {
 	}
 	switch method {
 	case elf.COMPRESS_ZLIB:
-		// zlib's checksum comes at the end, which is seldom reached, so its header is just skipped.
-		c.Skip(2)
+		c.Skip(2) // zlib's header says nothing that a decoder with the whole output needs.
 		contents.start = func(buffer []byte) func(int) (int, error) { return s.inflate(buffer, c.Rest(), s.Offset+c.Pos()) }
 	case elf.COMPRESS_ZSTD:
 		contents.start = func(buffer []byte) func(int) (int, error) { return unzstd(buffer, c.Rest()) }
@@ -82,12 +90,22 @@ func (s *Section) compressed(stored []byte) *Contents {
 
 func (s *Section) inflate(buffer, stream []byte, fileOffset uint64) func(int) (int, error) {
 	decoder, forgotten := inflate.New(buffer, stream), 0
+	checksum, summed := uint32(1), 0
 	return func(n int) (int, error) {
 		if used := decoder.Consumed(); used-forgotten >= forgetStep && s.file.Forget != nil {
 			s.file.Forget(fileOffset+uint64(forgotten), uint64(used-forgotten))
 			forgotten = used
 		}
-		return decoder.Fill(n)
+		done, err := decoder.Fill(n)
+		checksum, summed = inflate.UpdateAdler32(checksum, buffer[summed:done]), done
+		if err != nil || done < len(buffer) {
+			return done, err
+		}
+		trailer, err := decoder.Finish()
+		if c := cursor.New(trailer, cursor.Big); err == nil && (c.U32() != checksum || c.Err() != nil) {
+			err = errChecksum
+		}
+		return done, err
 	}
 }
 
@@ -99,9 +117,35 @@ func unzstd(buffer, stream []byte) func(int) (int, error) {
 			return 0, err
 		}
 		read, err := io.ReadFull(decoder, buffer[done:n])
-		done += read
+		if done += read; err != nil || done < len(buffer) {
+			return done, err
+		}
+		extra, err := io.Copy(io.Discard, io.LimitReader(decoder, 1))
+		if extra > 0 {
+			err = errTooLong
+		}
 		return done, err
 	}
+}
+
+// ExpectCRC gives the CRC-32 that a .gnu_debuglink states for the whole file. If that proves right, which
+// is thirty times as quick to find out as inflating, Verify need not reach a section's own checksum.
+func (f *File) ExpectCRC(want uint32) {
+	f.intact.CompareAndSwap(nil, new(sync.OnceValue(func() bool {
+		var crc uint32
+		for offset := uint64(0); offset < uint64(len(f.Data)); offset += forgetStep {
+			crc = crc32.Update(crc, crc32.IEEETable, f.Data[offset:min(offset+forgetStep, uint64(len(f.Data)))])
+			if f.Forget != nil && offset > 0 {
+				f.Forget(offset, forgetStep)
+			}
+		}
+		return crc == want
+	})))
+}
+
+func (f *File) provesIntact() bool {
+	check := f.intact.Load()
+	return check != nil && (*check)()
 }
 
 // Close frees the sections that were inflated. Nothing may use them afterwards.
@@ -125,7 +169,15 @@ func (c *Contents) Err() error {
 	return c.err
 }
 
-// Range returns as much of a stretch as is there.
+// Verify reports whether the section is undamaged, as far as a checksum can tell. That may take inflating all of it.
+func (c *Contents) Verify() bool {
+	if c.start != nil && (c.size <= inflateStep || !c.file.provesIntact()) {
+		c.Range(0, c.size)
+	}
+	return c.Err() == nil
+}
+
+// Range returns as much of a stretch as is there. Nothing from it may be shown before Verify has passed.
 func (c *Contents) Range(offset, size uint64) []byte {
 	if offset >= c.size || size == 0 {
 		return nil
@@ -157,9 +209,10 @@ func (c *Contents) inflateMore(end uint64) bool {
 		c.fill = c.start(c.data)
 	}
 	done, err := c.fill(int(min(ready+inflateStep, c.size)))
-	c.ready.Store(uint64(done))
 	if err != nil {
-		c.err = fmt.Errorf("section %s cannot be decompressed: %w", c.name, err)
+		c.err = fmt.Errorf("section %s cannot be decompressed: %w; copy or build the file again", c.name, err)
+		return false
 	}
-	return err == nil
+	c.ready.Store(uint64(done))
+	return true
 }

@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
@@ -28,6 +29,8 @@ type File struct {
 	Sections []Section
 	// Forget, if set, is told of stretches of Data that need not stay in memory.
 	Forget func(offset, size uint64)
+
+	intact atomic.Pointer[func() bool]
 }
 
 // Segment is a program header.

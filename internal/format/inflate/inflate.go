@@ -35,20 +35,34 @@ func (d *Decoder) Consumed() int { return min(max(d.in-8, 0), len(d.src)) }
 // Fill decodes at least the first n bytes, and returns how many are done. Those are never written again.
 func (d *Decoder) Fill(n int) (int, error) {
 	for d.out < n {
-		before, ok := d.out, false
-		switch {
-		case !d.inBlock:
-			ok = !d.final && d.startBlock()
-		case d.in < len(d.src)-fastInput && d.out < len(d.dst)-fastOutput:
-			ok = d.decodeFast(min(n, len(d.dst)-fastOutput))
-		default:
-			ok = d.decodeOne()
-		}
-		if !ok || d.in-int(d.count/8) > len(d.src) {
+		if before := d.out; !d.advance(n) {
 			return before, ErrCorrupt
 		}
 	}
 	return d.out, nil
+}
+
+// Finish reads to the end of the stream, once the output is full, and returns the input that follows it.
+func (d *Decoder) Finish() ([]byte, error) {
+	for d.inBlock || !d.final {
+		if !d.advance(len(d.dst)) {
+			return nil, ErrCorrupt
+		}
+	}
+	return d.src[d.in-int(d.count/8):], nil
+}
+
+// advance takes one step toward n bytes of output.
+func (d *Decoder) advance(n int) (ok bool) {
+	switch {
+	case !d.inBlock:
+		ok = !d.final && d.startBlock()
+	case d.in < len(d.src)-fastInput && d.out < len(d.dst)-fastOutput:
+		ok = d.decodeFast(min(n, len(d.dst)-fastOutput))
+	default:
+		ok = d.decodeOne()
+	}
+	return ok && d.in-int(d.count/8) <= len(d.src)
 }
 
 // refill reads ahead at least 56 bits. Past the end they are zeros, and Fill notices if any is used.

@@ -1,8 +1,8 @@
-// Package rustname demangles Rust's v0 names, in the words of GNU's tools. See
-// Rust RFC 2603, "Rust Symbol Name Mangling v0".
+// Package rustname demangles Rust's names, in the words of GNU's tools. See the
+// chapter "Symbol Mangling" of the rustc book, and Rust RFC 2603 for v0.
 //
-// The general demangler reads the "00" of a closure in a closure as one number,
-// and then loses what follows. What is rare, such as Punycode, is still left to it.
+// The general demangler drops the leading underscore of a legacy name's parts. In v0,
+// it reads the "00" of a closure in a closure as one number, and loses what follows.
 package rustname
 
 import (
@@ -30,6 +30,9 @@ type demangler struct {
 
 // Demangle returns a name as Rust writes it, without hashes, unless it is not mangled or is declined.
 func Demangle(name string) (string, bool) {
+	if path, ok := strings.CutPrefix(name, "_ZN"); ok && strings.Contains(path, "17h") {
+		return legacy(path)
+	}
 	name, ok := strings.CutPrefix(name, "_R")
 	if !ok {
 		return "", false
@@ -105,6 +108,7 @@ func (d *demangler) tagged(letter byte) uint64 {
 }
 
 func (d *demangler) identifier() string {
+	encoded := d.eat('u')
 	start := d.pos
 	if !d.eat('0') {
 		d.pos = len(d.name) - len(strings.TrimLeft(d.name[start:], "0123456789"))
@@ -115,7 +119,12 @@ func (d *demangler) identifier() string {
 		return ""
 	}
 	d.pos += size
-	return d.name[d.pos-size : d.pos]
+	name := d.name[d.pos-size : d.pos]
+	if encoded {
+		decoded, ok := fromPunycode(name)
+		name, d.declined = decoded, d.declined || !ok
+	}
+	return name
 }
 
 // list reads items up to an E, and returns how many there were.

@@ -1,9 +1,13 @@
 package rustname
 
 import (
+	"math/big"
 	"strconv"
 	"strings"
 )
+
+// maxDigits is how many a u128 has in hexadecimal.
+const maxDigits = 32
 
 var basicTypes = [256]string{
 	'a': "i8", 'b': "bool", 'c': "char", 'd': "f64", 'e': "str", 'f': "f32", 'h': "u8", 'i': "isize", 'j': "usize", 'l': "i32", 'm': "u32",
@@ -38,24 +42,32 @@ func (d *demangler) constant() {
 	if !d.enter() {
 		return
 	}
-	kind := d.next()
-	if kind == 'B' {
+	switch kind := d.next(); kind {
+	case 'B':
 		d.again(d.constant)
-		return
+	case 'p':
+		d.write("_")
+	default:
+		d.literal(kind)
 	}
+}
+
+func (d *demangler) literal(kind byte) {
 	if d.eat('n') {
 		d.write("-")
 	}
 	digits, _, ended := strings.Cut(d.name[d.pos:], "_")
-	value, err := strconv.ParseUint(digits, 16, 64)
+	value, ok := new(big.Int).SetString(digits[:min(len(digits), maxDigits)], 16)
 	switch {
-	case !ended || err != nil || !strings.ContainsRune("abhijlmnostxy", rune(kind)):
+	case !ended || !ok || len(digits) > maxDigits || !strings.ContainsRune("abchijlmnostxy", rune(kind)):
 		d.declined = true
 		return
 	case kind == 'b':
-		d.write(strconv.FormatBool(value != 0))
+		d.write(strconv.FormatBool(value.Sign() != 0))
+	case kind == 'c':
+		d.write(strconv.QuoteRune(rune(value.Int64())))
 	default:
-		d.write(strconv.FormatUint(value, 10))
+		d.write(value.String())
 	}
 	d.pos += len(digits) + 1
 }

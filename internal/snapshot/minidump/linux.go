@@ -42,7 +42,7 @@ func (r *reader) signal() *snapshot.Fault {
 	codeUnknown := fault.Code == 0 && !fromCrashpad && r.file.Stream(minidump.RuntimeInfo) == nil
 	switch {
 	case isFault && (codeUnknown || fault.Code > 0 && fault.Code != snapshot.CodeKernel):
-		fault.Address, fault.HasAddress = r.Arch.Wrap(e.Address), true
+		fault.Address, fault.HasAddress = r.Arch.Untag(r.Arch.Wrap(e.Address)), true
 	case fault.Code > 0:
 	case fromCrashpad && len(e.Parameters) > 0:
 		fault.Sender = int(int32(e.Parameters[0]))
