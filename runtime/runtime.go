@@ -12,6 +12,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/backtrail/backtrail/internal/outfile"
 )
 
 // The names of the two files.
@@ -34,10 +36,20 @@ func Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return errors.Join(
-		os.WriteFile(filepath.Join(dir, HeaderName), Header(), 0o666),
-		os.WriteFile(filepath.Join(dir, SourceName), Source(), 0o666),
-	)
+	header := outfile.Target{Path: filepath.Join(dir, HeaderName), Kind: outfile.Source}
+	source := outfile.Target{Path: filepath.Join(dir, SourceName), Kind: outfile.Source}
+	// The two must be of one version, so a refusal of either leaves both alone.
+	if err := errors.Join(header.Check(), source.Check()); err != nil {
+		return err
+	}
+	return errors.Join(write(header, HeaderName), write(source, SourceName))
+}
+
+func write(target outfile.Target, name string) error {
+	return target.Write(func(file *os.File) error {
+		_, err := file.Write(join(name))
+		return err
+	})
 }
 
 // join returns a file of src with its quoted includes expanded, except the header's.

@@ -75,6 +75,9 @@ func remove(file File) error {
 	return nil
 }
 
+// IndexBytes returns the size of all the indexes.
+func IndexBytes() uint64 { return Size(Kinds()[0].Files()) }
+
 // TrimIndexes removes the indexes that were used longest ago, until the rest fit in a size.
 func TrimIndexes(limit uint64) error {
 	files := Kinds()[0].Files()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,9 +25,15 @@ func buildInBackground(requests *index.Requests) {
 	if err != nil {
 		return
 	}
+	// The builder works in another folder.
+	for i, path := range paths {
+		if path != "" {
+			paths[i], _ = filepath.Abs(path)
+		}
+	}
 	cmd := exec.Command(self, append([]string{"cache", "build", "--"}, paths...)...)
 	// A copy named addr2line would take these arguments for addresses.
-	cmd.Args[0], cmd.Env = "backtrail", append(os.Environ(), "DEBUGINFOD_URLS=")
+	cmd.Args[0], cmd.Env = "backtrail", append(os.Environ(), "DEBUGINFOD_URLS=", "BACKTRAIL_CACHE="+cache.Root())
 	// Without an index the next command is only slower.
 	_ = index.Detach(cmd)
 }

@@ -32,7 +32,7 @@ first, and show one example of each.`,
 			if len(paths) == 0 {
 				return usageError("name a core, a minidump, or a folder of them")
 			}
-			return flags.spare(paths...)
+			return nil
 		},
 		RunE: action(func(cmd *cobra.Command, paths []string) error {
 			if info, err := os.Stat(paths[0]); len(paths) == 1 && (err != nil || !info.IsDir()) {

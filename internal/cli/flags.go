@@ -4,10 +4,14 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -31,6 +35,22 @@ func (f *symbolFlags) register(cmd *cobra.Command) {
 func (f *symbolFlags) finder(cmd *cobra.Command) (*module.Finder, error) {
 	f.options.Progress, f.options.Warn = showProgress, warn
 	return module.NewFinder(cmd.Context(), f.options)
+}
+
+// target describes an output, which must spare the files that the flags name, and any other inputs.
+func (f *symbolFlags) target(path string, kind outfile.Kind, inputs ...string) outfile.Target {
+	return outfile.Target{Path: path, Kind: kind, Inputs: slices.Concat(inputs, f.options.Files, []string{f.options.Map})}
+}
+
+// inputsOf lists what a command line may read: its program, its arguments, and the values of its flags.
+func inputsOf(command []string) []string {
+	program, _ := exec.LookPath(command[0])
+	inputs := []string{program}
+	for _, arg := range command {
+		_, value, _ := strings.Cut(arg, "=")
+		inputs = append(inputs, arg, value)
+	}
+	return inputs
 }
 
 func showProgress(title string, total int64) (advance func(int), done func()) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/report"
 )
 
@@ -25,33 +27,29 @@ type output struct {
 	count, pages int
 }
 
+// checkOutputs finds out, before any work is done, whether the files that the flags name may be written.
+func (f *reportFlags) checkOutputs(inputs ...string) error {
+	f.inputs = inputs
+	if f.html != "" && f.output != "" && (filepath.Clean(f.html) == filepath.Clean(f.output) || mapped.SameFile(f.html, f.output)) {
+		return usageError("-o and --html both name %s", f.html)
+	}
+	if _, err := os.Stat(filepath.Dir(f.html)); err != nil {
+		return fmt.Errorf("cannot write the page %s: %w", f.html, err)
+	}
+	return cmp.Or(f.private(f.output).Check(), f.private(f.html).Check())
+}
+
+func (f *reportFlags) private(path string) outfile.Target {
+	return f.target(path, outfile.Private, f.inputs...)
+}
+
 // openOutput returns an output that writes to stream, unless -o names a file. The caller closes it.
 func (f *reportFlags) openOutput(stream io.Writer) (*output, error) {
-	// A page is only written if there is something to report, so a bad path must be found out now.
-	if _, err := os.Stat(filepath.Dir(f.html)); err != nil {
-		return nil, fmt.Errorf("cannot write the page %s: %w", f.html, err)
-	}
 	if f.output == "" {
 		return &output{flags: f, out: stream}, nil
 	}
-	file, err := createPrivate(f.output)
+	file, err := f.private(f.output).Open()
 	return &output{flags: f, out: file, file: file}, err
-}
-
-// spare refuses to write the report over one of the files that it is made from.
-func (f *reportFlags) spare(inputs ...string) error {
-	for _, path := range []string{f.output, f.html} {
-		written, err := os.Stat(path)
-		if err != nil || !written.Mode().IsRegular() {
-			continue
-		}
-		for _, input := range append(append(inputs, f.options.Map), f.options.Files...) {
-			if mapped.SameFile(input, path) {
-				return usageError("%s is an input, and the report would destroy it; name another file", path)
-			}
-		}
-	}
-	return nil
 }
 
 func (o *output) write(d document) error {
@@ -80,7 +78,7 @@ func (o *output) writePage(d document) error {
 	if o.pages++; o.pages > 1 {
 		path = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, filepath.Ext(path)), o.pages, filepath.Ext(path))
 	}
-	file, err := createPrivate(path)
+	file, err := o.flags.private(path).Open()
 	if err != nil {
 		return err
 	}
@@ -93,20 +91,4 @@ func (o *output) Close() error {
 		return nil
 	}
 	return o.file.Close()
-}
-
-// createPrivate creates or empties a file that only its owner can read, since a
-// report may hold a program's secrets.
-func createPrivate(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	// A file that was there already keeps its mode; a device's is not ours to change.
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o077 != 0 {
-		if err := file.Chmod(0o600); err != nil {
-			return nil, errors.Join(err, file.Close())
-		}
-	}
-	return file, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/backtrail/backtrail"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -22,6 +23,8 @@ type reportFlags struct {
 	all             bool
 	locals, anatomy bool
 	color           colorFlag
+	// inputs are the files that the command reads, beside those that the flags name.
+	inputs []string
 }
 
 func (f *reportFlags) register(cmd *cobra.Command) {
@@ -39,6 +42,11 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 // read runs a command that gets its report from the Go API. The output is opened
 // only afterwards, so a failure leaves an earlier report alone.
 func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (document, error)) error {
+	if err := f.checkOutputs(cmd.Flags().Args()...); errors.As(err, new(*outfile.Refusal)) {
+		return exitError{exitUsage, err}
+	} else if err != nil {
+		return err
+	}
 	if (f.all || f.json) && bits.UintSize == 64 {
 		// Nearly all that is allocated for many threads lives until they are written.
 		delayCollection(48)
@@ -79,6 +87,9 @@ type reporter struct {
 
 // open returns a reporter that writes to stream, unless -o names a file. The caller closes it.
 func (f *reportFlags) open(cmd *cobra.Command, stream io.Writer) (*reporter, error) {
+	if err := f.checkOutputs(inputsOf(cmd.Flags().Args())...); err != nil {
+		return nil, err
+	}
 	finder, err := f.finder(cmd)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
 	"github.com/backtrail/backtrail/internal/trace/view"
@@ -73,14 +74,7 @@ func (f *traceFlags) read(cmd *cobra.Command, args []string, write func(*os.File
 	if f.output == "" {
 		return write(os.Stdout, t)
 	}
-	output, err := trace.CreateOutput(f.output, append([]string{t.Path}, f.options.Files...)...)
-	if err != nil {
-		return err
-	}
-	if err = write(output.File, t); err == nil {
-		err = output.Commit()
-	}
-	return errors.Join(err, output.Close())
+	return f.target(f.output, outfile.Plain, t.Path).Write(func(out *os.File) error { return write(out, t) })
 }
 
 func (f *traceFlags) checkFilter(cmd *cobra.Command) (err error) {

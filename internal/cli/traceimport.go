@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/trace"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/trace/hooklog"
 )
 
@@ -35,7 +34,9 @@ a trace has no times. A LOG of - is standard input.`,
 				return err
 			}
 			defer finder.Close()
-			return importLog(args[0], output, finder.Given()[0])
+			return flags.target(output, outfile.Trace, args[0]).Write(func(out *os.File) error {
+				return importLog(out, args[0], finder.Given()[0])
+			})
 		}),
 	}
 	flags.register(cmd)
@@ -43,7 +44,7 @@ a trace has no times. A LOG of - is standard input.`,
 	return cmd
 }
 
-func importLog(path, tracePath string, image *module.Image) (err error) {
+func importLog(output *os.File, path string, image *module.Image) (err error) {
 	log := os.Stdin
 	if path != "-" {
 		if log, err = os.Open(path); err != nil {
@@ -51,11 +52,6 @@ func importLog(path, tracePath string, image *module.Image) (err error) {
 		}
 		defer log.Close()
 	}
-	output, err := trace.CreateOutput(tracePath, path, image.Path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, output.Close()) }()
 	counted, done := io.Reader(log), func() {}
 	if info, err := log.Stat(); err == nil && info.Size() >= slowTrace {
 		var advance progressWriter
@@ -69,7 +65,7 @@ func importLog(path, tracePath string, image *module.Image) (err error) {
 	for _, warning := range warnings {
 		warn(warning)
 	}
-	return output.Commit()
+	return nil
 }
 
 // progressWriter advances a bar by what is written to it.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -51,6 +52,9 @@ The exit status is the program's own, as with backtrail run.`,
 }
 
 func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options, args []string) error {
+	if err := flags.target(options.Path, outfile.Trace, inputsOf(args)...).Check(); err != nil {
+		return exitError{exitOurFault, err}
+	}
 	reporter, err := flags.open(cmd, os.Stderr)
 	if err != nil {
 		return exitError{exitOurFault, err}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -44,21 +45,50 @@ func claim(path string) (*os.File, error) {
 	return file, nil
 }
 
-// hasRoom reports whether some bytes would take less than half of a disk's free space.
-func hasRoom(dir string, size uint64) bool {
+// lockFolder waits until no other process is writing in a folder, and keeps them out until the result is closed.
+func lockFolder(dir string) (*os.File, error) {
+	folder, err := os.Open(dir)
+	if err == nil {
+		_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX) // NFS cannot lock a folder.
+	}
+	return folder, err
+}
+
+// freeSpace returns how many more bytes a folder's disk would take.
+func freeSpace(dir string) uint64 {
 	var disk unix.Statfs_t
-	return unix.Statfs(dir, &disk) == nil && size < disk.Bavail*uint64(disk.Bsize)/2
+	if unix.Statfs(dir, &disk) != nil {
+		return 0
+	}
+	return disk.Bavail * uint64(disk.Bsize)
 }
 
 // Writable reports whether an index could be written in a folder.
 func Writable(dir string) bool { return dir != "" && unix.Access(dir, unix.W_OK) == nil }
 
-// Detach starts a command that nobody waits for, at a low priority and out of the way of Ctrl-C.
+// Detach starts a command that nobody waits for, at a low priority. It holds nothing of
+// our caller's: no terminal, no working folder, and no descriptor, which may be a lock or a pipe.
 func Detach(cmd *exec.Cmd) error {
 	const niceness = 10
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	descriptors, err := os.ReadDir(descriptorFolder())
+	if err != nil {
+		return err
+	}
+	for _, entry := range descriptors {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > unix.Stderr {
+			unix.CloseOnExec(fd)
+		}
+	}
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	return errors.Join(unix.Setpriority(unix.PRIO_PGRP, cmd.Process.Pid, niceness), cmd.Process.Release())
+}
+
+func descriptorFolder() string {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/fd"
+	}
+	return "/dev/fd"
 }

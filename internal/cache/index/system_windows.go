@@ -12,7 +12,9 @@ func KeyOf(string, fs.FileInfo, []byte) Key { return "" }
 
 func claim(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
-func hasRoom(string, uint64) bool { return false }
+func lockFolder(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func freeSpace(string) uint64 { return 0 }
 
 // Writable reports false.
 func Writable(string) bool { return false }

@@ -34,20 +34,44 @@ func Build(key Key, source string, needed uint64, parts func() []Contents) error
 	if existing := Open(key); existing != nil {
 		return errors.Join(existing.Close(), os.Remove(file.Name()))
 	}
-	if !hasRoom(dir, min(needed, maxFileSize)) {
-		err = errors.New("the disk is too full for an index")
-	} else if err = write(file, key, source, parts()); err == nil {
-		err = os.Rename(file.Name(), key.path())
+	if err = file.Truncate(0); err == nil && min(needed, maxFileSize) > allowance(dir)/2 {
+		err = errors.New("the disk is too small or too full for an index")
+	}
+	if err == nil {
+		err = store(file, key, source, parts())
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return cache.TrimIndexes(cache.MaxIndexBytes)
+	return nil
 }
 
-func write(file *os.File, key Key, source string, parts []Contents) error {
+// allowance is what all the indexes may take: a quarter of the space that the disk would have
+// free without them. One may take half of it, so that two in use do not push each other out.
+func allowance(dir string) uint64 {
+	return min((freeSpace(dir)+cache.IndexBytes())/4, cache.MaxIndexBytes)
+}
+
+// store writes an index and makes room for it. Writers take turns, or each would count on the same space.
+func store(file *os.File, key Key, source string, parts []Contents) error {
+	dir := filepath.Dir(file.Name())
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	limit := allowance(dir)
+	if err := write(file, key, source, parts, int(limit/2)); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), key.path()); err != nil {
+		return err
+	}
+	return cache.TrimIndexes(limit)
+}
+
+func write(file *os.File, key Key, source string, parts []Contents, limit int) (err error) {
 	var sums, list []byte
-	err := file.Truncate(0)
 	put := func(data []byte) {
 		if err == nil {
 			_, err = file.Write(data)
@@ -55,7 +79,7 @@ func write(file *os.File, key Key, source string, parts []Contents) error {
 	}
 	for _, part := range parts {
 		start := len(sums) / 4 * pageSize
-		if len(part.Data) > maxFileSize-maxFileSize/256-start {
+		if len(part.Data) > limit-limit/256-start {
 			continue
 		}
 		list = cursor.AppendU32s(append(list, part.Name+"\x00"...), start, len(part.Data))

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
-	"github.com/backtrail/backtrail/internal/trace"
 )
 
 // flushInterval is the most that a trace lags behind the program, and so what is lost if we are killed.
@@ -24,7 +24,7 @@ type Recorder struct {
 	options Options
 	program program
 	preload preload
-	output  *trace.Output
+	output  *outfile.Draft
 	arena   *arena
 
 	stopping atomic.Bool
@@ -55,7 +55,7 @@ func Start(options Options) (_ *Recorder, err error) {
 	if r.preload = buildPreload(r.program); r.preload.err != nil && r.program.importsHooks {
 		return nil, r.preload.err
 	}
-	if r.output, err = trace.CreateOutput(options.Path, r.program.path); err != nil {
+	if r.output, err = (outfile.Target{Path: options.Path, Kind: outfile.Trace}).Draft(); err != nil {
 		return nil, err
 	}
 	if r.writer, err = tracefile.NewWriter(r.output, tracefile.Header{Last: options.Last}); err != nil {
