@@ -14,14 +14,17 @@ import (
 const (
 	maxAbortMessage = 1024
 
-	heapSummary   = "it corrupted the heap, and the allocator noticed"
+	heapSummary   = "it misused or corrupted the heap, and the allocator noticed"
 	canarySummary = "it overran a buffer on the stack, and the stack protector noticed"
 )
 
 var canaryChecks = []string{"__stack_chk_fail", "__stack_chk_fail_local"}
 
 func (c *crash) abort() Cause {
-	message := c.abortMessage()
+	message := ""
+	if !c.isPlainAbort() {
+		message = c.abortMessage()
+	}
 	switch {
 	case isHeapComplaint(message) || c.isInside("malloc_printerr", "__malloc_assert"):
 		return Cause{Kind: HeapCorruption, Summary: withDetail(heapSummary, message)}
@@ -47,7 +50,30 @@ func (c *crash) abort() Cause {
 	case c.isInside("__sanitizer::Die", "__sanitizer::Abort"):
 		return Cause{Kind: Abort, Summary: "it was stopped by a sanitizer"}
 	}
-	return Cause{Kind: Abort, Summary: "it called abort"}
+	switch {
+	case c.isInside("abort"):
+		return Cause{Kind: Abort, Summary: "it called abort"}
+	case !c.hasNames():
+		return Cause{Kind: Abort, Summary: "it raised SIGABRT, as abort does"}
+	}
+	return Cause{Kind: Abort, Summary: c.describeRaise()}
+}
+
+// hasNames reports whether the function that the thread is in, or its caller, has a name.
+func (c *crash) hasNames() bool {
+	return len(namesOf(&c.frames[0])) > 0 || len(c.frames) > 1 && len(namesOf(&c.frames[1])) > 0
+}
+
+// isPlainAbort reports whether the signal came from outside the C library. The message that the
+// library keeps is then another thread's, or that of an abort which a handler jumped out of.
+func (c *crash) isPlainAbort() bool {
+	caller := c.callerOf("abort")
+	if caller == nil {
+		return c.hasNames() && !c.isInside("abort")
+	}
+	// The library's own functions have reserved names.
+	name := caller.Function()
+	return importCalled(caller) == "abort" || name != "" && name[0] != '_' && caller.Module.Main
 }
 
 // assertedText returns the condition that was passed to a C library that keeps no

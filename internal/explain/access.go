@@ -21,6 +21,8 @@ type use struct {
 	address uint64
 	// known is clear if the registers do not give the address.
 	known bool
+	// onStack is set if the address is counted from the stack pointer or the frame pointer.
+	onStack bool
 }
 
 func (u use) covers(address uint64) bool { return u.known && address-u.address < widestAccess }
@@ -29,13 +31,18 @@ func (c *crash) instructionAt(frame *unwind.Frame) (cpu.Instruction, []use) {
 	arch, pc := c.snapshot.Arch, frame.PC.Address()
 	code := snapshot.Read(c.snapshot, pc, longestInstruction)
 	instruction, _ := arch.Decode(code, pc, frame.Thumb)
+	registers := &frame.State.Registers
+	if frame.FoundBy == unwind.Context {
+		// The walk mends a frame pointer that is wrong, but the instruction used it as it was.
+		registers = &c.stack.Thread.Registers
+	}
 	var uses []use
 	for _, access := range arch.Accesses(code, pc, frame.Thumb) {
-		u := use{access: Read}
+		u := use{access: Read, onStack: access.Base == arch.SP || access.Base == arch.FP && !access.Partial && access.Index == cpu.None}
 		if access.Write {
 			u.access = Write
 		}
-		u.address, u.known = access.Address(arch, &frame.State.Registers)
+		u.address, u.known = access.Address(arch, registers)
 		uses = append(uses, u)
 	}
 	return instruction, uses
@@ -47,7 +54,7 @@ func (c *crash) faultingUse(uses []use) (use, bool) {
 		if c.fault.HasAddress {
 			return u.covers(c.fault.Address)
 		}
-		return u.known && !c.allows(u)
+		return c.refuses(u)
 	})
 	switch {
 	case i >= 0:
@@ -56,15 +63,22 @@ func (c *crash) faultingUse(uses []use) (use, bool) {
 		return use{}, false
 	}
 	instruction, _ := c.instructionAt(&c.frames[0])
-	return uses[0], c.fault.HasAddress || instruction.Flow == cpu.Next
+	return uses[0], c.fault.HasAddress || instruction.Flow == cpu.Next || uses[0].access == Write
 }
 
-func (c *crash) allows(u use) bool {
+// refuses reports whether a use must fault, as far as the snapshot shows.
+func (c *crash) refuses(u use) bool {
 	if len(c.snapshot.Regions) == 0 {
-		return len(c.snapshot.View(u.address)) > 0
+		return u.known && len(c.snapshot.View(u.address)) == 0
 	}
 	region := c.snapshot.RegionAt(u.address)
-	return region != nil && (region.Writable || region.Readable && u.access == Read)
+	return u.known && (region == nil || !region.Unlisted && !region.Writable && (!region.Readable || u.access == Write))
+}
+
+func (c *crash) instructionText(frame *unwind.Frame) string {
+	pc := frame.PC.Address()
+	_, text := c.snapshot.Arch.Disassemble(snapshot.Read(c.snapshot, pc, longestInstruction), pc, frame.Thumb, nil)
+	return text
 }
 
 // touches reports whether the instruction that a frame stopped at uses an address.

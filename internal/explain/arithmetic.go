@@ -1,5 +1,7 @@
 package explain
 
+import "github.com/backtrail/backtrail/internal/snapshot"
+
 // The summaries that Linux's signals and Windows's exceptions share.
 const (
 	integerOverflow = "it overflowed an integer"
@@ -12,13 +14,18 @@ const (
 )
 
 func (c *crash) arithmetic() Cause {
-	// The FPE_ codes of <signal.h>.
-	summaries := map[int]string{2: integerOverflow, 3: floatDivision, 4: floatOverflow, 5: floatUnderflow, 6: floatInexact, 7: floatInvalid}
-	summary, ok := summaries[c.fault.Code]
+	summary, ok := map[int]string{
+		snapshot.FPEIntOvf: integerOverflow, snapshot.FPEFltDiv: floatDivision, snapshot.FPEFltOvf: floatOverflow,
+		snapshot.FPEFltUnd: floatUnderflow, snapshot.FPEFltRes: floatInexact, snapshot.FPEFltInv: floatInvalid,
+	}[c.fault.Code]
 	switch {
 	case ok:
-	case c.wasRaised() && !c.isInside("__aeabi_idiv0", "__aeabi_ldiv0", "__div0", ".divsi3_skip_div0_test"):
+	case c.isInside("__aeabi_idiv0", "__aeabi_ldiv0", "__div0", ".divsi3_skip_div0_test"):
+		summary = integerDivision
+	case c.wasRaised():
 		summary = "it raised SIGFPE, as a division by zero does on some CPUs"
+	case c.fault.Code > snapshot.FPEIntDiv:
+		summary = "it did an arithmetic operation that trapped"
 	case c.dividendIsLeast():
 		summary = "it divided the most negative integer by -1, or by zero"
 	default:
@@ -30,5 +37,5 @@ func (c *crash) arithmetic() Cause {
 // dividendIsLeast reports whether x86's accumulator holds the one value whose quotient can overflow.
 func (c *crash) dividendIsLeast() bool {
 	dividend := c.frames[0].State.Registers.Value(0)
-	return dividend == 1<<63 || dividend == 1<<31
+	return dividend == 1<<63 || uint32(dividend) == 1<<31
 }

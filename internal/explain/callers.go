@@ -49,6 +49,17 @@ func (c *crash) isInside(functions ...string) bool {
 	})
 }
 
+// callerOf returns the frame that called a function, if that is among the innermost, or nil.
+func (c *crash) callerOf(function string) *unwind.Frame {
+	frames := c.innermost()
+	for i := len(frames) - 1; i > 0; i-- {
+		if slices.Contains(namesOf(&frames[i-1]), function) && frames[i].Module != nil {
+			return &frames[i]
+		}
+	}
+	return nil
+}
+
 // importCalled returns the name of the library function that a frame is calling, which
 // is known even where the library is stripped.
 func importCalled(frame *unwind.Frame) string {

@@ -3,9 +3,6 @@
 package explain
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -53,6 +50,10 @@ type Cause struct {
 	Summary string
 	// Frame is the index of the frame at fault: 0, unless a handler ran on top of it.
 	Frame int
+	// HandlerAborted means that this handler ended the process with SIGABRT.
+	HandlerAborted bool
+	// Pointer means that the instruction at fault, or the call that led to a bad jump, went through a bad pointer.
+	Pointer bool
 }
 
 // crash is the evidence for a cause.
@@ -77,74 +78,7 @@ func Crash(s *snapshot.Snapshot, stack *unwind.Stack) Cause {
 		c.fault, c.frames = earlier, stack.Frames[frame:]
 	}
 	cause := c.bySignal()
-	cause.Signal, cause.Frame = signalName(s.Fault.Signal), len(stack.Frames)-len(c.frames)
+	cause.Signal, cause.Frame = signalName(c.fault.Signal), len(stack.Frames)-len(c.frames)
+	cause.HandlerAborted = s.Fault.Signal == snapshot.SIGABRT && c.fault.Signal != snapshot.SIGABRT
 	return cause
-}
-
-func (c *crash) bySignal() Cause {
-	if sender := c.fault.Sender; sender != 0 && sender != c.snapshot.Process && c.snapshot.Process != 0 {
-		cause := Cause{Kind: Other, Summary: fmt.Sprintf("it was sent the signal by process %d", sender)}
-		if c.fault.Signal == snapshot.SIGABRT {
-			cause.Kind = Abort
-		}
-		return cause
-	}
-	switch c.fault.Signal {
-	case snapshot.SIGSEGV, snapshot.SIGBUS:
-		if !c.wasRaised() {
-			return c.memoryFault()
-		}
-	case snapshot.SIGABRT:
-		return c.abort()
-	case snapshot.SIGFPE:
-		return c.arithmetic()
-	case snapshot.SIGILL:
-		if !c.wasRaised() {
-			return c.illegalInstruction()
-		}
-	case snapshot.SIGTRAP:
-		return Cause{Kind: Breakpoint, Summary: breakpointSummary}
-	case snapshot.SIGSYS:
-		return Cause{Kind: Other, Summary: "it made a system call that is forbidden, most likely by a seccomp filter"}
-	case snapshot.SIGXCPU:
-		return Cause{Kind: Other, Summary: "it used up its limit of processor time"}
-	case snapshot.SIGXFSZ:
-		return Cause{Kind: Other, Summary: "it wrote a file past its limit on file size"}
-	case snapshot.SIGQUIT:
-		return Cause{Kind: Other, Summary: "it was told to quit"}
-	}
-	return Cause{Kind: Other, Summary: "it raised the signal itself"}
-}
-
-// wasRaised reports whether the program sent itself the signal. QEMU's cores do not say who did.
-func (c *crash) wasRaised() bool {
-	if c.fault.Sender != 0 || c.fault.Code != 0 {
-		return c.fault.Code <= 0
-	}
-	return slices.ContainsFunc(c.frames[:min(3, len(c.frames))], func(f unwind.Frame) bool {
-		return slices.Contains(namesOf(&f), "raise") || slices.Contains(namesOf(&f), "gsignal")
-	})
-}
-
-func (c *crash) illegalInstruction() Cause {
-	// What __builtin_trap is on x86, ARM and Thumb.
-	for _, trap := range []string{"\x0f\x0b", "\xf0\x00\xf0\xe7", "\xfe\xde\xff\xe7", "\xff\xde", "\xfe\xde"} {
-		if string(snapshot.Read(c.snapshot, c.frames[0].PC.Address(), len(trap))) == trap {
-			return Cause{Kind: IllegalInstruction, Summary: "it ran a trap instruction, which marks a failed check or code that should be unreachable"}
-		}
-	}
-	return Cause{Kind: IllegalInstruction, Summary: "it ran an instruction that is not valid on this CPU"}
-}
-
-func signalName(signal int) string {
-	names := map[int]string{
-		snapshot.SIGQUIT: "SIGQUIT", snapshot.SIGILL: "SIGILL", snapshot.SIGTRAP: "SIGTRAP",
-		snapshot.SIGABRT: "SIGABRT", snapshot.SIGBUS: "SIGBUS", snapshot.SIGFPE: "SIGFPE",
-		snapshot.SIGSEGV: "SIGSEGV", snapshot.SIGXCPU: "SIGXCPU", snapshot.SIGXFSZ: "SIGXFSZ",
-		snapshot.SIGSYS: "SIGSYS",
-	}
-	if name, ok := names[signal]; ok {
-		return name
-	}
-	return fmt.Sprintf("signal %d", signal)
 }

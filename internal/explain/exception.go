@@ -31,20 +31,38 @@ func exceptionLayoutOf(s *snapshot.Snapshot) exceptionLayout {
 // termination explains an abort by std::terminate.
 func (c *crash) termination() (Cause, bool) {
 	terminated := c.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler")
+	if c.isInside("__cxa_pure_virtual") {
+		return pureCall, true
+	}
 	for header := range c.exceptionsBeingHandled {
-		if terminated || c.isRunning(c.field(header, 3)) {
+		switch {
+		case terminated && c.terminatesItself():
+			return Cause{Kind: Abort, Summary: "it called std::terminate while it handled an exception" + c.describeType(header)}, true
+		case terminated || c.isRunning(c.field(header, 3)):
 			return uncaught(c.describeType(header)), true
 		}
 	}
 	switch {
 	case !terminated:
 		return Cause{}, false
-	case c.isInside("__cxa_throw", "__cxa_rethrow", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception"):
+	case !c.terminatesItself() && c.isInside("__cxa_throw", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception"):
 		return uncaught(""), true
-	case c.isInside("__cxa_pure_virtual"):
-		return Cause{Kind: Abort, Summary: "it called a pure virtual function"}, true
 	}
 	return Cause{Kind: Abort, Summary: "it called std::terminate"}, true
+}
+
+var pureCall = Cause{Kind: Abort, Summary: "it called a pure virtual function"}
+
+// terminatesItself reports whether the program called std::terminate, as the destructor of a
+// joinable thread does, and not the runtime for an exception that found no handler.
+func (c *crash) terminatesItself() bool {
+	caller := c.callerOf("std::terminate")
+	if caller == nil {
+		return false
+	}
+	name := caller.Function()
+	isRuntime := func(start string) bool { return strings.HasPrefix(name, start) }
+	return name != "" && !slices.ContainsFunc([]string{"__", "std::rethrow_exception", "std::unexpected", "execute_native_thread_routine"}, isRuntime)
 }
 
 func (c *crash) field(structure uint64, index int) uint64 {

@@ -2,50 +2,110 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/terminal"
 )
 
 // nullReach is how far from zero an address still counts as a member of a null
 // pointer. Neither Linux nor Windows maps anything below it.
 const nullReach = 64 << 10
 
-// memoryFault explains a SIGSEGV or a SIGBUS that an instruction caused.
+// memoryFault explains a SIGSEGV or a SIGBUS that the kernel raised.
 func (c *crash) memoryFault() Cause {
-	frame := &c.frames[0]
-	if pc := frame.PC.Address(); c.fault.HasAddress && c.fault.Address == pc || !c.isExecutable(pc) {
-		return c.badJump(pc)
+	instruction, uses := c.instructionAt(&c.frames[0])
+	c.doubtAddress(instruction, uses)
+	if cause, ok := c.hardwareCheck(instruction); ok {
+		return cause
 	}
-	cause := Cause{Address: c.fault.Address, HasAddress: c.fault.HasAddress}
+	if c.faultedOnFetch(uses) {
+		return c.badJump()
+	}
 	if c.isInMuslHeapCheck() {
-		cause.Kind, cause.Summary = HeapCorruption, heapSummary
-		return cause
+		return Cause{Kind: HeapCorruption, Summary: heapSummary, Address: c.fault.Address, HasAddress: c.fault.HasAddress}
 	}
-	instruction, uses := c.instructionAt(frame)
-	if use, ok := c.faultingUse(uses); ok {
-		cause.Access = use.access
-		if !cause.HasAddress {
-			cause.Address, cause.HasAddress = use.address, use.known
-		}
-		return c.badAccess(cause)
+	u, used := c.faultingUse(uses)
+	if c.fault.HasAddress {
+		u.address, u.known = c.fault.Address, true
 	}
-	// x86-64 faults on the instruction itself if its target cannot be an address at all.
-	if flow := instruction.Flow; !cause.HasAddress && (flow == cpu.Calls || flow == cpu.Jumps || flow == cpu.Returns) {
-		cause = Cause{Kind: BadJump, Access: Execute, Summary: "it jumped to an address that is not valid"}
-		if len(uses) > 0 && uses[0].access == Read && uses[0].known {
-			cause.Address, cause.HasAddress = c.snapshot.Pointer(uses[0].address)
-		}
-		return cause
+	if c.fault.HasAddress || used && (!u.known || c.refuses(u) || c.overflowsStack(u) || c.isMisaligned(u) || c.isMissingPage(u)) {
+		return c.badAccess(u)
 	}
-	if !cause.HasAddress && instruction.Flow == cpu.Traps {
+	switch target, known := c.branchTarget(instruction, uses); {
+	case c.leavesNoRoomForSignal():
+		return Cause{Kind: StackOverflow, Summary: c.describeOverflow() + ", and had no room for a signal handler"}
+	case instruction.Flow == cpu.Traps:
 		return c.halt()
+	case instruction.Flow != cpu.Calls && instruction.Flow != cpu.Jumps && instruction.Flow != cpu.Returns:
+	case !known || !c.isExecutable(target):
+		// x86-64 faults on the instruction itself if its target cannot be an address at all.
+		summary := "it jumped to an address that is not valid"
+		if instruction.Flow == cpu.Returns {
+			summary = "it returned to an address that is not valid"
+		}
+		return Cause{Kind: BadJump, Access: Execute, Summary: summary, Address: target, HasAddress: known}
 	}
-	return c.badAccess(cause)
+	if instruction.Size == 0 {
+		return c.badAccess(use{})
+	}
+	return Cause{Kind: Other, Summary: "it ran an instruction that is not allowed, or the kernel could not enter or leave a signal handler"}
+}
+
+// doubtAddress drops an address that came with no si_code, unless the instruction may have used it.
+// The faults that have no address are recorded as at zero, and a signal that was sent as at its sender's ID.
+func (c *crash) doubtAddress(instruction cpu.Instruction, uses []use) {
+	mayUse := func(u use) bool { return !u.known || u.covers(c.fault.Address) }
+	if !c.snapshot.Windows && c.fault.Code == 0 && instruction.Size > 0 && !slices.ContainsFunc(uses, mayUse) && c.fault.Address != instruction.Address {
+		c.dropAddress()
+	}
+}
+
+func (c *crash) dropAddress() {
+	fault := *c.fault
+	fault.Address, fault.HasAddress, c.fault = 0, false, &fault
+}
+
+// branchTarget returns where an indirect branch leads.
+func (c *crash) branchTarget(instruction cpu.Instruction, uses []use) (uint64, bool) {
+	if target, direct := instruction.Target(); direct {
+		return target, true
+	}
+	if source, ok := instruction.Source(c.snapshot.Arch.PC); ok && !source.Loads && source.Index == cpu.None && source.Displacement == 0 {
+		return c.frames[0].State.Registers.Get(source.Base)
+	}
+	if len(uses) == 0 || uses[0].access != Read || !uses[0].known {
+		return 0, false
+	}
+	return c.snapshot.Pointer(uses[0].address)
+}
+
+func (c *crash) isExecutable(address uint64) bool {
+	return !c.isOffCode(address) && (len(c.snapshot.Regions) > 0 || c.snapshot.ModuleAt(address) != nil)
+}
+
+// hardwareCheck explains the faults whose si_code gives a reason that the memory map does not show.
+func (c *crash) hardwareCheck(instruction cpu.Instruction) (Cause, bool) {
+	type reason struct{ signal, code int }
+	cause := Cause{Kind: BadAccess, Address: c.fault.Address, HasAddress: c.fault.HasAddress}
+	switch (reason{c.fault.Signal, c.fault.Code}) {
+	case reason{snapshot.SIGSEGV, snapshot.SegvCPErr}:
+		if instruction.Flow == cpu.Returns {
+			return Cause{Kind: StackSmash, Summary: shadowSummary}, true
+		}
+		cause.Kind, cause.Summary = BadJump, "it failed the CPU's check of its control flow"
+	case reason{snapshot.SIGSEGV, snapshot.SegvMTEAErr}:
+		cause.Summary = "it used a pointer whose tag is not that of its memory, at some point before it stopped here"
+	case reason{snapshot.SIGBUS, snapshot.BusObjErr}:
+		cause.Summary = "it touched memory or a device that reported a hardware error"
+	case reason{snapshot.SIGBUS, snapshot.BusMCEErrAR}:
+		cause.Summary = "it touched memory that the hardware has found to be corrupt"
+	case reason{snapshot.SIGBUS, snapshot.BusMCEErrAO}:
+		cause.Kind, cause.Summary = Other, "it was told that the hardware has found some of its memory to be corrupt"
+	}
+	return cause, cause.Summary != ""
 }
 
 // isInMuslHeapCheck reports whether the fault is in musl's check of a block that is
@@ -64,62 +124,86 @@ func (c *crash) halt() Cause {
 	case c.isInside(canaryChecks...):
 		return Cause{Kind: StackSmash, Summary: canarySummary}
 	}
-	return Cause{Kind: IllegalInstruction, Summary: "it ran an instruction that only the kernel may run"}
+	return Cause{Kind: IllegalInstruction, Summary: privilegedSummary}
 }
 
-func (c *crash) isExecutable(address uint64) bool {
-	if region := c.snapshot.RegionAt(address); region != nil {
-		return region.Executable || region.Unlisted
+// badAccess explains a use of memory that faulted.
+func (c *crash) badAccess(u use) Cause {
+	cause := Cause{Kind: BadAccess, Access: u.access, Address: u.address, HasAddress: u.known, Pointer: true}
+	verb := cmp.Or(map[Access]string{Read: "read", Write: "wrote"}[u.access], "reached")
+	towards := "it " + cmp.Or(map[Access]string{Read: "read from", Write: "wrote to"}[u.access], "touched")
+	region, code := c.snapshot.RegionAt(u.address), 0
+	if c.fault.Signal == snapshot.SIGSEGV {
+		code = c.fault.Code
 	}
-	return c.snapshot.ModuleAt(address) != nil
-}
-
-// badJump explains an attempt to run code at an address.
-func (c *crash) badJump(target uint64) Cause {
-	cause := Cause{Kind: BadJump, Access: Execute, Address: target, HasAddress: true}
-	switch {
-	case target == 0:
-		cause.Summary = "it called through a null function pointer"
-	case c.snapshot.RegionAt(target) == nil:
-		cause.Summary = "it jumped to an address where nothing is mapped"
-	default:
-		cause.Summary = "it jumped into " + c.describeRegion(target) + ", which is not code"
-	}
-	return cause
-}
-
-// badAccess fills in the kind and summary of a cause whose access and address are set, where they are known.
-func (c *crash) badAccess(cause Cause) Cause {
-	verb := cmp.Or(map[Access]string{Read: "read", Write: "wrote"}[cause.Access], "reached")
-	towards := cmp.Or(map[Access]string{Read: "read from", Write: "wrote to"}[cause.Access], "touched")
-	region := c.snapshot.RegionAt(cause.Address)
-	cause.Kind = BadAccess
-	switch {
-	case !cause.HasAddress:
-		cause.Summary = "it " + towards + " an address that is not valid"
-	case c.overflowsStack(cause.Address):
-		cause.Kind, cause.Summary = StackOverflow, c.describeOverflow()
-	case cause.Address < nullReach && region == nil:
+	switch unloaded := c.snapshot.UnloadedAt(u.address); {
+	case code == snapshot.SegvMTESErr:
+		cause.Summary = towards + " memory whose tag is not the pointer's, as after a free or past the end of a block"
+	case code == snapshot.SegvPKUErr:
+		cause.Summary = towards + " memory that its protection key forbids"
+	case code == snapshot.SegvBndErr:
+		cause.Summary = "it failed the CPU's check of a pointer's bounds"
+	case c.isMisaligned(u):
+		cause.Summary = towards + " an address that is not aligned as the instruction needs"
+	case !u.known:
+		cause.Summary = towards + " an address that is not valid"
+	case c.overflowsStack(u):
+		cause.Kind, cause.Summary, cause.Pointer = StackOverflow, c.describeOverflow(), false
+	case u.address < nullReach && region == nil:
 		cause.Kind, cause.Summary = NullDereference, "it "+verb+" through a null pointer"
-	case c.fault.Signal == snapshot.SIGBUS && region != nil && region.Path != "" && c.fault.Code != busMisaligned:
-		cause.Summary = "it " + towards + " a mapping of " + region.Path + ", past the end of the file"
+	case c.isMissingPage(u):
+		cause.Summary = towards + " " + c.describeMissingPage(region)
+	case unloaded != "":
+		cause.Summary = towards + " a part of " + module.BaseName(unloaded) + ", which had been unloaded"
+	case c.snapshot.Vacated(c.frames[0].SP) && u.address-c.frames[0].SP+module.PageSize < 2*module.PageSize:
+		cause.Summary, cause.Pointer = towards+" its stack, which is not mapped for use, as when a fiber's is freed while it runs", false
 	case region == nil && len(c.snapshot.Regions) > 0:
-		cause.Summary = "it " + towards + " an address where nothing is mapped"
+		cause.Summary = towards + " an address where nothing is mapped"
 	case region == nil:
-		cause.Summary = "it " + towards + " an address that is not valid"
-	case !region.Readable:
-		cause.Summary = "it " + towards + " a guard page, or other memory that allows no access"
-	case !region.Writable && cause.Access != Read:
-		cause.Access, cause.Summary = Write, "it wrote to "+c.describeRegion(cause.Address)+", which is read-only"
-	case c.fault.Signal == snapshot.SIGBUS && c.fault.Code == busMisaligned, c.fault.Code == snapshot.CodeKernel:
-		cause.Summary = "it " + towards + " an address that is not aligned as the instruction needs"
+		cause.Summary = towards + " an address that is not valid"
+	case !region.Readable, code == snapshot.SegvMapErr:
+		cause.Summary = towards + " a guard page, or other memory that allows no access"
+	case !region.Writable && !region.Unlisted && u.access != Read:
+		cause.Access, cause.Summary = Write, "it wrote to "+c.describeRegion(u.address)+", which is read-only"
 	default:
-		cause.Summary = "it " + towards + " memory that it may not use"
+		cause.Summary = towards + " memory that it may not use"
 	}
 	return cause
 }
 
-const busMisaligned = 1
+// isMisaligned reports whether a use faulted for its alignment. For a vector, x86 gives no reason.
+func (c *crash) isMisaligned(u use) bool {
+	if c.fault.Signal == snapshot.SIGBUS && c.fault.Code == snapshot.BusAdrAln {
+		return true
+	}
+	if c.fault.HasAddress || !u.known || c.refuses(u) && len(c.snapshot.Regions) > 0 || len(c.snapshot.View(u.address)) == 0 {
+		return false
+	}
+	text := c.instructionText(&c.frames[0])
+	for sign, alignment := range map[string]uint64{"xmm": 16, "ymm": 32, "zmm": 64, "cmpxchg16b": 16, "fx": 16, "xsave": 64, "xrstor": 64} {
+		if strings.Contains(text, sign) && u.address%alignment != 0 {
+			return true
+		}
+	}
+	// The newer vector instructions have no name in the listing.
+	return strings.HasPrefix(text, "(") && u.address%64 != 0
+}
+
+func (c *crash) isMissingPage(u use) bool {
+	return c.fault.Signal == snapshot.SIGBUS && u.known && isFile(c.snapshot.RegionAt(u.address))
+}
+
+func isFile(region *snapshot.Region) bool {
+	return region != nil && region.Path != "" && region.Path[0] != '['
+}
+
+// describeMissingPage describes a page that a file could not supply. The kernel does not say why.
+func (c *crash) describeMissingPage(region *snapshot.Region) string {
+	if region.Executable || c.snapshot.ModuleAt(region.Start) != nil {
+		return "a part of " + module.BaseName(region.Path) + " that is past the end of the file, or cannot be read, as when a file is cut short while it is mapped"
+	}
+	return "a mapping of " + region.Path + ", past the end of the file or where its disk is full or failing"
+}
 
 func (c *crash) describeRegion(address uint64) string {
 	if m := c.snapshot.ModuleAt(address); m != nil {
@@ -134,37 +218,4 @@ func (c *crash) describeRegion(address uint64) string {
 		return "a mapping of " + region.Path
 	}
 	return "memory"
-}
-
-// overflowsStack reports whether an address is where the innermost frame was
-// growing to, beyond the end of the stack that its callers are on.
-func (c *crash) overflowsStack(address uint64) bool {
-	// Code may use a red zone, or probe a page or more, below the stack pointer.
-	const reach = 64 << 10
-	if region := c.snapshot.RegionAt(address); region != nil && region.Writable || address < nullReach {
-		return false
-	}
-	sp := c.frames[0].SP
-	for _, frame := range c.innermost() {
-		if len(c.snapshot.Memory.View(frame.SP)) > 0 && (len(c.snapshot.Regions) == 0 || c.isWritable(frame.SP)) {
-			return address < frame.SP && address+reach >= sp
-		}
-	}
-	return false
-}
-
-func (c *crash) isWritable(address uint64) bool {
-	region := c.snapshot.RegionAt(address)
-	return region != nil && region.Writable
-}
-
-func (c *crash) describeOverflow() string {
-	depth := len(c.frames)
-	for _, frame := range c.frames {
-		depth += frame.Cycle.Frames * max(frame.Cycle.Times-1, 0)
-	}
-	if depth < 100 {
-		return "it ran out of stack"
-	}
-	return fmt.Sprintf("it ran out of stack, %s calls deep", terminal.Number(depth))
 }

@@ -12,6 +12,8 @@ import (
 type fill struct {
 	first           byte
 	repeats, isText bool
+	// isCertain means that the pattern holds through the first word of the damage.
+	isCertain bool
 }
 
 func (f fill) matches(b byte) bool {
@@ -37,6 +39,7 @@ func (in *Inspector) fillAround(damage *unwind.Damage) fill {
 	// A string's NUL may have landed anywhere in the last word.
 	written := bytes.TrimRight(data, "\x00")
 	f.repeats = bytes.Count(data, data[:1]) == len(data) || !f.covers(written) && bytes.Count(data[:sampled], data[:1]) == sampled
+	f.isCertain = f.covers(data)
 	return f
 }
 
@@ -56,11 +59,19 @@ func (in *Inspector) extend(damage *unwind.Damage, f fill) {
 	}
 }
 
+// mayEndIn reports whether a buffer's end can be part of a fill. The program may have changed a few bytes since.
+func (in *Inspector) mayEndIn(buffer Slot, f fill) bool {
+	size := min(buffer.Size, 8)
+	tail := slices.Clone(snapshot.Read(in.snap, buffer.end()-size, int(size)))
+	// Four random bytes pass for text too often to rule anything out.
+	return !f.isCertain || 2*len(slices.DeleteFunc(tail, f.matches)) <= int(size)
+}
+
 // overflowed picks the buffer that the write began in: the only one, or the
 // lowest of a run that are filled to their ends.
 func (in *Inspector) overflowed(buffers []Slot, f fill) (Slot, bool) {
 	if len(buffers) == 1 {
-		return buffers[0], true
+		return buffers[0], in.mayEndIn(buffers[0], f)
 	}
 	full := 0
 	for ; full < len(buffers); full++ {

@@ -29,12 +29,15 @@ type Overflow struct {
 	frame int
 	// evident is set if a canary, or the bytes themselves, show an overflow and not some stray write.
 	evident bool
+	// sure is set if a canary or a pattern shows it, and not only a word that looks out of place.
+	sure bool
 }
 
 // FindOverflow explains the innermost damage on a stack, or returns nil if it has
 // none. It widens the frame's Damage to all that the write seems to have covered,
 // so call it before reading that stack's values.
 func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
+	in.dropUnprovedDamage(stack)
 	index := slices.IndexFunc(stack.Frames, func(f unwind.Frame) bool { return f.Damage != nil })
 	guarded := -1
 	if cause.Kind == StackSmash {
@@ -48,7 +51,12 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 		return nil
 	}
 	damage := stack.Frames[index].Damage
-	o := &Overflow{frame: index, evident: index == guarded}
+	o := &Overflow{frame: index, evident: index == guarded || in.wasOverrun(&stack.Frames[index]), sure: index == guarded}
+	if !o.evident {
+		o.Function = stack.Frames[index].Function()
+		o.Destroyed = in.Reader(stack).destroyed(index, damage, &stack.Frames[index])
+		return o
+	}
 	owner, buffers := in.buffersBelow(stack, index, index == guarded)
 	if owner == &stack.Frames[index] && index != guarded && in.beganBelow(owner, buffers) {
 		owner, buffers = in.calleeBuffers(stack, damage)
@@ -61,7 +69,7 @@ func (in *Inspector) FindOverflow(stack *unwind.Stack, cause Cause) *Overflow {
 		return o
 	}
 	fill := in.fillAround(damage)
-	o.evident = o.evident || fill.isText || fill.repeats && fill.first != 0
+	o.sure = o.sure || fill.isText || fill.repeats && fill.first != 0
 	in.extend(damage, fill)
 	if buffer, ok := in.overflowed(buffers, fill); ok {
 		o.Variable, o.Size, o.Overrun = buffer.Name, buffer.Size, damage.End-buffer.end()
@@ -214,16 +222,19 @@ func (r *Reader) destroyed(index int, damage *unwind.Damage, bufferOwner *unwind
 func (o *Overflow) Explains(stack *unwind.Stack, cause Cause) bool {
 	switch cause.Kind {
 	case StackSmash:
-		return true
+		return o.evident
 	case BadJump, BadAccess, NullDereference, IllegalInstruction, Breakpoint:
 		damage := stack.Frames[o.frame].Damage
-		return damage.Returned || damage.Body != nil || o.evident && o.frame < runtimeDepth
+		return o.frame <= cause.Frame+1 && (damage.Returned || damage.Body != nil) || o.sure && o.frame < runtimeDepth
 	}
 	return false
 }
 
 // Summary says in words what overflowed, and what it destroyed.
 func (o *Overflow) Summary() string {
+	if !o.evident {
+		return "it returned through a part of the stack" + strings.TrimSuffix(" of "+o.Function, " of ") + " that something had overwritten"
+	}
 	summary := "it overran a buffer on the stack"
 	if o.Variable != "" {
 		summary = fmt.Sprintf("it overran the %s-byte buffer `%s`", terminal.Number(o.Size), o.Variable)

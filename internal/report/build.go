@@ -46,6 +46,10 @@ type builder struct {
 func Build(s *snapshot.Snapshot, options Options) *Report {
 	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, own: map[ownKey]bool{}}
 	b.walk()
+	if s.Fault != nil && len(b.stacks) > 0 && explain.IsPause(s, &b.stacks[0]) {
+		s.Fault = nil
+		b.walk()
+	}
 	b.symbolize(b.stacks)
 	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch, options: options}
 	r.Threads = make([]Thread, len(b.stacks))

@@ -14,10 +14,12 @@ func (b *builder) explainDamage(r *Report, cause *explain.Cause) (warnings []str
 		if i == 0 {
 			own = *cause
 		}
-		switch overflow := inspector.FindOverflow(stack, own); {
+		overflow := inspector.FindOverflow(stack, own)
+		r.Threads[i].End = string(stack.End)
+		switch {
 		case overflow == nil:
 		case overflow.Explains(stack, own):
-			cause.Kind = explain.StackSmash
+			cause.Kind, cause.Pointer = explain.StackSmash, false
 			r.Crash.Kind, r.Crash.Summary, r.Crash.Overflow = string(cause.Kind), overflow.Summary(), overflow
 		case overflow.Losses() != "":
 			where := ""

@@ -94,10 +94,13 @@ func (b *builder) lookInside(r *Report, cause explain.Cause) {
 	asked := explain.NewInspector(b.snapshot, explain.Options{Locals: o.Locals, Contents: o.Locals || o.Anatomy})
 	whole := explain.NewInspector(b.snapshot, explain.Options{Locals: true, Contents: true})
 	asked.Prepare(b.stacks)
-	if r.Crash != nil {
+	if r.Crash != nil && cause.Pointer {
 		if r.Crash.Variable = asked.Culprit(&b.stacks[0], cause); r.Crash.Variable != "" {
 			r.Crash.Summary += cause.Naming(r.Crash.Variable)
 		}
+	}
+	if cause.HandlerAborted {
+		r.Crash.Summary += ", and its handler then aborted"
 	}
 	parallel.For(len(b.stacks), func(i int) {
 		stack, thread := &b.stacks[i], &r.Threads[i]

@@ -32,7 +32,7 @@ var runtimeFunctions = []string{
 func Signature(s *snapshot.Snapshot) string {
 	stack := unwind.New(s).Walk(s.Threads[0])
 	kind, frames := "no-crash", stack.Frames
-	if s.Fault != nil {
+	if s.Fault != nil && !explain.IsPause(s, &stack) {
 		cause := explain.Crash(s, &stack)
 		overflow := explain.NewInspector(s, explain.Options{}).FindOverflow(&stack, cause)
 		if overflow != nil && overflow.Explains(&stack, cause) {

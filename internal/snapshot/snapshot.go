@@ -22,6 +22,8 @@ type Snapshot struct {
 	// Regions and Modules are sorted by address. Regions is empty if the source has no map.
 	Regions []Region
 	Modules []*module.Module
+	// Unloaded holds the libraries that the system remembers having unloaded.
+	Unloaded []Region
 	// Fault is nil if nothing crashed.
 	Fault *Fault
 	// Warnings are whole sentences: a cause, and a remedy where there is one.
@@ -55,11 +57,17 @@ type Fault struct {
 	Thread int
 	// Signal is the Linux signal number, and Code its si_code.
 	Signal, Code int
+	// HasCode tells a Code of zero from one that the source does not give.
+	HasCode bool
 	// Sender is the process that sent the signal, if Code says that one did.
 	Sender int
-	// Exception is the Windows exception code, with its Parameters.
+	// Exception is the Windows exception code, with its Parameters. SIGSYS has one too: the system call.
 	Exception  uint32
 	Parameters []uint64
+	// Check is the failed check of the C library for which Breakpad made up the exception, or nil.
+	Check *FailedCheck
+	// MayBePause means that the dump's writer also records the event with which it paused a healthy process.
+	MayBePause bool
 	// Address is the address at fault, if HasAddress.
 	Address    uint64
 	HasAddress bool
@@ -69,6 +77,13 @@ type Fault struct {
 	Earlier *Fault
 	// Registers are the thread's at an Earlier fault.
 	Registers *cpu.Registers
+}
+
+// FailedCheck is a call that Microsoft's C library refused. Only its debug build gives the Condition and Function.
+type FailedCheck struct {
+	// PureCall is set for a call of a pure virtual function, and InvalidParameter for a function's own check.
+	PureCall, InvalidParameter bool
+	Condition, Function        string
 }
 
 // ModuleAt returns the module that holds an address, or nil.

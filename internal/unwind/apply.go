@@ -104,7 +104,8 @@ func (w *Walker) locateCFA(frame *Frame, r *rule.Rule) (uint64, End) {
 func (w *Walker) whyUnreadable(frame *Frame, slot uint64) End {
 	const largestFrame = 1 << 20
 	region := w.snapshot.RegionAt(slot)
-	if region != nil && region.Writable || len(w.snapshot.Regions) == 0 && slot-frame.SP < largestFrame {
+	// With no map, or on a stack that has been unmapped, only the distance tells.
+	if region != nil && region.Writable || slot-frame.SP < largestFrame && (len(w.snapshot.Regions) == 0 || w.snapshot.Vacated(frame.SP)) {
 		return Unreadable
 	}
 	return Damaged

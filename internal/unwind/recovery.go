@@ -55,6 +55,9 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 		frame.Damage, r.past = r.damageByLastCallee(frame), true
 	}
 	caller, _, end := r.checkedCaller(frame)
+	if unloaded, ok := r.unloadedCaller(frame, &caller); ok {
+		return unloaded, nil, ""
+	}
 	if end == Damaged && caller.site != nil && r.isReturnSite(caller.site) {
 		if above := r.verify(caller); r.isSound(&caller, possible) && !r.isRefuted(caller.site, frame.site, above.first) {
 			end = ""

@@ -4,16 +4,20 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // returnedThere reports whether a frame whose pc is not in code got there by a
-// return, and not by a call through a bad pointer.
+// return, or was running there when the code went, and not by a call through a bad pointer.
 func (r *recovery) returnedThere(frame *Frame) bool {
 	trial := *frame
 	trial.State = new(*frame.State)
 	if caller, _, end := r.checkedCaller(&trial); end == "" && r.verify(caller).end != Damaged {
 		return false
+	}
+	if r.snapshot.Vacated(frame.PC.Address()) {
+		return true
 	}
 	// ARM drops the low bits of an address that it returns to.
 	const lowBits = 3
@@ -30,6 +34,10 @@ func (r *recovery) returnedThere(frame *Frame) bool {
 // returned is gone from the stack, but the stack pointer is still its CFA.
 func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 	word := uint64(r.arch.PointerSize)
+	if r.wasUnloaded(frame.PC.Address(), frame.SP-word) {
+		frame.site, r.pastUnknown = frame.site.withRule(rule.Rule{}, ""), true
+		return r.pastUnknownCode(frame)
+	}
 	damage := &Damage{Start: frame.SP - word, End: frame.SP, Returned: true}
 	g := r.newGoal(frame, frame.SP)
 	g.cfa, g.damaged = frame.SP, true

@@ -25,15 +25,17 @@ const (
 	systemInfo     StreamType = 7
 	threadExList   StreamType = 8
 	memory64List   StreamType = 9
+	unloadedList   StreamType = 14
 	miscInfo       StreamType = 15
 	memoryInfoList StreamType = 16
 	threadNames    StreamType = 24
 
-	CrashpadInfo StreamType = 0x43500001
-	LinuxStatus  StreamType = 0x47670004
-	LinuxMaps    StreamType = 0x47670009
-	RuntimeInfo  StreamType = 0x42540001
-	packedMemory StreamType = 0x42540002
+	CrashpadInfo      StreamType = 0x43500001
+	BreakpadAssertion StreamType = 0x47670002
+	LinuxStatus       StreamType = 0x47670004
+	LinuxMaps         StreamType = 0x47670009
+	RuntimeInfo       StreamType = 0x42540001
+	packedMemory      StreamType = 0x42540002
 )
 
 const (
@@ -80,6 +82,9 @@ type File struct {
 	Memory    []Range
 	Regions   []Region
 	Exception *Exception
+	// Unloaded holds the last few modules that were unloaded.
+	Unloaded  []Module
+	Assertion *Assertion
 	// CutShort is set if something that the dump refers to lies past its end.
 	CutShort bool
 
@@ -136,7 +141,9 @@ func (f *File) read() error {
 	f.readProcess()
 	f.readThreads()
 	f.readModules()
+	f.readUnloaded()
 	f.readException()
+	f.readAssertion()
 	f.readMemory()
 	f.readRegions()
 	if f.textSize > maxTextSize {
@@ -193,6 +200,12 @@ func (f *File) text(offset uint64) string {
 	if f.textSize = min(f.textSize+len(data), maxTextSize+1); f.textSize > maxTextSize {
 		return ""
 	}
+	return fromUTF16(data)
+}
+
+// fromUTF16 decodes text up to its NUL, if it has one.
+func fromUTF16(data []byte) string {
 	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(data)
-	return string(bytes.TrimRight(text, "\x00"))
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return string(text)
 }

@@ -36,6 +36,18 @@ type Exception struct {
 	Context []byte
 }
 
+// Assertion is Breakpad's MDRawAssertionInfo: a failed check for which it made up an exception.
+type Assertion struct {
+	Expression, Function string
+	Type                 uint32
+}
+
+// The types of Assertion.
+const (
+	InvalidParameter = 1
+	PureVirtualCall  = 2
+)
+
 // list yields the whole entries of a stream that is a count and an array.
 func (f *File) list(kind StreamType, entrySize uint64) iter.Seq[*cursor.Cursor] {
 	c := f.open(kind)
@@ -94,6 +106,27 @@ func (f *File) readModules() {
 		c.Skip(fixedFileInfoSize)
 		m.CodeView = f.location(c)
 		f.Modules = append(f.Modules, m)
+	}
+}
+
+func (f *File) readUnloaded() {
+	// Windows remembers 64.
+	const leastEntrySize, mostEntries = 24, 1024
+	c := f.open(unloadedList)
+	headerSize, entrySize, count := c.U32(), c.U32(), c.U32()
+	c.Seek(uint64(headerSize))
+	for c := range entries(c, uint64(min(count, mostEntries)), uint64(max(entrySize, leastEntrySize))) {
+		f.Unloaded = append(f.Unloaded, Module{Base: c.U64(), Size: c.U32(), Checksum: c.U32(), Timestamp: c.U32(), Path: f.text(uint64(c.U32()))})
+	}
+}
+
+func (f *File) readAssertion() {
+	const textSize = 256
+	c := f.open(BreakpadAssertion)
+	a := &Assertion{Expression: fromUTF16(c.Bytes(textSize)), Function: fromUTF16(c.Bytes(textSize))}
+	c.Skip(textSize + 4) // the file and line, which are in the C library
+	if a.Type = c.U32(); c.Err() == nil {
+		f.Assertion = a
 	}
 }
 

@@ -49,6 +49,10 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 		s.Warnings = append(s.Warnings, fmt.Sprintf("The core is cut short at %s of %s, so frames may be missing; %s.",
 			terminal.Size(uint64(len(data))), terminal.Size(whole), cutShortRemedy))
 	}
+	if s.Fault != nil {
+		// The kernel names no sections.
+		s.Fault.MayBePause = file.Section("note0") != nil
+	}
 	s.Regions = nameRegions(s.Regions, n.files)
 	hints.Auxv = n.auxv
 	s.FindModules(finder, hints)

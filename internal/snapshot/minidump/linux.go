@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/format/minidump"
@@ -35,22 +34,18 @@ func (r *reader) signal() *snapshot.Fault {
 	if e == nil || e.Code == dumpRequested {
 		return nil
 	}
-	fault := &snapshot.Fault{Thread: int(e.Thread), Signal: int(e.Code), Code: int(int32(e.Flags))}
-	isFault := slices.Contains([]int{snapshot.SIGSEGV, snapshot.SIGBUS, snapshot.SIGILL, snapshot.SIGFPE, snapshot.SIGTRAP}, fault.Signal)
+	thread, signal, code := int(e.Thread), int(e.Code), int(int32(e.Flags))
 	fromCrashpad := r.file.Stream(minidump.CrashpadInfo) != nil
-	// Until 2018, Breakpad left si_code zero.
-	codeUnknown := fault.Code == 0 && !fromCrashpad && r.file.Stream(minidump.RuntimeInfo) == nil
-	switch {
-	case isFault && (codeUnknown || fault.Code > 0 && fault.Code != snapshot.CodeKernel):
-		fault.Address, fault.HasAddress = r.Arch.Untag(r.Arch.Wrap(e.Address)), true
-	case fault.Code > 0:
-	case fromCrashpad && len(e.Parameters) > 0:
-		fault.Sender = int(int32(e.Parameters[0]))
-	default:
-		// si_pid shares its place with si_addr.
-		fault.Sender = int(int32(e.Address))
+	// si_pid shares its place with si_addr, except that Crashpad makes it a parameter.
+	sender := int(int32(e.Address))
+	if fromCrashpad && len(e.Parameters) > 0 {
+		sender = int(int32(e.Parameters[0]))
 	}
-	return fault
+	// Until 2018, Breakpad left si_code zero.
+	if code == 0 && !fromCrashpad && r.file.Stream(minidump.RuntimeInfo) == nil && snapshot.IsFault(signal) {
+		return &snapshot.Fault{Thread: thread, Signal: signal, Address: r.Arch.Wrap(e.Address), HasAddress: true}
+	}
+	return snapshot.FaultFromSignal(thread, signal, code, sender, r.Arch.Untag(r.Arch.Wrap(e.Address)))
 }
 
 // addELF adds a module. Every writer lists the program first.

@@ -88,7 +88,7 @@ func TestA32BitProcessDumpedByA64BitTool(t *testing.T) {
 	expect(t, places(s), [][3]uint64{{2, 0x40_1000, 0x19_0000}, {1, 0x40_2000, 0x29_0000}})
 	expect(t, s.Threads[0].Name, "wörker 🧵")
 	expect(t, s.Threads[0].Vector[21][:2], []byte{0x0d, 0xf0})
-	expect(t, s.Fault, &snapshot.Fault{Thread: 2, Exception: 0xc0000005, Parameters: []uint64{1, 0x8000_0004}, Address: 0x8000_0004, HasAddress: true})
+	expect(t, s.Fault, &snapshot.Fault{Thread: 2, Exception: 0xc0000005, MayBePause: true, Parameters: []uint64{1, 0x8000_0004}, Address: 0x8000_0004, HasAddress: true})
 	expect(t, []uint64{s.Modules[0].Base, s.Modules[len(s.Modules)-1].Base, uint64(len(s.Modules))}, []uint64{0x40_0000, 0x9000_0000, 2})
 	expect(t, s.Regions, []snapshot.Region{{Start: 0x40_1000, End: 0x40_2000, Readable: true, Executable: true}})
 	expect(t, len(s.Warnings) == 1 && strings.Contains(s.Warnings[0], "1 thread. A 64-bit tool"), true)
@@ -120,7 +120,7 @@ func TestLinuxContexts(t *testing.T) {
 		s := mustRead(t, linuxDump(c.processor, minidump.Exception{Code: snapshot.SIGSEGV, Flags: 1, Address: 8, Context: c.context}))
 		expect(t, s.Arch.Name, c.arch.Name)
 		expect(t, places(s), [][3]uint64{{7, 0x1234, 0x8000}})
-		expect(t, s.Fault, &snapshot.Fault{Thread: 7, Signal: snapshot.SIGSEGV, Code: 1, Address: 8, HasAddress: true})
+		expect(t, s.Fault, &snapshot.Fault{Thread: 7, Signal: snapshot.SIGSEGV, Code: 1, HasCode: true, Address: 8, HasAddress: true})
 		expect(t, []any{s.Program, len(s.Modules[0].ID)}, []any{"/srv/my app", 20})
 	}
 }
@@ -133,9 +133,9 @@ func TestWhoSentTheSignal(t *testing.T) {
 		b.Stream(writer, uint32(1))
 		return mustRead(t, b).Fault
 	}
-	expect(t, dump(minidump.Exception{Code: 6, Flags: tkill, Address: 1000<<32 | 55}, 0), &snapshot.Fault{Thread: 7, Signal: 6, Code: -6, Sender: 55})
-	expect(t, dump(minidump.Exception{Code: 11, Parameters: []uint64{55, 1000}}, minidump.CrashpadInfo), &snapshot.Fault{Thread: 7, Signal: 11, Sender: 55})
-	expect(t, dump(minidump.Exception{Code: 11, Address: 55}, minidump.RuntimeInfo), &snapshot.Fault{Thread: 7, Signal: 11, Sender: 55})
+	expect(t, dump(minidump.Exception{Code: 6, Flags: tkill, Address: 1000<<32 | 55}, 0), &snapshot.Fault{Thread: 7, Signal: 6, Code: -6, HasCode: true, Sender: 55})
+	expect(t, dump(minidump.Exception{Code: 11, Parameters: []uint64{55, 1000}}, minidump.CrashpadInfo), &snapshot.Fault{Thread: 7, Signal: 11, HasCode: true, Sender: 55})
+	expect(t, dump(minidump.Exception{Code: 11, Address: 55}, minidump.RuntimeInfo), &snapshot.Fault{Thread: 7, Signal: 11, HasCode: true, Sender: 55})
 	expect(t, dump(minidump.Exception{Code: 11, Address: 55}, 0), &snapshot.Fault{Thread: 7, Signal: 11, Address: 55, HasAddress: true})
 	expect(t, dump(minidump.Exception{Code: 0xffffffff}, 0), (*snapshot.Fault)(nil))
 }

@@ -9,10 +9,11 @@ import (
 )
 
 func (r *reader) readWindows() {
-	// crashpadRequested is the code of a dump that the program asked Crashpad for.
-	const crashpadRequested = 0x0517a7ed
-	if e := r.exception(); e != nil && e.Code != crashpadRequested {
-		r.Fault = snapshot.FaultFromException(r.Arch, int(e.Thread), e.Code, e.Parameters)
+	r.Fault = r.windowsFault()
+	for _, gone := range r.file.Unloaded {
+		if base, ok := r.address(gone.Base); ok {
+			r.Unloaded = append(r.Unloaded, snapshot.Region{Start: base, End: base + uint64(gone.Size), Path: gone.Path})
+		}
 	}
 	for i, listed := range r.file.Modules {
 		base, ok := r.address(listed.Base)
