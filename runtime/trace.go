@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// TraceSource returns the part of the runtime that records calls, as one file that needs no other.
+// TraceSource returns the part of the runtime that records calls, as the one file of a library to preload.
 func TraceSource() []byte {
 	prelude := bytes.Replace(join("prelude.h"), []byte(`#include "`+HeaderName+`"`), Header(), 1)
-	return slices.Concat(prelude, join("trace/trace.c"))
+	return slices.Concat([]byte("#define BTT_PRELOADED\n"), prelude, join("trace/trace.c"))
 }

@@ -67,7 +67,7 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	command := live.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder}
+	command := live.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder, Observer: recorder}
 	command.Crashed = func(s *snapshot.Snapshot) {
 		failure = errors.Join(failure, reporter.report(s))
 		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {

@@ -49,8 +49,10 @@ func New(path string, file io.ReaderAt, size int64, finder *module.Finder) (*Tra
 	}
 	t := &Trace{
 		Path: path, Timed: header.Flags&tracefile.Untimed == 0, Last: int(header.Last), Lost: header.Lost,
-		Incomplete: index.whyIncomplete(header), file: file,
+		file: file,
 	}
+	cut := index.whyCut(header)
+	t.endsEarly, t.Incomplete = cut != "", WhyIncomplete(cut, index.definitions.Gaps)
 	t.addThreads(&index)
 	names := index.definitions.Names
 	if len(names) == 0 && len(t.Threads) > 0 {
@@ -139,7 +141,8 @@ func (x *index) add(chunk tracefile.Chunk, offset int64) error {
 	return nil
 }
 
-func (x *index) whyIncomplete(header tracefile.Header) string {
+// whyCut says why calls are missing from the end, or is empty.
+func (x *index) whyCut(header tracefile.Header) string {
 	switch {
 	case x.damage != "":
 		return x.damage

@@ -98,13 +98,13 @@ func (s *scanner) scan(yield func([]Event) bool) error {
 		}
 	}
 	now := s.thread.clock.time(s.ticks)
-	if !s.ended && s.trace.Incomplete == "" {
+	if !s.ended && !s.trace.endsEarly {
 		now = max(now, s.thread.clock.end())
 	}
 	for s.out = s.out[:0]; len(s.open) > 1; s.open = s.open[:len(s.open)-1] {
 		s.out = append(s.out, Event{now, s.open[len(s.open)-1].site, StillOpen})
 	}
-	if !yield(s.out) || errors.Is(err, errUndefined) && s.trace.Incomplete != "" {
+	if !yield(s.out) || errors.Is(err, errUndefined) && s.trace.endsEarly {
 		return nil // A trace that is cut short reads up to the cut.
 	}
 	return err

@@ -27,7 +27,7 @@ type Trace struct {
 	Last int
 	// Lost counts the calls that are known to be missing.
 	Lost uint64
-	// Incomplete says why calls are missing from the end, or is empty.
+	// Incomplete says which calls are missing and why, or is empty.
 	Incomplete string
 	// Warnings say which names could not be found, and what to do about it.
 	Warnings []string
@@ -36,6 +36,8 @@ type Trace struct {
 
 	file   io.ReaderAt
 	closer io.Closer
+	// endsEarly means that threads went on after their last events.
+	endsEarly bool
 	// sites is indexed by a site's number.
 	sites []*Site
 }

@@ -92,9 +92,25 @@ func TestVersion1(t *testing.T) {
 	}
 }
 
+// Version 2 adds gaps. They leave the calls that were recorded as they are.
+func TestVersion2(t *testing.T) {
+	data := version1()
+	data[8], data[12] = 2, 64
+	const gap = "\x07\x0e\x2c\x06/bin/q\x05is so"
+	chunk := make([]byte, 48)
+	chunk[0], chunk[4], chunk[8] = 2, 64, byte(len(gap))
+	trace, err := read(slices.Concat(data, chunk, []byte(gap)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if calls, _ := describe(trace, Filter{}); trace.Incomplete != "/bin/q (process 44) is so" || len(calls) != 8 || calls[0] != "0 main 10+436 open" {
+		t.Error(trace.Incomplete, calls)
+	}
+}
+
 func TestLaterVersionIsRefused(t *testing.T) {
 	data := version1()
-	data[8] = 2
+	data[8] = tracefile.Version + 1
 	if _, err := read(data); err == nil || !strings.Contains(err.Error(), "use a newer one") {
 		t.Error(err)
 	}

@@ -19,6 +19,7 @@ const (
 	tagSite
 	tagString
 	tagName
+	tagGap
 )
 
 // Process is one run of one program: a fork or an exec begins another.
@@ -73,6 +74,14 @@ type Name struct {
 	Callers []Place
 }
 
+// Gap is a program or library whose calls are missing.
+type Gap struct {
+	PID  uint32
+	Path string
+	// Why completes a sentence that starts with the path.
+	Why string
+}
+
 // Definitions are what events refer to, in the order that they were read.
 type Definitions struct {
 	Processes []Process
@@ -80,6 +89,7 @@ type Definitions struct {
 	Modules   []Module
 	Sites     []Site
 	Names     []Name
+	Gaps      []Gap
 
 	strings []string
 }
@@ -117,6 +127,8 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 		if c.Err() == nil {
 			d.Sites = append(d.Sites, site)
 		}
+	case tagGap:
+		d.Gaps = append(d.Gaps, Gap{PID: uint32(c.ULEB()), Path: string(c.Bytes(c.ULEB())), Why: string(c.Bytes(c.ULEB()))})
 	case tagString:
 		d.strings = append(d.strings, string(c.Rest()))
 	case tagName:

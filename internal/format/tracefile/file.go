@@ -13,8 +13,8 @@ import (
 const (
 	// Magic starts every trace.
 	Magic = "\x89BTRACE\n"
-	// Version is the newest version that we read, and the one that we write.
-	Version = 1
+	// Version is the newest version that we read. A trace with no gaps is written as version 1.
+	Version = 2
 	// BlockSize is the size of the header, and the unit of a file's length.
 	BlockSize = 256
 	// ChunkHeaderSize is the size of what precedes a chunk's bytes.
@@ -42,9 +42,11 @@ const (
 	Stopped
 	// Overwritten means that a program damaged the buffers.
 	Overwritten
+	// HasGaps means that the trace defines a Gap.
+	HasGaps
 )
 
-// Why says why a trace with these flags is incomplete, or is empty.
+// Why says why a trace with these flags ends early, or is empty.
 func (f Flags) Why() string {
 	switch {
 	case f&WriteFailed != 0:
@@ -94,7 +96,11 @@ func ParseHeader(data []byte) (Header, error) {
 
 // Bytes returns the file's first block.
 func (h Header) Bytes() []byte {
-	data := cursor.AppendU32s([]byte(Magic), Version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
+	version := uint32(1)
+	if h.Flags&HasGaps != 0 {
+		version = 2
+	}
+	data := cursor.AppendU32s([]byte(Magic), version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
 	return append(data, make([]byte, BlockSize-len(data))...)
 }
 

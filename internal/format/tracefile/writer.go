@@ -79,6 +79,12 @@ func (w *Writer) Clock(c Clock) {
 	w.define(tagClock, cursor.AppendULEBs(nil, uint64(c.Process), c.Ticks, c.Nanoseconds))
 }
 
+// Gap says that some calls are missing.
+func (w *Writer) Gap(g Gap) {
+	w.Header.Flags |= HasGaps
+	w.define(tagGap, appendBytes(appendBytes(cursor.AppendULEBs(nil, uint64(g.PID)), g.Path), g.Why))
+}
+
 // Name names a site.
 func (w *Writer) Name(name Name) {
 	var flags uint64

@@ -21,6 +21,8 @@ const (
 	chunksOffset = 64 << 10
 	// chunkCount bounds the threads that record at once. Only the chunks in use take memory.
 	chunkCount = 8192 >> (3 * (64 - bits.UintSize) / 32)
+	// ownChunks are in the arena itself, which every program maps. The rest are in the annex.
+	ownChunks = 256
 
 	heldByWriter   = 1
 	heldByRecorder = 2
@@ -35,6 +37,8 @@ type control struct {
 	protocol, chunks, paused, life uint32
 	bell, backlog, asked, answered atomic.Uint32
 	pidNamespace                   atomic.Uint32
+	annexID, annexChunks           uint32
+	starved                        atomic.Uint32
 }
 
 // arena is the memory that we share with the programs.
@@ -42,8 +46,8 @@ type arena struct {
 	*control
 	id int
 	// lifeline is a segment that only we attach. Programs see our death by its end.
-	memory, lifeline []byte
-	states           *[chunkCount]atomic.Uint32
+	memory, annex, lifeline []byte
+	states                  *[chunkCount]atomic.Uint32
 }
 
 func newArena(paused bool) (*arena, error) {
@@ -51,7 +55,7 @@ func newArena(paused bool) (*arena, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, memory, err := newSegment(chunksOffset + chunkCount*chunkSize)
+	id, memory, err := newSegment(chunksOffset + ownChunks*chunkSize)
 	if err != nil {
 		return nil, errors.Join(err, unix.SysvShmDetach(lifeline))
 	}
@@ -60,7 +64,11 @@ func newArena(paused bool) (*arena, error) {
 		states: (*[chunkCount]atomic.Uint32)(unsafe.Pointer(&memory[statesOffset])),
 	}
 	copy(memory, tracefile.Header{}.Bytes())
-	a.protocol, a.chunks, a.life = protocol, chunkCount, uint32(life)
+	a.protocol, a.chunks, a.life = protocol, ownChunks, uint32(life)
+	// Without room for the annex, fewer threads can record at once.
+	if annexID, annex, err := newSegment((chunkCount - ownChunks) * chunkSize); err == nil {
+		a.annex, a.annexID, a.annexChunks = annex, uint32(annexID), chunkCount-ownChunks
+	}
 	if paused {
 		a.paused = 1
 	}
@@ -85,7 +93,18 @@ func newSegment(size int) (int, []byte, error) {
 }
 
 func (a *arena) close() error {
-	return errors.Join(unix.SysvShmDetach(a.lifeline), unix.SysvShmDetach(a.memory))
+	err := errors.Join(unix.SysvShmDetach(a.lifeline), unix.SysvShmDetach(a.memory))
+	if a.annex != nil {
+		err = errors.Join(err, unix.SysvShmDetach(a.annex))
+	}
+	return err
+}
+
+func (a *arena) chunk(index int) []byte {
+	if index < ownChunks {
+		return a.memory[chunksOffset+index*chunkSize:][:chunkSize]
+	}
+	return a.annex[(index-ownChunks)*chunkSize:][:chunkSize]
 }
 
 // header returns the flags and the count of lost calls that the programs have set.
@@ -112,11 +131,11 @@ type heldChunk struct {
 
 // held appends the chunks that are ours to read.
 func (a *arena) held(chunks []heldChunk) []heldChunk {
-	for i := range a.states {
+	for i := range ownChunks + len(a.annex)/chunkSize {
 		if a.states[i].Load()&heldByRecorder == 0 {
 			continue
 		}
-		memory := a.memory[chunksOffset+i*chunkSize:][:chunkSize]
+		memory := a.chunk(i)
 		var header [tracefile.ChunkHeaderSize]byte
 		copy(header[:], memory)
 		// In this order, a count that an interrupted hook raised after the seal is never used.

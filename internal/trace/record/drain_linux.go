@@ -39,7 +39,7 @@ type stream struct {
 // chunks of events that are still being filled, since small pieces pack badly.
 func (r *Recorder) drain(all bool) {
 	asked := r.arena.asked.Load()
-	sweep := len(r.streams) >= r.sweepAt || all && len(r.streams) >= fewStreams
+	sweep := r.arena.starved.Swap(0) != 0 || len(r.streams) >= r.sweepAt || all && len(r.streams) >= fewStreams
 	if sweep {
 		r.markDead()
 	}
@@ -101,7 +101,7 @@ func (r *Recorder) consume(chunks []heldChunk, all bool, take func(*stream, []by
 	}
 }
 
-func (r *Recorder) takeDefinitions(_ *stream, data []byte) {
+func (r *Recorder) takeDefinitions(s *stream, data []byte) {
 	var d tracefile.Definitions
 	if data = slices.Clone(data); d.Parse(data) != nil {
 		r.writer.Header.Flags |= tracefile.Overwritten
@@ -117,6 +117,9 @@ func (r *Recorder) takeDefinitions(_ *stream, data []byte) {
 		}
 	}
 	r.names.add(&d)
+	if p := r.processes[s.origin.Process]; p != nil {
+		r.audit.add(&d, int(p.PID))
+	}
 }
 
 func (r *Recorder) takeEvents(s *stream, events []byte) {
@@ -127,16 +130,22 @@ func (r *Recorder) takeEvents(s *stream, events []byte) {
 
 // markDead finds the streams whose writers were killed or called _exit, or simply ended.
 func (r *Recorder) markDead() {
+	// kill takes a thread's ID too. A child of clone(CLONE_VM) has a thread's stream, but is
+	// no thread of the process, and may outlive it.
+	isGone := func(id uint32) bool {
+		return errors.Is(unix.Kill(int(id), 0), unix.ESRCH) && r.arena.pidNamespace.Load() != 0
+	}
+	hasThreads := map[uint32]bool{}
 	for _, s := range r.streams {
-		p := r.processes[s.origin.Process]
-		switch {
-		case p == nil:
-		case s.origin.Thread == 0:
-			s.dead = errors.Is(unix.Kill(int(p.PID), 0), unix.ESRCH)
-		default:
-			s.dead = errors.Is(unix.Tgkill(int(p.PID), int(s.origin.Thread), 0), unix.ESRCH)
+		if s.origin.Thread != 0 {
+			s.dead = isGone(s.origin.Thread)
+			hasThreads[s.origin.Process] = hasThreads[s.origin.Process] || !s.dead
 		}
-		s.dead = s.dead && r.arena.pidNamespace.Load() != 0
+	}
+	for _, s := range r.streams {
+		if p := r.processes[s.origin.Process]; p != nil && s.origin.Thread == 0 {
+			s.dead = !hasThreads[p.ID] && isGone(p.PID)
+		}
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -18,6 +18,9 @@ import (
 	"github.com/backtrail/backtrail/internal/cache"
 	cruntime "github.com/backtrail/backtrail/runtime"
 )
+
+// hooksPrefix starts the name of the library of hooks.
+const hooksPrefix = "backtrail-hooks-"
 
 // preload is the library of hooks that a program is given, or why there is none.
 type preload struct {
@@ -35,7 +38,7 @@ func compilers(p program) [][]string {
 	if own := strings.Fields(os.Getenv("CC")); len(own) > 0 {
 		commands = append(commands, own)
 	}
-	if p.arch == runtime.GOARCH {
+	if p.arch == hostArch {
 		return append(commands, []string{"cc"}, []string{"gcc"}, []string{"clang"})
 	}
 	switch p.arch {
@@ -47,13 +50,21 @@ func compilers(p program) [][]string {
 	return append(commands, []string{"cc"})
 }
 
+// preloadFor returns the hooks that suit a program.
+func (r *Recorder) preloadFor(p program) preload {
+	// musl has no hooks, so the program has the runtime, and its loader would refuse a library for glibc.
+	if p.musl && !p.importsHooks {
+		return preload{}
+	}
+	if _, ok := r.preloads[p.arch]; !ok {
+		r.preloads[p.arch] = buildPreload(p)
+	}
+	return r.preloads[p.arch]
+}
+
 // buildPreload compiles the hooks, unless an earlier run has.
 func buildPreload(p program) preload {
 	var result preload
-	// musl has no hooks, so the program has the runtime, and its loader would refuse a library for glibc.
-	if p.musl && !p.importsHooks {
-		return result
-	}
 	dir := cache.Dir("preload")
 	if !canPreloadFrom(dir) {
 		if dir, result.err = os.MkdirTemp("", "backtrail-"); result.err != nil {
@@ -68,8 +79,7 @@ func buildPreload(p program) preload {
 	var candidates []build
 	for _, command := range compilers(p) {
 		if b, ok := newBuild(command, dir, source, p); ok {
-			if _, err := os.Stat(b.library); err == nil {
-				result.path = b.library
+			if result.path = b.cached(); result.path != "" {
 				return result
 			}
 			candidates = append(candidates, b)
@@ -77,9 +87,8 @@ func buildPreload(p program) preload {
 	}
 	var failure error
 	for _, b := range candidates {
-		err := b.run(source, p)
-		if err == nil {
-			result.path = b.library
+		var err error
+		if result.path, err = b.run(source, p); err == nil {
 			return result
 		}
 		failure = cmp.Or(failure, err)
@@ -101,7 +110,8 @@ func canPreloadFrom(dir string) bool {
 
 type build struct {
 	command []string
-	library string
+	// stem starts the library's path. A checksum of its bytes ends that.
+	stem string
 }
 
 // newBuild names the library after all that goes into it. It reports whether the compiler exists.
@@ -113,26 +123,52 @@ func newBuild(command []string, dir string, source []byte, p program) (build, bo
 	}
 	command = slices.Concat(command, []string{"-O2", "-pipe", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-ldl"})
 	sum := sha256.Sum256(fmt.Append(slices.Clip(source), path, command, compiler.Size(), compiler.ModTime().Unix(), p.arch))
-	return build{command, filepath.Join(dir, fmt.Sprintf("backtrail-hooks-%x.so", sum[:8]))}, true
+	return build{command, filepath.Join(dir, fmt.Sprintf("%s%x", hooksPrefix, sum[:8]))}, true
+}
+
+// pathFor returns the path that a file should have, to be taken for a sound library.
+func (b build) pathFor(file string) string {
+	contents, _ := os.ReadFile(file) // One that cannot be read is as good as damaged.
+	return fmt.Sprintf("%s%08x.so", b.stem, crc32.ChecksumIEEE(contents))
+}
+
+// cached returns the library that an earlier run built, or "". It removes any that is damaged.
+func (b build) cached() string {
+	entries, _ := os.ReadDir(filepath.Dir(b.stem))
+	for _, entry := range entries {
+		path := filepath.Join(filepath.Dir(b.stem), entry.Name())
+		if !strings.HasPrefix(path, b.stem) {
+			continue
+		}
+		if entry.Type().IsRegular() && b.pathFor(path) == path {
+			return path
+		}
+		_ = os.RemoveAll(path) // If it stays, the new library replaces it or has another name.
+	}
+	return ""
 }
 
 // run compiles to a file of its own, so that no other run sees half a library.
-func (b build) run(source []byte, p program) error {
-	file, err := os.CreateTemp(filepath.Dir(b.library), "building-*")
+func (b build) run(source []byte, p program) (library string, err error) {
+	file, err := os.CreateTemp(filepath.Dir(b.stem), "building-*")
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer os.Remove(file.Name())
 	if err := file.Close(); err != nil {
-		return err
+		return "", err
 	}
 	compile := exec.Command(b.command[0], append(b.command[1:], "-o", file.Name())...)
 	compile.Stdin = bytes.NewReader(source)
 	if output, err := compile.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", b.command[0], err, output[:min(len(output), 1000)])
+		return "", fmt.Errorf("%s: %w\n%s", b.command[0], err, output[:min(len(output), 1000)])
 	}
 	if inspect(file.Name()).arch != p.arch {
-		return fmt.Errorf("%s does not build for %s", b.command[0], p.arch)
+		return "", fmt.Errorf("%s does not build for %s", b.command[0], p.arch)
 	}
-	return os.Rename(file.Name(), b.library)
+	library = b.pathFor(file.Name())
+	if err := os.Rename(file.Name(), library); err != nil {
+		return "", err
+	}
+	return library, nil
 }

@@ -3,27 +3,34 @@ package record
 import (
 	"bytes"
 	stdelf "debug/elf"
-	"os/exec"
 	"runtime"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
 
-const enterHook = "__cyg_profile_func_enter"
+const (
+	hostArch  = runtime.GOARCH
+	enterHook = "__cyg_profile_func_enter"
+	// runtimeMark is in the data of whatever links the C runtime: see btt_root.
+	runtimeMark = "\x89backtrail-1\r\n\x1a\x00"
+)
 
-// program is what a program's file says about how to record it. A script says nothing.
+// program is what the file of a program or library says about how to record it. A script says nothing.
 type program struct {
 	path string
 	// arch is as Go names it.
 	arch                       string
 	static, musl               bool
 	importsHooks, definesHooks bool
+	hasRuntime, usesASan       bool
 }
 
-func inspect(name string) program {
-	p := program{arch: runtime.GOARCH}
-	p.path, _ = exec.LookPath(name)
+// hasOwnHooks reports whether its calls may go to hooks that are not ours.
+func (p program) hasOwnHooks() bool { return p.definesHooks && !p.hasRuntime }
+
+func inspect(path string) program {
+	p := program{path: path, arch: hostArch}
 	elf.Peek(p.path, p.read)
 	return p
 }
@@ -36,10 +43,28 @@ func (p *program) read(file *elf.File) {
 	if p.static = loader == nil; !p.static {
 		p.musl = bytes.Contains(file.Range(loader.Offset, loader.FileSize), []byte("ld-musl"))
 	}
-	symbols := file.Symbols(stdelf.SHT_DYNSYM)
-	for i := range symbols.Len() {
-		if s := symbols.At(i); string(symbols.Name(s)) == enterHook {
-			p.importsHooks, p.definesHooks = s.Section == stdelf.SHN_UNDEF, s.Section != stdelf.SHN_UNDEF
+	// A static program's hooks, and hidden ones, are only in the full table.
+	for _, table := range []stdelf.SectionType{stdelf.SHT_DYNSYM, stdelf.SHT_SYMTAB} {
+		if hook, ok := findSymbol(file, table, enterHook); ok {
+			p.importsHooks, p.definesHooks = hook.Section == stdelf.SHN_UNDEF, hook.Section != stdelf.SHN_UNDEF
+			break
 		}
 	}
+	asan, ok := findSymbol(file, stdelf.SHT_DYNSYM, "__asan_init")
+	p.usesASan = ok && asan.Section == stdelf.SHN_UNDEF
+	for _, s := range file.Segments {
+		if s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_W != 0 && (p.definesHooks || p.static && file.Entry != 0) {
+			p.hasRuntime = p.hasRuntime || bytes.Contains(file.Range(s.Offset, s.FileSize), []byte(runtimeMark))
+		}
+	}
+}
+
+func findSymbol(file *elf.File, table stdelf.SectionType, name string) (elf.Symbol, bool) {
+	symbols := file.Symbols(table)
+	for i := range symbols.WithPrefix(name) {
+		if s := symbols.At(i); string(symbols.Name(s)) == name {
+			return s, true
+		}
+	}
+	return elf.Symbol{}, false
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
+	"os/exec"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/trace"
 )
 
 // flushInterval is the most that a trace lags behind the program, and so what is lost if we are killed.
@@ -23,9 +22,10 @@ const flushInterval = 100 * time.Millisecond
 type Recorder struct {
 	options Options
 	program program
-	preload preload
-	output  *outfile.Draft
-	arena   *arena
+	// preloads holds the hooks for each CPU that has needed them.
+	preloads map[string]preload
+	output   *outfile.Draft
+	arena    *arena
 
 	stopping atomic.Bool
 	running  sync.WaitGroup
@@ -33,6 +33,7 @@ type Recorder struct {
 	mu        sync.Mutex
 	writer    *tracefile.Writer
 	names     *names
+	audit     *audit
 	processes map[uint32]*process
 	streams   map[uint32]*stream
 	chunks    []heldChunk
@@ -43,17 +44,19 @@ type Recorder struct {
 
 // Start makes all ready for a program to be run.
 func Start(options Options) (_ *Recorder, err error) {
+	path, _ := exec.LookPath(options.Program) // Whoever runs it reports that it is missing.
 	r := &Recorder{
-		options: options, program: inspect(options.Program), names: newNames(options.NewFinder),
+		options: options, program: inspect(path), names: newNames(options.NewFinder),
 		processes: map[uint32]*process{}, streams: map[uint32]*stream{}, sweepAt: fewStreams,
+		preloads: map[string]preload{}, audit: newAudit(),
 	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, r.close())
 		}
 	}()
-	if r.preload = buildPreload(r.program); r.preload.err != nil && r.program.importsHooks {
-		return nil, r.preload.err
+	if hooks := r.preloadFor(r.program); hooks.err != nil && r.program.importsHooks {
+		return nil, hooks.err
 	}
 	if r.output, err = (outfile.Target{Path: options.Path, Kind: outfile.Trace}).Draft(); err != nil {
 		return nil, err
@@ -66,28 +69,6 @@ func Start(options Options) (_ *Recorder, err error) {
 	}
 	r.running.Go(r.run)
 	return r, nil
-}
-
-// Environment returns an environment with what makes a program record.
-func (r *Recorder) Environment(env []string) []string {
-	env = slices.DeleteFunc(slices.Clone(env), func(v string) bool { return strings.HasPrefix(v, "BACKTRAIL_RECORDER=") })
-	env = append(env, "BACKTRAIL_RECORDER="+strconv.Itoa(r.arena.id))
-	if r.preload.path == "" {
-		return env
-	}
-	// AddressSanitizer refuses to start behind a preloaded library, unless told otherwise.
-	return addTo(addTo(env, "LD_PRELOAD", r.preload.path), "ASAN_OPTIONS", "verify_asan_link_order=0")
-}
-
-// addTo adds to a variable that is a list with colons.
-func addTo(env []string, name, item string) []string {
-	for i, variable := range env {
-		if list, ok := strings.CutPrefix(variable, name+"="); ok {
-			env[i] = name + "=" + strings.TrimPrefix(list+":"+item, ":")
-			return env
-		}
-	}
-	return append(env, name+"="+item)
 }
 
 func (r *Recorder) run() {
@@ -105,8 +86,9 @@ func (r *Recorder) run() {
 }
 
 // Wait waits until no process is recording or ctx ends, and returns how many still are.
+// For a moment after the program has ended, its other descendants count too: they may be about to.
 func (r *Recorder) Wait(ctx context.Context) int {
-	for r.arena.users() > 0 {
+	for r.arena.users() > 0 || r.audit.mayYetRecord() {
 		select {
 		case <-ctx.Done():
 			return r.arena.users()
@@ -124,6 +106,9 @@ func (r *Recorder) Finish() (Result, error) {
 	left := r.arena.users()
 	r.drain(true)
 	r.finishStreams(func(*stream) bool { return true })
+	for _, gap := range r.audit.finish(r.arena.id) {
+		r.writer.Gap(gap)
+	}
 	if !r.output.Published() {
 		return Result{Warnings: []string{r.whyNothing()}}, errors.Join(r.err, r.close())
 	}
@@ -138,7 +123,7 @@ func (r *Recorder) Finish() (Result, error) {
 		r.output.Cut(r.writer.Length())
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%s is incomplete: %v; it lacks %s",
 			r.options.Path, errors.Unwrap(err), terminal.Count(r.writer.Header.Lost, "call")))
-	} else if why := r.writer.Header.Flags.Why(); why != "" {
+	} else if why := trace.WhyIncomplete(r.writer.Header.Flags.Why(), r.audit.gaps); why != "" {
 		result.Warnings = append(result.Warnings, r.options.Path+" is incomplete: "+why)
 	}
 	result.Size = r.writer.Length()
@@ -149,12 +134,14 @@ func (r *Recorder) whyNothing() string {
 	const nothing = "no calls were recorded: "
 	name := r.options.Program
 	switch {
-	case r.program.definesHooks:
+	case r.program.definesHooks && !r.program.static:
 		return nothing + name + " was built without -finstrument-functions, or has hooks of its own; `backtrail trace import` reads what those print"
 	case r.program.static:
 		return nothing + name + " is static; build it with -finstrument-functions and the backtrail.c that `backtrail runtime DIR` writes"
-	case r.preload.err != nil:
-		return nothing + "programs must be built with -finstrument-functions, and " + r.preload.err.Error()
+	case r.preloadFor(r.program).err != nil:
+		return nothing + "programs must be built with -finstrument-functions, and " + r.preloadFor(r.program).err.Error()
+	case len(r.audit.gaps) > 0:
+		return nothing + trace.WhyIncomplete("", r.audit.gaps)
 	case r.program.importsHooks:
 		return nothing + name + " was built with -finstrument-functions, but none of those functions ran, or it is set-uid"
 	}
@@ -162,7 +149,10 @@ func (r *Recorder) whyNothing() string {
 }
 
 func (r *Recorder) close() error {
-	err := errors.Join(r.names.close(), r.preload.remove())
+	err := r.names.close()
+	for _, hooks := range r.preloads {
+		err = errors.Join(err, hooks.remove())
+	}
 	if r.output != nil {
 		err = errors.Join(err, r.output.Close())
 	}

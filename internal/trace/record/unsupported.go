@@ -20,6 +20,15 @@ func Start(Options) (*Recorder, error) { return nil, errUnsupported }
 // Environment returns what it is given.
 func (*Recorder) Environment(env []string) []string { return env }
 
+// Executed returns what it is given.
+func (*Recorder) Executed(_ int, env []string) []string { return env }
+
+// Ending does nothing.
+func (*Recorder) Ending(int) {}
+
+// Outlives does nothing.
+func (*Recorder) Outlives(int) {}
+
 // LastCalls returns no trace.
 func (*Recorder) LastCalls(int, int) *trace.Trace { return nil }
 

@@ -109,7 +109,7 @@ BTT_COLD struct btt_header *btt_join_file(void)
 
     if (header) {
         btt_spell_token(token, header->token);
-        if (header->version == BTT_VERSION && strcmp(run, token) == 0)
+        if (header->version <= BTT_VERSION_WITH_GAPS && strcmp(run, token) == 0)
             return header;
         munmap(header, BTT_BLOCK);
     }
@@ -170,7 +170,8 @@ BTT_COLD void btt_open_file(const char *path)
     int usable = stat(path, &status) == 0 ? S_ISREG(status.st_mode) && realpath(path, btt_file.path)
                                           : btt_absolute(btt_file.path, path);
 
-    if (usable && !(btt.header = btt_join_file()))
+    /* A child that runs as another user must not replace the trace that it cannot add to. */
+    if (usable && !(btt.header = btt_join_file()) && !(getenv(BTT_RUN_VARIABLE) && access(btt_file.path, W_OK) != 0 && errno == EACCES))
         btt.header = btt_create_file();
     if (!btt.header)
         syscall(SYS_write, STDERR_FILENO, complaint, sizeof complaint - 1);

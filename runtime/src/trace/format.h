@@ -1,11 +1,13 @@
 /* ---- The trace file: see docs/trace-format.md ---- */
 
 #define BTT_MAGIC "\211BTRACE\n"
+/* A file has the first version until a gap is defined in it. */
 #define BTT_VERSION 1
+#define BTT_VERSION_WITH_GAPS 2
 #define BTT_BLOCK 256
 #define BTT_MAX_SITE (1u << 24)
 
-enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4 };
+enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4, BTT_FLAG_GAPS = 64 };
 
 struct btt_header {
     char magic[8];
@@ -30,7 +32,7 @@ struct btt_chunk {
 
 #define BTT_BYTES(chunk) ((uint8_t *)((chunk) + 1))
 
-enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE };
+enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE, BTT_DEFINE_GAP = 7 };
 
 #define BTT_MAX_NUMBER 10
 #define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)

@@ -32,8 +32,20 @@ BT_PRIVATE int btt_pop(struct btt_writer *writer, uintptr_t sp, struct btt_call 
     return btt_commit_slowly(writer, sp, open, count > 0, 0, unwound ? count : 0);
 }
 
-/* Finds a call's slot, and returns the innermost call that is still open. */
-BT_PRIVATE struct btt_call *btt_place(struct btt_call *top, struct btt_call *call, struct btt_site *site)
+/* Reports whether the hook at sp has turned out to be a guest's, which took the thread for its own.
+ * The kernel is asked only if sp is far from where the thread was last seen. */
+BT_PRIVATE int btt_is_new_guest(struct btt_thread *thread, const struct btt_call *top, uintptr_t sp)
+{
+    if (sp <= top->slot && (top->sp - sp < BTT_REACH || sp - thread->verified_sp + BTT_REACH < 2 * BTT_REACH))
+        return 0;
+    if (btt_identify()->thread != thread)
+        return 1;
+    thread->verified_sp = sp;
+    return 0;
+}
+
+/* Finds a call's slot, and returns the innermost call that is still open, or NULL if the thread is the wrong one. */
+BT_PRIVATE struct btt_call *btt_place(struct btt_thread *thread, struct btt_call *top, struct btt_call *call, struct btt_site *site)
 {
     struct btt_call *parent;
 
@@ -42,15 +54,19 @@ BT_PRIVATE struct btt_call *btt_place(struct btt_call *top, struct btt_call *cal
         if (site->context == BTT_CONTEXT(top, call->slot))
             return top;
     }
+    if (btt_is_new_guest(thread, top, call->sp))
+        return NULL;
     call->slot = btt_find_slot(top, call);
-    parent = btt_parent(btt_local.thread, top, call);
-    if (site && parent == top && call->slot == call->sp + site->slot_offset && call->slot <= top->slot)
+    parent = btt_parent(thread, top, call);
+    /* A guest leaves no context, by which the next one might pass for the owner. */
+    if (site && parent == top && call->slot == call->sp + site->slot_offset && call->slot <= top->slot && thread == btt_local.owner.thread)
         site->context = BTT_CONTEXT(top, call->slot);
     return parent;
 }
 
 BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t return_address, uintptr_t hook, uintptr_t sp)
 {
+    struct btt_thread *thread;
     struct btt_writer *writer;
     struct btt_call call;
 
@@ -58,48 +74,53 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
     call.return_address = return_address;
     call.hook = hook;
     call.sp = sp;
-    while ((writer = btt_claim_slowly(sp)) != NULL) {
+    while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
         struct btt_site *site = btt_find_site(&call);
-        struct btt_call *parent = btt_place(writer->top, &call, site);
+        struct btt_call *parent = btt_place(thread, writer->top, &call, site);
         uint32_t mode = *writer->mode;
         int wanted = mode == BTT_QUICK || mode == BTT_RECORDING;
 
-        if (parent != writer->top) {
+        if (!parent) {
+            btt_leave(writer, sp);
+        } else if (parent != writer->top) {
             btt_pop(writer, sp, parent, 1);
         } else if (!site) {
             btt_leave(writer, sp);
             if (!btt_define_site(&call, call.slot == parent->slot))
-                return;
+                break;
         } else if (btt_commit_slowly(writer, sp, btt_stage(writer, &call, wanted), wanted, site->code, 0)) {
             if (mode == BTT_LOSING && __sync_add_and_fetch(&btt.header->lost_low, 1) == 0)
                 __sync_fetch_and_add(&btt.header->lost_high, 1);
-            return;
+            break;
         }
     }
+    BTT_CALL_NEXT(enter, function, return_address);
 }
 
-BT_PRIVATE BT_NOINLINE void btt_exit_slowly(uintptr_t function, uintptr_t sp, int jumped)
+BT_PRIVATE BT_NOINLINE void btt_exit_slowly(uintptr_t function, uintptr_t return_address, uintptr_t sp, int jumped)
 {
+    struct btt_thread *thread;
     struct btt_writer *writer;
 
-    while ((writer = btt_claim_slowly(sp)) != NULL) {
-        struct btt_call *top = writer->top, *call = btt_exiting(btt_local.thread, top, function, sp, jumped);
+    while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
+        struct btt_call *top = writer->top, *call = btt_exiting(thread, top, function, sp, jumped);
 
         if (!call) {
             btt_leave(writer, sp);
-            return;
+            break;
         }
         /* gcc runs the exit hooks of the frames that an exception leaves. */
         if (call != top)
             btt_pop(writer, sp, call, 1);
         else if (btt_pop(writer, sp, call - 1, call->state < BTT_STATE(writer, 0)))
-            return;
+            break;
     }
+    BTT_CALL_NEXT(exit, function, return_address);
 }
 
 BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
 {
-    struct btt_writer *writer = btt_local.writer;
+    struct btt_writer *writer = btt_local.quick;
     struct btt_call call;
 
     call.function = (uintptr_t)callee;
@@ -132,7 +153,7 @@ BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
 {
     uintptr_t function = (uintptr_t)callee, sp = BTT_CALLER_SP();
     int jumped = __builtin_return_address(0) == call_site;
-    struct btt_writer *writer = btt_local.writer;
+    struct btt_writer *writer = btt_local.quick;
 
     if (btt_claim(writer, sp)) {
         struct btt_call *top = writer->top;
@@ -145,5 +166,5 @@ BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
         else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short(writer->cursor, (uint32_t)elapsed << 1), now)))
             return;
     }
-    btt_exit_slowly(function, sp, jumped);
+    btt_exit_slowly(function, (uintptr_t)call_site, sp, jumped);
 }

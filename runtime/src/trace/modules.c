@@ -64,8 +64,10 @@ BT_PRIVATE int btt_survey_image(struct dl_phdr_info *image, size_t size, void *d
     uint8_t *to;
 
     (void)size;
-    if (is_main)
+    if (is_main) {
         btt_lock();
+        btt_define_unreached_libraries();
+    }
     module.bias = image->dlpi_addr;
     for (i = 0; i < image->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &image->dlpi_phdr[i];
@@ -122,6 +124,18 @@ BTT_COLD void btt_survey_and_lock(void)
     /* The recorder reads the files now, before the program can remove or replace them. */
     if (survey.news && btt.arena && !btt.failed)
         btt_meet_recorder();
+}
+
+BT_PRIVATE void btt_survey_modules(void)
+{
+    struct btt_aside aside;
+
+    if (btt_start.state == BTT_STARTED && !btt_self()->inside) {
+        btt_step_aside(&aside);
+        btt_survey_and_lock();
+        btt_unlock();
+        btt_step_back(&aside);
+    }
 }
 
 BTT_COLD const struct btt_module *btt_module_at(uintptr_t address)
@@ -188,15 +202,10 @@ BT_PUBLIC __attribute__((weak)) int dlclose(void *handle)
 {
     void *symbol = BTT_LINKED(dlsym) ? dlsym(RTLD_NEXT, "dlclose") : NULL;
     int (*next)(void *), result;
-    struct btt_aside aside;
 
     memcpy(&next, &symbol, sizeof next);
+    btt_survey_modules(); /* If the library's calls never reached us, this is the last chance to learn of it. */
     result = next ? next(handle) : 0;
-    if (btt_start.state == BTT_STARTED && !btt_local.inside) {
-        btt_step_aside(&aside);
-        btt_survey_and_lock();
-        btt_unlock();
-        btt_step_back(&aside);
-    }
+    btt_survey_modules();
     return result;
 }

@@ -52,6 +52,10 @@ BTT_COLD void btt_begin_process(void)
             thread->writers[i].chunk = NULL;
         }
     }
+    for (i = 0; i < BTT_MAX_GUESTS; i++) {
+        if (btt_guests[i].id)
+            memset(&btt_guests[i], 0, sizeof btt_guests[i]);
+    }
     memset(&btt.definitions, 0, sizeof btt.definitions);
     btt.definitions_chunk = NULL;
     btt.process = btt_new_id();
@@ -113,11 +117,13 @@ BTT_COLD void btt_read_environment(void)
         btt_start.arena_id = (int)strtol(recorder, NULL, 10);
     else
         btt_start.path = btt_variable("BACKTRAIL_TRACE");
+    btt_find_next_hooks();
     btt.paused = paused && strcmp(paused, "0") != 0;
     BTT_STORE(btt_start.state, recorder || btt_start.path ? BTT_WANTED : BTT_UNWANTED);
 }
 
 BT_PRIVATE void btt_prepare_threads(void);
+BT_PRIVATE void btt_survey_modules(void);
 
 BTT_COLD int btt_open(void)
 {
@@ -153,7 +159,7 @@ BTT_COLD int btt_started(void)
             btt_read_environment();
         if (btt_start.state == BTT_WANTED)
             BTT_STORE(btt_start.state, btt_open() ? BTT_STARTED : BTT_UNWANTED);
-        __sync_lock_release(&btt_start.lock);
+        btt_let_go(&btt_start.lock);
     }
     return btt_start.state == BTT_STARTED;
 }
@@ -163,7 +169,7 @@ BTT_COLD void btt_if_started(void (*work)(void))
 {
     struct btt_aside aside;
 
-    if (btt_local.inside || btt_start.state == BTT_UNWANTED)
+    if (btt_self()->inside || btt_start.state == BTT_UNWANTED)
         return;
     btt_step_aside(&aside);
     if (btt_started()) {
@@ -178,8 +184,18 @@ BTT_COLD void btt_if_started(void (*work)(void))
  * recorder's library is in every child, so there we wait for the first hook. */
 __attribute__((constructor)) BT_PRIVATE void btt_construct(void)
 {
-    if (btt_start.state == BTT_UNREAD)
+    int error = errno;
+
+    if (btt_start.state == BTT_UNREAD) {
+        btt_local.owner.inside = 1; /* dlsym may call the program's malloc. */
         btt_read_environment();
+        btt_local.owner.inside = 0;
+    }
+    if (btt_start.state != BTT_UNWANTED && btt_hooks_are_ours()) {
+        btt_hide_added_variables();
+        btt_replace_libc_hooks();
+    }
+    errno = error;
     if (btt_start.path)
         btt_if_started(btt_set_mode);
 }
@@ -187,8 +203,11 @@ __attribute__((constructor)) BT_PRIVATE void btt_construct(void)
 /* The last sample tells how long the calls that never ended were open. */
 __attribute__((destructor)) BT_PRIVATE void btt_destruct(void)
 {
-    if (btt_start.state == BTT_STARTED)
-        btt_if_started(btt_define_clock);
+    if (btt_start.state != BTT_STARTED)
+        return;
+    if (btt_other_namespaces())
+        btt_survey_modules();
+    btt_if_started(btt_define_clock);
 }
 
 BT_PRIVATE void btt_resume(void)

@@ -2,6 +2,8 @@
  *
  * They are in System V shared memory, which needs no descriptor or path, and goes
  * away with its last user. internal/trace/record/arena_linux.go is the other side.
+ * The arena has a few hundred chunks. The rest are in the annex, which a process maps
+ * only when it needs them, since its address space may be limited.
  */
 
 #define BTT_PROTOCOL 1
@@ -11,9 +13,11 @@
 /* With so many full chunks we wake the recorder, or wait for it. */
 #define BTT_BACKLOG_TO_WAKE 16
 #define BTT_BACKLOG_TO_WAIT 512
-/* How many naps to wait for the recorder to free the chunks of dead threads. */
-#define BTT_PATIENCE 5000
-#define BTT_FUTEX_WAKE 1
+/* How often to ask the recorder for a free chunk, while others are filling them. */
+#define BTT_PATIENCE 1000
+/* Once there was none, new threads do not ask for this many nanoseconds. */
+#define BTT_REFUSAL_LASTS 1000000000u
+#define BTT_MREMAP_MAYMOVE 1
 
 /* A chunk is free when neither side holds it. */
 enum { BTT_HELD_BY_WRITER = 1, BTT_HELD_BY_RECORDER = 2 };
@@ -28,13 +32,25 @@ struct btt_arena {
     uint32_t bell, backlog;
     uint32_t asked, answered;
     uint32_t pid_namespace; /* The recorder's; cleared by a process whose IDs mean nothing there. */
+    uint32_t annex, annex_chunks;
+    uint32_t starved; /* Asks the recorder to free the chunks of dead threads now. */
 };
+
+static struct {
+    char *memory; /* Only its first page is mapped while chunks is 0. */
+    uint32_t chunks;
+    uint64_t refused_at;
+} btt_annex;
 
 BT_PRIVATE uint32_t *btt_arena_states(void) { return (uint32_t *)(void *)((char *)btt.arena + BTT_ARENA_STATES); }
 
 BTT_COLD uint32_t *btt_arena_state(const struct btt_chunk *chunk)
 {
-    return btt_arena_states() + ((uintptr_t)chunk - (uintptr_t)btt.arena - BTT_ARENA_CHUNKS) / BTT_ARENA_CHUNK;
+    uintptr_t index = ((uintptr_t)chunk - (uintptr_t)btt.arena - BTT_ARENA_CHUNKS) / BTT_ARENA_CHUNK;
+
+    if (index >= btt.arena->chunks)
+        index = btt.arena->chunks + ((uintptr_t)chunk - (uintptr_t)btt_annex.memory) / BTT_ARENA_CHUNK;
+    return btt_arena_states() + index;
 }
 
 BTT_COLD void btt_wake_recorder(void)
@@ -67,11 +83,67 @@ BTT_COLD int btt_meet_recorder(void)
     return 1;
 }
 
-BTT_COLD struct btt_chunk *btt_arena_take(void)
+BTT_COLD void btt_keep_out_of_cores(void *memory, size_t size)
 {
-    uint32_t *states = btt_arena_states(), i;
+#ifdef MADV_DONTDUMP
+    madvise(memory, size, MADV_DONTDUMP);
+#else
+    (void)memory, (void)size;
+#endif
+}
+
+/* Keeps one page of the annex. That can be grown later, when the process may have lost the right to attach it. */
+BTT_COLD void btt_reserve_annex(void)
+{
+    size_t size = (size_t)btt.arena->annex_chunks * BTT_ARENA_CHUNK, page = (size_t)getpagesize();
+    char *memory = size ? (char *)shmat((int)btt.arena->annex, NULL, 0) : (char *)MAP_FAILED;
+
+    if (memory != MAP_FAILED) {
+        munmap(memory + page, size - page);
+        btt_keep_out_of_cores(btt_annex.memory = memory, page);
+    }
+}
+
+/* Reports whether there are now more chunks to choose from. */
+BTT_COLD int btt_map_annex(void)
+{
+    long memory;
+
+    if (!btt_annex.memory)
+        btt_reserve_annex();
+    if (!btt_annex.memory || btt_annex.chunks)
+        return 0;
+    memory = syscall(SYS_mremap, btt_annex.memory, (size_t)getpagesize(), (size_t)btt.arena->annex_chunks * BTT_ARENA_CHUNK, BTT_MREMAP_MAYMOVE);
+    if (memory == -1)
+        return 0;
+    btt_annex.memory = (char *)memory;
+    btt_annex.chunks = btt.arena->annex_chunks;
+    return 1;
+}
+
+BTT_COLD struct btt_chunk *btt_take_free_chunk(void)
+{
+    uint32_t *states = btt_arena_states(), own = btt.arena->chunks, i;
+
+    for (i = 0; i < own + btt_annex.chunks; i++) {
+        if (states[i] == 0 && __sync_bool_compare_and_swap(&states[i], 0, BTT_HELD_BY_WRITER)) {
+            uintptr_t first = i < own ? (uintptr_t)btt.arena + BTT_ARENA_CHUNKS : (uintptr_t)btt_annex.memory - own * BTT_ARENA_CHUNK;
+            struct btt_chunk *chunk = (struct btt_chunk *)(first + i * BTT_ARENA_CHUNK);
+
+            memset(chunk, 0, sizeof *chunk);
+            chunk->size = BTT_ARENA_CHUNK;
+            return chunk;
+        }
+    }
+    return NULL;
+}
+
+/* Returns NULL if the recorder is gone, or if living threads hold every chunk. */
+BTT_COLD struct btt_chunk *btt_arena_take(int for_new_stream)
+{
+    struct btt_chunk *chunk;
     int32_t backlog;
-    int tries;
+    int meetings;
 
     while ((backlog = (int32_t)BTT_LOAD(btt.arena->backlog)) >= BTT_BACKLOG_TO_WAIT) {
         if (!btt_await_recorder())
@@ -79,21 +151,22 @@ BTT_COLD struct btt_chunk *btt_arena_take(void)
     }
     if (backlog >= BTT_BACKLOG_TO_WAKE)
         btt_wake_recorder();
-    for (tries = 0; tries < BTT_PATIENCE; tries++) {
-        for (i = 0; i < btt.arena->chunks; i++) {
-            if (states[i] == 0 && __sync_bool_compare_and_swap(&states[i], 0, BTT_HELD_BY_WRITER)) {
-                struct btt_chunk *chunk = (struct btt_chunk *)((uintptr_t)btt.arena + BTT_ARENA_CHUNKS + i * BTT_ARENA_CHUNK);
-
-                memset(chunk, 0, sizeof *chunk);
-                chunk->size = BTT_ARENA_CHUNK;
-                return chunk;
-            }
+    for (meetings = 0; (chunk = btt_take_free_chunk()) == NULL; meetings++) {
+        if (for_new_stream && btt_annex.refused_at && btt_nanoseconds() - btt_annex.refused_at < BTT_REFUSAL_LASTS)
+            break;
+        /* The recorder answers before it frees chunks, so only a second answer shows that there are none. */
+        if (meetings >= 2 && btt_map_annex())
+            continue;
+        if (meetings >= (backlog > 0 ? BTT_PATIENCE : 2)) {
+            btt_annex.refused_at = btt_nanoseconds();
+            break;
         }
+        btt.arena->starved = 1;
         if (!btt_meet_recorder())
-            return NULL;
+            break;
+        backlog = (int32_t)BTT_LOAD(btt.arena->backlog);
     }
-    btt_fail(BTT_FLAG_OVERRUN);
-    return NULL;
+    return chunk;
 }
 
 /* The recorder frees the chunks of threads whose IDs are gone, so it must be able to trust them. */
@@ -115,10 +188,25 @@ BTT_COLD void btt_open_arena(int id)
         shmdt(arena);
         return;
     }
-#ifdef MADV_DONTDUMP
-    madvise(arena, BTT_ARENA_CHUNKS + (size_t)arena->chunks * BTT_ARENA_CHUNK, MADV_DONTDUMP);
-#endif
+    btt_keep_out_of_cores(arena, BTT_ARENA_CHUNKS + (size_t)arena->chunks * BTT_ARENA_CHUNK);
     btt.arena = arena;
     btt.header = &arena->file.header;
     btt.paused = (int)arena->paused;
+    btt_reserve_annex();
+}
+
+/* If a parent cleared the variables that make us record, the recorder has added two, the second
+ * marked. The program must not see them. Some language runtimes look for the auxiliary vector
+ * just after the environment, so the two words that come free become an entry of that, AT_IGNORE. */
+BTT_COLD void btt_hide_added_variables(void)
+{
+    char **at = environ;
+
+    while (at && *at && (strncmp(*at, "BACKTRAIL_RECORDER=", 19) != 0 || !strstr(*at, " added")))
+        at++;
+    if (!at || !*at || at == environ)
+        return;
+    while ((at[-1] = at[1]) != NULL)
+        at++;
+    at[0] = (char *)AT_IGNORE;
 }

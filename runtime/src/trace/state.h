@@ -82,6 +82,9 @@ struct btt_thread {
     const unsigned *exceptions;
     /* The alternate signal stack, while calls are open on it. */
     uintptr_t alternate, alternate_size;
+    uintptr_t verified_sp; /* A place in its own stack, and not a guest's. */
+    int starved;           /* There was no chunk for it, so it only counts its calls. */
+    struct btt_thread *next_free;
     struct btt_writer writers[BTT_WRITERS];
 };
 
@@ -95,6 +98,7 @@ static struct btt_root {
 /* A page that reads as zeros after a fork, which sends every hook the slow way. */
 struct btt_fork_page {
     uint32_t mode, lock;
+    uint32_t starved_mode; /* That of the threads for which there was no chunk. */
 };
 
 /* All but the first two fields need the lock. */
@@ -107,6 +111,7 @@ static struct {
     int paused, failed;
     struct btt_stream definitions;
     struct btt_chunk *definitions_chunk;
+    struct btt_thread *free_threads;
 } btt;
 
 static const uint32_t btt_stopped = BTT_STOPPED;
@@ -118,11 +123,15 @@ static const unsigned btt_no_exceptions = 0;
 #define BTT_THREAD_LOCAL
 #endif
 
-static BTT_THREAD_LOCAL struct {
-    struct btt_writer *writer; /* NULL sends the hooks the slow way. */
-    struct btt_thread *thread;
-    int inside;
-} btt_local;
+#ifdef BTT_PRELOADED
+/* The hooks of one of the program's libraries, if it has any: see binding.c. */
+static struct {
+    void (*enter)(void *, void *), (*exit)(void *, void *);
+} btt_next_hooks;
+#define BTT_HAS_NEXT_HOOKS (btt_next_hooks.enter || btt_next_hooks.exit)
+#else
+#define BTT_HAS_NEXT_HOOKS 0
+#endif
 
 /* Old C libraries keep these in libraries that the program may not link. */
 #if defined(__UCLIBC__) || (defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34)
@@ -152,60 +161,31 @@ BTT_COLD void btt_nap(void)
     nanosleep(&time, NULL);
 }
 
-/* What a thread sets aside for the slow work that makes system calls. */
-struct btt_aside {
-    sigset_t signals;
-    int error, cancellation;
-};
+/* Of futex(2). The private operations work within one address space. */
+enum { BTT_FUTEX_WAKE = 1, BTT_FUTEX_WAIT_PRIVATE = 128, BTT_FUTEX_WAKE_PRIVATE = 129 };
 
-/* Until btt_step_back nothing interrupts the thread, and its hooks do nothing:
- * the program may have its own, instrumented, mmap or malloc. */
-BTT_COLD void btt_step_aside(struct btt_aside *aside)
-{
-    sigset_t all;
+enum { BTT_UNLOCKED, BTT_LOCKED, BTT_CONTENDED };
 
-    aside->error = errno;
-    sigfillset(&all);
-    sigdelset(&all, SIGSEGV);
-    sigdelset(&all, SIGBUS);
-    sigdelset(&all, SIGSYS);
-    sigprocmask(SIG_BLOCK, &all, &aside->signals);
-    btt_local.inside = 1;
-    btt_local.writer = NULL;
-#if BT_THREADS
-    if (BTT_LINKED(pthread_setcancelstate))
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside->cancellation);
-#endif
-}
-
-BTT_COLD void btt_step_back(struct btt_aside *aside)
-{
-    btt_local.writer = btt_local.thread ? btt_local.thread->writer : NULL;
-    btt_local.inside = 0;
-    sigprocmask(SIG_SETMASK, &aside->signals, NULL);
-#if BT_THREADS
-    if (BTT_LINKED(pthread_setcancelstate))
-        pthread_setcancelstate(aside->cancellation, &aside->cancellation);
-#endif
-    errno = aside->error;
-}
-
+/* Waiters sleep: thousands of threads that polled would starve the holder. */
 BTT_COLD void btt_acquire(uint32_t *lock)
 {
-    int tries;
-
-    for (tries = 0; __sync_lock_test_and_set(lock, 1); tries++) {
-        if (tries < 50)
-            sched_yield();
-        else
-            btt_nap();
-    }
+    if (__sync_bool_compare_and_swap(lock, BTT_UNLOCKED, BTT_LOCKED))
+        return;
+    while (__sync_lock_test_and_set(lock, BTT_CONTENDED) != BTT_UNLOCKED)
+        syscall(SYS_futex, lock, BTT_FUTEX_WAIT_PRIVATE, BTT_CONTENDED, NULL, NULL, 0);
 }
 
-BTT_COLD void btt_unlock(void) { __sync_lock_release(&btt.page->lock); }
+BTT_COLD void btt_let_go(uint32_t *lock)
+{
+    if (__sync_fetch_and_and(lock, BTT_UNLOCKED) == BTT_CONTENDED)
+        syscall(SYS_futex, lock, BTT_FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+BTT_COLD void btt_unlock(void) { btt_let_go(&btt.page->lock); }
 
 BTT_COLD void btt_set_mode(void)
 {
+    btt.page->starved_mode = btt.paused ? BTT_PAUSED : BTT_LOSING;
     BTT_STORE(btt.page->mode, btt.paused ? BTT_PAUSED : btt.failed ? BTT_LOSING : BTT_HAS_COUNTER ? BTT_QUICK : BTT_RECORDING);
 }
 

@@ -13,7 +13,7 @@ BTT_COLD struct btt_chunk *btt_take(struct btt_stream *stream, uint32_t kind, ui
 
     while (size < sizeof *chunk + least)
         size *= 2;
-    if (btt.failed || !(chunk = btt.arena ? btt_arena_take() : btt_file_take(size)))
+    if (btt.failed || !(chunk = btt.arena ? btt_arena_take(stream->chunks == 0) : btt_file_take(size)))
         return NULL;
     stream->next_size = size < BTT_LARGEST_CHUNK ? 2 * size : size;
     if (!stream->id)
@@ -59,8 +59,22 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
         btt_release(chunk);
         chunk = NULL;
     }
-    if (!chunk && !(chunk = btt.definitions_chunk = btt_take(&btt.definitions, BTT_DEFINITIONS, 0, need)))
+    if (!chunk && !(chunk = btt.definitions_chunk = btt_take(&btt.definitions, BTT_DEFINITIONS, 0, need))) {
+        if (!btt.failed)
+            btt_fail(BTT_FLAG_OVERRUN);
         return;
+    }
     end = btt_put_bytes(btt_put(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
     BTT_STORE(chunk->used, (uint32_t)(end - BTT_BYTES(chunk)));
+}
+
+/* Says that the calls in a file are missing. */
+BTT_COLD void btt_define_gap(const char *path, const char *why)
+{
+    uint8_t *to = btt_put_bytes(btt_put(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
+
+    if (!btt.arena)
+        btt.header->version = BTT_VERSION_WITH_GAPS;
+    __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_GAPS);
+    btt_define(BTT_DEFINE_GAP, btt_put_bytes(to, why, strlen(why)));
 }

@@ -31,13 +31,13 @@ BTT_COLD int btt_grow_stack(struct btt_thread *thread, struct btt_writer *writer
     return 1;
 }
 
-BTT_COLD struct btt_thread *btt_new_thread(void)
+BTT_COLD struct btt_thread *btt_new_thread(int is_guest)
 {
-    struct btt_thread *thread = btt_root.threads;
+    struct btt_thread *thread = btt.free_threads;
 
-    while (thread && thread->id)
-        thread = thread->next;
-    if (!thread) {
+    if (thread) {
+        btt.free_threads = thread->next_free;
+    } else {
         thread = (struct btt_thread *)btt_allocate(sizeof *thread);
         if (!thread || !btt_grow_stack(thread, thread->writer = thread->writers))
             return NULL;
@@ -48,8 +48,9 @@ BTT_COLD struct btt_thread *btt_new_thread(void)
     thread->alternate_size = 0;
     thread->writer->top = thread->bottom;
     thread->bottom[1].function = 0;
-    thread->exceptions = btt_exception_globals ? &btt_exception_globals()->uncaught : &btt_no_exceptions;
-    btt_watch_thread(thread);
+    thread->exceptions = btt_exception_globals && !is_guest ? &btt_exception_globals()->uncaught : &btt_no_exceptions;
+    if (!is_guest)
+        btt_watch_thread(thread);
     return thread;
 }
 
@@ -105,6 +106,42 @@ BTT_COLD void btt_replace_writer(struct btt_thread *thread)
     thread->writer = writer;
 }
 
+BTT_COLD void btt_free_thread(struct btt_task *task)
+{
+    struct btt_thread *thread = task->thread;
+    size_t i;
+
+    for (i = 0; i < BTT_WRITERS; i++) {
+        btt_close_chunk(&thread->writers[i]);
+        thread->writers[i].busy = thread->writers[i].revoked = 0;
+    }
+    thread->id = 0;
+    thread->next_free = btt.free_threads;
+    btt.free_threads = thread;
+    task->thread = NULL;
+}
+
+/* Nothing tells us when a guest ends, so we look. */
+BTT_COLD void btt_forget_ended_guests(void)
+{
+    struct btt_guest *guest;
+    size_t i;
+
+    for (guest = btt_guests; btt_local.guests && guest < btt_guests + BTT_MAX_GUESTS; guest++) {
+        if (guest->host != &btt_local || kill((pid_t)guest->id, 0) == 0 || errno != ESRCH)
+            continue;
+        if (guest->task.thread) {
+            for (i = 0; i < BTT_WRITERS && btt.arena; i++)
+                guest->task.thread->writers[i].chunk = NULL; /* The recorder takes back those of the dead. */
+            btt_free_thread(&guest->task);
+        }
+        guest->host = NULL;
+        guest->task.inside = 0;
+        BTT_STORE(guest->id, 0);
+        __sync_fetch_and_sub(&btt_local.guests, 1);
+    }
+}
+
 #define BTT_HAS_ROOM(writer) ((uintptr_t)(writer)->cursor < (uintptr_t)(writer)->brim)
 
 BTT_COLD void btt_next_chunk(struct btt_thread *thread)
@@ -113,8 +150,12 @@ BTT_COLD void btt_next_chunk(struct btt_thread *thread)
 
     btt_close_chunk(writer);
     btt_refine_clock();
+    btt_forget_ended_guests();
     writer->chunk = btt_take(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
     if (!writer->chunk) {
+        if (!btt.failed)
+            __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_OVERRUN);
+        thread->starved = 1;
         btt_disown_calls(thread);
         return;
     }
@@ -122,27 +163,32 @@ BTT_COLD void btt_next_chunk(struct btt_thread *thread)
     writer->brim = (uint8_t *)writer->chunk + writer->chunk->size - BTT_MAX_EVENT;
 }
 
-BTT_COLD int btt_repair_locked(int needs_room)
+BTT_COLD int btt_repair_locked(struct btt_task *task, int needs_room)
 {
-    struct btt_thread *thread = btt_local.thread;
+    struct btt_thread *thread = task->thread;
+    int is_guest = task != &btt_local.owner;
     struct btt_writer *writer;
 
-    if (!thread && !(thread = btt_local.thread = btt_new_thread()))
+    if (!thread && !(thread = task->thread = btt_new_thread(is_guest)))
         return 0;
     if (thread->writer->busy)
         btt_replace_writer(thread);
     writer = thread->writer;
     if (thread->process != btt.process) { /* A new thread, or the one that forked. */
-        thread->process = btt.process;
-        thread->id = (uintptr_t)syscall(SYS_gettid);
+        if (!is_guest)
+            btt_local.guests = 0;
+        thread->id = btt_task_id();
+        BTT_STORE(thread->process, btt.process);
+        thread->starved = 0;
+        thread->verified_sp = 0;
         memset(&thread->stream, 0, sizeof thread->stream);
         writer->ticks = 0;
         btt_disown_calls(thread);
     }
-    writer->mode = &btt.page->mode;
-    writer->exceptions = thread->exceptions;
-    if (needs_room && !BTT_HAS_ROOM(writer))
+    if (needs_room && !BTT_HAS_ROOM(writer) && !thread->starved)
         btt_next_chunk(thread);
+    writer->mode = thread->starved ? &btt.page->starved_mode : &btt.page->mode;
+    writer->exceptions = thread->exceptions;
     return writer->top < writer->limit || btt_grow_stack(thread, writer);
 }
 
@@ -155,7 +201,7 @@ BTT_COLD int btt_repair(int needs_room)
     btt_step_aside(&aside);
     if (btt_started()) {
         btt_lock();
-        if (!(repaired = btt_repair_locked(needs_room)))
+        if (!(repaired = btt_repair_locked(aside.task, needs_room)))
             btt_fail(BTT_FLAG_OVERRUN);
         btt_unlock();
     }
@@ -173,22 +219,19 @@ static int btt_has_key;
 
 BTT_COLD void btt_end_thread(void)
 {
-    struct btt_thread *thread = btt_local.thread;
+    struct btt_task *task = btt_self();
+    struct btt_thread *thread = task->thread;
     struct btt_writer *writer;
-    size_t i;
 
-    btt_repair_locked(thread->process == btt.process && thread->stream.id);
+    if (!thread)
+        return;
+    btt_repair_locked(task, thread->process == btt.process && thread->stream.id);
     writer = thread->writer;
     if (BTT_HAS_ROOM(writer)) {
         writer->cursor = btt_put(btt_put(btt_put(writer->cursor, btt_ticks_since(writer->ticks) << 1 | 1), 0), 0);
         btt_name_chunk(writer->chunk);
     }
-    for (i = 0; i < BTT_WRITERS; i++) {
-        btt_close_chunk(&thread->writers[i]);
-        thread->writers[i].busy = thread->writers[i].revoked = 0;
-    }
-    thread->id = 0;
-    btt_local.thread = NULL;
+    btt_free_thread(task);
 }
 
 /* Waits for the last round, since other destructors may be instrumented. */

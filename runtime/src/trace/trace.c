@@ -14,7 +14,6 @@ BT_PUBLIC void backtrail_trace_disable(void) {}
 #else
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -24,9 +23,11 @@ BT_PUBLIC void backtrail_trace_disable(void) {}
 #include "format.h"
 #include "clock.c"
 #include "state.h"
+#include "task.c"
 #include "file.c"
 #include "recorder.c"
 #include "stream.c"
+#include "binding.c"
 #include "sites.c"
 #include "process.c"
 #include "modules.c"

@@ -56,14 +56,21 @@ BT_INLINE struct btt_call *btt_stage(struct btt_writer *writer, const struct btt
     return call;
 }
 
-/* Claims a writer that is in working order, or returns NULL. */
-BT_PRIVATE struct btt_writer *btt_claim_slowly(uintptr_t sp)
+/* Claims a writer that is in working order, and gives its thread, or returns NULL. */
+BT_PRIVATE struct btt_writer *btt_claim_slowly(uintptr_t sp, struct btt_thread **thread)
 {
-    while (!btt_local.inside && btt_start.state != BTT_UNWANTED) {
-        struct btt_writer *writer = btt_local.writer;
+    while (btt_start.state != BTT_UNWANTED) {
+        struct btt_task *task = btt_self();
+        struct btt_writer *writer = task->thread ? task->thread->writer : NULL;
 
+        /* Either this hook has interrupted our work, or it is the first of a guest. */
+        if (BTT_RARELY(task->inside || (writer && writer->busy)) && btt_identify() != task)
+            continue;
+        if (task->inside)
+            break;
         if (btt_claim(writer, sp)) {
-            if (*writer->mode != BTT_STOPPED && writer->top < writer->limit)
+            *thread = task->thread;
+            if (*writer->mode != BTT_STOPPED && writer->top < writer->limit && writer == task->thread->writer)
                 return writer;
             btt_leave(writer, sp);
         }
