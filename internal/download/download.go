@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,8 @@ type Progress func(title string, total int64) (advance func(bytes int), done fun
 type Client struct {
 	progress Progress
 	http     func() *http.Client
+	// headers are read once, since their file may be a pipe.
+	headers func() http.Header
 
 	// mu makes downloads take turns, so that their bars do not mix, and a dead server is waited for once.
 	mu      sync.Mutex
@@ -56,7 +59,10 @@ func NewClient(progress Progress) *Client {
 	if progress == nil {
 		progress = func(string, int64) (func(int), func()) { return func(int) {}, func() {} }
 	}
-	return &Client{progress: progress, http: sync.OnceValue(newHTTPClient), dead: map[string]bool{}}
+	return &Client{
+		progress: progress, http: sync.OnceValue(newHTTPClient), dead: map[string]bool{},
+		headers: sync.OnceValue(func() http.Header { return readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")) }),
+	}
 }
 
 // Close removes the files that no cache could take.
@@ -69,8 +75,8 @@ type request struct {
 	// path is the file's place below a server's address.
 	path   []string
 	header http.Header
-	// target is where to keep the file. It may be empty.
-	target string
+	// target says where to keep the file that a server sends. It may return nothing.
+	target func(server string) string
 	check  Check
 	// miss is an empty file whose age says when every server last lacked the file.
 	miss     string
@@ -78,6 +84,8 @@ type request struct {
 	// A zero patience or maxTime is no limit.
 	patience, maxTime time.Duration
 	maxSize           int64
+	// retries is how many more times to ask the servers whose failure may pass.
+	retries int
 }
 
 // fetch returns the path of the file. The caller holds mu.
@@ -86,20 +94,25 @@ func (c *Client) fetch(ctx context.Context, r *request) (string, error) {
 		return "", ErrNotFound
 	}
 	var failures error
-	allLack := len(r.servers) > 0
-	for _, server := range r.servers {
-		if c.dead[server] {
-			allLack = false
-			continue
+	pending := slices.DeleteFunc(slices.Clone(r.servers), func(server string) bool { return c.dead[server] })
+	allLack := len(pending) > 0 && len(pending) == len(r.servers)
+	for attempt := 0; len(pending) > 0; attempt++ {
+		var again []string
+		for _, server := range pending {
+			path, err := c.fetchFrom(ctx, server, r)
+			how, _ := errors.AsType[failure](err)
+			switch {
+			case err == nil:
+				return path, nil
+			case errors.Is(err, ErrNotFound):
+			case how.mayPass && attempt < r.retries && ctx.Err() == nil:
+				again = append(again, server)
+			default:
+				c.dead[server] = how.silent
+				failures = errors.Join(failures, fmt.Errorf("cannot download %s from %s: %w", r.title, hostOf(server), err))
+			}
 		}
-		path, err := c.fetchFrom(ctx, server, r)
-		if err == nil {
-			return path, nil
-		}
-		if !errors.Is(err, ErrNotFound) {
-			allLack = false
-			failures = errors.Join(failures, fmt.Errorf("cannot download %s from %s: %w", r.title, hostOf(server), err))
-		}
+		pending = again
 	}
 	if failures != nil {
 		return "", failures
@@ -124,6 +137,9 @@ func rememberMiss(path string) {
 
 // hostOf names a server without the password or token that its address may hold.
 func hostOf(server string) string {
+	if folder, ok := folderOf(server); ok {
+		return folder
+	}
 	if address, err := url.Parse(server); err == nil && address.Host != "" {
 		return address.Host
 	}
@@ -131,8 +147,8 @@ func hostOf(server string) string {
 }
 
 // store saves a download under a temporary name, and gives it its own only once it is whole and checked.
-func (c *Client) store(body io.Reader, r *request) (string, error) {
-	file, target, err := c.createBeside(r.target)
+func (c *Client) store(body io.Reader, server string, r *request) (string, error) {
+	file, target, err := c.createBeside(r.target(server))
 	if err != nil {
 		return "", err
 	}

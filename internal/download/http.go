@@ -36,40 +36,60 @@ func newHTTPClient() *http.Client {
 	}
 }
 
-// fetchFrom asks one server. One that is silent or cannot be reached is not asked again.
+// failure is an error of the network or the server.
+type failure struct {
+	error
+	// mayPass marks one that another attempt may not meet.
+	mayPass bool
+	// silent marks a server that could not be reached, or stopped sending.
+	silent bool
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+// fetchFrom asks one server, once.
 func (c *Client) fetchFrom(ctx context.Context, server string, r *request) (string, error) {
+	if folder, ok := folderOf(server); ok {
+		return c.copyFrom(folder, server, r)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	errSilent := fmt.Errorf("it timed out after %v", r.patience)
 	watchdog := startTimer(r.patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()
-	defer startTimer(r.maxTime, func() { cancel(fmt.Errorf("it took longer than %v", r.maxTime)) }).Stop()
+	errSlow := fmt.Errorf("it took longer than %v", r.maxTime)
+	defer startTimer(r.maxTime, func() { cancel(errSlow) }).Stop()
 
 	response, err := c.get(ctx, server, r)
 	if err != nil {
-		c.dead[server] = true
-		return "", err
+		return "", failure{error: err, mayPass: !errors.Is(err, errSlow), silent: true}
 	}
 	defer response.Body.Close()
+	refusal := fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch {
 	case response.StatusCode == http.StatusNotFound:
 		return "", ErrNotFound
+	case response.StatusCode >= http.StatusInternalServerError:
+		return "", failure{error: refusal, mayPass: true}
 	case response.StatusCode != http.StatusOK:
-		return "", fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return "", refusal
 	case response.ContentLength > r.maxSize:
 		return "", tooLarge(r.maxSize)
 	}
 	advance, done := c.progress("Downloading "+r.title, response.ContentLength)
 	defer done()
 	sinceReset := 0
-	path, err := c.store(meter{response.Body, func(bytes int) {
+	body := &meter{reader: response.Body, count: func(bytes int) {
 		advance(bytes)
 		if sinceReset += bytes; sinceReset >= leastPace && r.patience > 0 {
 			sinceReset = 0
 			watchdog.Reset(r.patience)
 		}
-	}}, r)
-	c.dead[server] = errors.Is(err, errSilent)
+	}}
+	path, err := c.store(body, server, r)
+	if body.err != nil && !errors.Is(body.err, io.EOF) {
+		err = failure{error: err, mayPass: !errors.Is(err, errSlow), silent: errors.Is(err, errSilent)}
+	}
 	return path, err
 }
 
@@ -106,10 +126,11 @@ func (c *Client) get(ctx context.Context, server string, r *request) (*http.Resp
 type meter struct {
 	reader io.Reader
 	count  func(bytes int)
+	err    error
 }
 
-func (m meter) Read(buffer []byte) (int, error) {
-	n, err := m.reader.Read(buffer)
+func (m *meter) Read(buffer []byte) (n int, _ error) {
+	n, m.err = m.reader.Read(buffer)
 	m.count(n)
-	return n, err
+	return n, m.err
 }

@@ -68,9 +68,11 @@ func (c *Client) fromSource(ctx context.Context, s source, name, key string, che
 		title: name, servers: s.servers, path: []string{name, key, name}, check: check,
 		patience: defaultPatience, maxSize: defaultMaxSize, missLife: defaultMissLife,
 	}
+	target := ""
 	if s.cache != "" {
-		r.target = filepath.Join(s.cache, name, key, name)
+		target = filepath.Join(s.cache, name, key, name)
 	}
+	r.target = func(string) string { return target }
 	if own != "" {
 		// Debuggers would take an empty file in the user's store for a damaged PDB.
 		r.miss = filepath.Join(own, "misses", fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.servers, r.path))))
