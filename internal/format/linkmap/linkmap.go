@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,11 @@ import (
 const (
 	maxLineLength = 1 << 20
 	maxFileSize   = 4 << 30
+	// maxPipedSize is lower because a pipe's size is not known until it has been read.
+	maxPipedSize = 256 << 20
 )
+
+var errLongLine = fmt.Errorf("it has a line of more than %d bytes", maxLineLength)
 
 // ErrUnknown means that the text is not a MAP file of a linker that we know.
 var ErrUnknown = errors.New("it lists no code as the MAP file of GNU ld, gold, lld, MSVC, Keil or IAR does")
@@ -92,10 +97,36 @@ var formats = []struct {
 	{[]string{"IAR ELF Linker", "*** PLACEMENT SUMMARY", "*** ENTRY LIST"}, func() reader { return newIAR() }},
 }
 
-// Parse reads a MAP file.
+// Read reads a MAP file, which may be a pipe. One that is too large is refused before any of it is parsed.
+func Read(file fs.File) (*File, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("it is larger than the limit of %d GiB", maxFileSize>>30)
+	case info.Mode().IsRegular():
+		return Parse(io.LimitReader(file, maxFileSize))
+	}
+	var pieces []io.Reader
+	for range maxPipedSize / maxLineLength {
+		piece := make([]byte, maxLineLength)
+		n, err := io.ReadFull(file, piece)
+		switch pieces = append(pieces, bytes.NewReader(piece[:n])); {
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			return Parse(io.MultiReader(pieces...))
+		case err != nil:
+			return nil, err
+		case !bytes.ContainsAny(piece, "\r\n"):
+			return nil, errLongLine
+		}
+	}
+	return nil, fmt.Errorf("it is larger than the limit of %d MiB for a pipe; save it to a file first", maxPipedSize>>20)
+}
+
+// Parse reads the text of a MAP file.
 func Parse(text io.Reader) (*File, error) {
-	limited := &io.LimitedReader{R: text, N: maxFileSize}
-	lines := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(limited, 64<<10), unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(text, 64<<10), unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineLength)
 	lines.Split(splitLines)
 	var list listing
@@ -111,11 +142,9 @@ func Parse(text io.Reader) (*File, error) {
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("it has a line of more than %d bytes", maxLineLength)
+		return nil, errLongLine
 	case err != nil:
 		return nil, err
-	case limited.N == 0:
-		return nil, errors.New("it is larger than 4 GiB")
 	}
 	list.arrange()
 	if !slices.ContainsFunc(list.Stretches, func(s Stretch) bool { return !s.Data }) {
