@@ -62,8 +62,8 @@ type Options struct {
 	Warn     func(message string)
 }
 
-// Reader reads dumps, processes, logs and traces. It opens each binary once and
-// shares its symbols, so make a new one after a rebuild.
+// Reader reads dumps, processes, logs and traces. Its calls share each binary's
+// symbols, until that is rebuilt.
 type Reader struct {
 	options Options
 	finder  *module.Finder

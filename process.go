@@ -19,6 +19,7 @@ import (
 
 // Dump returns the report of an ELF core or a minidump, which may be compressed. The path "-" is standard input.
 func (r *Reader) Dump(ctx context.Context, path string) (built *Report, err error) {
+	defer r.finder.Hold()()
 	err = dump.With(ctx, path, r.finder, func(s *snapshot.Snapshot) error {
 		built = r.report(s)
 		return nil
@@ -31,6 +32,7 @@ func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	defer r.finder.Hold()()
 	err = mapped.Guard(func() error {
 		s, err := live.Attach(ctx, pid, r.finder)
 		if err == nil {
@@ -52,6 +54,7 @@ func (r *Reader) report(s *snapshot.Snapshot) *Report {
 // Dumps reads many dumps in parallel, and groups them by crash. A folder stands for
 // all the files below it. A file that cannot be read is listed in Summary.Errors.
 func (r *Reader) Dumps(ctx context.Context, paths ...string) (*Summary, error) {
+	defer r.finder.Hold()()
 	files := filesIn(paths)
 	advance, done := func(int) {}, func() {}
 	if r.options.Progress != nil {

@@ -14,6 +14,7 @@ import (
 // file or a PDB, innermost first. An address is an ELF virtual address or a PE RVA,
 // and is taken as it is: subtract one from a return address. One that is unknown has no frames.
 func (r *Reader) Symbolize(ctx context.Context, path string, addresses ...uint64) ([][]Frame, error) {
+	defer r.finder.Hold()()
 	chains := make([][]Frame, len(addresses))
 	err := mapped.Guard(func() error {
 		image, err := r.finder.Open(path)

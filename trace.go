@@ -35,6 +35,7 @@ func (r *Reader) Calls(ctx context.Context, path string) iter.Seq2[Call, error] 
 	return func(yield func(Call, error) bool) {
 		var t *trace.Trace
 		err := mapped.Guard(func() (err error) {
+			defer r.finder.Hold()()
 			t, err = trace.Open(path, r.finder)
 			return err
 		})

@@ -47,6 +47,7 @@ func run(cmd *cobra.Command, flags *reportFlags, command live.Command) error {
 	command.Crashed = func(s *snapshot.Snapshot) {
 		flags.all = flags.all || s.Fault.Timeout
 		failure = errors.Join(failure, reporter.report(s))
+		reporter.finder.Trim()
 	}
 	outcome := runProgram(cmd, command)
 	if failure = errors.Join(failure, reporter.Close()); failure != nil {

@@ -53,13 +53,13 @@ func (f *Finder) downloaded(path string, err error) []string {
 		return []string{path}
 	}
 	if !errors.Is(err, download.ErrNotFound) {
-		f.warn(err)
+		f.Warn(err)
 	}
 	return nil
 }
 
-// warn tells the user of a problem that does not stop the work, once.
-func (f *Finder) warn(problem error) {
+// Warn tells the user of a problem that does not stop the work, once.
+func (f *Finder) Warn(problem error) {
 	if _, told := f.warned.LoadOrStore(problem.Error(), true); !told && f.options.Warn != nil {
 		f.options.Warn(problem.Error())
 	}

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -34,22 +35,30 @@ type Options struct {
 	Warn func(message string)
 }
 
-// Finder finds and opens images, each once. It is safe for concurrent use.
-// Everything that it returns is valid until Close.
+// Finder finds and opens images, each version of a file once. It is safe for concurrent
+// use. What it returns is valid until Close, Trim, or the end of the last Hold.
 type Finder struct {
 	ctx     context.Context
 	options Options
-	given   []*Image
-	listing listing
-	linkMap *linkMap
 
 	downloads *download.Client
 	warned    sync.Map
 
 	mu      sync.Mutex
-	images  map[string]func() (*Image, error)
+	images  map[source]func() (*Image, error)
 	opened  []*Image
 	closers []func() error
+	listing *listing
+	linkMap *linkMap
+
+	usage
+}
+
+// source is what an image was made from: one version of a file, or bytes with a digest.
+type source struct {
+	path    string
+	version mapped.Version
+	digest  [sha256.Size]byte
 }
 
 // imageFormat is a kind of file that an image can be made from.
@@ -69,7 +78,7 @@ func imageFormats() []imageFormat {
 
 // NewFinder opens the files that the options name. The context bounds downloads.
 func NewFinder(ctx context.Context, options Options) (*Finder, error) {
-	f := &Finder{ctx: ctx, options: options, images: map[string]func() (*Image, error){}}
+	f := &Finder{ctx: ctx, options: options, images: map[source]func() (*Image, error){}}
 	for _, dir := range append([]string{options.Sysroot}, options.SymbolDirs...) {
 		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 			return nil, fmt.Errorf("%s is not a folder; --sysroot and --symbols take folders, and -e a file", dir)
@@ -77,35 +86,48 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 	}
 	f.listing = newListing(options.SymbolDirs)
 	f.downloads = download.NewClient(options.Progress)
-	f.onClose(f.downloads.Close)
 	if options.Map != "" {
-		if err := f.openMap(options.Map); err != nil {
+		var err error
+		if f.linkMap, err = readMap(options.Map); err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range options.Files {
-		image, err := f.Open(path)
-		if err != nil {
+		if _, err := f.Open(path); err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
-		f.given = append(f.given, image)
 	}
 	return f, nil
 }
 
-// Given returns the images of Options.Files, in order.
-func (f *Finder) Given() []*Image { return f.given }
+// Given returns the images of Options.Files, in order. That of a file which has gone since is empty.
+func (f *Finder) Given() []*Image {
+	images := make([]*Image, len(f.options.Files))
+	for i, path := range f.options.Files {
+		image, _ := f.Open(path)
+		images[i] = cmp.Or(image, &Image{Path: path})
+	}
+	return images
+}
 
 // Opened returns every image that has been read from a file so far.
 func (f *Finder) Opened() []*Image {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.linkMap != nil && !f.linkMap.alone.Modified.IsZero() {
+		return append(slices.Clone(f.opened), f.linkMap.alone)
+	}
 	return slices.Clone(f.opened)
 }
 
-// Open returns the image in a file.
+// Open returns the image in a file, as that is now.
 func (f *Finder) Open(path string) (*Image, error) {
-	return f.once(filepath.Clean(path), func() (*Image, error) {
+	version, err := mapped.VersionAt(path)
+	if err != nil {
+		return nil, err
+	}
+	return f.once(source{path: filepath.Clean(path), version: version}, func() (*Image, error) {
+		f.relistAfter(version.Time())
 		file, err := f.mapFile(path)
 		if err != nil {
 			return nil, err
@@ -117,14 +139,14 @@ func (f *Finder) Open(path string) (*Image, error) {
 // FromBytes returns an image that exists only in memory, as the vdso does. It keeps
 // data, and shares the image with any other process that had the same bytes.
 func (f *Finder) FromBytes(name string, data []byte) (*Image, error) {
-	key := fmt.Sprintf("%s\x00%x", name, sha256.Sum256(data))
+	key := source{path: name, digest: sha256.Sum256(data)}
 	return f.once(key, func() (*Image, error) { return f.load(&mapped.File{Path: name, Data: data}) })
 }
 
-func (f *Finder) once(key string, open func() (*Image, error)) (*Image, error) {
+func (f *Finder) once(key source, open func() (*Image, error)) (*Image, error) {
 	f.mu.Lock()
 	if _, ok := f.images[key]; !ok {
-		f.images[key] = sync.OnceValues(open)
+		f.images[key], f.grown = sync.OnceValues(open), true
 	}
 	open = f.images[key]
 	f.mu.Unlock()
@@ -139,7 +161,7 @@ func (f *Finder) load(file *mapped.File) (*Image, error) {
 				return nil, fmt.Errorf("%s: %w", file.Path, err)
 			}
 			if f.offerMap(image); file.Info != nil {
-				image.Modified = file.Info.ModTime()
+				image.Modified, image.Changed = file.Info.ModTime(), mapped.Changed(file.Info)
 				f.mu.Lock()
 				f.opened = append(f.opened, image)
 				f.mu.Unlock()
@@ -163,15 +185,4 @@ func (f *Finder) onClose(closer func() error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closers = append(f.closers, closer)
-}
-
-// Close releases every file, the last opened first.
-func (f *Finder) Close() error {
-	var err error
-	for len(f.closers) > 0 {
-		last := f.closers[len(f.closers)-1]
-		f.closers = f.closers[:len(f.closers)-1]
-		err = errors.Join(err, last())
-	}
-	return err
 }

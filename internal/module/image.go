@@ -21,8 +21,8 @@ type Image struct {
 	// Path is where it was found.
 	Path string
 	ID   []byte
-	// Modified is when the file was last written.
-	Modified time.Time
+	// Modified is when the file was last written. Changed is that, or when it was moved into place.
+	Modified, Changed time.Time
 	// Arch is nil for a CPU that we can name addresses for, but not unwind.
 	Arch        *cpu.Arch
 	PointerSize int

@@ -2,12 +2,14 @@ package module
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/linkmap"
+	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -15,27 +17,40 @@ import (
 type linkMap struct {
 	*linkmap.File
 	// alone stands for the program where there is no binary.
-	alone *Image
+	alone   *Image
+	version mapped.Version
 }
 
-// openMap reads the MAP file, which may be a pipe.
-func (f *Finder) openMap(path string) error {
+// readMap reads a MAP file, which may be a pipe.
+func readMap(path string) (*linkMap, error) {
 	text, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer text.Close()
-	file, err := linkmap.Parse(text)
-	if err != nil {
-		return fmt.Errorf("%s cannot be used with --map: %w", path, err)
+	m := &linkMap{}
+	m.version, _ = mapped.VersionAt(path)
+	if m.File, err = linkmap.Read(text); err != nil {
+		return nil, fmt.Errorf("%s cannot be used with --map: %w", path, err)
 	}
-	f.linkMap = &linkMap{File: file, alone: imageOfMap(path, file)}
-	f.linkMap.alone.linkMap = f.linkMap
+	m.alone = imageOfMap(path, m.File)
+	m.alone.linkMap = m
 	if info, err := text.Stat(); err == nil && info.Mode().IsRegular() {
-		f.linkMap.alone.Modified = info.ModTime()
-		f.opened = append(f.opened, f.linkMap.alone)
+		m.alone.Modified = info.ModTime()
 	}
-	return nil
+	return m, nil
+}
+
+// currentMap returns the MAP file, read again if it has been rebuilt, or nil if none was named.
+func (f *Finder) currentMap() *linkMap {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.linkMap; m != nil && !m.alone.Modified.IsZero() && !m.version.IsAt(f.options.Map) {
+		// One that cannot be read leaves the old one, which is checked against each image.
+		fresh, _ := readMap(f.options.Map)
+		f.linkMap = cmp.Or(fresh, m)
+	}
+	return f.linkMap
 }
 
 // imageOfMap returns what a MAP file tells of a program by itself.
@@ -64,26 +79,27 @@ func imageOfMap(path string, file *linkmap.File) *Image {
 
 // offerMap lets an image take names from the MAP file, if that turns out to be its own.
 func (f *Finder) offerMap(image *Image) {
-	if f.linkMap == nil || image.symbols == nil {
+	m := f.currentMap()
+	if m == nil || image.symbols == nil {
 		return
 	}
 	own := image.symbols
-	image.mapMisfit = sync.OnceValue(func() error { return differenceFromMap(image, f.linkMap.File) })
-	image.linkMap = f.linkMap
+	image.mapMisfit = sync.OnceValue(func() error { return differenceFromMap(image, m.File) })
+	image.linkMap = m
 	image.symbols = sync.OnceValue(func() *symbol.Table {
 		if image.mapMisfit() != nil {
 			return own()
 		}
-		return addMapNames(own(), image, f.linkMap.File)
+		return addMapNames(own(), image, m.File)
 	})
 }
 
 // Map returns the image that the MAP file makes by itself, or nil if none was named.
 func (f *Finder) Map() *Image {
-	if f.linkMap == nil {
-		return nil
+	if m := f.currentMap(); m != nil {
+		return m.alone
 	}
-	return f.linkMap.alone
+	return nil
 }
 
 // MapMisfit says why the MAP file, if one was named, is not an image's own.

@@ -13,14 +13,15 @@ import (
 // MapInstead returns the MAP file's image for a program whose binary is missing,
 // if it fits the headers that were in memory. They may be nil.
 func (f *Finder) MapInstead(header *elf.File, missing error) (*Image, error) {
-	if f.linkMap == nil || f.linkMap.Windows {
+	m := f.currentMap()
+	if m == nil || m.Windows {
 		return nil, missing
 	}
 	if header == nil && !errors.Is(missing, ErrNotFound) {
 		return nil, missing
 	}
 	if header != nil {
-		if err := differenceInHeaders(header, f.linkMap.File); err != nil {
+		if err := differenceInHeaders(header, m.File); err != nil {
 			return nil, fmt.Errorf("%w. %s is not its MAP file either (%w)", missing, f.Map().Path, err)
 		}
 	}

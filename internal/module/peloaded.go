@@ -136,7 +136,7 @@ func (w *wantedPE) differenceFrom(file *pe.File) error {
 // givenPE returns the files that the user named which have the module's name, or are proved to be it.
 func (f *Finder) givenPE(want *wantedPE) (paths []string) {
 	identified := want.Timestamp != 0 || want.pdb != pe.CodeView{}
-	for _, image := range f.given {
+	for _, image := range f.Given() {
 		if image.PE == nil {
 			continue
 		}
@@ -168,10 +168,10 @@ func (f *Finder) downloadPE(want *wantedPE) []string {
 // recorded. Nothing can then prove a PDB, so only one that the user named is taken.
 func (f *Finder) findUnprovenPDB(want *wantedPE, rebuilt bool) (*Image, error) {
 	name := stem(BaseName(want.Path))
-	for _, image := range f.given {
+	for _, image := range f.Given() {
 		if image.Windows && image.PE == nil && strings.EqualFold(stem(BaseName(image.Path)), name) && !rebuilt && want.mayBe(image) {
 			if want.Size != 0 {
-				f.warn(fmt.Errorf("no GUID was recorded for %s, so %s is used on your word; pass the program too, to prove it", BaseName(want.Path), image.Path))
+				f.Warn(fmt.Errorf("no GUID was recorded for %s, so %s is used on your word; pass the program too, to prove it", BaseName(want.Path), image.Path))
 			}
 			return image, nil
 		}

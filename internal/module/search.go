@@ -34,8 +34,12 @@ type Want struct {
 	Fits func(*Image) error
 }
 
-// ErrNotFound means that no file of the wanted name exists.
-var ErrNotFound = errors.New("was not found")
+var (
+	// ErrNotFound means that no file of the wanted name exists.
+	ErrNotFound = errors.New("was not found")
+	// ErrUnproved is what Want.Fits wraps when a file may be the one, but nothing shows it.
+	ErrUnproved = errors.New("may not be the build that ran")
+)
 
 // Find returns the image that is wanted. It never returns one that is known to differ.
 func (f *Finder) Find(want Want) (*Image, error) {
@@ -83,7 +87,9 @@ func (w *Want) check(image *Image) error {
 	case w.Fits != nil:
 		err = w.Fits(image)
 	}
-	if err != nil {
+	if errors.Is(err, ErrUnproved) {
+		return fmt.Errorf("%s %w. It was not used; if it is that build, name it with -e FILE", image.Path, err)
+	} else if err != nil {
 		return fmt.Errorf("%s is not the build that ran (%w), so it was not used; pass the right build with -e FILE", image.Path, err)
 	}
 	return nil
@@ -119,7 +125,7 @@ func (f *Finder) candidates(want Want) iter.Seq2[string, bool] {
 // givenFor returns the files that the user named which may be the wanted one.
 func (f *Finder) givenFor(want Want) []string {
 	var matching, renamed []string
-	for _, image := range f.given {
+	for _, image := range f.Given() {
 		switch {
 		case len(want.ID) > 0 && bytes.Equal(want.ID, image.ID), filepath.Base(image.Path) == BaseName(want.Path):
 			matching = append(matching, image.Path)
@@ -131,7 +137,7 @@ func (f *Finder) givenFor(want Want) []string {
 }
 
 // IsGiven reports whether the user named an image.
-func (f *Finder) IsGiven(image *Image) bool { return slices.Contains(f.given, image) }
+func (f *Finder) IsGiven(image *Image) bool { return slices.Contains(f.Given(), image) }
 
 // onTarget returns where the file may be, going by the path that the process knew.
 func (f *Finder) onTarget(want Want) []string {

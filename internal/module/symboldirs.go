@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
@@ -16,12 +17,13 @@ const maxListedFiles = 200_000
 
 // listing is what the --symbols folders hold, at any depth. Each part is made on first use.
 type listing struct {
+	begun time.Time
 	// byName is keyed by the file's name in lower case.
 	byName func() map[string][]string
 	byID   func() map[string][]string
 }
 
-func newListing(dirs []string) listing {
+func newListing(dirs []string) *listing {
 	files := sync.OnceValue(func() []string { return listFiles(dirs) })
 	keyedBy := func(key func(path string) string) func() map[string][]string {
 		return sync.OnceValue(func() map[string][]string {
@@ -33,21 +35,39 @@ func newListing(dirs []string) listing {
 			return paths
 		})
 	}
-	return listing{
+	return &listing{
+		begun:  time.Now(),
 		byName: keyedBy(func(path string) string { return strings.ToLower(filepath.Base(path)) }),
 		byID:   keyedBy(func(path string) string { return string(peekBuildID(path)) }),
 	}
 }
 
+func (f *Finder) listed() *listing {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.listing
+}
+
+// relistAfter drops a listing from before a build, whose debug files it would lack.
+func (f *Finder) relistAfter(built time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if built.After(f.listing.begun) && built.Before(time.Now()) {
+		f.listing = newListing(f.options.SymbolDirs)
+	}
+}
+
 // inSymbolDirs returns the files of a name, in any letter case, anywhere in the --symbols folders.
-func (f *Finder) inSymbolDirs(name string) []string { return f.listing.byName()[strings.ToLower(name)] }
+func (f *Finder) inSymbolDirs(name string) []string {
+	return f.listed().byName()[strings.ToLower(name)]
+}
 
 // withBuildID returns the ELF files with a build ID, whatever their names, in the --symbols folders.
 func (f *Finder) withBuildID(id []byte) []string {
 	if len(id) == 0 {
 		return nil
 	}
-	return f.listing.byID()[string(id)]
+	return f.listed().byID()[string(id)]
 }
 
 func listFiles(dirs []string) []string {

@@ -11,6 +11,7 @@ type auxv map[uint64]uint64
 // The keys of the auxiliary vector, from <linux/auxvec.h>.
 const (
 	atProgramHeaders = 3
+	atHeaderSize     = 4
 	atHeaderCount    = 5
 	AtEntry          = 9
 	AtExecPath       = 31

@@ -1,13 +1,11 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	stdelf "debug/elf"
 	"errors"
-	"slices"
 
-	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -23,7 +21,7 @@ var errLayout = errors.New("it is laid out differently from what was in memory")
 func (s *moduleSearch) fromLinkMap() {
 	path, _ := s.CString(s.auxv[AtExecPath], maxPathLength)
 	want := module.Want{Path: cmp.Or(path, s.Program), Main: true}
-	program := s.place(want, s.auxv[atProgramHeaders], func(image *module.Image) (uint64, bool) {
+	program := s.place(want, s.programStart(), func(image *module.Image) (uint64, bool) {
 		return s.auxv[AtEntry] - image.Entry&^1 - s.auxv[AtEntry]&1, uint64(len(image.ELF.Segments)) == s.auxv[atHeaderCount]
 	})
 	if program == nil {
@@ -47,6 +45,17 @@ func (s *moduleSearch) fromLinkMap() {
 	}
 }
 
+// programStart returns an address in the program's first page, where its program headers usually are.
+func (s *moduleSearch) programStart() uint64 {
+	table, file := s.auxv[atProgramHeaders], &elf.File{WordSize: s.Arch.PointerSize}
+	s.readSegments(file, table, elf.Table{EntrySize: s.auxv[atHeaderSize], Count: s.auxv[atHeaderCount]})
+	if own := file.Segment(stdelf.PT_PHDR); own != nil {
+		start, _ := file.Span()
+		return table - own.Address + start
+	}
+	return table
+}
+
 // place adds the module whose first page holds an address. For a candidate
 // file, locate gives the bias, and whether the file can be the one.
 func (s *moduleSearch) place(want module.Want, address uint64, locate func(*module.Image) (uint64, bool)) *module.Module {
@@ -62,10 +71,10 @@ func (s *moduleSearch) place(want module.Want, address uint64, locate func(*modu
 	}
 	want.Near = s.hints.Near
 	want.Fits = func(image *module.Image) error {
-		if err := s.fitsWithoutID(image, want.Path, nil); err != nil {
+		if err := s.fitsWithoutID(image, want, base, nil); err != nil {
 			return err
 		}
-		if bias, ok := locate(image); !ok || s.Arch.Wrap(bias+image.Start) != base || !s.sameData(image, bias) {
+		if bias, ok := locate(image); !ok || s.Arch.Wrap(bias+image.Start) != base {
 			return errLayout
 		}
 		return nil
@@ -79,30 +88,20 @@ func (s *moduleSearch) place(want module.Want, address uint64, locate func(*modu
 	return m
 }
 
-// sameData compares a file with what the dump kept of it. A writable segment is
-// mapped from the start of its first page, so memory holds the bytes of the file
-// that come before it, and the program never writes to those.
-func (s *moduleSearch) sameData(image *module.Image, bias uint64) bool {
-	return image.DebugOnly || !slices.ContainsFunc(image.Segments, func(segment module.Segment) bool {
-		lead := min(segment.Address%module.PageSize, segment.FileOffset)
-		loaded := Read(s.Memory, s.Arch.Wrap(bias+segment.Address-lead), int(lead))
-		isZero := !slices.ContainsFunc(loaded, func(b byte) bool { return b != 0 })
-		return segment.Writable && segment.FileOffset > module.PageSize && !isZero &&
-			!bytes.HasPrefix(image.ELF.Range(segment.FileOffset-lead, lead), loaded)
-	})
-}
-
 // firstLink follows the program's DT_DEBUG entry to the head of the list of modules.
 func (s *moduleSearch) firstLink(program *module.Module) uint64 {
-	file := cmp.Or(s.headerAt(program.Base), program.Image().ELF)
+	file := s.headerAt(program.Base).file()
+	if file == nil || len(file.Segments) == 0 {
+		file = program.Image().ELF
+	}
 	if file == nil || file.Segment(stdelf.PT_DYNAMIC) == nil {
 		return 0
 	}
-	dynamic, size := file.Segment(stdelf.PT_DYNAMIC), s.Arch.PointerSize
+	dynamic := file.Segment(stdelf.PT_DYNAMIC)
 	entries := Read(s.Memory, program.Bias+dynamic.Address, int(min(dynamic.FileSize, module.PageSize)))
-	for c := cursor.New(entries, cursor.Little); c.Left() > 0; {
-		if tag, value := c.Uint(size), c.Uint(size); tag == uint64(stdelf.DT_DEBUG) {
-			link, _ := s.Pointer(value + uint64(size))
+	for tag, value := range file.Dynamic(entries) {
+		if tag == stdelf.DT_DEBUG {
+			link, _ := s.Pointer(value + uint64(s.Arch.PointerSize))
 			return link
 		}
 	}

@@ -18,13 +18,21 @@ type ListedModule struct {
 func (s *Snapshot) AddListedModule(finder *module.Finder, hints Hints, listed ListedModule) {
 	search := moduleSearch{Snapshot: s, finder: finder, hints: hints}
 	want, header := listed.Want, search.headerAt(listed.Base)
-	if want.Path != VDSO && header != nil && bytes.Equal(header.BuildID(), want.ID) && want.Fits == nil {
+	if want.Path != VDSO && header.hasSegments() && bytes.Equal(header.id, want.ID) && want.Fits == nil {
 		search.add(search.newModule(want, listed.Base, header))
 		return
 	}
 	want.Near = hints.Near
-	if len(want.ID) == 0 && want.Fits == nil {
-		want.Fits = func(image *module.Image) error { return search.fitsWithoutID(image, want.Path, nil) }
+	if len(want.ID) == 0 {
+		want.Fits = func(image *module.Image) error {
+			// A short ID is proof only if it is the start of a build ID.
+			if listed.Want.Fits != nil {
+				if err := listed.Want.Fits(image); err != nil || len(image.ID) > 0 {
+					return err
+				}
+			}
+			return search.fitsWithoutID(image, want, listed.Base, header)
+		}
 	}
 	m := &module.Module{Path: want.Path, ID: want.ID, Main: want.Main, Base: listed.Base, End: listed.End, Bias: listed.Base}
 	m.Load = func() (*module.Image, error) {
@@ -37,8 +45,7 @@ func (s *Snapshot) AddListedModule(finder *module.Finder, hints Hints, listed Li
 		return finder.FromBytes(VDSO, bytes.Clone(Read(s.Memory, m.Base, int(min(m.End-m.Base, maxMemoryImage)))))
 	}
 	if header != nil {
-		want.Start, _ = header.Span()
-		m.Bias -= want.Start
+		want.Start, m.Bias = listed.Base-header.bias, header.bias
 	} else if m.Main {
 		// Only a program is linked at a fixed address; libraries can wait until they are needed.
 		m.Bias -= m.Image().Start

@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	stdelf "debug/elf"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -28,8 +26,18 @@ type Hints struct {
 	Certain func(Region) []string
 	// Near lists more folders to look in.
 	Near []string
-	// Taken, if set, is when the dump was written.
-	Taken time.Time
+	// Written is a time by which the dump had been written, and Arrived is when its
+	// file was last written or moved. Either is zero if it is not known.
+	Written, Arrived time.Time
+}
+
+// WrittenIn takes account of a second in which the dump says that it was written.
+func (h *Hints) WrittenIn(second time.Time) {
+	// A board with no clock starts in 1970, or in 2000.
+	const clockWasSet = 2005
+	if end := second.Add(time.Second); end.Year() >= clockWasSet && (h.Written.IsZero() || end.Before(h.Written)) {
+		h.Written = end
+	}
 }
 
 // moduleSearch finds the ELF images of one snapshot.
@@ -86,104 +94,63 @@ func (s *moduleSearch) fromRegions() {
 
 // extentOfFile returns where the mappings of the file in a region end, and
 // whether it was loaded as code and not merely mapped.
-func (s *moduleSearch) extentOfFile(first int, header *elf.File) (end uint64, mayHoldCode bool) {
-	base, path := s.Regions[first].Start, s.Regions[first].Path
-	var limit uint64
-	if header != nil {
-		low, high := header.Span()
-		limit = base + high - low
+func (s *moduleSearch) extentOfFile(first int, h *header) (end uint64, mayHoldCode bool) {
+	path := s.Regions[first].Path
+	limit, tableOffset := ^uint64(0), uint64(0)
+	if h.hasSegments() {
+		limit, tableOffset = h.end, ^uint64(0)
+	} else if h != nil {
+		tableOffset = h.SegmentTable.Offset
 	}
-	for i, r := range s.Regions[first:] {
-		if header != nil && r.Start >= limit || header == nil && i > 0 && r.Offset == 0 && r.Path != "" {
+	// Several segments may start in a file's first page. It is mapped anew only after the last has been.
+	passedTable := false
+	for _, r := range s.Regions[first:] {
+		if r.Start >= limit || r.Path != "" && (r.Path != path || r.Offset == 0 && passedTable) {
 			break
 		}
 		if r.Path == path {
 			end, mayHoldCode = r.End, mayHoldCode || r.Executable || r.Unlisted
-		} else if r.Path != "" {
-			break
+			passedTable = r.Offset+r.End-r.Start > tableOffset
 		}
 	}
 	return end, mayHoldCode
 }
 
-// headerAt returns the ELF headers at an address, if memory holds them.
-func (s *moduleSearch) headerAt(base uint64) *elf.File {
-	header, err := elf.Parse(Read(s.Memory, base, module.PageSize))
-	if err != nil || header.Segment(stdelf.PT_LOAD) == nil {
-		return nil
-	}
-	return header
-}
-
 // newModule returns the module whose first byte is at base. Its header may be nil.
-func (s *moduleSearch) newModule(want module.Want, base uint64, header *elf.File) *module.Module {
-	m := &module.Module{Path: want.Path, Base: base, Main: want.Main}
-	if header != nil {
-		m.ID = bytes.Clone(header.BuildID())
-		want.Start, _ = header.Span()
+func (s *moduleSearch) newModule(want module.Want, base uint64, h *header) *module.Module {
+	m := &module.Module{Path: want.Path, Base: base, Bias: base, Main: want.Main}
+	if h != nil {
+		m.ID, m.Bias, m.End, want.Start = h.id, h.bias, h.end, base-h.bias
 	}
 	want.ID, want.Near = m.ID, s.hints.Near
 	if len(want.ID) == 0 {
-		want.Fits = func(image *module.Image) error { return s.fitsWithoutID(image, want.Path, header) }
+		want.Fits = func(image *module.Image) error { return s.fitsWithoutID(image, want, base, h) }
 	}
 	m.Load = func() (*module.Image, error) {
 		image, err := s.finder.Find(want)
 		if image == nil || image.DebugOnly {
-			if copied := s.copyFromMemory(m, header); copied != nil {
+			if copied := s.copyFromMemory(m, h); copied != nil {
 				return copied, nil
 			}
 		}
 		if image == nil && want.Main {
-			return s.finder.MapInstead(header, err)
+			return s.finder.MapInstead(h.file(), err)
 		}
 		return image, err
 	}
-	if header != nil {
-		low, high := header.Span()
-		m.Bias, m.End = base-low, base+high-low
-	} else if image := m.Image(); image.End > 0 {
-		m.Bias, m.End = base-image.Start, base+image.End-image.Start
-	} else {
-		m.Bias = base
+	if !h.hasSegments() && m.Image().End > 0 {
+		m.Bias, m.End = base-m.Image().Start, base+m.Image().End-m.Image().Start
 	}
 	return m
 }
 
-// fitsWithoutID checks a file against what else there is: the first page, which
-// cores keep, and the time. The header may be nil.
-func (s *moduleSearch) fitsWithoutID(image *module.Image, path string, header *elf.File) error {
-	if image.Arch != s.Arch || image.ELF == nil {
-		return errors.New("it is for another CPU")
-	}
-	if header != nil && !image.DebugOnly && !sameFirstPage(header, image.ELF) {
-		return errors.New("its headers differ from those in memory")
-	}
-	if taken := s.hints.Taken; !taken.IsZero() && image.Path == path && !s.finder.IsGiven(image) && image.Modified.After(taken) {
-		return errors.New("it was changed after the crash, and no build ID can vouch for it")
-	}
-	return nil
-}
-
-// sameFirstPage compares all but the ELF header, which stripping changes.
-func sameFirstPage(loaded, file *elf.File) bool {
-	const headerSize = 64
-	if loaded.Entry != file.Entry || !slices.Equal(loaded.Segments, file.Segments) {
-		return false
-	}
-	first := loaded.Segment(stdelf.PT_LOAD)
-	if first.Flags&stdelf.PF_W != 0 || first.FileSize < headerSize {
-		return true
-	}
-	return bytes.HasPrefix(file.Range(headerSize, module.PageSize), loaded.Range(headerSize, first.FileSize-headerSize))
-}
-
 // copyFromMemory rebuilds a module's file from its segments, if memory holds all of its code.
-func (s *moduleSearch) copyFromMemory(m *module.Module, header *elf.File) *module.Image {
-	if header == nil {
+func (s *moduleSearch) copyFromMemory(m *module.Module, h *header) *module.Image {
+	if !h.hasSegments() {
 		return nil
 	}
 	var data []byte
-	for _, segment := range header.Segments {
+	for _, segment := range h.Segments {
 		if segment.Type != stdelf.PT_LOAD {
 			continue
 		}
@@ -207,10 +174,9 @@ func (s *moduleSearch) addVDSO() {
 	if region == nil || header == nil {
 		return
 	}
-	low, _ := header.Span()
 	region.Path = VDSO
 	s.add(&module.Module{
-		Path: VDSO, ID: bytes.Clone(header.BuildID()), Base: base, End: region.End, Bias: base - low,
+		Path: VDSO, ID: header.id, Base: base, End: region.End, Bias: header.bias,
 		Load: func() (*module.Image, error) {
 			return s.finder.FromBytes(VDSO, bytes.Clone(Read(s.Memory, base, int(min(region.End-base, maxMemoryImage)))))
 		},

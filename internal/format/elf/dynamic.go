@@ -1,22 +1,44 @@
 package elf
 
 import (
+	"cmp"
 	"debug/elf"
+	"iter"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// dynamicTable returns the file's bytes from where a tag of PT_DYNAMIC points.
-func (f *File) dynamicTable(tag elf.DynTag) []byte {
-	dynamic := f.Segment(elf.PT_DYNAMIC)
-	if dynamic == nil {
-		return nil
+// Dynamic yields the tags and values of a PT_DYNAMIC segment.
+func (f *File) Dynamic(entries []byte) iter.Seq2[elf.DynTag, uint64] {
+	return func(yield func(elf.DynTag, uint64) bool) {
+		for c := cursor.New(entries, f.Order); c.Left() > 0; {
+			if tag := elf.DynTag(c.Uint(f.WordSize)); tag == elf.DT_NULL || !yield(tag, c.Uint(f.WordSize)) {
+				return
+			}
+		}
 	}
-	for c := cursor.New(f.Range(dynamic.Offset, dynamic.FileSize), f.Order); c.Left() > 0; {
-		switch found, address := elf.DynTag(c.Uint(f.WordSize)), c.Uint(f.WordSize); found {
-		case elf.DT_NULL:
-			return nil
-		case tag:
+}
+
+// ownDynamic is Dynamic for the segment as the file has it.
+func (f *File) ownDynamic() iter.Seq2[elf.DynTag, uint64] {
+	dynamic := cmp.Or(f.Segment(elf.PT_DYNAMIC), &Segment{})
+	return f.Dynamic(f.Range(dynamic.Offset, dynamic.FileSize))
+}
+
+// HasTextRelocations reports whether the loader writes to segments that are not writable.
+func (f *File) HasTextRelocations() bool {
+	for tag, value := range f.ownDynamic() {
+		if tag == elf.DT_TEXTREL || tag == elf.DT_FLAGS && elf.DynFlag(value)&elf.DF_TEXTREL != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// dynamicTable returns the file's bytes from where a tag of PT_DYNAMIC points.
+func (f *File) dynamicTable(wanted elf.DynTag) []byte {
+	for tag, address := range f.ownDynamic() {
+		if tag == wanted {
 			return f.At(address - f.loadBias(address))
 		}
 	}
@@ -31,9 +53,9 @@ func (f *File) loadBias(address uint64) uint64 {
 		return 0
 	}
 	const page = 0x1000
-	dynamic, lowest := f.Segment(elf.PT_DYNAMIC), address
-	for c := cursor.New(f.Range(dynamic.Offset, dynamic.FileSize), f.Order); c.Left() > 0; {
-		switch tag, value := elf.DynTag(c.Uint(f.WordSize)), c.Uint(f.WordSize); tag {
+	lowest := address
+	for tag, value := range f.ownDynamic() {
+		switch tag {
 		case elf.DT_HASH, elf.DT_GNU_HASH, elf.DT_SYMTAB:
 			lowest = min(lowest, value)
 		}

@@ -27,8 +27,13 @@ type File struct {
 	Segments []Segment
 	// Sections is empty if the section table is missing or cut off.
 	Sections []Section
+	// SegmentTable and SectionTable are where the ELF header puts the other headers.
+	SegmentTable, SectionTable Table
 	// Forget, if set, is told of stretches of Data that need not stay in memory.
 	Forget func(offset, size uint64)
+
+	// namesIndex is that of the section that holds the sections' names.
+	namesIndex uint32
 
 	intact atomic.Pointer[func() bool]
 }
@@ -41,14 +46,14 @@ type Segment struct {
 	FileSize, MemorySize, Alignment uint64
 }
 
-// headerTable is where the ELF header puts the program or section headers.
-type headerTable struct{ offset, entrySize, count uint64 }
+// Table is the place of the program or section headers in the file.
+type Table struct{ Offset, EntrySize, Count uint64 }
 
 // Is reports whether data starts as an ELF file does.
 func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
 
-// Parse reads the headers. The first page of a file is enough for its segments.
-func Parse(data []byte) (*File, error) {
+// ParseHeader reads the ELF header alone.
+func ParseHeader(data []byte) (*File, error) {
 	if !Is(data) {
 		return nil, ErrNotELF
 	}
@@ -57,34 +62,44 @@ func Parse(data []byte) (*File, error) {
 	if identity.Err() == nil && f.WordSize != 4 && f.WordSize != 8 {
 		return nil, errors.New("its ELF header is damaged: it is neither 32-bit nor 64-bit")
 	}
-	var segments, sections headerTable
+	segments, sections := &f.SegmentTable, &f.SectionTable
 	c := cursor.At(data, f.Order, elf.EI_NIDENT)
 	f.Type, f.Machine = elf.Type(c.U16()), elf.Machine(c.U16())
 	c.Skip(4)
-	f.Entry, segments.offset, sections.offset = c.Uint(f.WordSize), c.Uint(f.WordSize), c.Uint(f.WordSize)
+	f.Entry, segments.Offset, sections.Offset = c.Uint(f.WordSize), c.Uint(f.WordSize), c.Uint(f.WordSize)
 	f.Flags = c.U32()
 	c.Skip(2)
-	segments.entrySize, segments.count = uint64(c.U16()), uint64(c.U16())
-	sections.entrySize, sections.count = uint64(c.U16()), uint64(c.U16())
-	names := uint32(c.U16())
+	segments.EntrySize, segments.Count = uint64(c.U16()), uint64(c.U16())
+	sections.EntrySize, sections.Count = uint64(c.U16()), uint64(c.U16())
+	f.namesIndex = uint32(c.U16())
 	if c.Err() != nil {
 		return nil, errors.New("it is cut short inside its ELF header")
 	}
+	return f, nil
+}
+
+// Parse reads all the headers.
+func Parse(data []byte) (*File, error) {
+	f, err := ParseHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	segments, sections, names := f.SegmentTable, f.SectionTable, f.namesIndex
 	// Counts too large for the header are kept in section 0.
-	if c := cursor.At(data, f.Order, sections.offset); sections.offset != 0 {
+	if c := cursor.At(data, f.Order, sections.Offset); sections.Offset != 0 {
 		var first Section
 		f.readSection(&c, &first)
-		if segments.count == 0xffff {
-			segments.count = f.countSegments(segments, first.Info)
+		if segments.Count == 0xffff {
+			segments.Count = f.countSegments(segments, first.Info)
 		}
-		if sections.count == 0 {
-			sections.count = first.Size
+		if sections.Count == 0 {
+			sections.Count = first.Size
 		}
 		if names == uint32(elf.SHN_XINDEX) {
 			names = first.Link
 		}
 	}
-	if err := f.readSegments(segments); err != nil {
+	if err := f.ReadSegments(data, segments); err != nil {
 		return nil, err
 	}
 	f.readSections(sections, names)
@@ -96,29 +111,30 @@ func Parse(data []byte) (*File, error) {
 
 // countSegments returns the size of an extended program header table. A core
 // that is cut short has lost the count, but its notes follow the table directly.
-func (f *File) countSegments(table headerTable, stated uint32) uint64 {
-	if stated != 0 || table.entrySize == 0 {
+func (f *File) countSegments(table Table, stated uint32) uint64 {
+	if stated != 0 || table.EntrySize == 0 {
 		return uint64(stated)
 	}
-	c := cursor.At(f.Data, f.Order, table.offset)
-	return (f.readSegment(&c).Offset - table.offset) / table.entrySize
+	c := cursor.At(f.Data, f.Order, table.Offset)
+	return (f.readSegment(&c).Offset - table.Offset) / table.EntrySize
 }
 
-func (t headerTable) fits(data []byte, leastEntrySize int) bool {
+func (t Table) fits(data []byte, leastEntrySize int) bool {
 	size := uint64(len(data))
-	return t.entrySize >= uint64(leastEntrySize) && t.offset <= size && t.count <= (size-t.offset)/t.entrySize
+	return t.EntrySize >= uint64(leastEntrySize) && t.Offset <= size && t.Count <= (size-t.Offset)/t.EntrySize
 }
 
-func (f *File) readSegments(table headerTable) error {
-	if table.count == 0 {
+// ReadSegments sets Segments from a table in some data, which need not be the file's.
+func (f *File) ReadSegments(data []byte, table Table) error {
+	if table.Count == 0 {
 		return nil
 	}
-	if !table.fits(f.Data, 8+6*f.WordSize) {
-		return fmt.Errorf("it is cut short or damaged: its %d program headers do not fit in it", table.count)
+	if !table.fits(data, 8+6*f.WordSize) {
+		return fmt.Errorf("it is cut short or damaged: its %d program headers do not fit in it", table.Count)
 	}
-	f.Segments = make([]Segment, table.count)
+	f.Segments = make([]Segment, table.Count)
 	for i := range f.Segments {
-		c := cursor.At(f.Data, f.Order, table.offset+uint64(i)*table.entrySize)
+		c := cursor.At(data, f.Order, table.Offset+uint64(i)*table.EntrySize)
 		f.Segments[i] = f.readSegment(&c)
 	}
 	return nil

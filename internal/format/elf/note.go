@@ -65,3 +65,19 @@ func (f *File) BuildID() []byte {
 	}
 	return nil
 }
+
+// FindBuildID returns the GNU build ID among some of the file's bytes, where no header says which of them are notes.
+func (f *File) FindBuildID(data []byte) []byte {
+	const sizesBefore, leastSize, mostSize = 12, 4, 64
+	for at := sizesBefore; at+4 <= len(data); at += 4 {
+		if string(data[at:at+4]) != "GNU\x00" {
+			continue
+		}
+		c := cursor.At(data, f.Order, uint64(at-sizesBefore))
+		ownerSize, size, kind := c.U32(), c.U32(), c.U32()
+		if c.Skip(4); ownerSize == 4 && kind == noteBuildID && size >= leastSize && size <= mostSize {
+			return c.Bytes(uint64(size))
+		}
+	}
+	return nil
+}

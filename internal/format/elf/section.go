@@ -32,13 +32,13 @@ func (f *File) readSection(c *cursor.Cursor, s *Section) {
 	s.Alignment, s.EntrySize = c.Uint(f.WordSize), c.Uint(f.WordSize)
 }
 
-func (f *File) readSections(table headerTable, names uint32) {
-	if table.offset == 0 || !table.fits(f.Data, 16+6*f.WordSize) || uint64(names) >= table.count {
+func (f *File) readSections(table Table, names uint32) {
+	if table.Offset == 0 || !table.fits(f.Data, 16+6*f.WordSize) || uint64(names) >= table.Count {
 		return
 	}
-	f.Sections = make([]Section, table.count)
+	f.Sections = make([]Section, table.Count)
 	for i := range f.Sections {
-		c := cursor.At(f.Data, f.Order, table.offset+uint64(i)*table.entrySize)
+		c := cursor.At(f.Data, f.Order, table.Offset+uint64(i)*table.EntrySize)
 		f.readSection(&c, &f.Sections[i])
 	}
 	// One copy serves every name, however they overlap.

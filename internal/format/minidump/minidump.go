@@ -106,23 +106,23 @@ func Parse(data []byte) (*File, error) {
 }
 
 // Extent returns the most that a dump which starts with head can hold, or zero if head does not tell.
-func Extent(head []byte) uint64 {
+func Extent(head []byte) (uint64, error) {
 	f := &File{data: head, streams: map[StreamType][]byte{}}
-	// Damage is for Parse to report. No more bytes can mend it, unless it comes of a cut.
-	if _ = f.read(); !f.CutShort {
-		return uint64(len(head))
+	// No more bytes can mend damage, unless it comes of a cut.
+	if err := f.read(); !f.CutShort {
+		return uint64(len(head)), err
 	}
 	list := f.open(memory64List)
 	count, end := list.U64(), list.U64()
 	if list.Err() != nil || count > uint64(list.Left()/16) {
-		return 0
+		return 0, nil
 	}
 	for c := range entries(list, count, 16) {
 		c.Skip(8)
 		end += min(c.U64(), ^end)
 	}
 	// All else is reached by offsets of 32 bits.
-	return max(end, 1<<32)
+	return max(end, 1<<32), nil
 }
 
 func (f *File) read() error {

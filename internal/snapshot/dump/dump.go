@@ -39,8 +39,13 @@ func formatOf(head []byte) (format, error) {
 			return f, nil
 		}
 	}
-	if len(head) == 0 {
+	switch string(head[:min(len(head), 8)]) {
+	case "":
 		return format{}, errors.New("it is empty; a core needs `ulimit -c unlimited`, room on the disk, and a file system that is not shared")
+	case "PAGEDUMP", "PAGEDU64":
+		return format{}, errors.New("it is a Windows kernel dump, and only dumps of programs can be read; open it with WinDbg")
+	case "KDUMP   ", "makedump":
+		return format{}, errors.New("it is a Linux kernel dump, and only dumps of programs can be read; open it with crash or drgn")
 	}
 	return format{}, fmt.Errorf("%w; for a stack trace in a log, use `backtrail decode`", ErrNotDump)
 }
@@ -50,7 +55,7 @@ func With(ctx context.Context, path string, finder *module.Finder, use func(*sna
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	file, hints, err := open(ctx, path)
+	file, err := open(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -60,42 +65,51 @@ func With(ctx context.Context, path string, finder *module.Finder, use func(*sna
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		s, err := f.read(file.Data, finder, hints)
+		s, err := f.read(file.Data, finder, file.hints)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
+		}
+		if file.unchecked {
+			s.Warnings = append(s.Warnings, "The compressed file ends before its checksum, so damage to it would go unnoticed; copy it again.")
 		}
 		return use(s)
 	})
 }
 
-// open maps a dump. One that is compressed, or comes through a pipe, is first
-// copied to a temporary file.
-func open(ctx context.Context, path string) (*mapped.File, snapshot.Hints, error) {
-	hints := snapshot.Hints{Near: []string{filepath.Dir(path)}}
+// opened is a dump's bytes, and what is known of where they came from.
+type opened struct {
+	*mapped.File
+	hints snapshot.Hints
+	// unchecked is set if a compressed stream broke off before its checksum.
+	unchecked bool
+}
+
+// open maps a dump. One that is wrapped, or comes through a pipe, is first copied to a temporary file.
+func open(ctx context.Context, path string) (*opened, error) {
+	d := &opened{hints: snapshot.Hints{Near: []string{filepath.Dir(path)}}}
 	input := os.Stdin
 	if path != Stdin {
 		var err error
 		if input, err = os.Open(path); err != nil {
-			return nil, hints, err
+			return nil, err
 		}
 		defer input.Close()
 	}
 	info, err := input.Stat()
 	if err != nil {
-		return nil, hints, err
+		return nil, err
 	}
 	if info.Mode().IsRegular() {
-		hints.Taken = info.ModTime()
+		d.hints.Written, d.hints.Arrived = info.ModTime(), mapped.Changed(info)
 		head := make([]byte, magicSize)
 		n, _ := input.ReadAt(head, 0)
-		if compressionOf(head[:n]) == nil {
-			file, err := mapped.Map(input)
-			return file, hints, err
+		if wrappingOf(head[:n]) == nil {
+			d.File, err = mapped.Map(input)
+			return d, err
 		}
 	}
-	file, err := spool(ctx, input)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
+	if err := d.spool(ctx, input); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return file, hints, err
+	return d, nil
 }

@@ -39,9 +39,7 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 	if len(file.Modules) > maxModules {
 		return nil, fmt.Errorf("it is damaged: it lists more than the limit of %s", terminal.Count(maxModules, "module"))
 	}
-	if file.Time != 0 && hints.Taken.IsZero() {
-		hints.Taken = time.Unix(int64(file.Time)+1, 0)
-	}
+	hints.WrittenIn(time.Unix(int64(file.Time), 0))
 	r := reader{&snapshot.Snapshot{Process: int(file.Process)}, file, finder, hints}
 	if err := r.identify(); err != nil {
 		return nil, err
