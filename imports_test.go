@@ -12,7 +12,7 @@ import (
 var layers = [][]string{
 	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where"}, {"report"}, {"explain"}, {"unwind"}, {"logs", "trace"},
 	{"snapshot"}, {"module"}, {"symbol", "download"}, {"cache"}, {"cpu"}, {"format"},
-	{"page", "source"}, {"terminal"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
+	{"page", "source", "origin"}, {"terminal"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
 }
 
 func TestImportsPointDown(t *testing.T) {

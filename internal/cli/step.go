@@ -42,7 +42,7 @@ The steps go to standard error. The exit status is as for run.`,
 			case syntax != "intel" && syntax != "att":
 				return usageError("--syntax must be intel or att")
 			}
-			options.ATT, options.Sources = syntax == "att", flags.sources
+			options.ATT, options.Sources.Map = syntax == "att", flags.sources
 			return stepThrough(cmd, &flags, options, live.Command{Args: args})
 		}),
 	}

@@ -2,10 +2,12 @@ package report
 
 import (
 	"encoding/hex"
+	"iter"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
@@ -36,15 +38,15 @@ type builder struct {
 	options  Options
 	stacks   []unwind.Stack
 	chains   map[place][]symbol.Frame
-	// own remembers which source files are the program's.
-	own map[ownKey]bool
+	// libraries says of each call in a chain whether it is a library's.
+	libraries map[place][]bool
 	// used holds the modules that a frame is in, in order of appearance.
 	used []*module.Module
 }
 
 // Build unwinds, symbolizes and explains a snapshot. The report shares no memory with it.
 func Build(s *snapshot.Snapshot, options Options) *Report {
-	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, own: map[ownKey]bool{}}
+	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, libraries: map[place][]bool{}}
 	b.walk()
 	if s.Fault != nil && len(b.stacks) > 0 && explain.IsPause(s, &b.stacks[0]) {
 		s.Fault = nil
@@ -90,6 +92,10 @@ func (b *builder) symbolize(stacks []unwind.Stack) {
 	})
 	for i, at := range places {
 		b.chains[at] = chains[i]
+		for j := range max(len(chains[i]), 1) {
+			call := append(chains[i], symbol.Frame{})[j]
+			b.libraries[at] = append(b.libraries[at], originOf(b.snapshot, at.module, call) != origin.Own)
+		}
 	}
 }
 
@@ -152,7 +158,29 @@ func (b *builder) appendFrames(frames []Frame, stack *unwind.Stack, index int) [
 	first := len(frames)
 	frames = AppendChain(frames, base, chain)
 	frames[first].LostBytes = frame.LostBytes
+	if frame.Module != nil {
+		libraries := b.libraries[place{frame.Module, frame.Offset()}]
+		for i, library := range libraries[len(libraries)-len(chain):] {
+			frames[first+i].library = library
+		}
+	}
 	return frames
+}
+
+// chainsOf yields the index of each frame of a stack, and the listed frames that it became.
+func chainsOf(frames []Frame) iter.Seq2[int, []Frame] {
+	return func(yield func(int, []Frame) bool) {
+		index, start := 0, 0
+		for i := range frames {
+			if frames[i].Inlined {
+				continue
+			}
+			if !yield(index, frames[start:i+1]) {
+				return
+			}
+			index, start = index+1, i+1
+		}
+	}
 }
 
 // AppendChain appends a copy of base for each function in a chain of inlined calls.

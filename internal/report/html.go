@@ -47,18 +47,19 @@ type (
 		Name      string `json:"name"`
 		Signature string `json:"signature,omitempty"`
 		// Call is its arguments, without their contents.
-		Call    string        `json:"call,omitempty"`
-		Where   string        `json:"where,omitempty"`
-		Path    string        `json:"path,omitempty"`
-		Line    int           `json:"line,omitempty"`
-		Own     bool          `json:"own,omitempty"`
-		Inlined bool          `json:"inlined,omitempty"`
-		Tag     string        `json:"tag,omitempty"`
-		Before  string        `json:"before,omitempty"`
-		After   string        `json:"after,omitempty"`
-		Source  []source.Line `json:"source,omitempty"`
-		Size    string        `json:"size,omitempty"`
-		Slots   []pageSlot    `json:"slots,omitempty"`
+		Call       string        `json:"call,omitempty"`
+		Where      string        `json:"where,omitempty"`
+		Path       string        `json:"path,omitempty"`
+		Line       int           `json:"line,omitempty"`
+		Own        bool          `json:"own,omitempty"`
+		Inlined    bool          `json:"inlined,omitempty"`
+		Tag        string        `json:"tag,omitempty"`
+		Before     string        `json:"before,omitempty"`
+		After      string        `json:"after,omitempty"`
+		Source     []source.Line `json:"source,omitempty"`
+		SourceNote string        `json:"sourceNote,omitempty"`
+		Size       string        `json:"size,omitempty"`
+		Slots      []pageSlot    `json:"slots,omitempty"`
 	}
 	pageSlot struct {
 		Slot
@@ -123,8 +124,11 @@ func (r *Report) pageFrame(row row, innermost bool) pageFrame {
 	frame := row.frame
 	shown := pageFrame{
 		Inside: frame.Inside, Number: row.number, Name: cmp.Or(explain.ShortName(frame.Function), "??"), Signature: frame.Function,
-		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: frame.own && frame.Line > 0 || len(frame.excerpt) > 0,
+		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: !frame.library && frame.Line > 0,
 		Inlined: frame.Inlined, Source: frame.excerpt, Before: row.lost(), After: row.repeats(),
+	}
+	if frame.sourceNewer {
+		shown.SourceNote = source.NewerMark
 	}
 	shown.Locals = inSourceOrder(frame.Locals)
 	var args []string

@@ -83,9 +83,8 @@ func NewAnatomy(a explain.Anatomy) *Anatomy {
 // The page looks inside this many of the first thread's frames, and shares as
 // many again as pageBudget among the other threads, so that it stays small.
 const (
-	pageFrames  = 256
-	pageBudget  = 1024
-	pageContext = 6
+	pageFrames = 256
+	pageBudget = 1024
 )
 
 // lookInside adds values and anatomy to the report's frames.
@@ -111,12 +110,7 @@ func (b *builder) lookInside(r *Report, cause explain.Cause) {
 			}
 		}
 		markStartup(thread.Frames)
-		for index, frames := 0, thread.Frames; index < len(stack.Frames); index++ {
-			chain := frames[:1]
-			for chain[len(chain)-1].Inlined {
-				chain = frames[:len(chain)+1]
-			}
-			frames = frames[len(chain):]
+		for index, chain := range chainsOf(thread.Frames) {
 			if index < onPage {
 				fillFrame(chain, pageReader, index, true, true)
 			} else {
@@ -136,9 +130,6 @@ func (b *builder) lookInside(r *Report, cause explain.Cause) {
 				Address(region.Start), Address(region.End), string(region.Kind), region.Permissions, region.Path, region.Thread,
 			})
 		}
-	}
-	if o.Page {
-		b.quoteForPage(r)
 	}
 }
 
@@ -171,23 +162,4 @@ func instructionsOf(inspector *explain.Inspector, frame *unwind.Frame) (lines []
 		lines = append(lines, Instruction{Address(line.Address), line.Text, line.Line, line.Current})
 	}
 	return lines
-}
-
-// quoteForPage gives a longer excerpt to each frame that the page looks inside.
-func (b *builder) quoteForPage(r *Report) {
-	type place struct {
-		file string
-		line int
-	}
-	quotes := map[place][]source.Line{}
-	for _, thread := range r.Threads {
-		for i := range thread.Frames[:min(len(thread.Frames), pageFrames)] {
-			frame := &thread.Frames[i]
-			at := place{frame.File, frame.Line}
-			if _, seen := quotes[at]; !seen && len(quotes) < pageBudget && b.isOwn(frame) {
-				quotes[at] = b.options.Sources.Lines(frame.File, frame.Line-pageContext, frame.Line+pageContext)
-			}
-			frame.excerpt = quotes[at]
-		}
-	}
 }

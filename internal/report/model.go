@@ -90,6 +90,10 @@ type Frame struct {
 
 	// own marks a frame in the program itself, not in a library.
 	own bool
+	// library marks code that is not the program's own.
+	library bool
+	// sourceNewer marks source from a file that is newer than the build.
+	sourceNewer bool
 }
 
 // Cycle marks the first frame of a run that repeats, and is listed once.

@@ -31,6 +31,7 @@
  * @property {string} [after]
  * @property {string} [size]
  * @property {{Number: number, Text: string}[]} [source]
+ * @property {string} [sourceNote]
  * @property {Variable[]} [args]
  * @property {Variable[]} [locals]
  * @property {Slot[]} [slots]
@@ -120,7 +121,10 @@ function variablePanel(title, variables) {
 
 /** @param {Frame} frame */
 function codePanels(frame) {
-  const source = frame.source?.map((line) => ({ number: String(line.Number), text: line.Text, current: line.Number === frame.line }));
+  const source = frame.source?.map((line) => ({
+    number: String(line.Number), text: line.Text, current: line.Number === frame.line,
+    note: line.Number === frame.line ? frame.sourceNote : "",
+  }));
   const instructions = currentFrames()[ownerOf(view.frame)]?.instructions?.map((instruction, i, all) => ({
     number: instruction.address, text: instruction.text, current: !!instruction.current,
     note: instruction.line && instruction.line !== all[i - 1]?.line ? "line " + instruction.line : "",

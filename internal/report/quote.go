@@ -1,82 +1,87 @@
 package report
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/backtrail/backtrail/internal/source"
 )
 
-// quotedFrames is how many of a thread's innermost own frames show their source.
-const quotedFrames = 3
+const (
+	// quotedFrames is how many of a thread's innermost own frames show their source.
+	quotedFrames = 3
+	// pageContext is how many lines the page shows on each side.
+	pageContext = 6
+)
 
-// systemFolders hold sources that are not the program's own, even when they are inlined into it.
-var systemFolders = []string{"/usr/include/", "/usr/lib/", "/usr/local/go/", "/usr/local/include/", "/rustc/"}
+// quote is a frame that may show its source.
+type quote struct {
+	frame *Frame
+	file  *source.File
+	// context is how many lines the text shows on each side. At zero it shows none.
+	context int
+	onPage  bool
+}
 
-// quoteSources fills in Frame.Source, and warns of files that changed after the build.
-func (b *builder) quoteSources(r *Report) (warnings []string) {
+// quoteSources gives frames their source, and returns notes on the files that are not as they were compiled.
+func (b *builder) quoteSources(r *Report) (notes []string) {
+	files := source.Files{Map: b.options.Sources}
+	var quotes []quote
+	for i := range r.Threads {
+		quotes = append(quotes, b.chooseQuotes(&files, r, i)...)
+	}
+	// Only now is all known that could prove a file changed.
 	type request struct {
-		file          string
+		file          *source.File
 		line, context int
 	}
-	quotes := map[request][]source.Line{}
-	for _, thread := range r.Threads {
-		var quoted []request
-		for i := 0; i < len(thread.Frames) && len(quoted) < quotedFrames; i++ {
-			frame := &thread.Frames[i]
-			sameLine := func(q request) bool { return q.file == frame.File && q.line == frame.Line }
-			if !b.isOwn(frame) || slices.ContainsFunc(quoted, sameLine) {
+	known := map[request][]source.Line{}
+	around := func(q quote, context int) []source.Line {
+		want := request{q.file, q.frame.Line, context}
+		if _, ok := known[want]; !ok {
+			known[want] = q.file.Around(want.line, context)
+			notes = append(notes, q.file.Note())
+		}
+		return known[want]
+	}
+	for _, q := range quotes {
+		if q.frame.sourceNewer = q.file.State == source.Newer; q.context > 0 {
+			q.frame.Source = around(q, q.context)
+		}
+		if q.onPage {
+			q.frame.excerpt = around(q, pageContext)
+		}
+	}
+	slices.Sort(notes)
+	return slices.DeleteFunc(slices.Compact(notes), func(note string) bool { return note == "" })
+}
+
+// chooseQuotes opens the source of a thread's innermost distinct lines, and of the frames that the page looks inside.
+func (b *builder) chooseQuotes(files *source.Files, r *Report, thread int) (quotes []quote) {
+	stack, inText, listed := &b.stacks[thread], 0, 0
+	for index, chain := range chainsOf(r.Threads[thread].Frames) {
+		for i := range chain {
+			frame, m := &chain[i], stack.Frames[index].Module
+			q := quote{frame: frame, onPage: b.options.Page && listed < pageFrames}
+			if listed++; inText == quotedFrames && !q.onPage {
+				return quotes
+			}
+			// To map the source of another module is to ask for it.
+			if frame.Line == 0 || frame.library && (m.Main || files.Map.Path(frame.File) == frame.File) {
 				continue
 			}
-			want := request{frame.File, frame.Line, 1}
-			if len(quoted) == 0 {
-				want.context = 2
-			}
-			lines, seen := quotes[want]
-			if !seen {
-				lines = b.options.Sources.Lines(want.file, want.line-want.context, want.line+want.context)
-				quotes[want] = lines
-			}
-			if len(lines) == 0 || lines[len(lines)-1].Number < frame.Line {
+			if q.file = files.Open(m.Image(), stack.Frames[index].Offset(), frame.File, frame.Line); q.file.State == source.Missing {
 				continue
 			}
-			frame.Source, quoted = lines, append(quoted, want)
-			if !seen && b.changedSinceBuild(frame) {
-				warnings = append(warnings, frame.File+" is newer than the build, so the lines quoted from it may not be those that ran.")
+			sameLine := func(other quote) bool { return other.file == q.file && other.frame.Line == frame.Line }
+			if inText < quotedFrames && !slices.ContainsFunc(quotes, sameLine) {
+				if q.context, inText = 1, inText+1; inText == 1 {
+					q.context = 2
+				}
+			}
+			if q.context > 0 || q.onPage {
+				quotes = append(quotes, q)
 			}
 		}
 	}
-	slices.Sort(warnings)
-	return slices.Compact(warnings)
-}
-
-type ownKey struct {
-	file      string
-	inProgram bool
-}
-
-func (b *builder) isOwn(frame *Frame) bool {
-	key := ownKey{frame.File, frame.own}
-	own, known := b.own[key]
-	if !known {
-		path := b.options.Sources.Path(frame.File)
-		inSystem := slices.ContainsFunc(systemFolders, func(dir string) bool { return strings.HasPrefix(filepath.Clean(path), dir) })
-		// A library's relative path, such as glibc's "./malloc/malloc.c", says nothing about this folder.
-		own = !inSystem && (frame.own || filepath.IsAbs(path) || path != frame.File)
-		b.own[key] = own
-	}
-	return own && frame.Line > 0
-}
-
-func (b *builder) changedSinceBuild(frame *Frame) bool {
-	const slack = 2 * time.Second
-	info, err := os.Stat(frame.File)
-	if err != nil || frame.PC == nil || b.options.Sources.Path(frame.File) != frame.File {
-		return false
-	}
-	m := b.snapshot.ModuleAt(uint64(*frame.PC) - 1)
-	return m != nil && !m.Image().Modified.IsZero() && info.ModTime().After(m.Image().Modified.Add(slack))
+	return quotes
 }

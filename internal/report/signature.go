@@ -3,29 +3,20 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // signatureDepth is how many functions tell one crash from another.
 const signatureDepth = 5
-
-// runtimeLibraries start the names of the libraries that deliver a crash, but are rarely its cause.
-var runtimeLibraries = []string{
-	"libc.", "libc-", "libuclibc", "ld-", "libpthread", "libgcc_s", "libstdc++", "libc++", "libasan", "libubsan", snapshot.VDSO,
-	"ntdll.", "kernel32.", "kernelbase.", "ucrtbase", "msvcrt.", "vcruntime", "msvcp",
-}
-
-// runtimeFunctions start the names of the same code, where it is linked into the program.
-var runtimeFunctions = []string{
-	"__", "_start", "_Unwind_", "std::terminate", "std::rethrow_exception", "core::panicking", "std::panicking",
-	"std::sys::", "std::process::abort", "std::rt::", "panic_abort::", "rust_panic", "rust_begin_unwind", "malloc_printerr", "_int_",
-}
 
 // Signature names a snapshot's crash by its kind and its innermost functions. It holds
 // no address or line, so it is the same wherever the program was loaded, and after a rebuild.
@@ -41,46 +32,66 @@ func Signature(s *snapshot.Snapshot) string {
 		}
 		kind, frames = string(cause.Kind), frames[cause.Frame:]
 	}
-	return fmt.Sprintf("%s: %s in %s", module.BaseName(s.Program), kind, strings.Join(telltales(frames, kind), " < "))
+	return fmt.Sprintf("%s: %s in %s", module.BaseName(s.Program), kind, strings.Join(telltales(s, frames, kind), " < "))
 }
 
-func telltales(frames []unwind.Frame, kind string) []string {
+func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []string {
 	recursion := slices.IndexFunc(frames, func(f unwind.Frame) bool { return f.Cycle.Times > 0 })
 	if recursion >= 0 && kind == string(explain.StackOverflow) {
 		// Which function of the cycle ran out of stack is chance.
-		names := ownFunctions(frames[recursion:][:frames[recursion].Cycle.Frames], len(frames))
-		slices.Sort(names)
-		return slices.Compact(names)
+		frames = frames[recursion:]
+		names, _ := functionsIn(s, frames[:frames[0].Cycle.Frames], math.MaxInt)
+		if slices.Sort(names); len(names) > 0 {
+			return slices.Compact(names)
+		}
+		names, _ = functionsIn(s, frames, signatureDepth)
+		return orUnknown(names[:min(len(names), signatureDepth)])
 	}
-	if names := ownFunctions(frames, signatureDepth); len(names) > 0 {
-		return names
+	own, entered := functionsIn(s, frames, signatureDepth)
+	if len(own) > 0 {
+		// All the faults of a dependency would otherwise look alike, where one call starts all its work.
+		entered = entered[:min(len(entered), 1)]
 	}
-	return []string{"??"}
+	names := append(entered, own...)
+	return orUnknown(names[:min(len(names), signatureDepth)])
 }
 
-// ownFunctions names the first frames that are not a runtime's. One that has no name goes by its offset.
-func ownFunctions(frames []unwind.Frame, most int) []string {
-	startsWithAny := func(name string, starts []string) bool {
-		return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(name, start) })
+func orUnknown(names []string) []string {
+	if len(names) == 0 {
+		return []string{"??"}
 	}
-	var names []string
-	for i := 0; i < len(frames) && len(names) < most; i++ {
+	return names
+}
+
+// functionsIn names at least the first few of the program's own functions, and the
+// dependencies' that come before them. One that has no name goes by its offset.
+func functionsIn(s *snapshot.Snapshot, frames []unwind.Frame, enough int) (own, entered []string) {
+	for i := 0; i < len(frames) && len(own) < enough && !slices.Contains(own, "main"); i++ {
 		frame := &frames[i]
-		if frame.Module == nil || startsWithAny(strings.ToLower(module.BaseName(frame.Module.Path)), runtimeLibraries) {
+		if frame.Module == nil {
 			continue
 		}
 		chain := frame.Chain()
 		if len(chain) == 0 {
-			names = append(names, fmt.Sprintf("%s+%#x", module.BaseName(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
+			chain = []symbol.Frame{{}}
 		}
 		for _, call := range chain {
-			if name := call.Function; !startsWithAny(name, runtimeFunctions) && name != "raise" && name != "abort" {
-				names = append(names, name)
+			name := cmp.Or(call.Function, fmt.Sprintf("%s+%#x", module.BaseName(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
+			switch from := originOf(s, frame.Module, call); {
+			case from == origin.Own:
+				own = slices.Compact(append(own, name))
+			case from == origin.Dependency && len(own) == 0 && len(entered) < signatureDepth:
+				entered = slices.Compact(append(entered, origin.BareName(name)))
 			}
 		}
-		if names = slices.Compact(names); slices.Contains(names, "main") {
-			break
-		}
 	}
-	return names[:min(len(names), most)]
+	return own, entered
+}
+
+func originOf(s *snapshot.Snapshot, m *module.Module, call symbol.Frame) origin.Origin {
+	code := origin.Code{Program: s.Program, Function: call.Function, Linkage: call.Linkage, File: call.File}
+	if !m.Main {
+		code.Library = m.Path
+	}
+	return origin.Of(code)
 }

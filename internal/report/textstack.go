@@ -93,7 +93,7 @@ func (t *textWriter) stack(thread *Thread) {
 		}
 		t.line(t.Paint(terminal.Faint, fmt.Sprintf("#%-*d", numberWidth-1, r.number)), r.label.painted,
 			strings.Repeat(" ", max(labelWidth-r.label.width, 0)+2), t.whereabouts(r.frame))
-		for _, text := range source.Quote(r.frame.Source, r.frame.Line, t.Palette) {
+		for _, text := range source.Quote(r.frame.Source, r.frame.Line, r.frame.sourceNewer, t.Palette) {
 			t.line(strings.Repeat(" ", numberWidth), text)
 		}
 		t.variables(r.frame, numberWidth)

@@ -8,7 +8,8 @@ import (
 )
 
 // Quote lays lines out for a terminal, numbered, with the current one marked and no blank ones at the ends.
-func Quote(lines []Line, current int, palette terminal.Palette) []string {
+// newer says that they come from a file that is Newer.
+func Quote(lines []Line, current int, newer bool, palette terminal.Palette) []string {
 	for len(lines) > 1 && lines[0].Text == "" && lines[0].Number != current {
 		lines = lines[1:]
 	}
@@ -20,6 +21,9 @@ func Quote(lines []Line, current int, palette terminal.Palette) []string {
 		gutter := fmt.Sprintf("%*d |", len(strconv.Itoa(lines[len(lines)-1].Number)), line.Number)
 		if line.Number == current {
 			quoted[i] = palette.Paint(terminal.Alarm, "> ") + palette.Paint(terminal.Strong, gutter+" "+line.Text)
+			if newer {
+				quoted[i] += palette.Paint(terminal.Caution, "  ("+NewerMark+")")
+			}
 		} else {
 			quoted[i] = "  " + palette.Paint(terminal.Faint, gutter) + " " + terminal.Clean(line.Text)
 		}

@@ -7,11 +7,12 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/source"
 )
 
 // build turns the moments of the chosen attempt into steps.
 func (r *Recorder) build(end End) *Walk {
-	w := &Walk{Version: Version, Function: r.Function, End: end, Steps: []Step{}, sources: r.Sources, listing: map[uint64]listed{}}
+	w := &Walk{Version: Version, Function: r.Function, End: end, Steps: []Step{}, sources: map[string]*source.File{}, listing: map[uint64]listed{}}
 	a := r.chosen
 	if a == nil {
 		return w
@@ -30,6 +31,11 @@ func (r *Recorder) build(end End) *Walk {
 	w.Arguments, w.fullest = argumentsOf(inside), slices.Index(a.moments, inside[fullestOf(inside)])-1
 	n := newNarrator(a, explain.ShortName(w.Function))
 	for i, before := range a.moments {
+		if file := before.source; file != nil && w.sources[before.place.File] == nil {
+			if w.sources[before.place.File] = file; file.Note() != "" {
+				w.Warnings = append(w.Warnings, file.Note())
+			}
+		}
 		for _, line := range before.neighbours {
 			w.listing[uint64(line.Address)] = line
 		}

@@ -39,7 +39,7 @@ type Walk struct {
 	Warnings []string `json:"warnings,omitempty"`
 
 	arch    *cpu.Arch
-	sources source.Map
+	sources map[string]*source.File
 	// listing holds the instructions that were run, and their neighbours.
 	listing map[uint64]listed
 	// fullest is the step after which the function's frame is best seen.

@@ -12,6 +12,7 @@ import (
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -23,6 +24,8 @@ type moment struct {
 	registers cpu.Registers
 	state     State
 	place     symbol.Frame
+	// source is nil if the place has no line.
+	source    *source.File
 	caller    string
 	arguments []explain.Value
 	// result is the type that the function returns, if that is known.
@@ -46,12 +49,14 @@ type access struct {
 }
 
 // observe takes down all that is needed of a moment, with the caller's frame too if the thread is inside the function.
-func observe(s *snapshot.Snapshot, inside, att bool) *moment {
+func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *moment {
 	thread := s.Threads[0]
 	m := &moment{arch: s.Arch, process: s.Process, registers: thread.Registers, pc: thread.Registers.Value(s.Arch.PC)}
 	stack := unwind.New(s).Walk(thread)
 	inspector := explain.NewInspector(s, explain.Options{Locals: true, Contents: true, Stepping: true})
-	m.place = placeOf(&stack.Frames[0])
+	if m.place = placeOf(&stack.Frames[0]); m.place.Line > 0 {
+		m.source = files.Open(stack.Frames[0].Module.Image(), stack.Frames[0].Offset(), m.place.File, m.place.Line)
+	}
 	m.readInstruction(s, inspector, att)
 	for _, line := range inspector.Instructions(&stack.Frames[0]) {
 		m.neighbours = append(m.neighbours, listed{report.Address(line.Address), textOf(s, inspector, line.Address, att), m.place.Function, line.Line})

@@ -28,7 +28,7 @@ type Options struct {
 	// Limit is the most steps to take.
 	Limit   int
 	ATT     bool
-	Sources source.Map
+	Sources source.Files
 	// Recorded is given the walk as soon as it is whole.
 	Recorded func(*Walk)
 }
@@ -212,7 +212,7 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 	}
 	// A signal may stop a thread before the instruction has run.
 	if len(a.moments) == 0 || a.last().registers != *registers {
-		a.moments = append(a.moments, observe(s, inside, r.ATT))
+		a.moments = append(a.moments, observe(s, &r.Sources, inside, r.ATT))
 	}
 	now := a.last()
 	switch {

@@ -187,7 +187,7 @@ func (w *Walk) excerpts(around int) map[string]map[int]string {
 		if read[at] = true; texts[s.File] == nil {
 			texts[s.File] = map[int]string{}
 		}
-		for _, line := range w.sources.Lines(s.File, s.Line-around, s.Line+around) {
+		for _, line := range w.sources[s.File].Around(s.Line, around) {
 			texts[s.File][line.Number] = line.Text
 		}
 	}

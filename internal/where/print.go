@@ -27,7 +27,14 @@ type Printer struct {
 // Print writes each place's ranges and chain. A line of source is quoted the first time that it comes up.
 func (p Printer) Print(w io.Writer, places []Place) error {
 	out := bufio.NewWriter(w)
-	quoted := map[string]bool{}
+	quoted, files := map[string]bool{}, source.Files{Map: p.Sources}
+	// Any place may prove that a file has changed, so all are opened first.
+	sources := make([]*source.File, len(places))
+	for i, place := range places {
+		if len(place.Chain) > 0 && place.Chain[0].Line > 0 && len(place.Ranges) > 0 {
+			sources[i] = files.Open(p.Image, place.Ranges[0].Low, place.Chain[0].File, place.Chain[0].Line)
+		}
+	}
 	for i, place := range places {
 		if i > 0 {
 			fmt.Fprintln(out)
@@ -35,9 +42,9 @@ func (p Printer) Print(w io.Writer, places []Place) error {
 		fmt.Fprintln(out, p.Paint(terminal.Strong, place.Subject)+p.ranges(place.Ranges))
 		for depth, frame := range place.Chain {
 			fmt.Fprintln(out, p.frame(frame, depth < len(place.Chain)-1))
-			if key := fmt.Sprint(frame.File, ":", frame.Line); depth == 0 && frame.Line > 0 && !quoted[key] {
+			if key := fmt.Sprint(frame.File, ":", frame.Line); depth == 0 && sources[i] != nil && !quoted[key] {
 				quoted[key] = true
-				p.quote(out, frame)
+				p.quote(out, sources[i], frame.Line)
 			}
 		}
 	}
@@ -74,13 +81,13 @@ func (p Printer) frame(frame symbol.Frame, inlined bool) string {
 	return "  " + strings.Join(parts, "  ")
 }
 
-func (p Printer) quote(out io.Writer, frame symbol.Frame) {
-	lines := p.Sources.Lines(frame.File, frame.Line-contextLines, frame.Line+contextLines)
-	if len(lines) == 0 || lines[len(lines)-1].Number < frame.Line {
-		fmt.Fprintln(out, "   ", p.Paint(terminal.Faint, "(no source here; --source-map OLD=NEW says where it is)"))
-		return
+func (p Printer) quote(out io.Writer, file *source.File, line int) {
+	lines := file.Around(line, contextLines)
+	if len(lines) == 0 {
+		why := cmp.Or(strings.TrimSuffix(file.Note(), "."), "no source here; --source-map OLD=NEW says where it is")
+		fmt.Fprintln(out, "   ", p.Paint(terminal.Faint, "("+why+")"))
 	}
-	for _, text := range source.Quote(lines, frame.Line, p.Palette) {
+	for _, text := range source.Quote(lines, line, file.State == source.Newer, p.Palette) {
 		fmt.Fprintln(out, "   ", strings.TrimRight(text, " "))
 	}
 }

@@ -14,6 +14,7 @@ import (
 const (
 	contentPath      = 1
 	contentDirectory = 2
+	contentMD5       = 5
 )
 
 // lineHeader is the start of a line table.
@@ -32,6 +33,7 @@ type lineHeader struct {
 type pathEntry struct {
 	name Value
 	dir  uint64
+	md5  *[16]byte
 }
 
 // read consumes the header, and leaves the cursor at the program.
@@ -83,6 +85,10 @@ func readPaths(c *cursor.Cursor, forms *Unit) []pathEntry {
 				paths[i].name = value
 			case contentDirectory:
 				paths[i].dir = value.number
+			case contentMD5:
+				if value.form == formData16 && len(value.bytes) == len(paths[i].md5) {
+					paths[i].md5 = (*[16]byte)(value.bytes)
+				}
 			}
 		}
 	}
