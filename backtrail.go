@@ -9,8 +9,8 @@ import (
 	"context"
 
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/report"
 )
 
 // A report and its parts. Their fields are those of the JSON form, which docs/reports.md describes.

@@ -10,9 +10,9 @@ import (
 
 // layers is the table in docs/architecture.md, by the first element of each package's path.
 var layers = [][]string{
-	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where"}, {"report"}, {"explain"}, {"unwind"}, {"logs", "trace"},
+	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where", "decode"}, {"analyze"}, {"explain"}, {"unwind"}, {"logs", "trace"},
 	{"snapshot"}, {"module"}, {"symbol", "download"}, {"cache"}, {"cpu"}, {"format"},
-	{"page", "source", "origin"}, {"terminal"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
+	{"report"}, {"page", "source", "origin"}, {"terminal", "names", "jsonline"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
 }
 
 func TestImportsPointDown(t *testing.T) {

@@ -8,13 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/parallel"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail/report"
 )
 
 // Dump returns the report of an ELF core or a minidump, which may be compressed. The path "-" is standard input.
@@ -45,7 +46,7 @@ func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error
 
 func (r *Reader) report(s *snapshot.Snapshot) *Report {
 	o := &r.options
-	return report.Build(s, report.Options{
+	return analyze.Build(s, analyze.Options{
 		CrashedThreadOnly: o.CrashedThreadOnly, Sources: o.SourceMap, Given: r.finder.Given(),
 		Locals: o.Locals, Anatomy: o.Anatomy, Page: o.Page,
 	})
@@ -64,12 +65,12 @@ func (r *Reader) Dumps(ctx context.Context, paths ...string) (*Summary, error) {
 	signatures, errs := make([]string, len(files)), make([]error, len(files))
 	parallel.For(len(files), func(i int) {
 		errs[i] = dump.With(ctx, files[i], r.finder, func(s *snapshot.Snapshot) error {
-			signatures[i] = report.Signature(s)
+			signatures[i] = analyze.Signature(s)
 			return nil
 		})
 		advance(1)
 	})
-	summary := report.NewSummary(files, signatures, errs)
+	summary := analyze.Summarize(files, signatures, errs)
 	// A folder of cores often holds their programs too.
 	summary.Errors = slices.DeleteFunc(summary.Errors, func(f report.Failure) bool {
 		i, _ := slices.BinarySearch(files, f.File)

@@ -4,10 +4,11 @@ import (
 	"context"
 	"io"
 
+	"github.com/backtrail/backtrail/internal/analyze"
+	"github.com/backtrail/backtrail/internal/decode"
 	"github.com/backtrail/backtrail/internal/logs"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/report"
 )
 
 // Symbolize returns the chain of inlined calls at each address of a binary, a debug
@@ -25,7 +26,7 @@ func (r *Reader) Symbolize(ctx context.Context, path string, addresses ...uint64
 		table.Prepare(addresses)
 		for i := 0; i < len(addresses) && ctx.Err() == nil; i++ {
 			base := Frame{Module: path, Offset: new(Address(addresses[i]))}
-			chains[i] = report.AppendChain(nil, base, table.Lookup(addresses[i], nil))
+			chains[i] = analyze.AppendChain(nil, base, table.Lookup(addresses[i], nil))
 		}
 		return ctx.Err()
 	})
@@ -38,7 +39,7 @@ func (r *Reader) Symbolize(ctx context.Context, path string, addresses ...uint64
 // Decode copies a log to w, with the function, file, line and inlined calls under
 // each frame of its stack traces. Options.Warn hears why a frame has no name.
 func (r *Reader) Decode(ctx context.Context, w io.Writer, log io.Reader) error {
-	return r.decode(ctx, log, report.NewDecodedText(w, false, r.options.SourceMap, r.warn))
+	return r.decode(ctx, log, decode.NewText(w, false, r.options.SourceMap, r.warn))
 }
 
 // Frames returns the frames of the stack traces in a log, each with its LogLine.
@@ -85,6 +86,6 @@ func (c *frameCollector) Warn(message string) { c.warn(message) }
 
 func (c *frameCollector) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
-		c.frames = report.AppendDecoded(c.frames, frame)
+		c.frames = decode.AppendFrames(c.frames, frame)
 	}
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail/internal/decode"
 	"github.com/backtrail/backtrail/internal/logs"
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -52,8 +52,8 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	var output logs.Output = report.NewDecodedText(os.Stdout, f.color.palette(os.Stdout), f.sources, warn)
-	document := report.NewDecodedJSON(os.Stdout, f.sources, warn)
+	var output logs.Output = decode.NewText(os.Stdout, f.color.palette(os.Stdout), f.sources, warn)
+	document := decode.NewJSON(os.Stdout, f.sources, warn)
 	if f.json {
 		output = document
 	}

@@ -11,12 +11,13 @@ import (
 
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/outfile"
-	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/report"
 )
 
 // document is anything that has a text and a JSON form. It may have a page too.
 type document interface {
 	WriteText(w io.Writer, options report.TextOptions) error
+	WriteJSON(w io.Writer) error
 }
 
 // output writes documents where, and as, the flags ask.
@@ -58,14 +59,14 @@ func (o *output) write(d document) error {
 
 func (o *output) writeStream(d document) error {
 	if o.flags.json {
-		return report.WriteJSON(o.out, d)
+		return d.WriteJSON(o.out)
 	}
 	if o.count++; o.count > 1 {
 		if _, err := io.WriteString(o.out, "\n"); err != nil {
 			return err
 		}
 	}
-	return d.WriteText(o.out, report.TextOptions{All: o.flags.all, Palette: o.flags.color.palette(o.out)})
+	return d.WriteText(o.out, report.TextOptions{All: o.flags.all, Palette: bool(o.flags.color.palette(o.out))})
 }
 
 // writePage writes crash.html and, for the processes that crash after the first, crash-2.html and so on.

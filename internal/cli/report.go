@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail"
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/outfile"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -72,8 +72,8 @@ func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (docu
 	return errors.Join(out.write(result), out.Close())
 }
 
-func (f *reportFlags) reportOptions() report.Options {
-	return report.Options{
+func (f *reportFlags) reportOptions() analyze.Options {
+	return analyze.Options{
 		CrashedThreadOnly: !f.all && !f.json && f.html == "", Sources: f.sources,
 		Locals: f.locals, Anatomy: f.anatomy, Page: f.html != "",
 	}
@@ -105,7 +105,7 @@ func (f *reportFlags) open(cmd *cobra.Command, stream io.Writer) (*reporter, err
 func (r *reporter) report(s *snapshot.Snapshot) error {
 	options := r.flags.reportOptions()
 	options.Given = r.finder.Given()
-	return r.write(report.Build(s, options))
+	return r.write(analyze.Build(s, options))
 }
 
 // Close releases the files.

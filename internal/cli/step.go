@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backtrail/backtrail/internal/report"
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/internal/step"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/report"
 )
 
 // maxStepLimit keeps a walk, which holds the whole frame at every step, within memory.
@@ -96,5 +98,7 @@ func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, c
 type stepped struct{ *step.Walk }
 
 func (s stepped) WriteText(w io.Writer, options report.TextOptions) error {
-	return s.Walk.WriteText(w, options.Palette)
+	return s.Walk.WriteText(w, terminal.Palette(options.Palette))
 }
+
+func (s stepped) WriteJSON(w io.Writer) error { return jsonline.Write(w, s.Walk) }

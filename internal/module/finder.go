@@ -45,7 +45,7 @@ type Finder struct {
 	warned    sync.Map
 
 	mu      sync.Mutex
-	images  map[source]func() (*Image, error)
+	images  map[imageKey]func() (*Image, error)
 	opened  []*Image
 	closers []func() error
 	listing *listing
@@ -54,8 +54,8 @@ type Finder struct {
 	usage
 }
 
-// source is what an image was made from: one version of a file, or bytes with a digest.
-type source struct {
+// imageKey is what an image was made from: one version of a file, or bytes with a digest.
+type imageKey struct {
 	path    string
 	version mapped.Version
 	digest  [sha256.Size]byte
@@ -78,7 +78,7 @@ func imageFormats() []imageFormat {
 
 // NewFinder opens the files that the options name. The context bounds downloads.
 func NewFinder(ctx context.Context, options Options) (*Finder, error) {
-	f := &Finder{ctx: ctx, options: options, images: map[source]func() (*Image, error){}}
+	f := &Finder{ctx: ctx, options: options, images: map[imageKey]func() (*Image, error){}}
 	for _, dir := range append([]string{options.Sysroot}, options.SymbolDirs...) {
 		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 			return nil, fmt.Errorf("%s is not a folder; --sysroot and --symbols take folders, and -e a file", dir)
@@ -126,7 +126,7 @@ func (f *Finder) Open(path string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.once(source{path: filepath.Clean(path), version: version}, func() (*Image, error) {
+	return f.once(imageKey{path: filepath.Clean(path), version: version}, func() (*Image, error) {
 		f.relistAfter(version.Time())
 		file, err := f.mapFile(path)
 		if err != nil {
@@ -139,11 +139,11 @@ func (f *Finder) Open(path string) (*Image, error) {
 // FromBytes returns an image that exists only in memory, as the vdso does. It keeps
 // data, and shares the image with any other process that had the same bytes.
 func (f *Finder) FromBytes(name string, data []byte) (*Image, error) {
-	key := source{path: name, digest: sha256.Sum256(data)}
+	key := imageKey{path: name, digest: sha256.Sum256(data)}
 	return f.once(key, func() (*Image, error) { return f.load(&mapped.File{Path: name, Data: data}) })
 }
 
-func (f *Finder) once(key source, open func() (*Image, error)) (*Image, error) {
+func (f *Finder) once(key imageKey, open func() (*Image, error)) (*Image, error) {
 	f.mu.Lock()
 	if _, ok := f.images[key]; !ok {
 		f.images[key], f.grown = sync.OnceValues(open), true

@@ -16,7 +16,7 @@ type usage struct {
 	turn    sync.Mutex
 	holders int
 	// trimmed holds what was open at the last Trim.
-	trimmed []source
+	trimmed []imageKey
 	// grown, which Finder.mu guards, is set when another image is opened.
 	grown bool
 }

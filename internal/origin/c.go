@@ -2,6 +2,8 @@ package origin
 
 import (
 	"strings"
+
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // runtimeNamespaces are those of the C++ runtimes. A program's own may start with underscores too.
@@ -35,7 +37,7 @@ const cLibraryPrefixes list = " _int_ _dl_ _mid_memalign pthread_ "
 
 // ofC judges a function in C or C++, given what its file's folder says.
 func ofC(function, file string, byFile Origin) Origin {
-	name, _, _ := strings.Cut(BareName(function), "@")
+	name, _, _ := strings.Cut(names.Bare(function), "@")
 	scope, member, scoped := strings.Cut(name, "::")
 	member, _, _ = strings.Cut(strings.TrimPrefix(member, "__1::"), "::")
 	switch {
@@ -76,40 +78,4 @@ func isReserved(name, function string) bool {
 	// A name with parameter types is not C's. A clone has a suffix, as in unlink_chunk.isra.0.
 	stem, _, _ := strings.Cut(name, ".")
 	return !strings.Contains(function, "(") && cLibrary.has(stem) || cLibraryPrefixes.matches(name, strings.HasPrefix)
-}
-
-// BareName returns a C++ function's scopes and name, without its return type and template
-// arguments. A lambda or a local class goes by the function that it is in.
-func BareName(function string) string {
-	if strings.HasPrefix(function, "<") {
-		return function // Rust's <Type as Trait>::method would have no scope left.
-	}
-	function = strings.ReplaceAll(strings.ReplaceAll(function, "(anonymous namespace)", "_"), "`anonymous namespace'", "_")
-	var name []byte
-	depth := 0
-	for i := 0; i < len(function); i++ {
-		rest := function[i:]
-		switch c := rest[0]; {
-		case depth == 0 && isOperator(rest) && (len(name) == 0 || name[len(name)-1] == ':'):
-			operator, _, _ := strings.Cut(rest, "(")
-			return string(name) + operator
-		case c == '(' && depth == 0 && string(name) != "decltype" && len(name) > 0:
-			return string(name)
-		case c == '(' || c == '<' || c == '[':
-			depth++
-		case c == ')' || c == ']' || c == '>' && !strings.HasSuffix(function[:i], "-"):
-			depth = max(depth-1, 0)
-		case depth > 0:
-		case c == ' ' || c == '*' || c == '&':
-			name = name[:0] // That was the return type.
-		default:
-			name = append(name, c)
-		}
-	}
-	return string(name)
-}
-
-func isOperator(text string) bool {
-	rest, ok := strings.CutPrefix(text, "operator")
-	return ok && rest != "" && strings.ContainsRune(` ()[]<>=!+-*/%&|^~,"`, rune(rest[0]))
 }

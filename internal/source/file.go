@@ -21,10 +21,10 @@ const (
 	tabWidth      = 4
 )
 
-// Line is a numbered line, with its tabs expanded.
-type Line struct {
-	Number int
-	Text   string
+// Line is a numbered line, with its tabs expanded. It is the same type as report.SourceLine.
+type Line = struct {
+	Number int    `json:"number"`
+	Text   string `json:"text"`
 }
 
 // text is a source file's contents.

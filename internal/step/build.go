@@ -6,8 +6,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/report"
 )
 
 // build turns the moments of the chosen attempt into steps.

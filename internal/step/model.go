@@ -5,8 +5,8 @@ package step
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/report"
 )
 
 // Version is that of the JSON form.

@@ -8,13 +8,14 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/report"
 )
 
 // moment is a stopped thread, and the instruction that it is about to run.
@@ -133,7 +134,7 @@ func (m *moment) readState(stack *unwind.Stack, reader *explain.Reader, frames [
 	}
 	baseName, base := m.arch.RegisterNames[m.arch.SP], report.Address(m.sp())
 	for _, index := range frames {
-		anatomy, function := report.NewAnatomy(reader.Anatomy(index)), stack.Frames[index].Function()
+		anatomy, function := analyze.NewLayout(reader.Anatomy(index)), stack.Frames[index].Function()
 		for _, slot := range anatomy.Slots {
 			m.state.Slots = append(m.state.Slots, Slot{Slot: slot, Function: function, Callee: inside && index == 0})
 		}

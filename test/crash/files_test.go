@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 var nullWrite = []string{"null_write", "dispatch", "choose", "main"}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 func fromCore(t *testing.T, toolchain testbed.Toolchain, args ...string) *report.Report {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 func checkCause(t *testing.T, r *report.Report, kind, phrase string) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 func TestScripts(t *testing.T) { testbed.Scripts(t) }

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 // FuzzVariables damages a real program's types and locations. Each three bytes of the input are a place and its new byte.
@@ -48,7 +49,7 @@ func FuzzVariables(f *testing.F) {
 		}
 		defer finder.Close()
 		err = dump.With(t.Context(), core, finder, func(s *snapshot.Snapshot) error {
-			r := report.Build(s, report.Options{Locals: true, Anatomy: true, Page: true})
+			r := analyze.Build(s, analyze.Options{Locals: true, Anatomy: true, Page: true})
 			if err := r.WriteText(io.Discard, report.TextOptions{}); err != nil {
 				return err
 			}

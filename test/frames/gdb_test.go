@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 // frameKey identifies a frame to both tools. Depth counts inlined calls from the function that holds them.

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 const optimizedOut = "<optimized out>"
@@ -43,7 +42,7 @@ func frameOf(t *testing.T, r *report.Report, function string) *report.Frame {
 // valueOf returns the variable that a name means in a frame, or nothing.
 func valueOf(frame *report.Frame, name string) string {
 	values := slices.Concat(frame.Locals, frame.Args)
-	if i := slices.IndexFunc(values, func(v explain.Value) bool { return v.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(values, func(v report.Value) bool { return v.Name == name }); i >= 0 {
 		return values[i].Value
 	}
 	return ""

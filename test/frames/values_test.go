@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 // checkMarked compares variables with the "name = value" comments in their source.

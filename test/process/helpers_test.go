@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 const (

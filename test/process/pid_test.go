@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 // waiting starts a subject, and returns once all of its threads sleep.

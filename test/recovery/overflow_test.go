@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
 	"github.com/backtrail/backtrail/internal/testbed/smash"
+	"github.com/backtrail/backtrail/report"
 )
 
 func read(t *testing.T, toolchain testbed.Toolchain, core string, flags ...string) (*report.Report, string) {
@@ -49,7 +49,7 @@ func TestStrcpyOverflow(t *testing.T) {
 					t.Errorf("the stack is %v:\n%s", got, text)
 				}
 				marksReturn := slices.ContainsFunc(r.Threads[0].Frames, func(f report.Frame) bool {
-					return f.Anatomy != nil && slices.ContainsFunc(f.Slots, func(s report.Slot) bool { return s.Role == "return-address" && s.Overwritten })
+					return slices.ContainsFunc(f.Slots, func(s report.Slot) bool { return s.Role == "return-address" && s.Overwritten })
 				})
 				if !marksReturn {
 					t.Errorf("no return address is marked as overwritten:\n%s", text)

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 	cruntime "github.com/backtrail/backtrail/runtime"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 func buildForWindows(t *testing.T, tc testbed.WindowsToolchain, source string, flags ...string) string {

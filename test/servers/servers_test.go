@@ -15,8 +15,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/pe"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 const source = "testdata/crash.c"

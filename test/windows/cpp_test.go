@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 const values = "testdata/values.cpp"

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/format/pe"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
+	"github.com/backtrail/backtrail/report"
 )
 
 var nullRead = []string{"null_read", "dispatch", "choose", "main"}

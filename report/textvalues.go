@@ -5,12 +5,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
-
-// varies stands for an argument that differs between the threads that share a stack.
-const varies = "<varies>"
 
 // addCall adds a function's name and its arguments, which make its parameter types needless.
 func (t *textWriter) addCall(l *label, frame *Frame) {
@@ -18,11 +15,11 @@ func (t *textWriter) addCall(l *label, frame *Frame) {
 		l.add(t.Palette, terminal.Function, frame.Function)
 		return
 	}
-	l.add(t.Palette, terminal.Function, explain.ShortName(frame.Function))
+	l.add(t.Palette, terminal.Function, names.Short(frame.Function))
 	before := " ("
 	for _, arg := range frame.Args {
 		l.add(t.Palette, terminal.Plain, before+arg.Name+"=")
-		l.add(t.Palette, valueStyle(arg.Brief), arg.Brief)
+		l.add(t.Palette, valueStyle(arg.brief()), arg.brief())
 		before = ", "
 	}
 	l.add(t.Palette, terminal.Plain, ")")
@@ -37,11 +34,8 @@ func valueStyle(value string) terminal.Style {
 
 // variables lists a frame's locals, after those arguments that hold more than its first line shows.
 func (t *textWriter) variables(frame *Frame, indent int) {
-	if !t.report.options.Locals || frame.startup {
-		return
-	}
 	const widestName = 24
-	values := slices.DeleteFunc(slices.Clone(frame.Args), func(arg explain.Value) bool { return arg.Value == arg.Brief })
+	values := slices.DeleteFunc(slices.Clone(frame.Args), func(arg Value) bool { return arg.Value == arg.brief() })
 	arguments := len(values)
 	values = append(values, inSourceOrder(frame.Locals)...)
 	width := 0
@@ -59,8 +53,8 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 }
 
 // inSourceOrder sorts locals, which are listed from the innermost block out, as they are declared.
-func inSourceOrder(locals []explain.Value) []explain.Value {
-	return slices.SortedStableFunc(slices.Values(locals), func(a, b explain.Value) int { return a.Line - b.Line })
+func inSourceOrder(locals []Value) []Value {
+	return slices.SortedStableFunc(slices.Values(locals), func(a, b Value) int { return a.Line - b.Line })
 }
 
 func columns(text string) int { return utf8.RuneCountInString(terminal.Clean(text)) }
@@ -68,22 +62,4 @@ func columns(text string) int { return utf8.RuneCountInString(terminal.Clean(tex
 // cell paints text, and pads it to a width.
 func (t *textWriter) cell(style terminal.Style, text string, width int) string {
 	return t.Paint(style, text) + strings.Repeat(" ", max(width-columns(text), 0))
-}
-
-// shared returns the stack of a group of threads, with only the arguments that they all have.
-func shared(group []*Thread) *Thread {
-	common := *group[0]
-	common.Frames = slices.Clone(common.Frames)
-	for i := range common.Frames {
-		args := slices.Clone(common.Frames[i].Args)
-		for _, thread := range group[1:] {
-			for j, arg := range thread.Frames[i].Args {
-				if j < len(args) && args[j].Brief != arg.Brief {
-					args[j].Brief = varies
-				}
-			}
-		}
-		common.Frames[i].Args = args
-	}
-	return &common
 }

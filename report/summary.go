@@ -1,12 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -16,12 +14,14 @@ type Summary struct {
 	// Dumps counts the files that were read.
 	Dumps int `json:"dumps"`
 	// Groups has the most frequent first.
-	Groups []Group   `json:"groups"`
+	Groups []Group `json:"groups"`
+	// Errors are the files that could not be read.
 	Errors []Failure `json:"errors"`
 }
 
 // Group is the dumps of one crash.
 type Group struct {
+	// Signature is the program, the kind of crash, and the program's own innermost functions.
 	Signature string `json:"signature"`
 	Count     int    `json:"count"`
 	// Example is the report of the first of Files.
@@ -35,30 +35,12 @@ type Failure struct {
 	Error string `json:"error"`
 }
 
-// NewSummary groups files by their signatures, or by their errors where they have them. It leaves Example unset.
-func NewSummary(files, signatures []string, errs []error) *Summary {
-	s := &Summary{Version: Version, Groups: []Group{}, Errors: []Failure{}}
-	index := map[string]int{}
-	for i, file := range files {
-		if errs[i] != nil {
-			s.Errors = append(s.Errors, Failure{file, errs[i].Error()})
-			continue
-		}
-		at, ok := index[signatures[i]]
-		if !ok {
-			at, s.Groups = len(s.Groups), append(s.Groups, Group{Signature: signatures[i]})
-			index[signatures[i]] = at
-		}
-		group := &s.Groups[at]
-		group.Files, group.Count, s.Dumps = append(group.Files, file), group.Count+1, s.Dumps+1
-	}
-	slices.SortFunc(s.Groups, func(a, b Group) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Signature, b.Signature)) })
-	return s
-}
+// WriteJSON writes the summary as one line.
+func (s *Summary) WriteJSON(w io.Writer) error { return jsonline.Write(w, s) }
 
 // WriteText writes a table of the groups, and then each one's example.
 func (s *Summary) WriteText(w io.Writer, options TextOptions) error {
-	t := newTextWriter(w, nil, options.Palette)
+	t := newTextWriter(w, nil, options)
 	t.line(t.Paint(terminal.Strong, fmt.Sprintf("%s, in %s", terminal.Count(s.Dumps, "dump"), terminal.Count(len(s.Groups), "group"))))
 	t.line("")
 	for _, group := range s.Groups {
@@ -68,9 +50,9 @@ func (s *Summary) WriteText(w io.Writer, options TextOptions) error {
 		t.line(t.Paint(terminal.Caution, "not read: "), terminal.Clean(failure.Error))
 	}
 	for _, group := range s.Groups {
-		t.line("")
-		t.line(t.Paint(terminal.Strong, fmt.Sprintf("=== %s like %s", terminal.Count(group.Count, "dump"), group.Files[0])))
-		if group.Example != nil {
+		if group.Example != nil && len(group.Files) > 0 {
+			t.line("")
+			t.line(t.Paint(terminal.Strong, fmt.Sprintf("=== %s like %s", terminal.Count(group.Count, "dump"), group.Files[0])))
 			// The example shares this buffer, so Flush reports its errors too.
 			_ = group.Example.WriteText(t.Writer, options)
 		}

@@ -1,13 +1,14 @@
-package report
+package analyze
 
 import (
 	"fmt"
 
 	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/report"
 )
 
 // explainDamage makes an overflow the cause where it led to the crash, and returns a warning for any other.
-func (b *builder) explainDamage(r *Report, cause *explain.Cause) (warnings []string) {
+func (b *builder) explainDamage(r *report.Report, cause *explain.Cause) (warnings []string) {
 	inspector := explain.NewInspector(b.snapshot, explain.Options{})
 	for i := range b.stacks {
 		stack, own := &b.stacks[i], explain.Cause{}
@@ -20,7 +21,9 @@ func (b *builder) explainDamage(r *Report, cause *explain.Cause) (warnings []str
 		case overflow == nil:
 		case overflow.Explains(stack, own):
 			cause.Kind, cause.Pointer = explain.StackSmash, false
-			r.Crash.Kind, r.Crash.Summary, r.Crash.Overflow = string(cause.Kind), overflow.Summary(), overflow
+			r.Crash.Kind, r.Crash.Summary, r.Crash.Overflow = string(cause.Kind), overflow.Summary(), &report.Overflow{
+				Function: overflow.Function, Variable: overflow.Variable, Size: overflow.Size, Overrun: overflow.Overrun, Destroyed: overflow.Destroyed,
+			}
 		case overflow.Losses() != "":
 			where := ""
 			if overflow.Function != "" {

@@ -1,4 +1,4 @@
-package report
+package analyze
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -40,27 +41,27 @@ func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []strin
 	if recursion >= 0 && kind == string(explain.StackOverflow) {
 		// Which function of the cycle ran out of stack is chance.
 		frames = frames[recursion:]
-		names, _ := functionsIn(s, frames[:frames[0].Cycle.Frames], math.MaxInt)
-		if slices.Sort(names); len(names) > 0 {
-			return slices.Compact(names)
+		functions, _ := functionsIn(s, frames[:frames[0].Cycle.Frames], math.MaxInt)
+		if slices.Sort(functions); len(functions) > 0 {
+			return slices.Compact(functions)
 		}
-		names, _ = functionsIn(s, frames, signatureDepth)
-		return orUnknown(names[:min(len(names), signatureDepth)])
+		functions, _ = functionsIn(s, frames, signatureDepth)
+		return orUnknown(functions[:min(len(functions), signatureDepth)])
 	}
 	own, entered := functionsIn(s, frames, signatureDepth)
 	if len(own) > 0 {
 		// All the faults of a dependency would otherwise look alike, where one call starts all its work.
 		entered = entered[:min(len(entered), 1)]
 	}
-	names := append(entered, own...)
-	return orUnknown(names[:min(len(names), signatureDepth)])
+	functions := append(entered, own...)
+	return orUnknown(functions[:min(len(functions), signatureDepth)])
 }
 
-func orUnknown(names []string) []string {
-	if len(names) == 0 {
+func orUnknown(functions []string) []string {
+	if len(functions) == 0 {
 		return []string{"??"}
 	}
-	return names
+	return functions
 }
 
 // functionsIn names at least the first few of the program's own functions, and the
@@ -81,7 +82,7 @@ func functionsIn(s *snapshot.Snapshot, frames []unwind.Frame, enough int) (own, 
 			case from == origin.Own:
 				own = slices.Compact(append(own, name))
 			case from == origin.Dependency && len(own) == 0 && len(entered) < signatureDepth:
-				entered = slices.Compact(append(entered, origin.BareName(name)))
+				entered = slices.Compact(append(entered, names.Bare(name)))
 			}
 		}
 	}

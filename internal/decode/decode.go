@@ -1,4 +1,5 @@
-package report
+// Package decode writes a log with its frames named, as text or as JSON.
+package decode
 
 import (
 	"bufio"
@@ -7,16 +8,19 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/backtrail/backtrail/internal/analyze"
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/logs"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/report"
 )
 
-const decodedBufferSize = 64 << 10
+const bufferSize = 64 << 10
 
-// DecodedText is a logs.Output that prints the log, with names under each frame.
-type DecodedText struct {
+// TextOutput is a logs.Output that prints the log, with names under each frame.
+type TextOutput struct {
 	out     *bufio.Writer
 	palette terminal.Palette
 	sources source.Map
@@ -26,13 +30,13 @@ type DecodedText struct {
 	midLine bool
 }
 
-// NewDecodedText returns the text form. Warnings go to warn.
-func NewDecodedText(w io.Writer, palette terminal.Palette, sources source.Map, warn func(string)) *DecodedText {
-	return &DecodedText{out: bufio.NewWriterSize(w, decodedBufferSize), palette: palette, sources: sources, warn: warn, newline: "\n"}
+// NewText returns the text form. Warnings go to warn.
+func NewText(w io.Writer, palette terminal.Palette, sources source.Map, warn func(string)) *TextOutput {
+	return &TextOutput{out: bufio.NewWriterSize(w, bufferSize), palette: palette, sources: sources, warn: warn, newline: "\n"}
 }
 
 // Text implements logs.Output. A failure to write sticks, and Flush returns it.
-func (d *DecodedText) Text(text []byte) {
+func (d *TextOutput) Text(text []byte) {
 	if len(text) == 0 {
 		return
 	}
@@ -45,7 +49,7 @@ func (d *DecodedText) Text(text []byte) {
 }
 
 // Frames implements logs.Output.
-func (d *DecodedText) Frames(frames []logs.Frame) {
+func (d *TextOutput) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
 		// Where one line has several frames, say which is which.
 		label := ""
@@ -54,7 +58,7 @@ func (d *DecodedText) Frames(frames []logs.Frame) {
 				address = frame.Offset
 			}
 			if address != nil {
-				label = d.palette.Paint(terminal.Address, Address(*address).String()) + "  "
+				label = d.palette.Paint(terminal.Address, report.Address(*address).String()) + "  "
 			}
 		}
 		switch {
@@ -79,7 +83,7 @@ func anyNamed(frames []logs.Frame) bool {
 	return false
 }
 
-func (d *DecodedText) describe(call symbol.Frame, inlined bool) string {
+func (d *TextOutput) describe(call symbol.Frame, inlined bool) string {
 	text := d.palette.Paint(terminal.Function, call.Function)
 	if call.Function == "" {
 		text = d.palette.Paint(terminal.Faint, "??")
@@ -99,7 +103,7 @@ func (d *DecodedText) describe(call symbol.Frame, inlined bool) string {
 	return text
 }
 
-func (d *DecodedText) line(label, text string) {
+func (d *TextOutput) line(label, text string) {
 	if d.midLine {
 		_, _ = d.out.WriteString(d.newline)
 		d.midLine = false
@@ -108,16 +112,16 @@ func (d *DecodedText) line(label, text string) {
 }
 
 // Warn implements logs.Output.
-func (d *DecodedText) Warn(message string) {
+func (d *TextOutput) Warn(message string) {
 	_ = d.out.Flush()
 	d.warn(message)
 }
 
 // Flush implements logs.Output.
-func (d *DecodedText) Flush() error { return d.out.Flush() }
+func (d *TextOutput) Flush() error { return d.out.Flush() }
 
-// DecodedJSON is a logs.Output that writes one JSON document, a frame at a time.
-type DecodedJSON struct {
+// JSONOutput is a logs.Output that writes one JSON document, a frame at a time.
+type JSONOutput struct {
 	// Log, if set, names the log in each frame.
 	Log string
 
@@ -128,24 +132,24 @@ type DecodedJSON struct {
 	warnings []string
 }
 
-// NewDecodedJSON returns the JSON form, which Close ends. Warnings also go to warn.
-func NewDecodedJSON(w io.Writer, sources source.Map, warn func(string)) *DecodedJSON {
-	return &DecodedJSON{out: bufio.NewWriterSize(w, decodedBufferSize), sources: sources, warn: warn, warnings: []string{}}
+// NewJSON returns the JSON form, which Close ends. Warnings also go to warn.
+func NewJSON(w io.Writer, sources source.Map, warn func(string)) *JSONOutput {
+	return &JSONOutput{out: bufio.NewWriterSize(w, bufferSize), sources: sources, warn: warn, warnings: []string{}}
 }
 
 // Text implements logs.Output.
-func (d *DecodedJSON) Text([]byte) {}
+func (d *JSONOutput) Text([]byte) {}
 
 // Frames implements logs.Output.
-func (d *DecodedJSON) Frames(frames []logs.Frame) {
+func (d *JSONOutput) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
-		for _, call := range AppendDecoded(nil, frame) {
+		for _, call := range AppendFrames(nil, frame) {
 			if d.start() {
 				_ = d.out.WriteByte(',')
 			}
 			call.File = d.sources.Path(call.File)
-			_ = WriteJSON(d.out, struct {
-				Frame
+			_ = jsonline.Write(d.out, struct {
+				report.Frame
 				Log string `json:"log,omitempty"`
 			}{call, d.Log})
 		}
@@ -153,38 +157,38 @@ func (d *DecodedJSON) Frames(frames []logs.Frame) {
 }
 
 // start opens the document, and reports whether it was open already.
-func (d *DecodedJSON) start() (already bool) {
+func (d *JSONOutput) start() (already bool) {
 	if already, d.started = d.started, true; !already {
-		fmt.Fprintf(d.out, "{\"version\":%d,\"frames\":[\n", Version)
+		fmt.Fprintf(d.out, "{\"version\":%d,\"frames\":[\n", report.Version)
 	}
 	return already
 }
 
 // Warn implements logs.Output.
-func (d *DecodedJSON) Warn(message string) {
+func (d *JSONOutput) Warn(message string) {
 	d.warnings = append(d.warnings, message)
 	d.warn(message)
 }
 
 // Flush implements logs.Output.
-func (d *DecodedJSON) Flush() error { return d.out.Flush() }
+func (d *JSONOutput) Flush() error { return d.out.Flush() }
 
 // Close ends the document.
-func (d *DecodedJSON) Close() error {
+func (d *JSONOutput) Close() error {
 	d.start()
 	fmt.Fprint(d.out, `],"warnings":`)
-	_ = WriteJSON(d.out, d.warnings)
+	_ = jsonline.Write(d.out, d.warnings)
 	fmt.Fprintln(d.out, "}")
 	return d.Flush()
 }
 
-// AppendDecoded appends a frame of a log, after the calls that are inlined into it.
-func AppendDecoded(frames []Frame, frame logs.Frame) []Frame {
-	base := Frame{
-		PC: (*Address)(frame.PC), SP: Address(frame.SP), Module: frame.Module, Offset: (*Address)(frame.Offset), LogLine: frame.Line,
+// AppendFrames appends a frame of a log, after the calls that are inlined into it.
+func AppendFrames(frames []report.Frame, frame logs.Frame) []report.Frame {
+	base := report.Frame{
+		PC: (*report.Address)(frame.PC), SP: report.Address(frame.SP), Module: frame.Module, Offset: (*report.Address)(frame.Offset), LogLine: frame.Line,
 	}
 	if len(frame.Calls) == 0 {
 		frame.Calls = []symbol.Frame{{}}
 	}
-	return AppendChain(frames, base, frame.Calls)
+	return analyze.AppendChain(frames, base, frame.Calls)
 }

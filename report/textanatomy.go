@@ -6,34 +6,33 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
 // widestSlotValue is where a slot's value is cut. --locals shows all of it.
 const widestSlotValue = 64
 
-var roleStyles = map[explain.Role]terminal.Style{
-	explain.Argument: terminal.Path, explain.ReturnAddress: terminal.Caution, explain.SavedRegister: terminal.Address,
-	explain.Local: terminal.Plain, explain.Canary: terminal.Caution, explain.Padding: terminal.Faint, explain.Unknown: terminal.Faint,
+var roleStyles = map[string]terminal.Style{
+	RoleArgument: terminal.Path, RoleReturnAddress: terminal.Caution, RoleSavedRegister: terminal.Address,
+	RoleLocal: terminal.Plain, RoleCanary: terminal.Caution, RolePadding: terminal.Faint, RoleUnknown: terminal.Faint,
 }
 
 // offsetOf says where a slot is, as in "ebp+8".
-func (a *Anatomy) offsetOf(slot *Slot) string {
+func (a *Layout) offsetOf(slot *Slot) string {
 	return fmt.Sprintf("%s%+d", cmp.Or(a.FramePointer, "cfa"), int64(slot.Address-cmp.Or(a.FP, a.CFA)))
 }
 
 // pointersTo names the frame's registers that point into a slot.
-func (r *Report) pointersTo(frame *Frame, slot *Slot, innermost bool) (names []string) {
+func (r *Report) pointersTo(frame *Frame, slot *Slot, innermost bool) (registers []string) {
 	if frame.FramePointer != "" && uint64(frame.FP-slot.Address) < slot.Size {
-		names = append(names, frame.FramePointer)
+		registers = append(registers, frame.FramePointer)
 	}
 	// A caller's stack pointer is only where its callee's frame begins.
-	if innermost && uint64(frame.SP-slot.Address) < slot.Size {
-		names = append(names, r.arch.RegisterNames[r.arch.SP])
+	if innermost && uint64(frame.SP-slot.Address) < slot.Size && len(r.RegisterOrder) > 1 {
+		registers = append(registers, r.RegisterOrder[1])
 	}
-	return names
+	return registers
 }
 
 // slotWidths are those of the columns of a drawing.
@@ -41,10 +40,10 @@ type slotWidths struct{ address, offset, name int }
 
 // anatomy draws a thread's stack as it lies in memory, so the innermost frame comes last.
 func (t *textWriter) anatomy(thread *Thread) {
-	if !t.report.options.Anatomy {
+	if !t.report.ShowAnatomy {
 		return
 	}
-	rows := slices.DeleteFunc(numberFrames(thread.Frames), func(r row) bool { return r.frame.startup || r.frame.Anatomy == nil || len(r.frame.Slots) == 0 })
+	rows := slices.DeleteFunc(numberFrames(thread.Frames), func(r row) bool { return r.startup || len(r.frame.Slots) == 0 })
 	var widths slotWidths
 	for _, r := range rows {
 		for i := range r.frame.Slots {
@@ -75,7 +74,7 @@ func (t *textWriter) drawFrame(r row, widths slotWidths, innermost bool) {
 	if repeats := r.repeats(); repeats != "" {
 		t.line(strings.Repeat(" ", margin), t.Paint(terminal.Caution, "... "+repeats))
 	}
-	title := t.Paint(terminal.Function, cmp.Or(explain.ShortName(frame.Function), "??"))
+	title := t.Paint(terminal.Function, cmp.Or(names.Short(frame.Function), "??"))
 	if frame.Trampoline {
 		title = t.Paint(terminal.Caution, "<what the kernel saved for a signal handler>")
 	}
@@ -89,7 +88,7 @@ func (t *textWriter) drawFrame(r row, widths slotWidths, innermost bool) {
 		role := strings.ReplaceAll(slot.Role, "-", " ")
 		t.line(strings.Repeat(" ", max(margin-columns(mark), 0)), t.Paint(terminal.Strong, mark), t.Paint(terminal.Faint, "│ "),
 			t.cell(terminal.Faint, slot.Address.String(), widths.address+2), t.cell(terminal.Plain, frame.offsetOf(slot), widths.offset+2),
-			t.cell(roleStyles[explain.Role(slot.Role)], role, len(explain.ReturnAddress)+2),
+			t.cell(roleStyles[slot.Role], role, len(RoleReturnAddress)+2),
 			t.cell(terminal.Strong, slot.Name, widths.name), "  ", t.slotContents(slot))
 	}
 }
@@ -98,7 +97,7 @@ func (t *textWriter) slotContents(slot *Slot) string {
 	var parts []string
 	if value := []rune(slot.Value); len(value) > widestSlotValue {
 		parts = append(parts, t.Paint(terminal.Value, string(value[:widestSlotValue-3])+"..."))
-	} else if slot.Role == string(explain.Unknown) && len(value) > 0 {
+	} else if slot.Role == RoleUnknown && len(value) > 0 {
 		parts = append(parts, t.Paint(terminal.Faint, slot.Value))
 	} else if len(value) > 0 {
 		parts = append(parts, t.Paint(valueStyle(slot.Value), slot.Value))
@@ -124,13 +123,13 @@ func (t *textWriter) slotContents(slot *Slot) string {
 
 // instructions writes the code around the place where a thread stopped.
 func (t *textWriter) instructions(thread *Thread) {
-	i := slices.IndexFunc(thread.Frames, func(f Frame) bool { return f.atFault && len(f.Instructions) > 0 })
+	i := slices.IndexFunc(thread.Frames, func(f Frame) bool { return f.Stopped && len(f.Instructions) > 0 })
 	if i < 0 {
 		return
 	}
 	frame := &thread.Frames[i]
 	t.line("")
-	t.line(t.Paint(terminal.Strong, "The instructions"), t.Paint(terminal.Faint, " in "+cmp.Or(explain.ShortName(frame.Function), module.BaseName(frame.Module), "??")))
+	t.line(t.Paint(terminal.Strong, "The instructions"), t.Paint(terminal.Faint, " in "+cmp.Or(names.Short(frame.Function), names.Base(frame.Module), "??")))
 	width, lastLine := 0, 0
 	for _, instruction := range frame.Instructions {
 		width = max(width, min(columns(instruction.Text), widestLabel))
@@ -145,79 +144,5 @@ func (t *textWriter) instructions(thread *Thread) {
 		}
 		t.line(t.Paint(terminal.Alarm, mark), t.Paint(terminal.Faint, instruction.Address.String()), "  ",
 			t.cell(style, instruction.Text, width), t.Paint(terminal.Faint, line))
-	}
-}
-
-// marksIn names what the first thread has in a range of addresses.
-func (r *Report) marksIn(start, end Address) (marks []string) {
-	if r.Crash != nil && r.Crash.Address != nil && *r.Crash.Address >= start && *r.Crash.Address < end {
-		marks = append(marks, "fault at "+r.Crash.Address.String())
-	}
-	for _, register := range r.arch.Display[:2] {
-		name := r.arch.RegisterNames[register]
-		if len(r.Threads) > 0 && r.Threads[0].Registers[name] >= max(start, 1) && r.Threads[0].Registers[name] < end {
-			marks = append(marks, name)
-		}
-	}
-	return marks
-}
-
-// mapRow is a region, or a hole between regions that has a mark in it.
-type mapRow struct {
-	Region
-	Size  string   `json:"size"`
-	Marks []string `json:"marks,omitempty"`
-}
-
-func (r *Report) mapRows() (rows []mapRow) {
-	add := func(region Region, always bool) {
-		if marks := r.marksIn(region.Start, region.End); always || len(marks) > 0 {
-			rows = append(rows, mapRow{region, terminal.Size(uint64(region.End - region.Start)), marks})
-		}
-	}
-	above := Address(r.arch.Wrap(^uint64(0)))
-	for _, region := range r.Regions {
-		add(Region{Start: region.End, End: above, Kind: "nothing"}, false)
-		add(region, true)
-		above = region.Start
-	}
-	if len(r.Regions) > 0 {
-		add(Region{End: above, Kind: "nothing"}, false)
-	}
-	return rows
-}
-
-// memoryMap lists the regions. Of many, it leaves out those that are nameless and unmarked.
-func (t *textWriter) memoryMap() {
-	const fewRegions = 48
-	rows := t.report.mapRows()
-	if !t.report.options.Anatomy || len(rows) == 0 {
-		return
-	}
-	all := len(rows)
-	if all > fewRegions {
-		rows = slices.DeleteFunc(rows, func(r mapRow) bool { return r.Path == "" && r.Kind != string(explain.Heap) && len(r.Marks) == 0 })
-	}
-	t.line("")
-	t.line(t.Paint(terminal.Strong, "The memory map"), t.Paint(terminal.Faint, ", from high addresses to low"))
-	width := 0
-	for _, r := range rows {
-		width = max(width, len(r.End.String()))
-	}
-	for _, r := range rows {
-		name, marks := t.shorten(r.Path), ""
-		if r.Thread != 0 {
-			name = fmt.Sprintf("thread %d", r.Thread)
-		} else if r.Kind == "nothing" {
-			r.Size = ""
-		}
-		if len(r.Marks) > 0 {
-			marks = " ← " + strings.Join(r.Marks, ", ")
-		}
-		t.line(t.Paint(terminal.Faint, fmt.Sprintf("    %*s to %*s  %11s  %3s  ", width, r.Start, width, r.End, r.Size, r.Permissions)),
-			t.cell(terminal.Plain, r.Kind, len(explain.StaticData)+2), t.Paint(terminal.Path, name), t.Paint(terminal.Alarm, marks))
-	}
-	if left := all - len(rows); left > 0 {
-		t.line("    ", t.Paint(terminal.Caution, "... "+terminal.Count(left, "nameless region")+", which --json lists"))
 	}
 }

@@ -1,4 +1,6 @@
-package report
+// Package analyze makes the report of a snapshot: it walks each thread, names the frames,
+// has the cause explained, and looks inside the frames as far as it was asked to.
+package analyze
 
 import (
 	"encoding/hex"
@@ -13,6 +15,7 @@ import (
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/report"
 )
 
 // Options say how much a report holds.
@@ -45,7 +48,7 @@ type builder struct {
 }
 
 // Build unwinds, symbolizes and explains a snapshot. The report shares no memory with it.
-func Build(s *snapshot.Snapshot, options Options) *Report {
+func Build(s *snapshot.Snapshot, options Options) *report.Report {
 	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, libraries: map[place][]bool{}}
 	b.walk()
 	if s.Fault != nil && len(b.stacks) > 0 && explain.IsPause(s, &b.stacks[0]) {
@@ -53,8 +56,12 @@ func Build(s *snapshot.Snapshot, options Options) *Report {
 		b.walk()
 	}
 	b.symbolize(b.stacks)
-	r := &Report{Version: Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows, arch: s.Arch, options: options}
-	r.Threads = make([]Thread, len(b.stacks))
+	r := &report.Report{Version: report.Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows}
+	r.PointerSize, r.ShowLocals, r.ShowAnatomy = s.Arch.PointerSize, options.Locals, options.Anatomy
+	for _, register := range s.Arch.Display {
+		r.RegisterOrder = append(r.RegisterOrder, s.Arch.RegisterNames[register])
+	}
+	r.Threads = make([]report.Thread, len(b.stacks))
 	parallel.For(len(b.stacks), func(i int) { r.Threads[i] = b.thread(&b.stacks[i]) })
 	var cause explain.Cause
 	if s.Fault != nil && len(b.stacks) > 0 {
@@ -99,14 +106,14 @@ func (b *builder) symbolize(stacks []unwind.Stack) {
 	}
 }
 
-func (b *builder) thread(stack *unwind.Stack) Thread {
-	thread := Thread{
-		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: Registers{}, likeness: likenessOf(stack),
-		Frames: make([]Frame, 0, b.countFrames(stack)),
+func (b *builder) thread(stack *unwind.Stack) report.Thread {
+	thread := report.Thread{
+		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: report.Registers{},
+		Frames: make([]report.Frame, 0, b.countFrames(stack)),
 	}
 	for _, register := range b.snapshot.Arch.Display {
 		if value, ok := stack.Thread.Registers.Get(register); ok {
-			thread.Registers[b.snapshot.Arch.RegisterNames[register]] = Address(value)
+			thread.Registers[b.snapshot.Arch.RegisterNames[register]] = report.Address(value)
 		}
 	}
 	// starts[i] is the index of the first listed frame that frame i becomes.
@@ -117,7 +124,7 @@ func (b *builder) thread(stack *unwind.Stack) Thread {
 	}
 	for i := range stack.Frames {
 		if cycle := stack.Frames[i].Cycle; cycle.Times > 0 {
-			thread.Frames[starts[i]].Cycle = &Cycle{Frames: starts[i+cycle.Frames] - starts[i], Times: cycle.Times}
+			thread.Frames[starts[i]].Cycle = &report.Cycle{Frames: starts[i+cycle.Frames] - starts[i], Times: cycle.Times}
 		}
 	}
 	return thread
@@ -133,19 +140,19 @@ func (b *builder) countFrames(stack *unwind.Stack) (count int) {
 }
 
 // appendFrames appends one frame of a stack, after the calls that are inlined into it.
-func (b *builder) appendFrames(frames []Frame, stack *unwind.Stack, index int) []Frame {
+func (b *builder) appendFrames(frames []report.Frame, stack *unwind.Stack, index int) []report.Frame {
 	frame := &stack.Frames[index]
-	base := Frame{SP: Address(frame.SP), FoundBy: string(frame.FoundBy), Trampoline: frame.Trampoline}
+	base := report.Frame{SP: report.Address(frame.SP), FoundBy: string(frame.FoundBy), Trampoline: frame.Trampoline}
 	// One allocation serves both pointers.
-	addresses := &[2]Address{Address(frame.PC.Address())}
+	addresses := &[2]report.Address{report.Address(frame.PC.Address())}
 	if !frame.Entry {
 		base.PC = &addresses[0]
 	}
 	chain := []symbol.Frame{{}}
 	if m := frame.Module; m != nil {
-		base.Module, base.own = m.Path, m.Main
+		base.Module = m.Path
 		if !frame.Entry {
-			addresses[1], base.Offset = Address(frame.PC.Address()-m.Bias), &addresses[1]
+			addresses[1], base.Offset = report.Address(frame.PC.Address()-m.Bias), &addresses[1]
 		}
 		if known := b.chains[place{m, frame.Offset()}]; len(known) > 0 {
 			chain = known
@@ -161,15 +168,15 @@ func (b *builder) appendFrames(frames []Frame, stack *unwind.Stack, index int) [
 	if frame.Module != nil {
 		libraries := b.libraries[place{frame.Module, frame.Offset()}]
 		for i, library := range libraries[len(libraries)-len(chain):] {
-			frames[first+i].library = library
+			frames[first+i].Library = library
 		}
 	}
 	return frames
 }
 
 // chainsOf yields the index of each frame of a stack, and the listed frames that it became.
-func chainsOf(frames []Frame) iter.Seq2[int, []Frame] {
-	return func(yield func(int, []Frame) bool) {
+func chainsOf(frames []report.Frame) iter.Seq2[int, []report.Frame] {
+	return func(yield func(int, []report.Frame) bool) {
 		index, start := 0, 0
 		for i := range frames {
 			if frames[i].Inlined {
@@ -184,7 +191,7 @@ func chainsOf(frames []Frame) iter.Seq2[int, []Frame] {
 }
 
 // AppendChain appends a copy of base for each function in a chain of inlined calls.
-func AppendChain(frames []Frame, base Frame, chain []symbol.Frame) []Frame {
+func AppendChain(frames []report.Frame, base report.Frame, chain []symbol.Frame) []report.Frame {
 	for i, link := range chain {
 		base.Function, base.Object, base.Inlined = link.Function, link.Object, i < len(chain)-1
 		base.File, base.Line, base.Column = link.File, link.Line, link.Column
@@ -193,22 +200,22 @@ func AppendChain(frames []Frame, base Frame, chain []symbol.Frame) []Frame {
 	return frames
 }
 
-func (b *builder) crash(cause explain.Cause) *Crash {
-	crash := &Crash{
+func (b *builder) crash(cause explain.Cause) *report.Crash {
+	crash := &report.Crash{
 		Thread: b.stacks[0].Thread.ID, Signal: cause.Signal,
 		Kind: string(cause.Kind), Access: string(cause.Access), Summary: cause.Summary,
 	}
 	if cause.HasAddress {
-		crash.Address = new(Address(cause.Address))
+		crash.Address = new(report.Address(cause.Address))
 	}
 	return crash
 }
 
 // modules lists every module, but opens the files only of those that a frame is in.
-func (b *builder) modules() []Module {
-	modules := make([]Module, len(b.snapshot.Modules))
+func (b *builder) modules() []report.Module {
+	modules := make([]report.Module, len(b.snapshot.Modules))
 	for i, m := range b.snapshot.Modules {
-		modules[i] = Module{Path: m.Path, Base: Address(m.Base), ID: hex.EncodeToString(m.ID)}
+		modules[i] = report.Module{Path: m.Path, Base: report.Address(m.Base), ID: hex.EncodeToString(m.ID), Main: m.Main}
 		if m.Main || slices.Contains(b.used, m) {
 			modules[i].Symbols = string(m.Image().Symbols().Kind)
 		}

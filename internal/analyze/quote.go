@@ -1,9 +1,10 @@
-package report
+package analyze
 
 import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/report"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 
 // quote is a frame that may show its source.
 type quote struct {
-	frame *Frame
+	frame *report.Frame
 	file  *source.File
 	// context is how many lines the text shows on each side. At zero it shows none.
 	context int
@@ -23,7 +24,7 @@ type quote struct {
 }
 
 // quoteSources gives frames their source, and returns notes on the files that are not as they were compiled.
-func (b *builder) quoteSources(r *Report) (notes []string) {
+func (b *builder) quoteSources(r *report.Report) (notes []string) {
 	files := source.Files{Map: b.options.Sources}
 	var quotes []quote
 	for i := range r.Threads {
@@ -44,11 +45,11 @@ func (b *builder) quoteSources(r *Report) (notes []string) {
 		return known[want]
 	}
 	for _, q := range quotes {
-		if q.frame.sourceNewer = q.file.State == source.Newer; q.context > 0 {
+		if q.frame.SourceNewer = q.file.State == source.Newer; q.context > 0 {
 			q.frame.Source = around(q, q.context)
 		}
 		if q.onPage {
-			q.frame.excerpt = around(q, pageContext)
+			q.frame.Excerpt = around(q, pageContext)
 		}
 	}
 	slices.Sort(notes)
@@ -56,7 +57,7 @@ func (b *builder) quoteSources(r *Report) (notes []string) {
 }
 
 // chooseQuotes opens the source of a thread's innermost distinct lines, and of the frames that the page looks inside.
-func (b *builder) chooseQuotes(files *source.Files, r *Report, thread int) (quotes []quote) {
+func (b *builder) chooseQuotes(files *source.Files, r *report.Report, thread int) (quotes []quote) {
 	stack, inText, listed := &b.stacks[thread], 0, 0
 	for index, chain := range chainsOf(r.Threads[thread].Frames) {
 		for i := range chain {
@@ -66,7 +67,7 @@ func (b *builder) chooseQuotes(files *source.Files, r *Report, thread int) (quot
 				return quotes
 			}
 			// To map the source of another module is to ask for it.
-			if frame.Line == 0 || frame.library && (m.Main || files.Map.Path(frame.File) == frame.File) {
+			if frame.Line == 0 || frame.Library && (m.Main || files.Map.Path(frame.File) == frame.File) {
 				continue
 			}
 			if q.file = files.Open(m.Image(), stack.Frames[index].Offset(), frame.File, frame.Line); q.file.State == source.Missing {

@@ -7,12 +7,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/page"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
-	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 var (
@@ -47,43 +45,36 @@ type (
 		Name      string `json:"name"`
 		Signature string `json:"signature,omitempty"`
 		// Call is its arguments, without their contents.
-		Call       string        `json:"call,omitempty"`
-		Where      string        `json:"where,omitempty"`
-		Path       string        `json:"path,omitempty"`
-		Line       int           `json:"line,omitempty"`
-		Own        bool          `json:"own,omitempty"`
-		Inlined    bool          `json:"inlined,omitempty"`
-		Tag        string        `json:"tag,omitempty"`
-		Before     string        `json:"before,omitempty"`
-		After      string        `json:"after,omitempty"`
-		Source     []source.Line `json:"source,omitempty"`
-		SourceNote string        `json:"sourceNote,omitempty"`
-		Size       string        `json:"size,omitempty"`
-		Slots      []pageSlot    `json:"slots,omitempty"`
+		Call       string       `json:"call,omitempty"`
+		Where      string       `json:"where,omitempty"`
+		Path       string       `json:"path,omitempty"`
+		Line       int          `json:"line,omitempty"`
+		Own        bool         `json:"own,omitempty"`
+		Inlined    bool         `json:"inlined,omitempty"`
+		Tag        string       `json:"tag,omitempty"`
+		Before     string       `json:"before,omitempty"`
+		After      string       `json:"after,omitempty"`
+		Source     []SourceLine `json:"source,omitempty"`
+		SourceNote string       `json:"sourceNote,omitempty"`
+		Size       string       `json:"size,omitempty"`
+		Slots      []pageSlot   `json:"slots,omitempty"`
 	}
 	pageSlot struct {
 		Slot
 		Offset string   `json:"offset"`
-		Target Address  `json:"target,omitempty"`
 		Marks  []string `json:"marks,omitempty"`
 	}
 )
 
-// WriteHTML writes the report as one offline page. It must have been built with Options.Page.
+// WriteHTML writes the report as one offline page. It shows variables, slots and source only if the report was made for it.
 func (r *Report) WriteHTML(w io.Writer) error {
-	program := cmp.Or(module.BaseName(r.Program), "The program")
-	data := pageReport{Headline: program, Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
+	program, fate := r.headline()
+	data := pageReport{Headline: strings.TrimSpace(program + " " + fate), Losses: r.losses(), Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
 	if r.Crash != nil {
-		if data.Headline, data.Cause = program+" crashed:", r.Crash.Summary; r.Crash.Kind == string(explain.Timeout) {
-			data.Headline = program + " timed out:"
-		} else if r.Crash.Address != nil {
-			data.Facts = append(data.Facts, r.Crash.Signal+" at "+r.Crash.Address.String())
-		} else {
-			data.Facts = append(data.Facts, r.Crash.Signal)
-		}
+		data.Cause = r.Crash.Summary
 	}
-	if r.Crash != nil && r.Crash.Overflow != nil && r.Crash.Overflow.Losses() != "" {
-		data.Losses = "The write destroyed " + r.Crash.Overflow.Losses() + "."
+	if r.crashed() {
+		data.Facts = append(data.Facts, r.Crash.signal())
 	}
 	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
 	for i := range r.Threads {
@@ -95,10 +86,8 @@ func (r *Report) WriteHTML(w io.Writer) error {
 
 func (r *Report) pageThread(thread *Thread) pageThread {
 	shown := pageThread{Title: "Thread " + describeThread(thread)}
-	for _, register := range r.arch.Display {
-		if value, ok := thread.Registers[r.arch.RegisterNames[register]]; ok {
-			shown.Registers = append(shown.Registers, [2]string{r.arch.RegisterNames[register], value.String()})
-		}
+	for name, value := range r.registersOf(thread) {
+		shown.Registers = append(shown.Registers, [2]string{name, value.String()})
 	}
 	rows, omitted := shownRows(thread)
 	innermost, started := true, false
@@ -107,7 +96,7 @@ func (r *Report) pageThread(thread *Thread) pageThread {
 		if omitted > 0 && i == mostShown/2 {
 			frame.Before = terminal.Count(omitted, "more frame")
 		}
-		if why := endings[unwind.End(thread.End)]; why != "" && i == len(rows)-1 {
+		if why := endings[thread.End]; why != "" && i == len(rows)-1 {
 			frame.After = "the walk stops here: " + why
 		}
 		// After an abort the frame to look at is the program's own, not the C library's.
@@ -123,39 +112,42 @@ func (r *Report) pageThread(thread *Thread) pageThread {
 func (r *Report) pageFrame(row row, innermost bool) pageFrame {
 	frame := row.frame
 	shown := pageFrame{
-		Inside: frame.Inside, Number: row.number, Name: cmp.Or(explain.ShortName(frame.Function), "??"), Signature: frame.Function,
-		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: !frame.library && frame.Line > 0,
-		Inlined: frame.Inlined, Source: frame.excerpt, Before: row.lost(), After: row.repeats(),
+		Inside: frame.Inside, Number: row.number, Name: cmp.Or(names.Short(frame.Function), "??"), Signature: frame.Function,
+		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: !frame.Library && frame.Line > 0,
+		Inlined: frame.Inlined, Source: frame.Excerpt, Before: row.lost(), After: row.repeats(),
 	}
-	if frame.sourceNewer {
+	if shown.Source == nil {
+		shown.Source = frame.Source
+	}
+	if frame.SourceNewer {
 		shown.SourceNote = source.NewerMark
 	}
 	shown.Locals = inSourceOrder(frame.Locals)
 	var args []string
 	for _, arg := range frame.Args {
-		args = append(args, arg.Name+"="+arg.Brief)
+		args = append(args, arg.Name+"="+arg.brief())
 	}
 	shown.Call = strings.Join(args, ", ")
 	switch {
 	case frame.Trampoline:
 		shown.Name = "<signal handler called>"
 	case frame.Line > 0:
-		shown.Where = fmt.Sprintf("%s:%d", module.BaseName(frame.File), frame.Line)
+		shown.Where = fmt.Sprintf("%s:%d", names.Base(frame.File), frame.Line)
 	case frame.Offset != nil:
-		shown.Where = module.BaseName(frame.Module) + "+" + frame.Offset.String()
+		shown.Where = names.Base(frame.Module) + "+" + frame.Offset.String()
 	case frame.PC != nil:
 		shown.Where = frame.PC.String()
 	}
-	if method := unwind.Method(frame.FoundBy); frame.Inlined {
+	if method := frame.FoundBy; frame.Inlined {
 		shown.Tag = "inlined"
-	} else if method == unwind.TailCall || method == unwind.Recovered || method == unwind.Inferred {
+	} else if method == FoundByTailCall || method == FoundByRecovered || method == FoundByInferred {
 		shown.Tag = strings.ReplaceAll(frame.FoundBy, "-", " ")
 	}
-	if frame.Anatomy != nil && len(frame.Slots) > 0 {
+	if len(frame.Slots) > 0 {
 		var size uint64
 		for i, slot := range frame.Slots {
 			size += slot.Size
-			shown.Slots = append(shown.Slots, pageSlot{slot, frame.offsetOf(&slot), slot.Target, r.pointersTo(frame, &frame.Slots[i], innermost)})
+			shown.Slots = append(shown.Slots, pageSlot{slot, frame.offsetOf(&slot), r.pointersTo(frame, &frame.Slots[i], innermost)})
 		}
 		shown.Size = terminal.Size(size)
 	}

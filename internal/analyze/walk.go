@@ -1,8 +1,6 @@
-package report
+package analyze
 
 import (
-	"encoding/binary"
-
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -49,16 +47,4 @@ func (b *builder) walkRange(first, end int) {
 	for i := first; i < end; i++ {
 		b.stacks[i] = walker.Walk(b.stacks[i].Thread)
 	}
-}
-
-// likenessOf returns a key that the threads with the same frames share.
-func likenessOf(stack *unwind.Stack) string {
-	key := append(make([]byte, 0, 16*len(stack.Frames)), stack.End...)
-	for i := range stack.Frames {
-		frame := &stack.Frames[i]
-		for _, number := range [...]uint64{frame.PC.Address(), uint64(frame.Cycle.Times), frame.LostBytes} {
-			key = binary.AppendUvarint(key, number)
-		}
-	}
-	return string(key)
 }

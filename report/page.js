@@ -30,7 +30,7 @@
  * @property {string} [before]
  * @property {string} [after]
  * @property {string} [size]
- * @property {{Number: number, Text: string}[]} [source]
+ * @property {{number: number, text: string}[]} [source]
  * @property {string} [sourceNote]
  * @property {Variable[]} [args]
  * @property {Variable[]} [locals]
@@ -122,8 +122,8 @@ function variablePanel(title, variables) {
 /** @param {Frame} frame */
 function codePanels(frame) {
   const source = frame.source?.map((line) => ({
-    number: String(line.Number), text: line.Text, current: line.Number === frame.line,
-    note: line.Number === frame.line ? frame.sourceNote : "",
+    number: String(line.number), text: line.text, current: line.number === frame.line,
+    note: line.number === frame.line ? frame.sourceNote : "",
   }));
   const instructions = currentFrames()[ownerOf(view.frame)]?.instructions?.map((instruction, i, all) => ({
     number: instruction.address, text: instruction.text, current: !!instruction.current,

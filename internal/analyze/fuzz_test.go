@@ -1,4 +1,4 @@
-package report_test
+package analyze_test
 
 import (
 	"bytes"
@@ -7,11 +7,12 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/report"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
 )
 
 // FuzzCore changes a real core in two places, its headers and notes and its live
@@ -40,7 +41,7 @@ func FuzzCore(f *testing.F) {
 		if err != nil {
 			return
 		}
-		built := report.Build(s, report.Options{Locals: true, Anatomy: true})
+		built := analyze.Build(s, analyze.Options{Locals: true, Anatomy: true})
 		var text bytes.Buffer
 		if err := built.WriteText(&text, report.TextOptions{All: true}); err != nil {
 			t.Fatal(err)
@@ -48,7 +49,7 @@ func FuzzCore(f *testing.F) {
 		if bytes.ContainsAny(text.Bytes(), "\x1b\a\r\x00") || !utf8.Valid(text.Bytes()) {
 			t.Fatalf("the report can steer a terminal: %q", &text)
 		}
-		if err := report.WriteJSON(io.Discard, built); err != nil || report.Signature(s) == "" {
+		if err := built.WriteJSON(io.Discard); err != nil || analyze.Signature(s) == "" {
 			t.Fatalf("no JSON or no signature: %v", err)
 		}
 	})

@@ -1,0 +1,119 @@
+// Package report is the account of a process that backtrail gives: plain data, with a text,
+// a JSON and an HTML form.
+//
+// The forms need nothing but the data. A [Report] that encoding/json has read back from its
+// JSON is written just as the first one was. What is not known is zero, and is left out of JSON.
+package report
+
+import "strings"
+
+// Version is that of the JSON forms. They only ever gain fields.
+const Version = 1
+
+// Report is everything that is known of a process.
+type Report struct {
+	Version int `json:"version"`
+	// Arch is the CPU, by Go's name for it.
+	Arch string `json:"arch"`
+	// Process is its ID, and Program the path of its executable.
+	Process int    `json:"process,omitempty"`
+	Program string `json:"program,omitempty"`
+	// Crash is nil if nothing crashed.
+	Crash *Crash `json:"crash,omitempty"`
+	// Threads has the crashed thread first.
+	Threads []Thread `json:"threads"`
+	Modules []Module `json:"modules"`
+	// Warnings are sentences that say what is missing or doubtful, and what to do about it.
+	Warnings []string `json:"warnings"`
+	// Regions is the memory map, from high addresses to low. It comes with the anatomy and the page.
+	Regions []Region `json:"regions,omitempty"`
+
+	// Windows is set if the process ran there.
+	Windows bool `json:"windows,omitempty"`
+	// PointerSize is in bytes.
+	PointerSize int `json:"pointer_size,omitempty"`
+	// RegisterOrder names the registers as they are best shown: the pc, the stack pointer, then the rest.
+	RegisterOrder []string `json:"register_order,omitempty"`
+	// ShowLocals and ShowAnatomy say that the text form is to show those. A report made for the page holds them either way.
+	ShowLocals  bool `json:"show_locals,omitempty"`
+	ShowAnatomy bool `json:"show_anatomy,omitempty"`
+}
+
+// Crash is why a process stopped.
+type Crash struct {
+	// Thread is the ID of the thread that crashed.
+	Thread int `json:"thread"`
+	// Signal names the signal, or on Windows the exception.
+	Signal string `json:"signal,omitempty"`
+	// Kind is a constant such as [KindNullDereference].
+	Kind string `json:"kind"`
+	// Access is a constant such as [AccessWrite], and Address is what it tried to reach.
+	Access  string   `json:"access,omitempty"`
+	Address *Address `json:"address,omitempty"`
+	// Summary is the cause in words, as in "it wrote through a null pointer".
+	Summary string `json:"summary"`
+	// Variable is the pointer that the fault went through, as the source would write it.
+	Variable string `json:"variable,omitempty"`
+	// Overflow may be set if the kind is [KindStackSmash].
+	Overflow *Overflow `json:"overflow,omitempty"`
+}
+
+// Overflow is a write that ran over a frame's bookkeeping.
+type Overflow struct {
+	// Function owns the buffer, which is named Variable and has Size bytes.
+	Function string `json:"function,omitempty"`
+	Variable string `json:"variable,omitempty"`
+	Size     uint64 `json:"size,omitempty"`
+	// Overrun is how far past the buffer's end the write seems to have run.
+	Overrun uint64 `json:"overrun,omitempty"`
+	// Destroyed names what was overwritten, from low addresses to high.
+	Destroyed []string `json:"destroyed,omitempty"`
+}
+
+// Losses lists what was destroyed, as a phrase that may be empty.
+func (o *Overflow) Losses() string {
+	last := len(o.Destroyed) - 1
+	if last < 1 {
+		return strings.Join(o.Destroyed, "")
+	}
+	return strings.Join(o.Destroyed[:last], ", ") + " and " + o.Destroyed[last]
+}
+
+// Thread is one thread's stack.
+type Thread struct {
+	ID        int       `json:"id"`
+	Name      string    `json:"name,omitempty"`
+	Registers Registers `json:"registers"`
+	// End is why the walk stopped: a constant such as [EndComplete].
+	End string `json:"end"`
+	// Frames are innermost first. An inlined call is a frame of its own.
+	Frames []Frame `json:"frames"`
+}
+
+// Registers maps a register's name to its value.
+type Registers map[string]Address
+
+// Module is a loaded program or library.
+type Module struct {
+	Path string  `json:"path"`
+	Base Address `json:"base"`
+	// ID is its build ID, in hexadecimal.
+	ID string `json:"id,omitempty"`
+	// Symbols is where its names come from: a constant such as [SymbolsDWARF]. Only a module with a frame has it.
+	Symbols string `json:"symbols,omitempty"`
+	// Main marks the program itself.
+	Main bool `json:"main,omitempty"`
+}
+
+// Region is a row of the memory map.
+type Region struct {
+	Start Address `json:"start"`
+	End   Address `json:"end"`
+	// Kind is a constant such as [RegionHeap].
+	Kind string `json:"kind"`
+	// Permissions are as in "rw-".
+	Permissions string `json:"permissions,omitempty"`
+	Path        string `json:"path,omitempty"`
+	// Thread is the ID of the thread whose stack it is.
+	Thread int `json:"thread,omitempty"`
+}
