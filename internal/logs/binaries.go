@@ -205,6 +205,8 @@ func (b *binaries) checkIdentity(s *site, image *module.Image) error {
 		return fmt.Errorf("it has no build ID, and %x ran", s.id)
 	case s.timeStamp != 0 && image.TimeStamp != 0 && s.timeStamp != image.TimeStamp:
 		return fmt.Errorf("its time stamp is 0x%08x, and 0x%08x ran", image.TimeStamp, s.timeStamp)
+	case s.layout != nil && image.IsMap():
+		return image.DifferenceFromLayout(s.layout)
 	case s.fileHash == "" || image.ELF == nil || image.DebugOnly:
 		return nil
 	}

@@ -40,9 +40,10 @@ type block struct {
 	lastNumber int
 
 	// What earlier lines said of frames to come.
-	interrupted int
-	faultingPC  uint64
-	faulting    site
+	interrupted          int
+	faultingPC           uint64
+	faulting             site
+	layouts, nextLayouts []moduleLayout
 }
 
 func (b *block) isOpen() bool { return b.patience > 0 }

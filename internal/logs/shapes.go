@@ -17,6 +17,7 @@ var hexClues = []string{"0x", "0X"}
 // shapes are tried in order, so the looser ones come last.
 var shapes = []shape{
 	{hexClues, readRuntime, 3},
+	{[]string{"layout of "}, readRuntimeLayout, 3},
 	{hexClues, readSanitizer, 3},
 	{hexClues, readReport, 400},
 	{hexClues, readGDB, 3},

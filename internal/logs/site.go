@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/format/linkmap"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -59,6 +60,8 @@ type site struct {
 	fileHash  string
 	timeStamp uint32
 	code      []byte
+	// layout does so for a MAP file.
+	layout *linkmap.Layout
 
 	// line is the log's, and end is where that line ends in the block's text.
 	line, end int

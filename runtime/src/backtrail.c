@@ -13,6 +13,7 @@
 #include "linux/modules.c"
 #include "linux/context.c"
 #endif
+#include "layout.c"
 #include "print.c"
 #include "dump/output.c"
 #include "dump/pack.c"

@@ -9,15 +9,6 @@
 #define BT_FEW_REPEATS 8
 #define BT_MAX_DEPTH 4000000
 
-/* Returns the path of the walk's module. It lives as long as the list. */
-BT_PRIVATE const char *bt_module_name(bt_walk *walk, bt_module_list *list)
-{
-    for (bt_start_list(list); bt_next_module(walk, list);)
-        if (list->base == walk->module.base)
-            return bt_listed_name(walk, list);
-    return "?";
-}
-
 BT_PRIVATE void bt_put_frame(bt_text *text, bt_walk *walk, size_t number, uintptr_t pc, int exact)
 {
     bt_module_list list;
@@ -53,6 +44,7 @@ BT_PRIVATE void bt_put_stack(bt_text *text, bt_walk *walk, size_t repeats)
     uintptr_t recent[BT_LAST_PRINTED] = {0};
     uint32_t exact = 0;
     size_t number = 0, next = 0, printed = 0, i;
+    bt_put_layouts(text, walk);
     do {
         uintptr_t pc = BT_ADDRESS(walk->frame.pc);
         for (i = 0; i < BT_LAST_PRINTED && recent[i] != pc;)

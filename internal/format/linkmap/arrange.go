@@ -103,7 +103,7 @@ func (l *listing) divide(input Section, symbols []Stretch) {
 			continue // a label inside a function
 		}
 		gap(s.Address)
-		isOwn := alone && own != "" && (s.Name == own || strings.HasPrefix(own, "_Z")) && !strings.HasPrefix(input.Name, ".text.unlikely.")
+		isOwn := alone && own != "" && (s.Name == own || l.Windows && s.Name == "_"+own || strings.HasPrefix(own, "_Z")) && !strings.HasPrefix(input.Name, ".text.unlikely.")
 		if s.Whole = s.Size > 0 || l.complete || isOwn; s.Size == 0 && len(symbols) > 0 {
 			s.Size = symbols[0].Address - s.Address
 		} else if s.Size == 0 || s.Size > input.end()-s.Address {

@@ -47,6 +47,10 @@ func (g *gnu) read(line string, into *listing) {
 	case isOutput && name != "":
 		g.output, g.listed, g.input = Section{Name: name, Address: address, Size: size, Data: isData(name)}, false, Section{}
 		g.loaded, g.started = into.isLoaded(g.output), true
+		// It may have no inputs: gold lists none for the tables that it makes. At zero, only an input shows that it is loaded.
+		if g.loaded && address != 0 && size != 0 {
+			into.Sections, g.listed = append(into.Sections, g.output), true
+		}
 	default:
 		g.readInput(Section{Name: name, Address: address, Size: size, object: strings.TrimSpace(afterSize)}, into)
 	}

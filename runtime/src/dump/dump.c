@@ -8,6 +8,7 @@
 /* The innermost part of a stack is stored as it is, and the rest is packed. */
 #define BT_PLAIN_STACK (128u << 10)
 #define BT_MAX_STACK (256u << 20)
+#define BT_MAX_TRAMPOLINES 6
 #define BT_STREAMS 10
 #define BT_HEADER_SIZE 32
 
@@ -31,7 +32,7 @@ typedef struct {
 static struct {
     uint32_t directory[BT_STREAMS][3];
     size_t streams, range_count;
-    bt_range ranges[8];
+    bt_range ranges[64];
     bt_dumped_module modules[BT_MAX_DUMPED_MODULES];
 } bt_dump;
 
@@ -92,7 +93,7 @@ BT_PRIVATE void bt_dump_memory(bt_walk *walk, const bt_crash *crash)
             continue;
         if (walk->frame.r[BT_SP] - first->address > first->size)
             bt_dump_stack(walk, crash);
-        else if (bt_dump.range_count + 2 < BT_COUNT(bt_dump.ranges) && bt_readable(walk, BT_ADDRESS(walk->frame.pc), 16))
+        else if (bt_dump.range_count < BT_MAX_TRAMPOLINES && bt_readable(walk, BT_ADDRESS(walk->frame.pc), 16))
             bt_copy_range(&bt_dump.ranges[bt_dump.range_count++], BT_ADDRESS(walk->frame.pc), 16);
     }
     if (pc != crash->address && bt_readable(walk, pc - 64, 128))

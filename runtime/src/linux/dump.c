@@ -26,14 +26,17 @@ BT_PRIVATE void bt_dump_module(bt_walk *walk, bt_dumped_module *module)
 {
     size_t size;
     uintptr_t base = walk->module.base, id = (uintptr_t)bt_module_id(walk, &size);
+    uintptr_t segments = walk->module.segments, end = (uintptr_t)BT_SEGMENTS_END(&walk->module);
     bt_emit32(0x4270454c); /* "BpEL" */
     bt_emit_memory(id, size);
     module->id_size = 4 + (uint32_t)size;
-    size = id + size - base < BT_PAGE && id > (uintptr_t)BT_SEGMENTS_END(base) ? id + size - base : BT_PAGE;
+    size = id + size - base < BT_PAGE && id > end ? id + size - base : BT_PAGE;
     /* The vdso is in no file. Its section headers follow its segment. */
     if (base == bt_process.vdso)
         size = module->size;
     bt_copy_range(&module->header, base, size);
+    if (end - base > BT_PAGE && bt_dump.range_count < BT_COUNT(bt_dump.ranges))
+        bt_copy_range(&bt_dump.ranges[bt_dump.range_count++], segments, end - segments);
 }
 
 #ifndef BT_ARM64

@@ -3,13 +3,13 @@
 typedef ElfW(Ehdr) bt_elf_header;
 typedef ElfW(Phdr) bt_segment;
 
-#define BT_SEGMENTS(base) ((const bt_segment *)((base) + ((const bt_elf_header *)(base))->e_phoff))
-#define BT_SEGMENTS_END(base) (BT_SEGMENTS(base) + ((const bt_elf_header *)(base))->e_phnum)
+#define BT_SEGMENTS(module) ((const bt_segment *)(module)->segments)
+#define BT_SEGMENTS_END(module) (BT_SEGMENTS(module) + ((const bt_elf_header *)(module)->base)->e_phnum)
 
 /* Returns the loaded segment that holds an address, or NULL. */
 BT_PRIVATE const bt_segment *bt_segment_at(const bt_module *module, uintptr_t address)
 {
-    const bt_segment *segment = BT_SEGMENTS(module->base), *end = BT_SEGMENTS_END(module->base);
+    const bt_segment *segment = BT_SEGMENTS(module), *end = BT_SEGMENTS_END(module);
     for (; segment < end; segment++)
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_R && address - module->bias - segment->p_vaddr < segment->p_memsz)
             return segment;
@@ -89,7 +89,7 @@ BT_PRIVATE void bt_sort_index(int32_t *index, size_t count)
  * so look for its first CIE. It follows the constants, which might imitate it. */
 BT_PRIVATE size_t bt_search_frames(bt_module *module)
 {
-    const bt_segment *segment = BT_SEGMENTS(module->base), *end = BT_SEGMENTS_END(module->base);
+    const bt_segment *segment = BT_SEGMENTS(module), *end = BT_SEGMENTS_END(module);
     bt_module trial = *module;
     size_t found = 0, count;
     for (; segment < end; segment++) {

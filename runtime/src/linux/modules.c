@@ -16,6 +16,7 @@ extern const char *__progname __attribute__((weak));
 
 static struct {
     uintptr_t program, vdso; /* the addresses of their headers */
+    uintptr_t segments;      /* the program's */
     uintptr_t debug;         /* where the loader puts the address of its r_debug */
     uintptr_t environment;   /* it lies just above the first thread's frames */
     char path[BT_MAX_PATH];
@@ -36,7 +37,8 @@ static volatile unsigned bt_hint_count;
 
 typedef struct {
     uintptr_t debug, link; /* an r_debug, and the next link_map in it */
-    uintptr_t base, name;  /* the current module's */
+    uintptr_t current;     /* the current module's link_map */
+    uintptr_t base, name;
     size_t count;
 } bt_module_list;
 
@@ -54,6 +56,7 @@ BT_PRIVATE int bt_note_program(struct dl_phdr_info *info, size_t size, void *unu
     }
     bt_lasting[0].inside = info->dlpi_addr + ((const bt_elf_header *)base)->e_entry;
     bt_lasting[1].inside = bt_strip((uintptr_t)__builtin_return_address(0));
+    bt_process.segments = (uintptr_t)info->dlpi_phdr;
     bt_process.program = base;
     return 1;
 }
@@ -76,18 +79,77 @@ BT_PRIVATE void bt_find_program(void)
     dl_iterate_phdr(bt_note_program, NULL);
 }
 
-/* Sets a module's base and bias, and returns the end of its image: 0 if there is no ELF header. */
+BT_PRIVATE void bt_start_list(bt_module_list *list)
+{
+    list->debug = list->link = list->current = list->count = 0;
+}
+
+/* Moves to the next module: the program, the vdso, and then the libraries. */
+BT_PRIVATE int bt_next_module(bt_walk *walk, bt_module_list *list)
+{
+    uintptr_t version;
+    bt_find_program();
+    if (list->count < 2) {
+        list->base = list->count++ == 0 ? bt_process.program : bt_process.vdso;
+        list->name = (uintptr_t)(list->count == 1 ? bt_process.path : "[vdso]");
+        if (bt_fetch(walk, bt_process.debug, &list->debug))
+            bt_fetch(walk, list->debug + BT_WORD, &list->link);
+        return 1;
+    }
+    while (++list->count < BT_MAX_MODULES) {
+        list->current = list->link;
+        if (bt_fetch(walk, list->link, &list->base) && bt_fetch(walk, list->link + BT_WORD, &list->name) &&
+            bt_fetch(walk, list->link + 3 * BT_WORD, &list->link)) {
+            if (list->base != bt_process.program && list->base != bt_process.vdso)
+                return 1;
+        } else if (!bt_fetch(walk, list->debug, &version) || (uint32_t)version < 2 || /* glibc lists dlmopen's namespaces too */
+                   !bt_fetch(walk, list->debug + 5 * BT_WORD, &list->debug) || !bt_fetch(walk, list->debug + BT_WORD, &list->link)) {
+            break;
+        }
+    }
+    return 0;
+}
+
+/* Finds program headers that are not in a module's first page, as after BOLT or patchelf. Each C library keeps
+ * their address somewhere in its link_map. They are known by the dynamic section, which has a fixed place there. */
+BT_PRIVATE uintptr_t bt_find_segments(bt_walk *walk, uintptr_t base, size_t count)
+{
+    const size_t link_map_words = 256; /* glibc's has about 150 */
+    uintptr_t dynamic, candidate = base + ((const bt_elf_header *)base)->e_phoff;
+    bt_module_list list;
+    size_t word, i;
+    if (base == bt_process.program)
+        return bt_process.segments;
+    for (bt_start_list(&list); bt_next_module(walk, &list) && list.base != base;)
+        continue;
+    if (list.base != base || count * sizeof(bt_segment) > BT_PAGE || !bt_fetch(walk, list.current + 2 * BT_WORD, &dynamic))
+        return 0;
+    /* The first candidate, their offset in the file, is right for BOLT. */
+    for (word = 0; word < link_map_words; bt_fetch(walk, list.current + word++ * BT_WORD, &candidate)) {
+        const bt_segment *segments = (const bt_segment *)candidate;
+        for (i = 0; i < count && candidate % 4 == 0 && bt_readable(walk, candidate, count * sizeof *segments); i++)
+            if (segments[i].p_type == PT_DYNAMIC && base + segments[i].p_vaddr == dynamic)
+                return candidate;
+    }
+    return 0;
+}
+
+/* Sets a module's base, bias and segments, and returns the end of its image: 0 if there is no ELF header. */
 BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *module)
 {
     const bt_elf_header *header = (const bt_elf_header *)base;
     const bt_segment *segment, *last;
-    uintptr_t end = 0;
-    if (base == 0 || base % BT_PAGE != 0 || !bt_page_readable(walk, base) ||
-        BT_U32_AT(base) != 0x464c457f || header->e_phoff > BT_PAGE || header->e_phoff + header->e_phnum * sizeof *segment > BT_PAGE)
+    uintptr_t end = 0, segments;
+    if (base == 0 || base % BT_PAGE != 0 || !bt_page_readable(walk, base) || BT_U32_AT(base) != 0x464c457f)
+        return 0;
+    segments = base + header->e_phoff;
+    if ((header->e_phoff > BT_PAGE || header->e_phoff + header->e_phnum * sizeof *segment > BT_PAGE) &&
+        (segments = bt_find_segments(walk, base, header->e_phnum)) == 0)
         return 0;
     memset(module, 0, sizeof *module);
     module->base = base;
-    for (segment = BT_SEGMENTS(base), last = BT_SEGMENTS_END(base); segment < last; segment++) {
+    module->segments = segments;
+    for (segment = BT_SEGMENTS(module), last = BT_SEGMENTS_END(module); segment < last; segment++) {
         if (segment->p_type == PT_LOAD && end == 0)
             module->bias = base + segment->p_offset - segment->p_vaddr;
         if (segment->p_type == PT_LOAD)
@@ -100,7 +162,7 @@ BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *mo
 BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
 {
     const uint32_t build_id = 3, gnu = 0x00554e47, longest = 64;
-    const bt_segment *segment = BT_SEGMENTS(walk->module.base), *last = BT_SEGMENTS_END(walk->module.base);
+    const bt_segment *segment = BT_SEGMENTS(&walk->module), *last = BT_SEGMENTS_END(&walk->module);
     for (; segment < last; segment++) {
         uintptr_t at = walk->module.bias + segment->p_vaddr, end = at + segment->p_filesz, round = segment->p_align == 8 ? 7 : 3;
         while (segment->p_type == PT_NOTE && at + 16 <= end && at % 4 == 0 && bt_readable(walk, at, 16)) {
@@ -133,7 +195,7 @@ BT_PRIVATE int bt_try_module(bt_walk *walk, uintptr_t base, uintptr_t address)
         return 0;
     module.code = module.bias + segment->p_vaddr;
     module.code_size = segment->p_filesz;
-    for (segment = BT_SEGMENTS(base), last = BT_SEGMENTS_END(base); segment < last; segment++) {
+    for (segment = BT_SEGMENTS(&module), last = BT_SEGMENTS_END(&module); segment < last; segment++) {
         if (segment->p_type == BT_TABLE_SEGMENT)
             table = segment;
         /* A library that was overwritten in place may have lost its end. */
@@ -150,36 +212,6 @@ BT_PRIVATE int bt_try_module(bt_walk *walk, uintptr_t base, uintptr_t address)
     walk->module = module;
     bt_identify(walk);
     return address - module.code < module.code_size;
-}
-
-BT_PRIVATE void bt_start_list(bt_module_list *list)
-{
-    list->debug = list->link = list->count = 0;
-}
-
-/* Moves to the next module: the program, the vdso, and then the libraries. */
-BT_PRIVATE int bt_next_module(bt_walk *walk, bt_module_list *list)
-{
-    uintptr_t version;
-    bt_find_program();
-    if (list->count < 2) {
-        list->base = list->count++ == 0 ? bt_process.program : bt_process.vdso;
-        list->name = (uintptr_t)(list->count == 1 ? bt_process.path : "[vdso]");
-        if (bt_fetch(walk, bt_process.debug, &list->debug))
-            bt_fetch(walk, list->debug + BT_WORD, &list->link);
-        return 1;
-    }
-    while (++list->count < BT_MAX_MODULES) {
-        if (bt_fetch(walk, list->link, &list->base) && bt_fetch(walk, list->link + BT_WORD, &list->name) &&
-            bt_fetch(walk, list->link + 3 * BT_WORD, &list->link)) {
-            if (list->base != bt_process.program && list->base != bt_process.vdso)
-                return 1;
-        } else if (!bt_fetch(walk, list->debug, &version) || (uint32_t)version < 2 || /* glibc lists dlmopen's namespaces too */
-                   !bt_fetch(walk, list->debug + 5 * BT_WORD, &list->debug) || !bt_fetch(walk, list->debug + BT_WORD, &list->link)) {
-            break;
-        }
-    }
-    return 0;
 }
 
 BT_PRIVATE int bt_search_modules(bt_walk *walk, uintptr_t address)
@@ -236,4 +268,23 @@ BT_PRIVATE const char *bt_listed_name(bt_walk *walk, bt_module_list *list)
 BT_PRIVATE void bt_put_program(bt_text *text)
 {
     bt_put_name(text, bt_process.path);
+}
+
+/* Reports whether a module is one of which nobody has a MAP file. */
+BT_PRIVATE int bt_is_system_module(const bt_module *module, const char *path)
+{
+    (void)path;
+    return module->base != bt_process.program && (module->base == bt_process.vdso || bt_lasting[1].inside - module->code < module->code_size);
+}
+
+/* Writes where a module's code and zeroed data end, and where its unwind table starts. */
+BT_PRIVATE void bt_put_parts(bt_text *text, const bt_module *module)
+{
+    const bt_segment *segment = BT_SEGMENTS(module), *end = BT_SEGMENTS_END(module);
+    for (; segment < end; segment++) {
+        if (segment->p_type == BT_TABLE_SEGMENT)
+            bt_put_hex(text, " start=", segment->p_vaddr);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X || segment->p_memsz > segment->p_filesz))
+            bt_put_hex(text, " end=", segment->p_vaddr + segment->p_memsz);
+    }
 }

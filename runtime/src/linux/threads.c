@@ -112,7 +112,7 @@ static BT_PLAIN void *bt_run_thread(void *start)
     return routine(argument);
 }
 
-BT_PUBLIC __attribute__((weak)) int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, bt_routine *routine, void *argument)
+BT_PUBLIC BT_TUNED __attribute__((weak)) int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, bt_routine *routine, void *argument)
 #if defined(__cplusplus) && defined(__THROWNL)
     __THROWNL
 #endif

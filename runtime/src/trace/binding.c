@@ -69,6 +69,17 @@ BTT_COLD void btt_replace_libc_hooks(void)
     close(memory);
 }
 
+/* Says that the calls in a file are missing. */
+BTT_COLD void btt_define_gap(const char *path, const char *why)
+{
+    uint8_t *to = btt_put_bytes(btt_put(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
+
+    if (!btt.arena)
+        btt.header->version = BTT_VERSION_WITH_GAPS;
+    __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_GAPS);
+    btt_define(BTT_DEFINE_GAP, btt_put_bytes(to, why, strlen(why)));
+}
+
 /* The loader's list of libraries. From version 2 on, it leads to one for each namespace of dlmopen. */
 struct btt_namespace {
     struct r_debug list;

@@ -198,7 +198,7 @@ BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
 
 /* Wrapping dlopen would change whose $ORIGIN it searches, but dlclose does not
  * depend on its caller. A static program has no next one, and keeps its libraries. */
-BT_PUBLIC __attribute__((weak)) int dlclose(void *handle)
+BT_PUBLIC BT_TUNED __attribute__((weak)) int dlclose(void *handle)
 {
     void *symbol = BTT_LINKED(dlsym) ? dlsym(RTLD_NEXT, "dlclose") : NULL;
     int (*next)(void *), result;

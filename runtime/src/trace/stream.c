@@ -67,14 +67,3 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
     end = btt_put_bytes(btt_put(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
     BTT_STORE(chunk->used, (uint32_t)(end - BTT_BYTES(chunk)));
 }
-
-/* Says that the calls in a file are missing. */
-BTT_COLD void btt_define_gap(const char *path, const char *why)
-{
-    uint8_t *to = btt_put_bytes(btt_put(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
-
-    if (!btt.arena)
-        btt.header->version = BTT_VERSION_WITH_GAPS;
-    __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_GAPS);
-    btt_define(BTT_DEFINE_GAP, btt_put_bytes(to, why, strlen(why)));
-}

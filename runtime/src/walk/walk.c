@@ -15,6 +15,7 @@
 #elif defined(BT_AMD64) && defined(_WIN32)
 #include "pdata.c"
 #else
+#define BT_USES_EH_FRAME
 #include "ehframe.c"
 #include "cfi.c"
 #include "cache.c"

@@ -64,6 +64,7 @@ typedef struct {
 /* A loaded program or library. */
 typedef struct {
     uintptr_t base, bias;
+    uintptr_t segments;              /* an ELF image's program headers */
     uintptr_t identity;              /* differs for another build at the same place; 0 if unknown */
     uintptr_t code, code_size;       /* the segment that was asked about */
     uintptr_t frames, frames_end;    /* .eh_frame, and a bound for it */

@@ -131,3 +131,17 @@ BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
     *size = record != 0 ? 20 : 0;
     return (const uint8_t *)(record + 4);
 }
+
+/* Reports whether a module is one of which nobody has a MAP file. */
+BT_PRIVATE int bt_is_system_module(const bt_module *module, const char *path)
+{
+    (void)module;
+    return strstr(path, "ystem32\\") != NULL || strstr(path, "SYSTEM32\\") != NULL;
+}
+
+/* Writes a module's time stamp, and where its code ends. */
+BT_PRIVATE void bt_put_parts(bt_text *text, const bt_module *module)
+{
+    bt_put_hex(text, " stamp=", BT_HEADERS(module->base)->FileHeader.TimeDateStamp);
+    bt_put_hex(text, " end=", module->code + module->code_size - module->base);
+}
