@@ -14,51 +14,41 @@ const (
 type Call struct {
 	// Address is the instruction's, and Return that of the next.
 	Address, Return uint64
+	Target          Place
 	Kind            CallKind
-	// Target has no Thumb bit; Thumb is the state in which a direct target runs.
-	Target uint64
-	Thumb  bool
 	// Jump marks a tail call, or a jump to a separate part of the function.
 	Jump bool
 }
 
-func (a *Arch) callOf(in *Instruction) Call {
+// CallOf describes an instruction that calls or jumps.
+func (a *Arch) CallOf(in *Instruction) Call {
 	call := Call{Address: in.Address, Return: in.End(), Jump: in.Flow != Calls}
-	if in.direct {
-		call.Kind, call.Target, call.Thumb = Direct, in.target.address, in.target.thumb
-	} else if e := in.effects[0]; in.count > 0 && e.action == load && e.base == None && e.index == None && !e.vague {
-		call.Kind, call.Target = Slot, a.Wrap(uint64(e.offset))
+	if e := in.First(); in.Direct {
+		call.Kind, call.Target = Direct, in.Target
+	} else if e.Action == Load && e.IsFixed() && !e.Partial {
+		call.Kind, call.Target.Address = Slot, a.Wrap(uint64(e.Offset))
 	}
 	return call
 }
 
-// MaxCallSize is the most bytes before a return address that CallsBefore looks at.
-const MaxCallSize = 8
-
 // CallsBefore returns the calls that could end just before a return address, the
 // likeliest first. code holds the bytes that lead up to that address.
-func (a *Arch) CallsBefore(code []byte, returnAddress uint64, thumb bool) []Call {
-	if returnAddress%a.alignment(thumb) != 0 {
+func (a *Arch) CallsBefore(code []byte, returns Place) []Call {
+	set := a.Set(returns.Mode)
+	if returns.Address%set.Alignment != 0 {
 		return nil
 	}
-	sizes := []int{4, 8}
-	if a.LR == None {
-		sizes = []int{5, 6, 2, 3, 7, 4}
-	} else if thumb {
-		sizes = []int{4, 2}
-	}
 	var calls []Call
-	var in Instruction
-	for _, size := range sizes {
+	for _, size := range set.CallSizes {
 		if size > len(code) {
 			continue
 		}
 		last := code[len(code)-size:]
-		if a.LR == None && last[0] != 0xe8 && (last[0] != 0xff || last[1]&0x38 != 0x10) {
+		if set.OpensCall != nil && !set.OpensCall(last) {
 			continue
 		}
-		if a.decode(&in, last, place{returnAddress - uint64(size), thumb}, 0) && in.Flow == Calls && in.Size == size {
-			calls = append(calls, a.callOf(&in))
+		if in, _ := a.Decode(last, returns.At(returns.Address-uint64(size))); in.Flow == Calls && in.Size == size {
+			calls = append(calls, a.CallOf(&in))
 		}
 	}
 	return calls

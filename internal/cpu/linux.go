@@ -1,50 +1,66 @@
 package cpu
 
 import (
-	"debug/elf"
+	"bytes"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// ForMachine returns the CPU that an ELF header names, or nil if we cannot unwind it.
-func ForMachine(machine elf.Machine, order cursor.Order) *Arch {
-	if order == cursor.Big {
-		return nil
-	}
-	switch machine {
-	case elf.EM_X86_64:
-		return AMD64
-	case elf.EM_386:
-		return I386
-	case elf.EM_ARM:
-		return ARM
-	case elf.EM_AARCH64:
-		return ARM64
-	}
-	return nil
+// Linux is how the kernel and its C libraries treat a CPU.
+type Linux struct {
+	// General lists the words of the NT_PRSTATUS register set, as ptrace gives it and cores hold it.
+	General []Register
+	// SignalContext lists the first words of struct sigcontext.
+	// FaultWord is the index there of the thread's last fault address.
+	SignalContext []Register
+	FaultWord     int
+	Trampolines   []Trampoline
+	// CallNumber is the register that selects a system call, and CallResult the one that it returns in.
+	CallNumber, CallResult Register
+	// FinalCalls are the system calls that do not come back: exit, exit_group and the returns from a signal.
+	FinalCalls []int64
+	// StartsContext recognizes, by two instructions, the code that makecontext and Boost.Context plant as a
+	// coroutine's return address. mayBeEntry is false if the first is known to be inside a function.
+	StartsContext func(first, second Instruction, mayBeEntry bool) bool
 }
 
-// linuxLayout lists the words of the kernel's NT_PRSTATUS register set.
-func (a *Arch) linuxLayout() []Register {
-	switch a {
-	case AMD64:
-		return []Register{15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5, None, 16, None, 33, 7}
-	case I386:
-		return []Register{3, 1, 2, 6, 7, 5, 0, None, None, None, None, None, 8, None, 9, 4}
-	}
-	layout := make([]Register, len(a.RegisterNames))
-	for i := range layout {
-		layout[i] = Register(i)
-	}
-	return layout
+// Trampoline is the code that a signal handler returns to. The kernel's ABI fixes its
+// bytes, and it is known by them, since musl's has no unwind table and others' leave out the flags.
+type Trampoline struct {
+	Code string
+	// Context is the offset of the struct sigcontext from the stack pointer.
+	Context int64
+	// Pops is what its first instruction takes off the stack.
+	Pops int64
 }
 
-// LinuxRegisters decodes an NT_PRSTATUS register set, as ptrace gives it and cores hold it.
+// MaxTrampolineSize is the most bytes that SignalReturn looks at.
+const MaxTrampolineSize = 9
+
+// SignalReturn reports whether code starts with a signal trampoline that is longer than
+// the bytes of it that have run, and how far above the stack pointer the struct sigcontext then is.
+func (l *Linux) SignalReturn(code []byte, run uint64) (context int64, ok bool) {
+	for _, t := range l.Trampolines {
+		if run >= uint64(len(t.Code)) || !bytes.HasPrefix(code, []byte(t.Code)) {
+			continue
+		}
+		if run > 0 {
+			return t.Context - t.Pops, true
+		}
+		return t.Context, true
+	}
+	return 0, false
+}
+
+// LinuxRegisters decodes an NT_PRSTATUS register set.
 func (a *Arch) LinuxRegisters(regset []byte) (Registers, error) {
-	var registers Registers
-	c := cursor.New(regset, cursor.Little)
-	for _, register := range a.linuxLayout() {
+	c := cursor.New(regset, a.Order)
+	return a.readRegisters(&c, a.Linux.General), c.Err()
+}
+
+func (a *Arch) readRegisters(c *cursor.Cursor, layout []Register) (registers Registers) {
+	for _, register := range layout {
 		registers.Put(register, c.Uint(a.PointerSize))
 	}
-	return registers, c.Err()
+	return registers
 }

@@ -1,5 +1,22 @@
 package cpu
 
+import "github.com/backtrail/backtrail/internal/format/rule"
+
+// Register is a register's DWARF number.
+type Register = rule.Register
+
+// None stands where a CPU or an instruction has no such register.
+const None Register = MaxRegisters
+
+// Consecutive lists the registers from zero up to a last one.
+func Consecutive(last Register) []Register {
+	registers := make([]Register, last+1)
+	for i := range registers {
+		registers[i] = Register(i)
+	}
+	return registers
+}
+
 // MaxRegisters bounds the numbers of the general registers of every CPU.
 const MaxRegisters = 34
 

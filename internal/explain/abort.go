@@ -9,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 const (
@@ -90,7 +91,7 @@ func (c *crash) assertedText() string {
 			continue
 		}
 		image := caller.Module.Image()
-		address, ok := image.ConstantArgument(caller.Offset()+1, caller.Thumb)
+		address, ok := firstArgument(c.snapshot, caller)
 		if segment := image.Segment(address); !ok || segment == nil || segment.Writable {
 			continue
 		}
@@ -166,4 +167,12 @@ func (c *crash) messageAt(address uint64) string {
 		return ""
 	}
 	return strings.TrimSpace(text)
+}
+
+// firstArgument returns that of a frame's call, as an address in its image, if the code before the call proves it.
+func firstArgument(s *snapshot.Snapshot, frame *unwind.Frame) (uint64, bool) {
+	if s.Convention().PushesArguments() {
+		return 0, false
+	}
+	return frame.Module.Image().Code().ConstantAtCall(frame.PC.Less(frame.Module.Bias).Place(), s.Convention().Arguments[0])
 }

@@ -30,14 +30,14 @@ func (u use) covers(address uint64) bool { return u.known && address-u.address <
 func (c *crash) instructionAt(frame *unwind.Frame) (cpu.Instruction, []use) {
 	arch, pc := c.snapshot.Arch, frame.PC.Address()
 	code := snapshot.Read(c.snapshot, pc, longestInstruction)
-	instruction, _ := arch.Decode(code, pc, frame.Thumb)
+	instruction, _ := arch.Decode(code, frame.PC.Place().At(pc))
 	registers := &frame.State.Registers
 	if frame.FoundBy == unwind.Context {
 		// The walk mends a frame pointer that is wrong, but the instruction used it as it was.
 		registers = &c.stack.Thread.Registers
 	}
 	var uses []use
-	for _, access := range arch.Accesses(code, pc, frame.Thumb) {
+	for _, access := range arch.Accesses(&instruction) {
 		u := use{access: Read, onStack: access.Base == arch.SP || access.Base == arch.FP && !access.Partial && access.Index == cpu.None}
 		if access.Write {
 			u.access = Write
@@ -77,7 +77,7 @@ func (c *crash) refuses(u use) bool {
 
 func (c *crash) instructionText(frame *unwind.Frame) string {
 	pc := frame.PC.Address()
-	_, text := c.snapshot.Arch.Disassemble(snapshot.Read(c.snapshot, pc, longestInstruction), pc, frame.Thumb, nil)
+	_, text := c.snapshot.Arch.Disassemble(snapshot.Read(c.snapshot, pc, longestInstruction), frame.PC.Place().At(pc), nil)
 	return text
 }
 

@@ -67,8 +67,8 @@ func importCalled(frame *unwind.Frame) string {
 		return ""
 	}
 	image := frame.Module.Image()
-	for _, call := range image.CallsBefore(frame.Offset()+1, frame.Thumb) {
-		if name, ok := image.Import(call.Target); ok && call.Kind != cpu.Indirect {
+	for _, call := range image.Code().CallsBefore(frame.PC.Less(frame.Module.Bias).Place()) {
+		if name, ok := image.Import(call.Target.Address); ok && call.Kind != cpu.Indirect {
 			return name
 		}
 	}

@@ -45,7 +45,7 @@ func (r *Reader) findCanary() (uint64, bool) {
 	if end = min(end, start+canaryReach); !r.frame.Entry && r.frame.Offset()-start < end-start {
 		end = r.frame.Offset()
 	}
-	code := r.decode(start+m.Bias, end+m.Bias, r.frame.Thumb)
+	code := r.decode(r.frame.PC.Place().At(start+m.Bias), end+m.Bias)
 	for i := range code {
 		register, place, ok := code[i].Stores(r.snap.Arch)
 		if !ok {
@@ -67,13 +67,13 @@ func (r *Reader) storesGuard(code []cpu.Instruction, i int, register cpu.Registe
 	if from < 0 {
 		return false
 	}
-	if r.snap.Arch.LR == cpu.None {
+	if r.snap.Arch.CallPushes() {
 		// It comes from fs:0x28 on x86-64, and from gs:0x14 on x86.
 		load := r.codeAt(code[from].Address)[:code[from].Size]
 		return load[0] == 0x64 && bytes.HasSuffix(load, []byte{0x28, 0, 0, 0}) || load[0] == 0x65 && bytes.HasSuffix(load, []byte{0x14, 0, 0, 0})
 	}
 	source, ok := code[from].Source(register)
-	if !ok || !source.Loads || source.Displacement != 0 && r.snap.Arch == cpu.ARM || source.Base == r.snap.Arch.SP {
+	if !ok || !source.Loads || source.Displacement != 0 && r.snap.Arch.LiteralPools || source.Base == r.snap.Arch.SP {
 		return false
 	}
 	value, _ := r.snap.Pointer(slot)
@@ -99,8 +99,7 @@ func (r *Reader) slotOf(place cpu.Operand, instruction uint64) (uint64, bool) {
 	if then, ok := m.Image().Rule(instruction - m.Bias); ok && then.CFA.Expression == nil && then.CFA.Register == place.Base {
 		return arch.Wrap(r.frame.State.CFA + uint64(place.Displacement-then.CFA.Offset)), true
 	}
-	const thumbFP = 7
-	if place.Base != arch.SP && place.Base != arch.FP && (place.Base != thumbFP || !r.frame.Thumb) {
+	if place.Base != arch.SP && place.Base != arch.FP && place.Base != arch.Set(r.frame.PC.Place().Mode).FP {
 		return 0, false
 	}
 	base, ok := r.general(place.Base)

@@ -85,7 +85,7 @@ func (t *trail) findBlock() bool {
 	}
 	targets := map[uint64]bool{}
 	for _, instruction := range slices.Concat(through, after) {
-		if target, direct := instruction.Target(); direct {
+		if target := instruction.Target.Address; instruction.Direct {
 			targets[target] = true
 		}
 	}
@@ -101,7 +101,8 @@ func (t *trail) faultingPointer(cause Cause) string {
 	const widestAccess = 64
 	last := len(t.block) - 1
 	address := t.block[last].Address
-	accesses := t.snap.Arch.Accesses(t.codeAt(address), address, t.frame.Thumb)
+	instruction, _ := t.snap.Arch.Decode(t.codeAt(address), t.frame.PC.Place().At(address))
+	accesses := t.snap.Arch.Accesses(&instruction)
 	for _, access := range accesses {
 		at, known := access.Address(t.snap.Arch, t.registers)
 		if sure := known && cause.HasAddress; sure && cause.Address-at >= widestAccess || !sure && len(accesses) > 1 {

@@ -94,8 +94,5 @@ func (r *Reader) leadsTo(call *symbol.Call, m *module.Module, entry uint64) bool
 		return slices.ContainsFunc(symbols.Named(call.Linkage), func(s symbol.Symbol) bool { return s.Address == entry })
 	}
 	target, err := dwarfexpr.Value(call.Target, &r.context)
-	if r.snap.Arch == cpu.ARM {
-		target &^= 1
-	}
-	return err == nil && target == entry+m.Bias
+	return err == nil && r.snap.Arch.PlaceOf(target).Address == entry+m.Bias
 }

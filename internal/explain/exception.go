@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -17,9 +19,9 @@ type exceptionLayout struct{ unwind, object uint64 }
 
 func exceptionLayoutOf(s *snapshot.Snapshot) exceptionLayout {
 	switch s.Arch {
-	case cpu.I386:
+	case x86.I386:
 		return exceptionLayout{48, 80}
-	case cpu.ARM:
+	case arm.Arch:
 		return exceptionLayout{32, 120}
 	}
 	if s.Windows {
@@ -83,7 +85,7 @@ func (c *crash) isRunning(function uint64) bool {
 		}
 		// The frame may be in a part that the compiler set aside as cold.
 		start, end, _ := image.Extent(f.Offset())
-		return holds(start) || c.snapshot.ModuleAt(function) == f.Module && slices.ContainsFunc(image.JumpsInto(start, end), holds)
+		return holds(start) || c.snapshot.ModuleAt(function) == f.Module && slices.ContainsFunc(image.Code().JumpsInto(start, end), holds)
 	})
 }
 
@@ -119,7 +121,7 @@ func (c *crash) exceptionsBeingHandled(yield func(header uint64) bool) {
 // exceptionClass returns the eight bytes that mark a C++ exception, or nothing.
 func (c *crash) exceptionClass(header uint64) string {
 	class := slices.Clone(snapshot.Read(c.snapshot.Memory, header+exceptionLayoutOf(c.snapshot).unwind, 8))
-	if c.snapshot.Arch != cpu.ARM {
+	if !c.snapshot.Arch.Exception.ClassIsText {
 		slices.Reverse(class)
 	}
 	if len(class) == 8 && (string(class[:7]) == "GNUCC++" || string(class[:7]) == "CLNGC++") {

@@ -70,7 +70,7 @@ func (c *crash) dropAddress() {
 
 // branchTarget returns where an indirect branch leads.
 func (c *crash) branchTarget(instruction cpu.Instruction, uses []use) (uint64, bool) {
-	if target, direct := instruction.Target(); direct {
+	if target := instruction.Target.Address; instruction.Direct {
 		return target, true
 	}
 	if source, ok := instruction.Source(c.snapshot.Arch.PC); ok && !source.Loads && source.Index == cpu.None && source.Displacement == 0 {

@@ -99,7 +99,7 @@ func (c *crash) isInSystemCall() bool {
 	frame := &c.frames[0]
 	return slices.ContainsFunc([]uint64{0, 2, 4}, func(back uint64) bool {
 		address := frame.PC.Address() - back
-		in, ok := c.snapshot.Arch.Decode(snapshot.Read(c.snapshot, address, cpu.MaxInstructionSize), address, frame.Thumb)
+		in, ok := c.snapshot.Arch.Decode(snapshot.Read(c.snapshot, address, cpu.MaxInstructionSize), frame.PC.Place().At(address))
 		return ok && in.Flow == cpu.Syscall && (back == 0 || in.End() == frame.PC.Address())
 	})
 }

@@ -48,7 +48,7 @@ func (in *Inspector) disassemble(frame *unwind.Frame) []Instruction {
 	}
 	var lines []Instruction
 	for after := 0; !frame.Entry && after < neighbours && address < limit && in.kindAt(address) == Code; {
-		size, text := in.snap.Arch.Disassemble(in.codeAt(address), address, frame.Thumb, in.Label)
+		size, text := in.snap.Arch.Disassemble(in.codeAt(address), frame.PC.Place().At(address), in.Label)
 		if size == 0 {
 			break
 		}
@@ -93,7 +93,7 @@ func (in *Inspector) leadUp(frame *unwind.Frame) (through, after []cpu.Instructi
 	if !ok || end-start > maxFunctionSize {
 		return nil, nil
 	}
-	all := in.decode(start+frame.Module.Bias, end+frame.Module.Bias, frame.Thumb)
+	all := in.decode(frame.PC.Place().At(start+frame.Module.Bias), end+frame.Module.Bias)
 	for i := range all {
 		if pc := frame.PC.Address(); frame.PC.IsReturn() && all[i].End() == pc || !frame.PC.IsReturn() && all[i].Address == pc {
 			return all[:i+1], all[i+1:]
@@ -102,15 +102,15 @@ func (in *Inspector) leadUp(frame *unwind.Frame) (through, after []cpu.Instructi
 	return nil, nil
 }
 
-func (in *Inspector) decode(address, end uint64, thumb bool) (all []cpu.Instruction) {
-	for address < end {
-		instruction, ok := in.snap.Arch.Decode(in.codeAt(address), address, thumb)
-		if !ok && in.snap.Arch.LR == cpu.None {
+func (in *Inspector) decode(start cpu.Place, end uint64) (all []cpu.Instruction) {
+	for address := start.Address; address < end; {
+		instruction, ok := in.snap.Arch.Decode(in.codeAt(address), start.At(address))
+		if !ok && !in.snap.Arch.LoadsLiterals {
 			break
 		}
 		if !ok {
 			// ARM keeps constants among its instructions.
-			instruction = cpu.Instruction{Address: address, Size: map[bool]int{false: 4, true: 2}[thumb], Flow: cpu.Traps}
+			instruction = cpu.Instruction{Address: address, Size: int(in.snap.Arch.Set(start.Mode).Alignment), Flow: cpu.Traps}
 		}
 		all, address = append(all, instruction), instruction.End()
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
@@ -168,18 +167,15 @@ func (r *Reader) established() bool {
 
 // redZone is how far below the stack pointer a function that is running may keep values.
 func (r *Reader) redZone() uint64 {
-	if r.snap.Arch == cpu.AMD64 && !r.snap.Windows && !r.frame.PC.IsReturn() {
-		return 128
+	if !r.frame.PC.IsReturn() {
+		return r.snap.Convention().RedZone
 	}
 	return 0
 }
 
 // homeSpace is the room above the CFA in which a Windows x64 function itself stores its register arguments.
 func (r *Reader) homeSpace() uint64 {
-	if r.snap.Arch == cpu.AMD64 && r.snap.Windows {
-		return 32
-	}
-	return 0
+	return r.snap.Convention().HomeSpace
 }
 
 // damaged reports whether an overflow wrote over any of a stretch of the stack.

@@ -40,7 +40,7 @@ func (c *crash) mayBeOnTrap() bool {
 	}
 	for _, trap := range []string{"\xcc", "\xcd\x03"} {
 		start := frame.PC.Address() - uint64(len(trap))
-		if c.snapshot.Arch.LR == cpu.None && string(snapshot.Read(c.snapshot, start, len(trap))) == trap && !c.isAtFunctionStart() {
+		if c.snapshot.Arch.CallPushes() && string(snapshot.Read(c.snapshot, start, len(trap))) == trap && !c.isAtFunctionStart() {
 			return true
 		}
 	}

@@ -2,6 +2,8 @@ package explain
 
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/arm64"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -27,7 +29,7 @@ func (r *Reader) registerWord(register cpu.Register) (uint64, bool) {
 // wideRegister returns a double or a long long on a 32-bit CPU. ARM keeps one in two neighbouring registers.
 func (r *Reader) wideRegister(number uint64) (uint64, bool) {
 	register := cpu.Register(number)
-	if r.snap.Arch == cpu.ARM && register < armDoubles {
+	if r.snap.Arch == arm.Arch && register < armDoubles {
 		low, ok := r.registerWord(register)
 		high, alsoOK := r.registerWord(register + 1)
 		return high<<32 | low, ok && alsoOK
@@ -117,7 +119,7 @@ const arm64Vectors = 64
 // vectorPart returns the register of Thread.Vector that holds a register, and which of its bytes.
 func (r *Reader) vectorPart(register cpu.Register) (whole cpu.Register, offset, size int) {
 	switch single := register - armSingles; {
-	case r.snap.Arch != cpu.ARM:
+	case r.snap.Arch != arm.Arch:
 		return register, 0, 16
 	case single < 32:
 		return armDoubles + single/2, int(single%2) * 4, 4
@@ -127,7 +129,7 @@ func (r *Reader) vectorPart(register cpu.Register) (whole cpu.Register, offset, 
 
 // vectorIsPreserved is true of d8 to d15 on both ARMs.
 func (r *Reader) vectorIsPreserved(register cpu.Register) bool {
-	return r.snap.Arch == cpu.ARM && register-(armDoubles+8) < 8 || r.snap.Arch == cpu.ARM64 && register-(arm64Vectors+8) < 8
+	return r.snap.Arch == arm.Arch && register-(armDoubles+8) < 8 || r.snap.Arch == arm64.Arch && register-(arm64Vectors+8) < 8
 }
 
 // savedVector returns the part of its caller's register that a frame has saved.
@@ -138,7 +140,7 @@ func (r *Reader) savedVector(frame *unwind.Frame, whole cpu.Register, offset, si
 	}
 	found, ok := frame.Module.Image().Rule(frame.Offset())
 	// ARM's own tables do not say which of these registers are saved; DWARF's do.
-	if !ok || r.snap.Arch == cpu.ARM && r.scopeOf(frame, r.detail()) == &noScope {
+	if !ok || r.snap.Arch == arm.Arch && r.scopeOf(frame, r.detail()) == &noScope {
 		return nil, true
 	}
 	for _, saved := range found.Saved {

@@ -135,7 +135,7 @@ func appendFloat(out, data []byte, name string, arch *cpu.Arch) []byte {
 		return brainFloat.append(out, data)
 	case size == 2:
 		return halfFloat.append(out, data)
-	case size >= 10 && (arch == cpu.AMD64 || arch == cpu.I386) && !strings.Contains(name, "128"):
+	case size >= 10 && arch.ExtendedFloat && !strings.Contains(name, "128"):
 		return extendedFloat.append(out, data[:10])
 	case size == 16:
 		return quadFloat.append(out, data)

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -171,11 +173,11 @@ func (r *Reader) savedRegister(register cpu.Register) (name string, size uint64)
 	switch {
 	case int(register) < len(arch.RegisterNames) && arch.RegisterNames[register] != "":
 		return arch.RegisterNames[register], uint64(arch.PointerSize)
-	case arch == cpu.AMD64:
+	case arch == x86.AMD64:
 		return numbered("xmm", register-17), 16
-	case arch == cpu.ARM && register < armDoubles:
+	case arch == arm.Arch && register < armDoubles:
 		return numbered("s", register-armSingles), 4
-	case arch == cpu.ARM:
+	case arch == arm.Arch:
 		return numbered("d", register-armDoubles), 8
 	}
 	return numbered("d", register-arm64Vectors), 8

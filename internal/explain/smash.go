@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -133,7 +132,7 @@ func (in *Inspector) buffersBelow(stack *unwind.Stack, index int, guarded bool) 
 	arrays := func(index int) []Slot { return in.arraysBelow(stack, index, frame.Damage) }
 	whole := cmp.Or(frame.Damage.Body, frame)
 	belowFrame := frame.Damage.Callee != nil && frame.Damage.End <= whole.SP
-	if guarded || !belowFrame && (in.snap.Arch != cpu.ARM64 || frame.Damage.Start-whole.SP > 16) {
+	if guarded || !belowFrame && (!in.snap.Arch.RecordAtBottom || frame.Damage.Start-whole.SP > 16) {
 		return frame, arrays(index)
 	}
 	if frame.Damage.Callee == nil && index > 0 && len(arrays(index-1)) > 0 {
@@ -149,7 +148,7 @@ func (in *Inspector) beganBelow(frame *unwind.Frame, buffers []Slot) bool {
 	damage := frame.Damage
 	sp := cmp.Or(damage.Body, frame).SP
 	inRedZone := slices.ContainsFunc(buffers, func(s Slot) bool { return s.Address < sp })
-	if in.snap.Arch.LR == cpu.None || inRedZone || damage.Start == damage.End || damage.Start-sp > largestFrame {
+	if in.snap.Arch.CallPushes() || inRedZone || damage.Start == damage.End || damage.Start-sp > largestFrame {
 		return false
 	}
 	f := in.fillAround(damage)

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm64"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -19,7 +21,7 @@ const dataAt = 0x1000
 
 // show prints an object that lies at the start of some memory.
 func show(t *symbol.Type, data []byte) string {
-	snap := &snapshot.Snapshot{Arch: cpu.AMD64, Memory: snapshot.Blocks{{Address: dataAt, Data: data}}}
+	snap := &snapshot.Snapshot{Arch: x86.AMD64, Memory: snapshot.Blocks{{Address: dataAt, Data: data}}}
 	r := NewInspector(snap, Options{Contents: true}).Reader(&unwind.Stack{Frames: []unwind.Frame{{}}})
 	r.enter(0, symbol.Locals)
 	return r.full(object{Type: t, address: dataAt})
@@ -38,14 +40,14 @@ func TestFloatsThatGoLacks(t *testing.T) {
 		arch             *cpu.Arch
 		name, bits, want string
 	}{
-		{cpu.AMD64, "long double", "0000000000004000c90fdaa22168c235", "3.1415926535897932385"},
-		{cpu.I386, "long double", "0000ffff8000000000000000", "-inf"},
-		{cpu.I386, "long double", "00007fffc000000000000000", "nan"},
-		{cpu.AMD64, "_Float128", "3ffd5555555555555555555555555555", "0.3333333333333333333333333333333333"},
-		{cpu.ARM64, "long double", "c0004000000000000000000000000000", "-2.5"},
-		{cpu.ARM64, "long double", "00000000000000000000000000000000", "0"},
-		{cpu.ARM64, "_Float16", "3e00", "1.5"},
-		{cpu.ARM64, "__bf16", "3fc0", "1.5"},
+		{x86.AMD64, "long double", "0000000000004000c90fdaa22168c235", "3.1415926535897932385"},
+		{x86.I386, "long double", "0000ffff8000000000000000", "-inf"},
+		{x86.I386, "long double", "00007fffc000000000000000", "nan"},
+		{x86.AMD64, "_Float128", "3ffd5555555555555555555555555555", "0.3333333333333333333333333333333333"},
+		{arm64.Arch, "long double", "c0004000000000000000000000000000", "-2.5"},
+		{arm64.Arch, "long double", "00000000000000000000000000000000", "0"},
+		{arm64.Arch, "_Float16", "3e00", "1.5"},
+		{arm64.Arch, "__bf16", "3fc0", "1.5"},
 	} {
 		data, _ := hex.DecodeString(c.bits)
 		slices.Reverse(data)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/msvcname"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -91,15 +92,15 @@ func calledFrom(frame *unwind.Frame) string {
 		return ""
 	}
 	image := frame.Module.Image()
-	for _, call := range image.CallsBefore(frame.PC.Address()-frame.Module.Bias, false) {
+	for _, call := range image.Code().CallsBefore(frame.PC.Less(frame.Module.Bias).Place()) {
 		if call.Kind == cpu.Indirect {
-			call.Kind, call.Target = cpu.Slot, slotLoadedBefore(image, call.Address)
+			call.Kind, call.Target.Address = cpu.Slot, slotLoadedBefore(image, call.Address)
 		}
-		if name, ok := image.Import(call.Target); ok {
+		if name, ok := image.Import(call.Target.Address); ok {
 			return name
 		}
 		// MinGW's headers call some of its own functions through a slot, as if they were imports.
-		if s, ok := image.Symbols().At(call.Target); ok && s.Address == call.Target {
+		if s, ok := image.Symbols().At(call.Target.Address); ok && s.Address == call.Target.Address {
 			if name, isSlot := strings.CutPrefix(strings.TrimLeft(s.Name, "_"), "imp_"); isSlot {
 				return "_" + strings.TrimLeft(name, "_")
 			}
@@ -112,12 +113,12 @@ func calledFrom(frame *unwind.Frame) string {
 // slotLoadedBefore returns the slot that the instruction before an address loads into the
 // accumulator, or zero. That is how unoptimized GCC calls an import.
 func slotLoadedBefore(image *module.Image, address uint64) uint64 {
-	load := map[*cpu.Arch]string{cpu.AMD64: "\x48\x8b\x05", cpu.I386: "\xa1"}[image.Arch]
+	load := map[*cpu.Arch]string{x86.AMD64: "\x48\x8b\x05", x86.I386: "\xa1"}[image.Arch]
 	operand, ok := bytes.CutPrefix(image.Bytes(address-uint64(len(load))-4), []byte(load))
 	switch {
 	case !ok || len(operand) < 4:
 		return 0
-	case image.Arch == cpu.AMD64:
+	case image.Arch == x86.AMD64:
 		return address + uint64(int32(binary.LittleEndian.Uint32(operand)))
 	}
 	return image.FromVirtual(uint64(binary.LittleEndian.Uint32(operand)))
@@ -127,10 +128,10 @@ func slotLoadedBefore(image *module.Image, address uint64) uint64 {
 // stack, and on x64 it is still in rcx, or an instruction just before the call put it there.
 func (c *crash) readCondition(frame *unwind.Frame, wide bool) string {
 	address := c.field(frame.SP, 0)
-	if entry := &c.frames[0]; c.snapshot.Arch == cpu.AMD64 && entry.SP+8 == frame.SP {
+	if entry := &c.frames[0]; c.snapshot.Arch == x86.AMD64 && entry.SP+8 == frame.SP {
 		const rcx = 2
 		address = entry.State.Registers.Value(rcx)
-	} else if c.snapshot.Arch == cpu.AMD64 {
+	} else if c.snapshot.Arch == x86.AMD64 {
 		address = c.constantInRCX(frame.PC.Address())
 	}
 	text := snapshot.Read(c.snapshot, address, maxAbortMessage)

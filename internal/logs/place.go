@@ -110,7 +110,7 @@ func locateByName(s *site, image *module.Image) (at uint64, ok bool, err error) 
 	for _, function := range named {
 		at = function.Address + delta
 		// The loader counts from a Thumb function's odd address.
-		if function.Thumb && at%2 != 0 {
+		if function.Mode == cpu.Compact && at%2 != 0 {
 			at++
 		}
 		if s.address.known && (s.address.value-at)%module.PageSize == 0 {
@@ -119,7 +119,7 @@ func locateByName(s *site, image *module.Image) (at uint64, ok bool, err error) 
 		if !s.address.known && len(named) == 1 {
 			return at, true, nil
 		}
-		if s.address.known && image.Arch == cpu.ARM && (s.address.value-at-1)%module.PageSize == 0 {
+		if s.address.known && image.Arch.HasModes() && (s.address.value-at-1)%module.PageSize == 0 {
 			return at + 1, true, nil
 		}
 	}

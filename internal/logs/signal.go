@@ -19,10 +19,10 @@ func isTrampoline(s *site) bool {
 	if s.role == stepped {
 		at += stepsBack(s)[0]
 	}
-	if s.image.Arch == cpu.ARM {
-		at &^= 1
+	if s.image.Arch == nil {
+		return false
 	}
-	_, ok := s.image.Arch.SignalReturn(s.image.Bytes(at), 0)
+	_, ok := s.image.Arch.Linux.SignalReturn(s.image.Bytes(s.image.Arch.PlaceOf(at).Address), 0)
 	return ok
 }
 
@@ -108,7 +108,7 @@ func isWrittenTwice(s *site) bool {
 	if !isRepeated(s) || !mayBeFault(s) || s.next == nil || s.next.address != s.address || s.next.next != nil && s.next.next.address == s.address {
 		return false
 	}
-	calls := s.image.CallsBefore(s.at, false)
+	calls := s.image.Code().CallsBefore(cpu.Place{Address: s.at})
 	return len(calls) > 0 && calls[0].Kind == cpu.Direct && !callsFrameAbove(s.next, s.at)
 }
 

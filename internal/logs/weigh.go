@@ -148,10 +148,15 @@ func stepsBack(s *site) []uint64 {
 	switch {
 	case s.role != stepped:
 		return []uint64{0}
-	case s.image.Arch == cpu.AMD64 || s.image.Arch == cpu.I386:
+	case isUnaligned(s.image):
 		return []uint64{1}
 	}
 	return []uint64{4, 2, 1, 3, 8}
+}
+
+// isUnaligned reports whether an image's instructions may start at any byte.
+func isUnaligned(image *module.Image) bool {
+	return image.Arch != nil && image.Arch.Set(cpu.Standard).Alignment == 1
 }
 
 // callsFrameAbove reports whether a site's call goes straight to the function of the frame above it.
@@ -161,9 +166,8 @@ func callsFrameAbove(s *site, returnAddress uint64) bool {
 		return false
 	}
 	start, _, ok := s.image.Extent(above.at - 1)
-	goesThere := func(call cpu.Call) bool { return call.Kind == cpu.Direct && call.Target == start }
-	return ok && (slices.ContainsFunc(s.image.CallsBefore(returnAddress, false), goesThere) ||
-		s.image.Arch == cpu.ARM && slices.ContainsFunc(s.image.CallsBefore(returnAddress&^1, true), goesThere))
+	goesThere := func(call cpu.Call) bool { return call.Kind == cpu.Direct && call.Target.Address == start }
+	return ok && slices.ContainsFunc(s.image.CallsBefore(returnAddress), goesThere)
 }
 
 // isExcused reports whether a frame that follows no call may be genuine all the same.
@@ -189,7 +193,7 @@ func isExcused(s *site, found evidence, unexplained int) bool {
 func startsInstruction(s *site) bool {
 	const maxFunctionSize = 1 << 20
 	image, target := s.image, s.at
-	if image.Arch != cpu.AMD64 && image.Arch != cpu.I386 {
+	if !isUnaligned(image) {
 		return true
 	}
 	if s.role == stepped {
@@ -200,7 +204,7 @@ func startsInstruction(s *site) bool {
 		return true
 	}
 	for at < target {
-		in, ok := image.Arch.Decode(image.Bytes(at), at, false)
+		in, ok := image.Arch.Decode(image.Bytes(at), cpu.Place{Address: at})
 		if !ok {
 			return true
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/breakpad"
 	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/format/rule"
@@ -31,7 +31,7 @@ func breakpadImage(path string, file *breakpad.File, start uint64) *Image {
 	image := &Image{
 		Path: path, Movable: start == 0, DebugOnly: true, Windows: file.OS == "windows", PointerSize: 8, breakpad: file,
 		Start: start, End: start + file.End, Segments: []Segment{{Address: start, Size: file.End, Executable: true}},
-		Arch: map[string]*cpu.Arch{"x86": cpu.I386, "x86_64": cpu.AMD64, "arm": cpu.ARM, "arm64": cpu.ARM64}[file.CPU],
+		Arch: cpus.ForBreakpad(file.CPU),
 	}
 	identify(image, file.Header)
 	image.symbols = sync.OnceValue(func() *symbol.Table { return symbol.FromBreakpad(file, start) })

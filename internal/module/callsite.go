@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 )
 
 // ShowsCalls reports whether CallSite can tell anything: the file has its code, for a CPU whose calls we know.
@@ -12,27 +13,30 @@ func (m *Image) ShowsCalls() bool {
 		slices.ContainsFunc(m.Segments, func(s Segment) bool { return s.Executable && len(s.Data) > 0 })
 }
 
-func (m *Image) foreignCalls() cpu.ForeignCalls {
+func (m *Image) foreignCalls() cpus.ForeignCalls {
 	if m.ELF == nil {
 		return nil
 	}
-	return cpu.ForeignCallsOf(m.ELF.Machine, m.ELF.Flags)
+	return cpus.ForeignCallsOf(m.ELF.Machine, m.ELF.Flags)
 }
 
-// CallSite returns an address inside the call that a return address follows, in
-// either of ARM's states, or false if it follows none.
-func (m *Image) CallSite(returnAddress uint64) (uint64, bool) {
-	if m.Arch == cpu.ARM {
-		returnAddress &^= 1
-		return returnAddress - 1, len(m.CallsBefore(returnAddress, true)) > 0 || len(m.CallsBefore(returnAddress, false)) > 0
+// CallsBefore returns the calls that could end just before a return address, in any of the CPU's instruction sets.
+func (m *Image) CallsBefore(returnAddress uint64) (calls []cpu.Call) {
+	for _, mode := range m.Arch.Modes() {
+		calls = append(calls, m.Code().CallsBefore(cpu.Place{Address: m.Arch.PlaceOf(returnAddress).Address, Mode: mode})...)
 	}
+	return calls
+}
+
+// CallSite returns an address inside the call that a return address follows, or false if it follows none.
+func (m *Image) CallSite(returnAddress uint64) (uint64, bool) {
 	if m.Arch != nil {
-		return returnAddress - 1, len(m.CallsBefore(returnAddress, false)) > 0
+		return m.Arch.PlaceOf(returnAddress).Address - 1, len(m.CallsBefore(returnAddress)) > 0
 	}
 	match, s := m.foreignCalls(), m.Segment(returnAddress-1)
 	if match == nil || s == nil || !s.Executable || returnAddress-s.Address > uint64(len(s.Data)) || returnAddress%2 != 0 {
 		return returnAddress - 1, false
 	}
-	size := match(&cpu.Preceding{Code: s.Data[:returnAddress-s.Address], Order: m.ELF.Order})
+	size := match(&cpus.Preceding{Code: s.Data[:returnAddress-s.Address], Order: m.ELF.Order})
 	return returnAddress - uint64(max(size, 1)), size > 0
 }

@@ -42,8 +42,11 @@ func (t armTable) contradicted(r *rule.Rule, pc cpu.PC) bool {
 	if r.CFA.Expression != nil {
 		return false
 	}
-	thumb := len(t.image.CallsBefore(pc.Address(), false)) == 0 || t.callsInThumb(pc.Address())
-	own, ok := t.image.RuleFromCode(pc, thumb)
+	code := t.image.Code()
+	if thumb := pc.In(cpu.Compact); len(code.CallsBefore(pc.Place())) == 0 || t.followsCall(thumb.Place()) {
+		pc = thumb
+	}
+	own, ok := code.Rule(pc)
 	if !ok || own.CFA.Expression != nil {
 		return false
 	}
@@ -54,15 +57,15 @@ func (t armTable) contradicted(r *rule.Rule, pc cpu.PC) bool {
 	}
 	offset, fixed := own.CFA.Offset, true
 	if own.CFA.Register != r.CFA.Register {
-		offset, fixed = t.image.CFAOffset(pc, thumb, r.CFA.Register)
+		offset, fixed = code.CFAOffset(pc, r.CFA.Register)
 	}
 	return !fixed || offset != r.CFA.Offset
 }
 
-// callsInThumb reports whether a Thumb call to somewhere in the code ends at an address.
-func (t armTable) callsInThumb(returnAddress uint64) bool {
-	for _, call := range t.image.CallsBefore(returnAddress, true) {
-		if call.Kind != cpu.Direct || t.image.codeAt(call.Target) != nil {
+// followsCall reports whether a call to somewhere in the code ends at a place.
+func (t armTable) followsCall(returns cpu.Place) bool {
+	for _, call := range t.image.Code().CallsBefore(returns) {
+		if call.Kind != cpu.Direct || t.image.Code().Holds(call.Target.Address) {
 			return true
 		}
 	}

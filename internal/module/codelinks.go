@@ -4,7 +4,6 @@ import (
 	"bytes"
 	stdelf "debug/elf"
 	stdpe "debug/pe"
-	"encoding/binary"
 	"iter"
 	"strings"
 
@@ -20,23 +19,21 @@ const maxStubs = 3
 // slot of the GOT or IAT leads to. One that a static program picks at start-up,
 // such as memcpy, has the name of its resolver, which is empty if it is stripped.
 func (m *Image) Import(address uint64) (name string, ok bool) {
-	if m.codeAt(address) == nil {
+	if !m.Code().Holds(address) {
 		name, ok = m.imports()[address]
 		return name, ok
 	}
-	for _, thumb := range []bool{false, true} {
-		jump := cpu.Call{Kind: cpu.Direct, Target: address, Thumb: thumb}
+	for _, mode := range m.Arch.Modes() {
+		jump := cpu.Call{Kind: cpu.Direct, Target: cpu.Place{Address: address, Mode: mode}}
 		for i := 0; i < maxStubs && jump.Kind == cpu.Direct; i++ {
-			jump, _ = m.Stub(jump.Target, jump.Thumb)
+			jump, _ = m.Code().Stub(jump.Target)
 		}
-		if name, ok = m.imports()[jump.Target]; ok && jump.Kind == cpu.Slot {
+		if name, ok = m.imports()[jump.Target.Address]; ok && jump.Kind == cpu.Slot {
 			return name, true
 		}
 	}
 	return "", false
 }
-
-func (m *Image) slotName(slot uint64) string { return m.imports()[slot] }
 
 func (m *Image) imports() map[uint64]string {
 	m.code.importsOnce.Do(func() {
@@ -66,24 +63,21 @@ func (m *Image) loaderRelocations() iter.Seq[elf.Relocation] {
 }
 
 func (m *Image) readELFImports(imports map[uint64]string) {
-	type kinds struct{ jump, data, resolved uint32 }
-	kind := map[*cpu.Arch]kinds{
-		cpu.AMD64: {uint32(stdelf.R_X86_64_JMP_SLOT), uint32(stdelf.R_X86_64_GLOB_DAT), uint32(stdelf.R_X86_64_IRELATIVE)},
-		cpu.I386:  {uint32(stdelf.R_386_JMP_SLOT), uint32(stdelf.R_386_GLOB_DAT), uint32(stdelf.R_386_IRELATIVE)},
-		cpu.ARM:   {uint32(stdelf.R_ARM_JUMP_SLOT), uint32(stdelf.R_ARM_GLOB_DAT), uint32(stdelf.R_ARM_IRELATIVE)},
-		cpu.ARM64: {uint32(stdelf.R_AARCH64_JUMP_SLOT), uint32(stdelf.R_AARCH64_GLOB_DAT), uint32(stdelf.R_AARCH64_IRELATIVE)},
-	}[m.Arch]
+	if m.Arch == nil {
+		return
+	}
+	kind := &m.Arch.ELF
 	symbols := m.ELF.Symbols(stdelf.SHT_DYNSYM)
 	for r := range m.loaderRelocations() {
 		switch r.Type {
-		case kind.jump, kind.data:
+		case kind.JumpSlot, kind.GlobalData:
 			if s := symbols.At(int(r.Symbol)); r.Symbol != 0 && s.Type != stdelf.STT_OBJECT {
 				imports[r.Offset] = string(symbols.Name(s))
 			}
-		case kind.resolved:
+		case kind.Resolved:
 			resolver := r.Addend
-			if word := m.Bytes(r.Offset); m.PointerSize == 4 && len(word) >= 4 {
-				resolver = uint64(binary.LittleEndian.Uint32(word) &^ 1)
+			if slot := cursor.New(m.Bytes(r.Offset), m.Arch.Order); m.PointerSize == 4 && slot.Left() >= 4 {
+				resolver = uint64(slot.U32() &^ 1)
 			}
 			s, _ := m.Symbols().At(resolver)
 			imports[r.Offset] = strings.TrimSuffix(s.Name, "_ifunc")
@@ -111,51 +105,18 @@ func (m *Image) readPEImports(imports map[uint64]string) {
 	}
 }
 
-// bitmap is a set of offsets.
-type bitmap []uint64
-
-// AddressTaken reports whether anything could call a function through a pointer:
-// its address is in data, in a relocation, among the exports or computed by code.
-// It errs towards true.
-func (m *Image) AddressTaken(function uint64) bool {
-	m.readCallGraph()
-	for i, code := range m.stretches() {
-		if into := function - code.Address; into < uint64(len(code.Bytes)) {
-			return m.code.taken[i][into/64]>>(into%64)&1 != 0
-		}
-	}
-	return true
-}
-
-func (m *Image) findTakenAddresses() {
-	stretches := m.stretches()
-	for _, code := range stretches {
-		m.code.taken = append(m.code.taken, make(bitmap, len(code.Bytes)/64+1))
-	}
-	mark := func(address uint64) {
-		if m.Arch == cpu.ARM {
-			address &^= 1
-		}
-		for i, code := range stretches {
-			if into := address - code.Address; into < uint64(len(code.Bytes)) {
-				m.code.taken[i][into/64] |= 1 << (into % 64)
+// pointers yields each address that the image's data holds, or that its loader hands out.
+func (m *Image) pointers(yield func(uint64) bool) {
+	for _, addresses := range []iter.Seq[uint64]{m.dataWords(), m.linkedAddresses()} {
+		for address := range addresses {
+			if !yield(address) {
+				return
 			}
 		}
 	}
-	for _, code := range stretches {
-		for address := range code.Constants {
-			mark(m.slotAddress(address))
-		}
-	}
-	for word := range m.dataWords() {
-		mark(word)
-	}
-	for address := range m.linkedAddresses() {
-		mark(address)
-	}
 }
 
-// dataWords yields each aligned word that is loaded, other than x86 and AArch64 code, as an image address.
+// dataWords yields each aligned word that is loaded, other than code with no literals in it, as an image address.
 func (m *Image) dataWords() iter.Seq[uint64] {
 	var base uint64
 	if m.PE != nil {
@@ -163,19 +124,19 @@ func (m *Image) dataWords() iter.Seq[uint64] {
 	}
 	return func(yield func(uint64) bool) {
 		for _, s := range m.Segments {
-			if m.ELF != nil && m.Movable && !s.Writable && m.Arch != cpu.ARM {
+			if m.ELF != nil && m.Movable && !s.Writable && !m.Arch.LiteralPools {
 				// An address would need relocating, so what looks like one here is a size or an offset.
 				continue
 			}
 			size := uint64(m.PointerSize)
 			for at := -s.Address % size; at+size <= uint64(len(s.Data)); at += size {
-				if code := m.codeAt(s.Address + at); code != nil && m.ELF != nil && len(m.ELF.Sections) > 0 && m.Arch != cpu.ARM {
-					at += (code.Address + uint64(len(code.Bytes)) - s.Address - at) / size * size
+				if end, inCode := m.Code().EndOf(s.Address + at); inCode && m.ELF != nil && len(m.ELF.Sections) > 0 && !m.Arch.LiteralPools {
+					at += (end - s.Address - at) / size * size
 					if at+size > uint64(len(s.Data)) {
 						break
 					}
 				}
-				c := cursor.At(s.Data, cursor.Little, at)
+				c := cursor.At(s.Data, m.Arch.Order, at)
 				if !yield(c.Uint(m.PointerSize) - base) {
 					return
 				}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/cfi"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/rule"
@@ -26,7 +26,7 @@ func (f *Finder) loadELF(file *mapped.File) (*Image, error) {
 	f.onClose(parsed.Close)
 	image := &Image{
 		Path: file.Path, ID: bytes.Clone(parsed.BuildID()), ELF: parsed, file: file.Info,
-		Arch: cpu.ForMachine(parsed.Machine, parsed.Order), PointerSize: parsed.WordSize,
+		Arch: cpus.ForELF(parsed.Machine, parsed.Order), PointerSize: parsed.WordSize,
 		Entry: parsed.Entry, Movable: parsed.Type == stdelf.ET_DYN,
 	}
 	image.Start, image.End = parsed.Span()

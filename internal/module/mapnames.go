@@ -79,11 +79,8 @@ func (m *Image) endsBefore(start, address uint64) bool {
 	if other, _, ok := m.tableExtent(address); ok {
 		return other > start
 	}
-	for _, thumb := range []bool{false, true} {
-		if thumb && m.Arch != cpu.ARM {
-			break
-		}
-		if f, ok := m.FunctionAround(address, thumb); ok {
+	for _, mode := range m.Arch.Modes() {
+		if f, ok := m.FunctionAround(cpu.Place{Address: address, Mode: mode}); ok {
 			return f.Start > start && !f.Part
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/cfi"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/pdb"
@@ -59,14 +59,7 @@ func (f *Finder) loadPDB(file *mapped.File) (*Image, error) {
 
 func windowsImage(path string, machine uint16, id pe.DebugID, sections []pe.Section) *Image {
 	image := &Image{Path: path, ID: id.Bytes(), Windows: true, Movable: true}
-	switch machine {
-	case stdpe.IMAGE_FILE_MACHINE_AMD64:
-		image.Arch = cpu.AMD64
-	case stdpe.IMAGE_FILE_MACHINE_I386:
-		image.Arch = cpu.I386
-	case stdpe.IMAGE_FILE_MACHINE_ARM64:
-		image.Arch = cpu.ARM64
-	}
+	image.Arch = cpus.ForPE(machine)
 	for _, s := range sections {
 		image.Segments = append(image.Segments, Segment{
 			Address: uint64(s.Address), Size: uint64(s.Size), FileOffset: uint64(s.FileOffset), Data: s.Data,

@@ -2,67 +2,24 @@ package snapshot
 
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// contextLayout says where a CONTEXT structure keeps the registers. See <winnt.h>
-// and, for ARM, Breakpad's minidump_cpu_arm.h and minidump_cpu_arm64.h.
-type contextLayout struct {
-	// kindAt is the offset of ContextFlags, and flagsAt that of the CPU's own flags.
-	kindAt, flagsAt uint64
-	// wordsAt is the offset of words, which are nil if they are in DWARF's order.
-	wordsAt uint64
-	words   []cpu.Register
-	// vectorsAt is the offset of a register set as Linux lays it out, if ContextFlags has hasVectors.
-	vectorsAt  uint64
-	hasVectors uint32
-}
-
-func contextLayoutOf(arch *cpu.Arch, context []byte) contextLayout {
-	const oldARM64 = 0x80
-	switch {
-	case arch == cpu.AMD64:
-		return contextLayout{48, 68, 120, []cpu.Register{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15, 16}, 256, 0x8}
-	case arch == cpu.I386:
-		return contextLayout{0, 192, 156, []cpu.Register{7, 6, 3, 2, 1, 0, 5, 8, cpu.None, cpu.None, 4}, 204, 0x20}
-	case arch == cpu.ARM:
-		return contextLayout{0, 68, 4, nil, 80, 0x4}
-	case len(context) > 3 && context[3] == oldARM64:
-		return contextLayout{0, 272, 8, nil, 284, 0x4}
+// Convention returns how the process's functions call one another.
+func (s *Snapshot) Convention() *cpu.Convention {
+	if s.Windows {
+		return s.Arch.Windows
 	}
-	return contextLayout{0, 4, 8, nil, 272, 0x4}
+	return &s.Arch.Convention
 }
 
 // ThreadFromContext decodes the CONTEXT structure of Windows and of minidumps. It
 // returns nil if that is too short. The thread's Vector holds views of it.
 func ThreadFromContext(arch *cpu.Arch, id int, context []byte) *Thread {
-	layout := contextLayoutOf(arch, context)
-	if layout.words == nil {
-		for register := range arch.PC + 1 {
-			layout.words = append(layout.words, register)
-		}
-	}
-	thread := &Thread{ID: id}
-	c := cursor.At(context, cursor.Little, layout.wordsAt)
-	for _, register := range layout.words {
-		thread.Registers.Put(register, c.Uint(arch.PointerSize))
-	}
-	c.Seek(layout.flagsAt)
-	thread.Registers.Put(arch.Flags, uint64(c.U32()))
-	c.Seek(layout.kindAt)
-	kind := c.U32()
-	if c.Err() != nil {
+	general, vectors, err := arch.ContextRegisters(context)
+	if err != nil {
 		return nil
 	}
-	// On x86, the flags can say that only the registers that control the flow were taken.
-	const control, integer = 1, 2
-	if arch == cpu.I386 && kind&(control|integer) == control {
-		thread.Registers.Keep(1<<arch.PC | 1<<arch.SP | 1<<arch.FP)
-	}
-	if c.Seek(layout.vectorsAt); kind&layout.hasVectors != 0 {
-		thread.Vector = VectorRegisters(arch, c.Rest())
-	}
-	return thread
+	return &Thread{ID: id, Registers: general, Vector: vectors}
 }
 
 // FaultFromException describes a Windows exception. It keeps the parameters, and

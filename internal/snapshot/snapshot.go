@@ -36,7 +36,7 @@ type Thread struct {
 	Name      string
 	Registers cpu.Registers
 	// Vector holds floating-point and vector registers by DWARF number, where the source has them.
-	Vector map[cpu.Register][]byte
+	Vector cpu.VectorValues
 }
 
 // Region is one entry of the process's memory map.

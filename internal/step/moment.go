@@ -90,7 +90,7 @@ func placeOf(frame *unwind.Frame) symbol.Frame {
 
 func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspector, att bool) {
 	code := snapshot.Read(s, m.pc, cpu.MaxInstructionSize)
-	in, _ := s.Arch.Decode(code, m.pc, false)
+	in, _ := s.Arch.Decode(code, cpu.Place{Address: m.pc})
 	m.next, m.flow, m.text = in.End(), in.Flow, textOf(s, inspector, m.pc, att)
 	if decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize); err == nil && decoded.Len == in.Size && !strings.HasPrefix(m.text, "(") {
 		m.decoded = decoded
@@ -99,7 +99,7 @@ func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspec
 		target := s.Arch.Wrap(m.next + uint64(offset))
 		m.target = cmp.Or(inspector.Label(target), report.Address(target).String())
 	}
-	for _, use := range s.Arch.Accesses(code, m.pc, false) {
+	for _, use := range s.Arch.Accesses(&in) {
 		address, known := use.Address(s.Arch, &m.registers)
 		if !known {
 			continue
@@ -115,7 +115,7 @@ func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspec
 
 func textOf(s *snapshot.Snapshot, inspector *explain.Inspector, address uint64, att bool) string {
 	code := snapshot.Read(s, address, cpu.MaxInstructionSize)
-	size, text := s.Arch.Disassemble(code, address, false, inspector.Label)
+	size, text := s.Arch.Disassemble(code, cpu.Place{Address: address}, inspector.Label)
 	decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize)
 	// A direct call or jump is the same in both syntaxes.
 	if _, relative := decoded.Args[0].(x86asm.Rel); att && err == nil && decoded.Len == size && !relative && !strings.HasPrefix(text, "(") {

@@ -14,9 +14,6 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-// argumentRegisters are rdi, rsi, rdx, rcx, r8 and r9, in which x86-64 passes integers and pointers.
-var argumentRegisters = []cpu.Register{5, 4, 1, 2, 8, 9}
-
 // accumulator is eax or rax, in which they are returned.
 const accumulator cpu.Register = 0
 
@@ -40,7 +37,7 @@ func newNarrator(a *attempt, function string) *narrator {
 	n := &narrator{attempt: a, arch: a.moments[0].arch, function: function, passed: map[cpu.Register]string{}, result: -1}
 	// holds maps each register to the one whose value at the entry it has.
 	holds := map[cpu.Register]cpu.Register{}
-	for _, register := range argumentRegisters {
+	for _, register := range n.arch.Arguments {
 		holds[register] = register
 	}
 	for i := a.entered; i < cmp.Or(a.back, len(a.moments))-1; i++ {
@@ -198,7 +195,7 @@ func (n *narrator) tellStack() string {
 		return "reserves " + terminal.Count(lowered, "byte") + " on the stack, for arguments or to keep it aligned"
 	case lowered > 0:
 		return "makes room on the stack: " + terminal.Count(lowered, "byte") + " for locals, arguments or alignment"
-	case n.index > 0 && (n.index == n.back || n.moments[n.index-1].flow == cpu.Calls) && n.arch == cpu.I386:
+	case n.index > 0 && (n.index == n.back || n.moments[n.index-1].flow == cpu.Calls) && n.arch.PushesArguments():
 		return "takes the call's arguments off the stack: " + terminal.Count(-lowered, "byte")
 	}
 	return "frees " + terminal.Count(-lowered, "byte") + " of the stack"
@@ -258,8 +255,8 @@ func (n *narrator) tellArgument() string {
 		return "puts on the stack " + n.describeArgument(slot)
 	}
 	register, _ := n.register(0)
-	position := slices.Index(argumentRegisters, register)
-	if n.arch != cpu.AMD64 || n.index >= n.entered || position < 0 || !n.sets(register) {
+	position := slices.Index(n.arch.Arguments, register)
+	if n.index >= n.entered || position < 0 || !n.sets(register) {
 		return ""
 	}
 	for i := n.index + 1; i < n.entered-1; i++ {

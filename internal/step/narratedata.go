@@ -8,6 +8,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/explain"
 )
 
@@ -149,7 +150,7 @@ func (n *narrator) registerPart(operand int) (register cpu.Register, size, shift
 	default:
 		return cpu.None, 0, 0, false
 	}
-	return n.arch.X86Register(byte(r)), size, shift, true
+	return x86.Numbered(n.arch, byte(r)), size, shift, true
 }
 
 func (n *narrator) written() *Slot { return n.slotUsed(n.after, true) }

@@ -134,7 +134,7 @@ func (r *Recorder) sitesIn(image, owner *module.Image, t target) []site {
 		if image == owner {
 			entries = t.entries
 		}
-		sites = findSites(image, entries, t.names, slices.ContainsFunc(t.entries, owner.AddressTaken))
+		sites = findSites(image, entries, t.names, slices.ContainsFunc(t.entries, owner.Code().AddressTaken))
 		r.sites[image] = sites
 	}
 	return sites
@@ -204,7 +204,7 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 		inside, a.back = false, len(a.moments)
 	}
 	if inside && len(a.moments) == a.entered+1 && a.last().inStub() && isBinding(s) {
-		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), registers.Value(s.Arch.PC), false)
+		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), s.Arch.Executing(registers).Place())
 		if in.Flow == cpu.Calls {
 			return live.Move{Until: in.End()}
 		}

@@ -91,14 +91,14 @@ func findSites(image *module.Image, entries []uint64, names []string, byPointer 
 	var sure, indirect []site
 	imports := map[uint64]bool{}
 	for _, call := range branchesOf(image) {
-		imported, known := imports[call.Target]
+		imported, known := imports[call.Target.Address]
 		if !known {
-			name, _ := image.Import(call.Target)
+			name, _ := image.Import(call.Target.Address)
 			imported = name != "" && slices.Contains(names, name)
-			imports[call.Target] = imported
+			imports[call.Target.Address] = imported
 		}
 		switch {
-		case call.Kind == cpu.Direct && slices.Contains(entries, call.Target):
+		case call.Kind == cpu.Direct && slices.Contains(entries, call.Target.Address):
 			sure = append(sure, site{call: call.Address})
 		case imported:
 			sure = append(sure, site{call: call.Address, imported: true})
@@ -119,14 +119,14 @@ func findSites(image *module.Image, entries []uint64, names []string, byPointer 
 func branchesOf(image *module.Image) (all []cpu.Call) {
 	for i := range image.ELF.Sections {
 		if s := &image.ELF.Sections[i]; s.IsCode() && !strings.Contains(s.Name, "plt") {
-			all = append(all, slices.DeleteFunc(image.Branches(s.Address, s.Address+s.Size, false), func(c cpu.Call) bool { return c.Jump })...)
+			all = append(all, slices.DeleteFunc(image.Code().Branches(cpu.Place{Address: s.Address}, s.Address+s.Size), func(c cpu.Call) bool { return c.Jump })...)
 		}
 	}
 	seen := map[uint64]bool{}
 	for s := range image.Symbols().All() {
 		if !s.Data && !seen[s.Address] && !strings.HasSuffix(s.Name, "@plt") {
 			seen[s.Address] = true
-			all = append(all, slices.DeleteFunc(image.Branches(s.Address, s.Address+s.Size, false), func(c cpu.Call) bool { return !c.Jump })...)
+			all = append(all, slices.DeleteFunc(image.Code().Branches(cpu.Place{Address: s.Address}, s.Address+s.Size), func(c cpu.Call) bool { return !c.Jump })...)
 		}
 	}
 	return all
@@ -134,12 +134,12 @@ func branchesOf(image *module.Image) (all []cpu.Call) {
 
 // leadIn returns the instructions that set a call up, and the call.
 func leadIn(image *module.Image, call uint64) []uint64 {
-	f, ok := image.FunctionAround(call, false)
+	f, ok := image.FunctionAround(cpu.Place{Address: call})
 	var before []cpu.Instruction
 	address := f.Start
 	for ok && address < call {
 		var in cpu.Instruction
-		in, ok = image.Arch.Decode(image.Bytes(address), address, false)
+		in, ok = image.Arch.Decode(image.Bytes(address), cpu.Place{Address: address})
 		before, address = append(before, in), in.End()
 	}
 	run := []uint64{call}
@@ -160,8 +160,8 @@ func leadIn(image *module.Image, call uint64) []uint64 {
 
 // buildsFrame reports whether an instruction of the caller's prologue sets the frame pointer or saves a register.
 func buildsFrame(image *module.Image, in cpu.Instruction) bool {
-	before, _ := image.RuleFromCode(cpu.Exact(in.Address), false)
-	after, _ := image.RuleFromCode(cpu.Exact(in.End()), false)
+	before, _ := image.Code().Rule(cpu.Exact(in.Address))
+	after, _ := image.Code().Rule(cpu.Exact(in.End()))
 	return in.Writes(image.Arch.FP) || len(before.Saved) != len(after.Saved)
 }
 

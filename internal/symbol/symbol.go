@@ -3,6 +3,8 @@
 // or PE RVAs.
 package symbol
 
+import "github.com/backtrail/backtrail/internal/cpu"
+
 // Kind names where an image's symbols come from.
 type Kind string
 
@@ -33,14 +35,18 @@ type Frame struct {
 type Symbol struct {
 	// Name is as the linker knows it; see Demangle.
 	Name string
-	// Address has no Thumb bit.
+	// Address is without the bit that gives Mode.
 	Address, Size uint64
 	Object        string
 	// Source is the name of the file that a symbol table puts it in.
 	Source string
 	// Local is set if other files cannot refer to it.
-	Data, Thumb, Local bool
+	Data, Local bool
+	Mode        cpu.Mode
 }
+
+// Place returns where a function starts.
+func (s *Symbol) Place() cpu.Place { return cpu.Place{Address: s.Address, Mode: s.Mode} }
 
 // Lines is a source of functions, lines and inlined calls. It is safe for concurrent use.
 type Lines interface {

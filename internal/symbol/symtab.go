@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/span"
 )
@@ -160,7 +161,7 @@ func (n *ELFNames) symbol(index int) Symbol {
 	s := n.table.At(index)
 	found := Symbol{
 		Name: string(n.name(s)), Address: n.address(s), Size: s.Size,
-		Data: n.isData(s), Thumb: n.address(s) != s.Value, Local: s.Binding == stdelf.STB_LOCAL,
+		Data: n.isData(s), Mode: cpu.Mode(s.Value - n.address(s)), Local: s.Binding == stdelf.STB_LOCAL,
 	}
 	if found.Size == 0 && !found.Data {
 		found.Size = n.impliedSize(s)

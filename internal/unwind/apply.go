@@ -17,7 +17,7 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	}
 	own.CFA, own.ReturnSlot, own.Saved = cfa, 0, make([]Slot, 0, len(r.Saved))
 	caller := &State{Registers: own.Registers, pushed: r.Arguments}
-	caller.Registers.Keep(w.preserved() | w.liveReturnRegister(frame, r))
+	caller.Registers.Keep(w.convention.Preserved | w.liveReturnRegister(frame, r))
 	caller.Registers.Put(w.arch.SP, cfa)
 	for i := range r.Saved {
 		w.restore(frame, &r.Saved[i], &caller.Registers)
@@ -47,7 +47,7 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	caller.Registers.Forget(w.arch.LR)
 	at := w.returnSite(stored)
 	if frame.site.interrupts && at != nowhere {
-		at = w.siteAt(cpu.Exact(at.pc.Address()), at.thumb)
+		at = w.siteAt(at.pc.Place().Exact())
 	}
 	if register, ok := w.scratchReturnRegister(&at.rule); ok && !frame.PC.IsReturn() {
 		if value, known := own.Registers.Get(register); known {
@@ -66,16 +66,7 @@ func (w *Walker) scratchReturnRegister(r *rule.Rule) (cpu.Register, bool) {
 	} else if ok {
 		return 0, false
 	}
-	return register, w.arch.LR != cpu.None && register != w.arch.LR && register != w.arch.PC && !w.preserved().Has(register)
-}
-
-// preserved returns the registers that a callee must restore.
-func (w *Walker) preserved() cpu.Set {
-	if w.snapshot.Windows && w.arch == cpu.AMD64 {
-		const rsi, rdi = 4, 5
-		return w.arch.Preserved | 1<<rsi | 1<<rdi
-	}
-	return w.arch.Preserved
+	return register, !w.arch.CallPushes() && register != w.arch.LR && register != w.arch.PC && !w.convention.Preserved.Has(register)
 }
 
 // liveReturnRegister returns the register that still holds the return address, if one can.

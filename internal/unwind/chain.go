@@ -126,10 +126,10 @@ func (r *recovery) guessFramePointer(frame *Frame) (Frame, link) {
 	defer func() { r.nesting-- }()
 	register, word := frame.site.rule.CFA.Register, uint64(r.arch.PointerSize)
 	if frame.site.rule.CFA.Expression != nil {
-		register = r.framePointer(frame.Thumb)
+		register = r.framePointer(frame)
 	}
 	trial, first, last := *frame, frame.SP, min(frame.SP+reach, r.stackTop(frame.SP))
-	if !frame.site.checkable && r.arch.LR == cpu.None {
+	if !frame.site.checkable && r.arch.CallPushes() {
 		// With no calls to check, any stale record would pass. Only the one that a callee saved counts.
 		saved, _ := r.snapshot.Pointer(frame.SP - 2*word)
 		first, last = max(first, saved), min(last, saved+word)

@@ -48,7 +48,6 @@ type Frame struct {
 	PC cpu.PC
 	// Entry marks a frame of which only the function is known: PC is then its first instruction.
 	Entry bool
-	Thumb bool
 	// SP is zero if it is unknown, as it is for a tail call.
 	SP uint64
 	// Module is nil if the pc is in none.

@@ -3,7 +3,6 @@ package unwind
 import (
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
@@ -32,12 +31,12 @@ func (w *Walker) describeGo(at *site) {
 		// These run their callee on another stack, which only the frame pointer leads back from.
 		const setsFramePointer = 4
 		hasRecord := at.rule.CFA.Offset >= 16 && at.pc.Address()-at.module.Bias >= at.start+setsFramePointer
-		if (at.pc.IsReturn() || hasRecord) && w.arch == cpu.AMD64 {
-			at.rule, at.method = w.recordRule(w.frameRecords()[0], w.arch.FP), FramePointer
+		if (at.pc.IsReturn() || hasRecord) && w.arch.GoSavesFP {
+			at.rule, at.method = w.recordRule(w.arch.FrameRecords[0], w.arch.FP), FramePointer
 			return
 		}
 	}
-	if _, saved := at.rule.Find(w.arch.FP); w.arch == cpu.AMD64 && at.method == CFI && !saved && at.rule.CFA.Offset >= 16 {
+	if _, saved := at.rule.Find(w.arch.FP); w.arch.GoSavesFP && at.method == CFI && !saved && at.rule.CFA.Offset >= 16 {
 		at.rule.Set(rule.Saved{Register: w.arch.FP, How: rule.AtOffset, Offset: -16})
 	}
 }

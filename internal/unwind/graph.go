@@ -3,6 +3,7 @@ package unwind
 import (
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/codeflow"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 )
@@ -18,8 +19,8 @@ const (
 type function struct {
 	module *module.Module
 	// Function's bounds are in the image's addresses.
-	cpu.Function
-	thumb bool
+	codeflow.Function
+	mode cpu.Mode
 
 	// These are worked out on first use.
 	branches    []cpu.Call
@@ -46,18 +47,18 @@ type target struct {
 }
 
 // functionAt returns the function around an address of the process, or nil.
-func (w *Walker) functionAt(address uint64, thumb bool) *function {
-	m := w.snapshot.ModuleAt(address)
+func (w *Walker) functionAt(at cpu.Place) *function {
+	m := w.snapshot.ModuleAt(at.Address)
 	if m == nil {
 		return nil
 	}
-	bounds, ok := m.Image().FunctionAround(address-m.Bias, thumb)
+	bounds, ok := m.Image().FunctionAround(at.At(at.Address - m.Bias))
 	if !ok {
 		return nil
 	}
 	f, ok := w.functions[m.Bias+bounds.Start]
 	if !ok {
-		f = &function{module: m, Function: bounds, thumb: thumb}
+		f = &function{module: m, Function: bounds, mode: at.Mode}
 		w.functions[m.Bias+bounds.Start] = f
 	}
 	return f
@@ -65,11 +66,13 @@ func (w *Walker) functionAt(address uint64, thumb bool) *function {
 
 func (f *function) entry() uint64 { return f.module.Bias + f.Start }
 
+func (f *function) at(address uint64) cpu.Place { return cpu.Place{Address: address, Mode: f.mode} }
+
 func (f *function) holds(address uint64) bool { return address-f.entry() < f.End-f.Start }
 
 func (f *function) calls() []cpu.Call {
 	if !f.hasBranches {
-		f.branches, f.hasBranches = f.module.Image().Branches(f.Start, f.End, f.thumb), true
+		f.branches, f.hasBranches = f.module.Image().Code().Branches(f.at(f.Start), f.End), true
 	}
 	return f.branches
 }
@@ -78,31 +81,31 @@ func (f *function) calls() []cpu.Call {
 func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 	imported := false
 	for range mostStubs {
-		address, thumb := m.Bias+call.Target, call.Thumb
+		to := call.Target.At(m.Bias + call.Target.Address)
 		switch call.Kind {
 		case cpu.Indirect:
 			return target{}
 		case cpu.Slot:
 			// Any other slot is a variable, which may have changed since the call.
-			if _, imported = m.Image().Import(call.Target); !imported {
+			if _, imported = m.Image().Import(call.Target.Address); !imported {
 				return target{}
 			}
-			bound, _ := w.snapshot.Pointer(address)
-			address, thumb = w.codeAddress(bound)
+			bound, _ := w.snapshot.Pointer(to.Address)
+			to = w.placeOf(bound)
 		}
-		address = w.arch.Wrap(address)
+		address := w.arch.Wrap(to.Address)
 		if m = w.snapshot.ModuleAt(address); m == nil {
 			return target{}
 		}
 		if known, ok := w.functions[address]; ok {
 			return target{address, known, imported}
 		}
-		stub, isStub := m.Image().Stub(address-m.Bias, thumb)
+		stub, isStub := m.Image().Code().Stub(to.At(address - m.Bias))
 		if !isStub && m.Image().InPLT(address-m.Bias) {
 			return target{imported: true} // it is not bound yet
 		}
 		if !isStub || isJumpingFunction(m.Image(), address-m.Bias, stub) {
-			return target{address, w.functionAt(address, thumb), imported}
+			return target{address, w.functionAt(to.At(address)), imported}
 		}
 		call = stub
 	}
@@ -111,7 +114,7 @@ func (w *Walker) targetOf(m *module.Module, call cpu.Call) target {
 
 // isJumpingFunction tells a function that only jumps to another, which is a frame if a fleeting one, from a veneer.
 func isJumpingFunction(image *module.Image, address uint64, jump cpu.Call) bool {
-	if jump.Kind != cpu.Direct || image.Arch == cpu.ARM && jump.Address != address {
+	if jump.Kind != cpu.Direct || image.Arch.HasModes() && jump.Address != address {
 		return false
 	}
 	start, _, ok := image.Extent(address)
@@ -152,8 +155,8 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 	reached := !image.ShowsCalls()
 	for found, i := []*function{f}, 0; !reached && i < len(found); i++ {
 		reached = found[i].isAddressTaken() || len(found) > largestFamily
-		for _, jump := range image.JumpsInto(found[i].Start, found[i].End) {
-			if from := w.functionAt(f.module.Bias+jump, f.thumb); from != nil && !slices.Contains(found, from) && from.jumpsAt(jump) {
+		for _, jump := range image.Code().JumpsInto(found[i].Start, found[i].End) {
+			if from := w.functionAt(f.at(f.module.Bias + jump)); from != nil && !slices.Contains(found, from) && from.jumpsAt(jump) {
 				found = append(found, from)
 			}
 		}
@@ -164,7 +167,7 @@ func (w *Walker) isReachedIndirectly(f *function) bool {
 
 // jumpsAt checks a jump from the image's list, for which ARM code was also read as Thumb, and Thumb as ARM.
 func (f *function) jumpsAt(address uint64) bool {
-	return f.module.Image().Arch != cpu.ARM || slices.ContainsFunc(f.calls(), func(call cpu.Call) bool { return call.Address == address })
+	return !f.module.Image().Arch.HasModes() || slices.ContainsFunc(f.calls(), func(call cpu.Call) bool { return call.Address == address })
 }
 
 // isAddressTaken allows for bounds that come from the instructions alone: those
@@ -176,7 +179,7 @@ func (f *function) isAddressTaken() bool {
 		start, end = f.Start, f.Start+1
 	}
 	for address := start; address < end; address++ {
-		if image.AddressTaken(address) {
+		if image.Code().AddressTaken(address) {
 			return true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
@@ -41,7 +40,7 @@ func (w *Walker) returnAddresses(from, to uint64) iter.Seq2[uint64, *site] {
 // the callee did, wherever it liked.
 func (w *Walker) stackPointers(slot uint64, at *site) []uint64 {
 	word := uint64(w.arch.PointerSize)
-	if w.arch.LR == cpu.None {
+	if w.arch.CallPushes() {
 		return []uint64{slot + word}
 	}
 	var pointers []uint64
@@ -52,9 +51,12 @@ func (w *Walker) stackPointers(slot uint64, at *site) []uint64 {
 	if all {
 		return pointers
 	}
-	if w.arch == cpu.ARM {
-		// Only a variadic function, or an APCS frame, pushes anything above it.
-		return append(pointers, slot+word, slot+2*word, slot+3*word, slot+4*word, slot+5*word)
+	if !w.arch.RecordAtBottom {
+		// Only a variadic function, or an APCS frame, pushes anything above it: the argument registers at most.
+		for above := range uint64(len(w.convention.Arguments)) + 1 {
+			pointers = append(pointers, slot+word+above*word)
+		}
+		return pointers
 	}
 	record, hasRecord := at.rule.Find(w.arch.FP)
 	if size, sized := w.frameSize(at); hasRecord && sized {
@@ -94,7 +96,7 @@ func (w *Walker) returnOffsets(at *site) (offsets []int64, all bool) {
 func (w *Walker) callSites(f *function) iter.Seq[*site] {
 	return func(yield func(*site) bool) {
 		for _, call := range f.calls() {
-			if !call.Jump && !yield(w.siteAt(cpu.Return(f.module.Bias+call.Return), f.thumb)) {
+			if !call.Jump && !yield(w.siteAt(f.at(f.module.Bias+call.Return).Return())) {
 				return
 			}
 		}

@@ -28,7 +28,7 @@ func (g *goal) fillGap(h *head) (frames []Frame, lost uint64) {
 	lost = h.sp - min(h.sp, top.floor)
 	callee, size := g.soleCallee(h.site)
 	// On AArch64 each callee keeps the return address in a different place, so those of earlier calls survive.
-	if callee == nil || h.disputed || g.arch == cpu.ARM64 || !g.damaged || g.cfa == 0 || size >= lost {
+	if callee == nil || h.disputed || g.arch.RecordAtBottom || !g.damaged || g.cfa == 0 || size >= lost {
 		return frames, lost
 	}
 	frame := g.entryFrame(callee, Inferred)
@@ -87,18 +87,18 @@ func (w *Walker) onlyCalls(f *function) []*site {
 		return nil
 	}
 	image := f.module.Image()
-	calls := image.CallsTo(f.Start)
-	if _, _, bounded := image.Extent(f.Start); !bounded || len(calls) > most || len(image.JumpsInto(f.Start, f.Start+1)) > 0 {
+	calls := image.Code().CallsTo(f.Start)
+	if _, _, bounded := image.Extent(f.Start); !bounded || len(calls) > most || len(image.Code().JumpsInto(f.Start, f.Start+1)) > 0 {
 		return nil
 	}
 	var sites []*site
 	for _, address := range calls {
 		s, _ := image.Symbols().At(address)
-		call, ok := w.arch.Decode(image.Bytes(address), address, s.Thumb)
+		call, ok := w.arch.Decode(image.Bytes(address), s.Place().At(address))
 		if !ok || call.Flow != cpu.Calls {
 			return nil
 		}
-		sites = append(sites, w.siteAt(cpu.Return(f.module.Bias+call.End()), s.Thumb))
+		sites = append(sites, w.siteAt(s.Place().At(f.module.Bias+call.End()).Return()))
 	}
 	return sites
 }

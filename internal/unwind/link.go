@@ -102,7 +102,7 @@ func (w *Walker) isSuspect(caller, callee *site) bool {
 // mayHaveJumped reports whether a call names something other than its callee's
 // function, where a table or a symbol says which that is.
 func mayHaveJumped(caller, callee *site) bool {
-	return callee.start != 0 && (caller.module != callee.module || caller.calls[0].Target != callee.start)
+	return callee.start != 0 && (caller.module != callee.module || caller.calls[0].Target.Address != callee.start)
 }
 
 // isRefuted reports whether a broken link is past excuse. Hand-written code falls
@@ -132,7 +132,7 @@ func (w *Walker) isRefuted(caller, callee *site, above link) bool {
 func (w *Walker) fallsThrough(f *function) bool {
 	var last cpu.Instruction
 	for at, ok := f.Start, true; at < f.End && ok; at = last.End() {
-		if last, ok = w.arch.Decode(f.module.Image().Bytes(at), at, f.thumb); !ok {
+		if last, ok = w.arch.Decode(f.module.Image().Bytes(at), f.at(at)); !ok {
 			return true
 		}
 	}

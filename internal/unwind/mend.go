@@ -12,9 +12,6 @@ func (r *recovery) mend(damage *Damage) bool {
 	r.mended = map[uint64]uint64{}
 	for _, call := range recorded.Open {
 		want := call.Return
-		if call.ReturnThumb {
-			want |= 1
-		}
 		stored, ok := r.snapshot.Pointer(call.Slot)
 		if ok && call.Slot >= damage.Start && r.returnSite(stored) != r.returnSite(want) {
 			r.mended[call.Slot] = want

@@ -1,7 +1,6 @@
 package unwind
 
 import (
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
@@ -20,15 +19,15 @@ func (w *Walker) otherOpinions(at *site) []*site {
 		return at.others
 	}
 	at.hasOthers = true
-	for _, own := range at.module.Image().Readings(at.pc.Less(at.module.Bias), at.thumb) {
+	for _, own := range at.module.Image().Code().CandidateRules(at.pc.Less(at.module.Bias)) {
 		if w.isPlain(&own) && (at.method == "" || w.disagree(&at.rule, &own) || w.hasLeftFrame(at, &own)) {
 			at.others = append(at.others, at.withRule(own, Prologue))
 		}
 	}
-	if w.arch == cpu.I386 && !w.snapshot.Windows && at.method == CFI && at.rule.CFA.Register == w.arch.SP && at.rule.CFA.Expression == nil {
+	if w.convention.PushesArguments() && !w.snapshot.Windows && at.method == CFI && at.rule.CFA.Register == w.arch.SP && at.rule.CFA.Expression == nil {
 		// Behind the computed jumps of hand-written code, the instructions cannot tell either.
 		for _, pushes := range [...]int64{-1, 1, -2, 2} {
-			other := w.entryRule()
+			other := w.arch.EntryRule()
 			if other.CFA.Offset = at.rule.CFA.Offset + 4*pushes; other.CFA.Offset > 0 {
 				w.forgetPreserved(&other)
 				at.others = append(at.others, at.withRule(other, Prologue))
@@ -43,7 +42,7 @@ func (w *Walker) hasLeftFrame(at *site, own *rule.Rule) bool {
 	if at.pc.IsReturn() || at.rule.CFA.Expression != nil || at.rule.CFA.Register == own.CFA.Register {
 		return false
 	}
-	_, inFrame := at.module.Image().CFAOffset(at.pc.Less(at.module.Bias), at.thumb, at.rule.CFA.Register)
+	_, inFrame := at.module.Image().Code().CFAOffset(at.pc.Less(at.module.Bias), at.rule.CFA.Register)
 	return !inFrame
 }
 

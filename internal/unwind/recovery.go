@@ -1,7 +1,6 @@
 package unwind
 
 import (
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -82,7 +81,7 @@ func (r *recovery) pastAnyDamage(frame *Frame) (Frame, []Frame, End) {
 	g.damaged = frame.site.method == CFI || frame.site.method == Prologue && frame.site.checkable && end == Damaged
 	if _, sized := r.frameSize(frame.site); sized && g.damaged {
 		g.cfa, g.floor = frame.State.CFA, frame.State.CFA
-	} else if _, known := frame.State.Registers.Get(r.framePointer(frame.Thumb)); !sized && !known && r.pastUnknown {
+	} else if _, known := frame.State.Registers.Get(r.framePointer(frame)); !sized && !known && r.pastUnknown {
 		// Its frame pointer was lost in the unknown code, and not to damage.
 		g.damaged = false
 	}
@@ -169,7 +168,7 @@ func (r *recovery) mayOwnRecord(h *head, caller position) bool {
 		return true
 	}
 	_, savesFramePointer := owner.site.rule.Find(r.arch.FP)
-	return savesFramePointer || r.arch.LR != cpu.None
+	return savesFramePointer || !r.arch.CallPushes()
 }
 
 // leafCaller returns the caller in the link register, if its chain holds from where the stack pointer is.
@@ -214,7 +213,7 @@ func (r *recovery) cross(g *goal, damage *Damage, h *head) (Frame, []Frame, End)
 func (r *recovery) bound(damage *Damage, h *head, inferred []Frame) {
 	for _, frame := range inferred {
 		// Its return address, which on x86 is just below its CFA, would otherwise have been the head.
-		if r.arch.LR == cpu.None && h != nil && frame.State.CFA < h.sp {
+		if r.arch.CallPushes() && h != nil && frame.State.CFA < h.sp {
 			damage.End = max(damage.End, frame.State.CFA)
 		}
 	}

@@ -2,8 +2,6 @@ package unwind
 
 import (
 	"slices"
-
-	"github.com/backtrail/backtrail/internal/cpu"
 )
 
 // standing is how much a head is believed on its own.
@@ -157,7 +155,7 @@ func (w *Walker) mayReach(h *head, slot uint64) bool {
 			for inner := range w.callSites(member) {
 				size, sized := w.frameSize(inner)
 				lowest := h.sp - size - uint64(w.arch.PointerSize)
-				if w.arch.LR != cpu.None {
+				if !w.arch.CallPushes() {
 					offsets, all := w.returnOffsets(inner)
 					sized = sized && all
 					lowest = h.sp - size + uint64(slices.Min(append(offsets, 0)))

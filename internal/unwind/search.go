@@ -1,7 +1,5 @@
 package unwind
 
-import "github.com/backtrail/backtrail/internal/cpu"
-
 // How far above a frame's least size its return address is looked for. On x86 the
 // difference is pushed arguments; on x64 it is alloca, or a prologue in progress.
 const (
@@ -14,12 +12,12 @@ const (
 // bySearch steps by a rule that gives only the least size of a frame.
 func (w *Walker) bySearch(frame *Frame) (Frame, End) {
 	reach, word := int64(searchReach32), int64(w.arch.PointerSize)
-	if w.arch != cpu.I386 {
+	if !w.convention.PushesArguments() {
 		reach = searchReach64
 	}
 	reach = min(reach, int64(w.stackTop(frame.SP)-frame.SP))
 	// On x86 the arguments of the call in progress are most often all that has been pushed, or nothing is.
-	expected := w.arch == cpu.I386 || !frame.PC.IsReturn()
+	expected := w.convention.PushesArguments() || !frame.PC.IsReturn()
 	if pushed := int64(frame.State.pushed); pushed != 0 {
 		if caller, ok := w.trySize(frame, pushed, expected); ok {
 			return caller, ""
@@ -42,7 +40,7 @@ func (w *Walker) trySize(frame *Frame, extra int64, expected bool) (Frame, bool)
 	at := w.returnSite(stored)
 	strength := w.linkOf(at, frame.site)
 	// On x64 a frame's size is a multiple of 16, and at most eight registers are pushed.
-	pushes := w.arch == cpu.AMD64 && extra <= 64 && r.CFA.Offset%16 == 0
+	pushes := w.convention.TablesRequired && extra <= 64 && r.CFA.Offset%16 == 0
 	expected = expected || pushes && w.isThreadThunk(at, frame.SP+uint64(r.CFA.Offset))
 	if strength == broken || strength != certain && !expected && !isLikelyCaller(at, frame, pushes) {
 		return Frame{}, false
@@ -69,7 +67,7 @@ func isLikelyCaller(at *site, frame *Frame, pushes bool) bool {
 		return false
 	case start == functionStart(frame.site):
 		// The stack probe of an alloca leaves its own return address behind.
-		return pushes || at == frame.site || frame.Module.Image().Arch == cpu.I386
+		return pushes || at == frame.site || frame.Module.Image().Arch.PushesArguments()
 	}
 	return true
 }

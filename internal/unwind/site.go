@@ -1,21 +1,16 @@
 package unwind
 
 import (
+	"github.com/backtrail/backtrail/internal/codeflow"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
-type siteKey struct {
-	pc    cpu.PC
-	thumb bool
-}
-
 // site is what holds at one pc, whichever frame is there.
 type site struct {
 	pc     cpu.PC
-	thumb  bool
 	module *module.Module
 	// code is set if the pc is in executable memory, and checkable if the instructions are at hand.
 	code, checkable bool
@@ -47,16 +42,15 @@ type site struct {
 // nowhere is the site of every return address that is not in code.
 var nowhere = &site{pc: cpu.Return(0), hasFunction: true}
 
-func (w *Walker) siteAt(pc cpu.PC, thumb bool) *site {
-	key := siteKey{pc, thumb}
-	at, ok := w.sites[key]
+func (w *Walker) siteAt(pc cpu.PC) *site {
+	at, ok := w.sites[pc]
 	if !ok {
-		at = &site{pc: pc, thumb: thumb, module: w.snapshot.ModuleAt(pc.Lookup()), code: w.isCode(pc.Lookup())}
+		at = &site{pc: pc, module: w.snapshot.ModuleAt(pc.Lookup()), code: w.isCode(pc.Lookup())}
 		if pc.IsReturn() && !at.code && !w.isCode(pc.Address()) {
 			return nowhere
 		}
 		w.describe(at)
-		w.sites[key] = at
+		w.sites[pc] = at
 	}
 	return at
 }
@@ -67,7 +61,7 @@ func (w *Walker) describe(at *site) {
 		at.rule = signal
 	case !at.code && !at.pc.IsReturn():
 		// It got here by a call through a bad pointer, and ran nothing.
-		at.rule, at.method = w.entryRule(), Prologue
+		at.rule, at.method = w.arch.EntryRule(), Prologue
 	case at.code && at.module != nil:
 		w.describeFromImage(at)
 	case at.code:
@@ -78,7 +72,7 @@ func (w *Walker) describe(at *site) {
 	}
 	if at.rule.Signal {
 		// Nothing called the trampoline: the kernel left its address for the handler to return to.
-		at.pc, at.trampoline, at.method = cpu.Exact(at.pc.Address()), true, Signal
+		at.pc, at.trampoline, at.method = at.pc.Place().Exact(), true, Signal
 		at.module, at.code = w.snapshot.ModuleAt(at.pc.Address()), true
 	}
 }
@@ -90,12 +84,12 @@ func (w *Walker) describeFromImage(at *site) {
 		at.start = start
 	}
 	if at.checkable = len(image.Bytes(pc.Lookup())) > 0; at.checkable && pc.IsReturn() {
-		at.calls = image.CallsBefore(pc.Address(), at.thumb)
+		at.calls = image.Code().CallsBefore(pc.Place())
 	}
 	if at.rule, ok = tableRule(image, pc); ok && !at.rule.Search {
 		at.method = CFI
 		w.checkTable(at, image)
-	} else if at.rule, ok = image.RuleFromCode(pc, at.thumb); ok {
+	} else if at.rule, ok = image.Code().Rule(pc); ok {
 		at.method = Prologue
 	}
 	if !pc.IsReturn() {
@@ -119,18 +113,19 @@ func (w *Walker) describeFromMemory(at *site) {
 		return
 	}
 	start := max(region.Start, at.pc.Lookup()-min(reach, at.pc.Lookup()))
-	code := &cpu.Code{Arch: w.arch, Address: start, Bytes: snapshot.Read(w.snapshot, start, int(min(region.End-start, 2*reach)))}
-	if at.checkable = at.pc.Lookup()-start < uint64(len(code.Bytes)); at.checkable && at.pc.IsReturn() {
-		at.calls = code.CallsBefore(at.pc.Address(), at.thumb)
+	nearby := cpu.Stretch{Address: start, Bytes: snapshot.Read(w.snapshot, start, int(min(region.End-start, 2*reach)))}
+	code := codeflow.New(codeflow.Source{Arch: w.arch, Stretches: []cpu.Stretch{nearby}})
+	if at.checkable = code.Holds(at.pc.Lookup()); at.checkable && at.pc.IsReturn() {
+		at.calls = code.CallsBefore(at.pc.Place())
 	}
-	if r, ok := code.Rule(at.pc, at.thumb); ok {
+	if r, ok := code.Rule(at.pc); ok {
 		at.rule, at.method = r, Prologue
 	}
 }
 
 func (w *Walker) functionOf(at *site) *function {
 	if !at.hasFunction {
-		at.function, at.hasFunction = w.functionAt(at.pc.Lookup(), at.thumb), true
+		at.function, at.hasFunction = w.functionAt(at.pc.Inside()), true
 	}
 	return at.function
 }
@@ -158,19 +153,7 @@ func (w *Walker) frameSize(at *site) (uint64, bool) {
 	case at.module == nil:
 		return 0, false
 	}
-	return at.module.Image().FrameSize(at.pc.Less(at.module.Bias), at.thumb)
-}
-
-// entryRule is the rule at any function's first instruction.
-func (w *Walker) entryRule() rule.Rule {
-	if w.arch.LR != cpu.None {
-		return rule.Rule{CFA: rule.CFA{Register: w.arch.SP}, ReturnAddress: w.arch.LR}
-	}
-	size := int64(w.arch.PointerSize)
-	return rule.Rule{
-		CFA: rule.CFA{Register: w.arch.SP, Offset: size}, ReturnAddress: w.arch.PC,
-		Saved: []rule.Saved{{Register: w.arch.PC, How: rule.AtOffset, Offset: -size}},
-	}
+	return at.module.Image().Code().FrameSize(at.pc.Less(at.module.Bias))
 }
 
 // isCode reports whether an address is executable, as far as the snapshot can tell.

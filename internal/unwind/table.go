@@ -21,13 +21,13 @@ func (w *Walker) checkTable(at *site, image *module.Image) {
 	if at.rule.Signal {
 		return
 	}
-	if w.arch == cpu.ARM64 && module.IsLoader(at.module.Path) {
+	if module.IsLoader(at.module.Path) {
 		w.correctLazyBinding(at, image)
 	}
 	if at.pc.IsReturn() || w.snapshot.Windows {
 		return
 	}
-	if own, ok := image.RuleInEpilogue(at.pc.Address()-at.module.Bias, at.thumb); ok && w.disagree(&at.rule, &own) && w.isPlain(&own) {
+	if own, ok := image.Code().RuleInEpilogue(at.pc.Less(at.module.Bias).Place()); ok && w.disagree(&at.rule, &own) && w.isPlain(&own) {
 		at.others = []*site{at.withRule(at.rule, CFI)}
 		at.rule, at.method = own, Prologue
 	}
@@ -49,7 +49,7 @@ func (w *Walker) correctLazyBinding(at *site, image *module.Image) {
 // isPlain reports whether a rule has the return address where a call leaves it, or on the stack.
 func (w *Walker) isPlain(r *rule.Rule) bool {
 	saved, ok := r.Find(r.ReturnAddress)
-	return !ok || saved.How == rule.AtOffset || w.arch.LR != cpu.None && saved.How == rule.InRegister
+	return !ok || saved.How == rule.AtOffset || !w.arch.CallPushes() && saved.How == rule.InRegister
 }
 
 // disagree reports whether a rule from the instructions shows that another does not hold.

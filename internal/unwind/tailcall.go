@@ -54,7 +54,7 @@ func (w *Walker) proveTailCalls(from target, callee *site) []Frame {
 	if search.goal == from.address {
 		return nil
 	}
-	search.from(from.address, from.function.thumb)
+	search.from(from.function.at(from.address))
 	var frames []Frame
 	proved := search.first
 	if search.open {
@@ -67,7 +67,7 @@ func (w *Walker) proveTailCalls(from target, callee *site) []Frame {
 		frames = append(frames, w.entryFrame(from.function, TailCall))
 	}
 	for _, at := range proved {
-		frames = append(frames, Frame{PC: at.pc, Thumb: at.thumb, Module: at.module, FoundBy: TailCall, site: at})
+		frames = append(frames, Frame{PC: at.pc, Module: at.module, FoundBy: TailCall, site: at})
 	}
 	return frames
 }
@@ -80,11 +80,12 @@ func (w *Walker) hasTailCalls(to target) bool {
 
 // entryFrame returns a frame of which only the function is known.
 func (w *Walker) entryFrame(f *function, method Method) Frame {
-	at := w.siteAt(cpu.Exact(f.entry()), f.thumb)
-	return Frame{PC: at.pc, Entry: true, Thumb: f.thumb, Module: f.module, FoundBy: method, site: at}
+	at := w.siteAt(f.at(f.entry()).Exact())
+	return Frame{PC: at.pc, Entry: true, Module: f.module, FoundBy: method, site: at}
 }
 
-func (s *tailSearch) from(entry uint64, thumb bool) {
+func (s *tailSearch) from(start cpu.Place) {
+	entry := start.Address
 	if entry == s.goal {
 		s.found()
 		return
@@ -95,13 +96,13 @@ func (s *tailSearch) from(entry uint64, thumb bool) {
 		return
 	}
 	calls, complete := m.Image().Symbols().TailCalls(entry - m.Bias)
-	if f := s.functionAt(entry, thumb); !complete {
+	if f := s.functionAt(start); !complete {
 		// Without debug info, only the instructions can rule a way out.
-		s.open = s.open || f == nil || s.familyOf(f).open || slices.Contains(s.familyOf(f).members, s.functionAt(s.goal, thumb))
+		s.open = s.open || f == nil || s.familyOf(f).open || slices.Contains(s.familyOf(f).members, s.functionAt(start.At(s.goal)))
 		return
 	}
 	for _, call := range calls {
-		at := &site{pc: cpu.Return(m.Bias + call.Return), thumb: thumb, module: m}
+		at := &site{pc: start.At(m.Bias + call.Return).Return(), module: m}
 		if slices.ContainsFunc(s.path, func(earlier *site) bool { return earlier.pc == at.pc }) {
 			continue
 		}
@@ -111,14 +112,18 @@ func (s *tailSearch) from(entry uint64, thumb bool) {
 			continue
 		}
 		s.path = append(s.path, at)
-		s.from(to.address, to.function != nil && to.function.thumb)
+		next := cpu.Place{Address: to.address}
+		if to.function != nil {
+			next.Mode = to.function.mode
+		}
+		s.from(next)
 		s.path = s.path[:len(s.path)-1]
 	}
 }
 
 // mayBeJumpedTo reports whether a jump through a pointer could lead to the goal.
 func (s *tailSearch) mayBeJumpedTo() bool {
-	goal := s.functionAt(s.goal, false)
+	goal := s.functionAt(cpu.Place{Address: s.goal})
 	return goal == nil || s.isReachedIndirectly(goal)
 }
 

@@ -3,7 +3,6 @@ package unwind
 import (
 	"bytes"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -27,9 +26,10 @@ func (w *Walker) wasUnloaded(address, slot uint64) bool {
 func (w *Walker) unloadedCaller(callee, caller *Frame) (Frame, bool) {
 	slot := callee.State.ReturnSlot
 	stored, ok := w.snapshot.Pointer(slot)
-	address, thumb := w.codeAddress(stored)
+	place := w.placeOf(stored)
+	address := place.Address
 	if !ok || caller.site != nowhere || !w.wasUnloaded(address, slot) {
 		return Frame{}, false
 	}
-	return w.newFrame(&site{pc: cpu.Return(address), thumb: thumb}, caller.State, caller.FoundBy), true
+	return w.newFrame(&site{pc: place.Return()}, caller.State, caller.FoundBy), true
 }

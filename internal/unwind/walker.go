@@ -19,12 +19,13 @@ const (
 
 // Walker walks the threads of one snapshot. It is not safe for concurrent use.
 type Walker struct {
-	snapshot  *snapshot.Snapshot
-	arch      *cpu.Arch
-	sites     map[siteKey]*site
-	functions map[uint64]*function
-	links     map[linkKey]link
-	tails     map[linkKey][]Frame
+	snapshot   *snapshot.Snapshot
+	arch       *cpu.Arch
+	convention *cpu.Convention
+	sites      map[cpu.PC]*site
+	functions  map[uint64]*function
+	links      map[linkKey]link
+	tails      map[linkKey][]Frame
 	// lookingAhead is set while a search tries out a candidate.
 	lookingAhead bool
 	// hasGeneratedCode is set once a frame has been seen in code that belongs to no file.
@@ -38,7 +39,7 @@ type Walker struct {
 // New returns a walker for a snapshot.
 func New(s *snapshot.Snapshot) *Walker {
 	return &Walker{
-		snapshot: s, arch: s.Arch, sites: map[siteKey]*site{}, functions: map[uint64]*function{},
+		snapshot: s, arch: s.Arch, convention: s.Convention(), sites: map[cpu.PC]*site{}, functions: map[uint64]*function{},
 		links: map[linkKey]link{}, tails: map[linkKey][]Frame{},
 	}
 }
@@ -102,11 +103,8 @@ func (w *Walker) follow(stack *Stack, step stepper) {
 
 // frameFrom makes a frame from a whole register context, whose pc is exact.
 func (w *Walker) frameFrom(state *State, method Method) Frame {
-	const thumbFlag = 1 << 5
-	thumb := w.arch == cpu.ARM && state.Registers.Value(w.arch.Flags)&thumbFlag != 0
-	at := w.siteAt(cpu.Exact(state.Registers.Value(w.arch.PC)), thumb)
-	// On every CPU a system call's result is in register 0.
-	if result, known := state.Registers.Get(0); at.inNewThread != nil && known && result == 0 {
+	at := w.siteAt(w.arch.Executing(&state.Registers))
+	if result, known := state.Registers.Get(w.arch.Linux.CallResult); at.inNewThread != nil && known && result == 0 {
 		at = at.inNewThread
 	}
 	return w.newFrame(at, state, method)
@@ -114,32 +112,25 @@ func (w *Walker) frameFrom(state *State, method Method) Frame {
 
 // returnSite returns the site that a return address, as it was stored, leads back to.
 func (w *Walker) returnSite(stored uint64) *site {
-	address, thumb := w.codeAddress(stored)
-	return w.siteAt(cpu.Return(address), thumb)
+	return w.siteAt(w.placeOf(stored).Return())
 }
 
 func (w *Walker) newFrame(at *site, state *State, method Method) Frame {
 	state.Registers.Put(w.arch.PC, at.pc.Address())
 	return Frame{
-		PC: at.pc, Thumb: at.thumb, SP: state.Registers.Value(w.arch.SP), Module: at.module,
+		PC: at.pc, SP: state.Registers.Value(w.arch.SP), Module: at.module,
 		FoundBy: method, Trampoline: at.trampoline, State: state, site: at,
 	}
 }
 
-// codeAddress takes the Thumb bit, or the pointer-authentication code, out of a stored address.
-func (w *Walker) codeAddress(stored uint64) (address uint64, thumb bool) {
-	switch w.arch {
-	case cpu.ARM:
-		return stored &^ 1, stored&1 != 0
-	case cpu.ARM64:
-		// The signature fills the bits above the address space, whose size depends on the kernel.
-		for _, bits := range [...]uint{48, 47, 42, 39} {
-			if address := stored & (1<<bits - 1); w.isCode(address) {
-				return address, false
-			}
+// placeOf returns where a stored pointer to code leads, without any signature.
+func (w *Walker) placeOf(stored uint64) cpu.Place {
+	for _, bits := range w.arch.SignedWidths {
+		if address := stored & (1<<bits - 1); w.isCode(address) {
+			return w.arch.PlaceOf(address)
 		}
 	}
-	return stored, false
+	return w.arch.PlaceOf(stored)
 }
 
 // callerOf steps to a frame's caller, by the first means that applies, and

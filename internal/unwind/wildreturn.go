@@ -22,12 +22,12 @@ func (r *recovery) returnedThere(frame *Frame) bool {
 	// ARM drops the low bits of an address that it returns to.
 	const lowBits = 3
 	stored, ok := r.snapshot.Pointer(frame.SP - uint64(r.arch.PointerSize))
-	if r.arch == cpu.ARM64 {
+	if r.arch.ReturnsByLink {
 		stored, ok = frame.State.Registers.Get(r.arch.LR)
 		// A failed authentication changes the top bits.
 		return ok && uint32(stored) == uint32(frame.PC.Address())
 	}
-	return ok && stored|lowBits == frame.PC.Address()|lowBits || r.arch == cpu.ARM
+	return ok && stored|lowBits == frame.PC.Address()|lowBits || !r.arch.CallPushes()
 }
 
 // pastWildReturn steps from a return to an overwritten address. The function that
@@ -47,7 +47,7 @@ func (r *recovery) pastWildReturn(frame *Frame) (Frame, []Frame, End) {
 		// A leaf that pops into the pc leaves its own return address in the link register, so
 		// a victim that is called from its own last call is really that leaf's caller.
 		caller, between, end := r.pastVictim(&victim, frame.SP)
-		if r.arch.LR == cpu.None || append(between, caller)[0].site != victim.site {
+		if r.arch.CallPushes() || append(between, caller)[0].site != victim.site {
 			return caller, slices.Insert(between, 0, victim), end
 		}
 	}
@@ -65,7 +65,7 @@ func (r *recovery) pastVictim(victim *Frame, cfa uint64) (Frame, []Frame, End) {
 	victim.Damage = damage
 	if callee, _ := r.soleCallee(victim.site); callee != nil {
 		damage.Callee = r.frameWithin(callee, victim.SP)
-	} else if r.arch == cpu.ARM64 && !victim.Entry {
+	} else if r.arch.RecordAtBottom && !victim.Entry {
 		damage.Callee = r.calleeLeftBelow(victim)
 	}
 	g := r.newGoal(victim, cfa)
@@ -129,8 +129,8 @@ func (r *recovery) scoreVictim(frame *Frame, at position, h *head) int {
 	call := at.site.calls
 	if len(call) > 0 && at.site.module != nil {
 		image := at.site.module.Image()
-		_, imported := image.Import(call[0].Target)
-		if callee, _ := image.Symbols().At(call[0].Target); imported || image.InPLT(call[0].Target) || slices.Contains(bufferWriters, callee.Name) {
+		_, imported := image.Import(call[0].Target.Address)
+		if callee, _ := image.Symbols().At(call[0].Target.Address); imported || image.InPLT(call[0].Target.Address) || slices.Contains(bufferWriters, callee.Name) {
 			return 2*int(fit) + 1
 		}
 	}
@@ -148,11 +148,11 @@ func (r *recovery) restoredFrom(frame *Frame, at position) bool {
 	body := r.laidOut(at)
 	return !slices.ContainsFunc(body.State.Saved, func(slot Slot) bool {
 		saved, _ := r.snapshot.Pointer(slot.Address)
-		if !r.preserved().Has(slot.Register) || saved == frame.State.Registers.Value(slot.Register) {
+		if !r.convention.Preserved.Has(slot.Register) || saved == frame.State.Registers.Value(slot.Register) {
 			return false
 		}
 		m := body.Module
-		return r.arch != cpu.ARM || m == nil || m.Image().Restores(slot.Register, body.PC.Address()-m.Bias, body.Thumb)
+		return !r.arch.PushesForRoom || m == nil || m.Image().Code().MayRestore(slot.Register, body.PC.Less(m.Bias).Place())
 	})
 }
 
@@ -192,7 +192,7 @@ func (r *recovery) laidOut(at position) Frame {
 }
 
 func (w *Walker) isReturning(frame *Frame) bool {
-	in, _ := w.arch.Decode(snapshot.Read(w.snapshot, frame.PC.Address(), cpu.MaxCallSize), frame.PC.Address(), frame.Thumb)
+	in, _ := w.arch.Decode(snapshot.Read(w.snapshot, frame.PC.Address(), cpu.MaxInstructionSize), frame.PC.Place())
 	return !frame.PC.IsReturn() && in.Flow == cpu.Returns
 }
 
@@ -235,7 +235,7 @@ func (r *recovery) bodyOf(frame *Frame) *Frame {
 
 // frameWithin returns a function's frame at some point in its body, or nil.
 func (r *recovery) frameWithin(f *function, cfa uint64) *Frame {
-	at := r.siteAt(cpu.Exact(f.entry()+(f.End-f.Start)/2&^3), f.thumb)
+	at := r.siteAt(f.at(f.entry() + (f.End-f.Start)/2&^3).Exact())
 	for at = range r.callSites(f) {
 		break
 	}

@@ -33,31 +33,31 @@ func (w *Walker) describeWindows(at *site) {
 		// With only a PDB no call can be checked, but a pointer to a function is no return address.
 		at.checkable = true
 	}
-	code := w.snapshot.View(at.pc.Address())
+	in, _ := w.arch.Decode(w.snapshot.View(at.pc.Address()), at.pc.Place())
 	switch table, listed := tableRule(image, pc); {
-	case !pc.IsReturn() && len(code) > 0 && w.arch.LR == cpu.None && code[0]&^1 == 0xc2:
+	case !pc.IsReturn() && in.Flow == cpu.Returns:
 		// A PDB does not describe epilogues, and at a ret nothing is left of the frame.
-		at.rule, at.method = w.entryRule(), cmp.Or(at.method, Prologue)
+		at.rule, at.method = w.arch.EntryRule(), cmp.Or(at.method, Prologue)
 	case listed && table.Search && at.method != "" && (!pc.IsReturn() || at.rule.CFA.Register != w.arch.SP || at.rule.CFA.Offset >= table.CFA.Offset):
 		// The instructions have said how much was pushed beyond what the table knows.
 		at.method = CFI
 	case listed && table.Search:
 		at.rule, at.method = table, CFI
-	case listed && !pc.IsReturn() && w.arch == cpu.AMD64 && len(table.Saved) == 1 && table.CFA.Offset == 8:
+	case listed && !pc.IsReturn() && w.convention.TablesRequired && len(table.Saved) == 1 && table.CFA.Offset == 8:
 		// Some versions of memcpy and memset push registers that their tables do not mention.
-		if r, ok := image.RuleFromCode(pc, false); ok && r.CFA.Offset > 8 {
+		if r, ok := image.Code().Rule(pc); ok && r.CFA.Offset > 8 {
 			at.rule, at.method = r, Prologue
 		}
-	case at.method == "" && !pc.IsReturn() && w.arch == cpu.AMD64 && image.PE != nil:
+	case at.method == "" && !pc.IsReturn() && w.convention.TablesRequired && image.PE != nil:
 		// What the tables leave out is a leaf, though some in assembly push a little.
-		at.rule, at.method = w.entryRule(), Prologue
+		at.rule, at.method = w.arch.EntryRule(), Prologue
 		at.rule.Search = true
 	}
 }
 
 // pastWindowsCode steps from code that nothing describes, such as a missing system DLL.
 func (w *Walker) pastWindowsCode(frame *Frame) (Frame, End) {
-	if w.arch == cpu.AMD64 && frame.Module != nil {
+	if w.convention.TablesRequired && frame.Module != nil {
 		// x64 code keeps no chain of frame pointers.
 		if w.isThreadThunk(frame.site, frame.SP) {
 			return w.threadStarter(frame)
@@ -79,7 +79,7 @@ func (w *Walker) pastWindowsCode(frame *Frame) (Frame, End) {
 // makes its frame record below a copy of the return address, not below the original.
 func (w *Walker) skipCopiedReturn(frame, caller *Frame) {
 	const alignment = 16
-	for slot := caller.SP; slot < caller.SP+alignment && w.arch == cpu.I386 && caller.Module != frame.Module; slot += 4 {
+	for slot := caller.SP; slot < caller.SP+alignment && w.convention.PushesArguments() && caller.Module != frame.Module; slot += 4 {
 		if stored, _ := w.snapshot.Pointer(slot); stored == caller.PC.Address() {
 			frame.State.ReturnSlot, frame.State.CFA, caller.SP = slot, slot+4, slot+4
 			caller.State.Registers.Put(w.arch.SP, caller.SP)
@@ -91,7 +91,7 @@ func (w *Walker) skipCopiedReturn(frame, caller *Frame) {
 // callsImport reports whether a site's call goes to another module.
 func callsImport(at *site) bool {
 	return at.module != nil && slices.ContainsFunc(at.calls, func(call cpu.Call) bool {
-		_, imported := at.module.Image().Import(call.Target)
+		_, imported := at.module.Image().Import(call.Target.Address)
 		return imported && call.Kind != cpu.Indirect
 	})
 }
@@ -115,7 +115,7 @@ func (w *Walker) startsThread(frame *Frame, returnSlot uint64) bool {
 // threadStarter steps from x64's BaseThreadInitThunk, whose frame has one size in every version, to ntdll's root.
 func (w *Walker) threadStarter(frame *Frame) (Frame, End) {
 	const thunkFrame = 0x30
-	r := w.entryRule()
+	r := w.arch.EntryRule()
 	r.CFA.Offset = thunkFrame
 	stored, _ := w.snapshot.Pointer(frame.SP + thunkFrame - 8)
 	if systemLibrary(w.returnSite(stored)) != "ntdll.dll" {

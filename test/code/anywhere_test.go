@@ -92,11 +92,11 @@ func TestNewThread(t *testing.T) {
 		image := oracle.Load(t, testbed.Read(t, oracle.Library(t, tc, "libc.so.6")))
 		for name, want := range map[string]bool{"clone": true, "syscall": false, "vfork": false} {
 			function := image.Symbols().Named(name)[0]
-			in, ok := image.Arch.Decode(image.Bytes(function.Address), function.Address, function.Thumb)
+			in, ok := image.Arch.Decode(image.Bytes(function.Address), function.Place())
 			for ok && in.Flow != cpu.Syscall && (in.Flow != cpu.Calls || want) {
-				in, ok = image.Arch.Decode(image.Bytes(in.End()), in.End(), function.Thumb)
+				in, ok = image.Arch.Decode(image.Bytes(in.End()), function.Place().At(in.End()))
 			}
-			if starts, parentToo := image.StartsThread(in.End(), function.Thumb); !ok || starts != want || want && !parentToo {
+			if starts, parentToo := image.Code().StartsThread(function.Place().At(in.End())); !ok || starts != want || want && !parentToo {
 				t.Errorf("%s, in %s: it starts a thread: %t; the parent passes too: %t", tc.Name, name, starts, parentToo)
 			}
 		}

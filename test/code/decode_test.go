@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/oracle"
 )
@@ -37,22 +38,22 @@ func TestDecodersAgreeWithObjdump(t *testing.T) {
 
 func compareDecoding(arch *cpu.Arch, want oracle.Instruction) string {
 	// objdump joins fwait to the instruction after it, and shows data that is among stripped code as best it can.
-	if arch.LR == cpu.None && want.Bytes[0] == 0x9b || strings.Contains(want.Text, "UNDEFINED") {
+	if arch.CallPushes() && want.Bytes[0] == 0x9b || strings.Contains(want.Text, "UNDEFINED") {
 		return ""
 	}
-	in, ok := arch.Decode(want.Bytes, want.Address, want.Thumb)
+	in, ok := arch.Decode(want.Bytes, want.Place())
 	if !ok || in.Size != len(want.Bytes) {
 		return fmt.Sprintf("its size is %d", in.Size)
 	}
-	calls := arch.CallsBefore(want.Bytes, want.End(), want.Thumb)
-	if !want.Call || want.Bytes[0] == 0xe8 && arch.LR == cpu.None && in.Flow == cpu.Next {
+	calls := arch.CallsBefore(want.Bytes, want.Place().At(want.End()))
+	if !want.Call || want.Bytes[0] == 0xe8 && arch.CallPushes() && in.Flow == cpu.Next {
 		return ""
 	}
 	if in.Flow != cpu.Calls || len(calls) == 0 {
 		return "it is no call"
 	}
 	target, err := strconv.ParseUint(strings.Fields(want.Text)[1], 16, 64)
-	if direct := err == nil && strings.Contains(want.Text, "<"); direct != (calls[0].Kind == cpu.Direct) || direct && calls[0].Target != target {
+	if direct := err == nil && strings.Contains(want.Text, "<"); direct != (calls[0].Kind == cpu.Direct) || direct && calls[0].Target.Address != target {
 		return fmt.Sprintf("it is %+v", calls[0])
 	}
 	return ""
@@ -67,13 +68,13 @@ func TestThumbText(t *testing.T) {
 	}
 	var named, all, inBlock int
 	for _, want := range oracle.Listing(t, testbed.Thumb2, testbed.Thumb2.Build(t, frames, "-O2", "-static")) {
-		if inBlock--; !want.Thumb || inBlock >= 0 {
+		if inBlock--; want.Mode != cpu.Compact || inBlock >= 0 {
 			continue
 		}
 		if mnemonic := strings.Fields(want.Text)[0]; strings.HasPrefix(mnemonic, "it") {
 			inBlock = len(mnemonic) - 1
 		}
-		size, text := cpu.ARM.Disassemble(want.Bytes, want.Address, true, nil)
+		size, text := arm.Arch.Disassemble(want.Bytes, want.Place(), nil)
 		if all++; strings.HasPrefix(text, "(bytes") {
 			continue
 		}

@@ -33,11 +33,11 @@ func TestCallGraph(t *testing.T) {
 				}
 				for name, taken := range map[string]bool{"only_called": false, "in_table": true, "computed": true} {
 					// In a whole C library some constant may well look like any address.
-					if got := s.Stripped.AddressTaken(named(name).Address); got != taken && (taken || linking != "-static") {
+					if got := s.Stripped.Code().AddressTaken(named(name).Address); got != taken && (taken || linking != "-static") {
 						t.Errorf("AddressTaken(%s) = %v", name, got)
 					}
 				}
-				f, ok := s.Stripped.FunctionAround(caller.Address+caller.Size/2&^3, caller.Thumb)
+				f, ok := s.Stripped.FunctionAround(caller.Place().At(caller.Address + caller.Size/2&^3))
 				if !ok || f.Start != caller.Address || f.End < caller.Address+caller.Size || f.End > caller.Address+caller.Size+64 {
 					t.Errorf("stripped, its bounds are %+v, want %+v", f, caller)
 				}
@@ -47,9 +47,9 @@ func TestCallGraph(t *testing.T) {
 }
 
 func describeBranches(image *module.Image, f symbol.Symbol) (names []string) {
-	for _, call := range image.Branches(f.Address, f.Address+f.Size, f.Thumb) {
-		name, imported := image.Import(call.Target)
-		if s, ok := image.Symbols().At(call.Target); ok && !imported {
+	for _, call := range image.Code().Branches(f.Place(), f.Address+f.Size) {
+		name, imported := image.Import(call.Target.Address)
+		if s, ok := image.Symbols().At(call.Target.Address); ok && !imported {
 			name = s.Name
 		}
 		switch {
@@ -62,7 +62,7 @@ func describeBranches(image *module.Image, f symbol.Symbol) (names []string) {
 		}
 		if call.Jump {
 			name = "jump " + name
-		} else if !slices.Contains(image.CallsBefore(call.Return, f.Thumb), call) {
+		} else if !slices.Contains(image.Code().CallsBefore(f.Place().At(call.Return)), call) {
 			name += ", which CallsBefore misses"
 		}
 		names = append(names, name)

@@ -108,7 +108,7 @@ func TestEntryThatSeemsToCoverTheNextFunction(t *testing.T) {
 				t.Errorf("%v: the table gives function %d a frame of %d bytes, want %d", flags, i, r.CFA.Offset, want)
 			}
 		}
-		if r, _ := image.RuleFromCode(cpu.Return(first+20), false); r.CFA.Offset != 16 {
+		if r, _ := image.Code().Rule(cpu.Return(first + 20)); r.CFA.Offset != 16 {
 			t.Errorf("%v: the code gives %+v", flags, r)
 		}
 		if r, ok := image.Rule(first); ok {

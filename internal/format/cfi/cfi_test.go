@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -46,10 +48,10 @@ func describe(arch *cpu.Arch, r *rule.Rule, column string) string {
 func compareWithReadelf(t *testing.T, path string, open func(*elf.File) rule.Table, section string, leastRows int) {
 	t.Helper()
 	file := parse(t, path)
-	arch, table := cpu.ForMachine(file.Machine, file.Order), open(file)
+	arch, table := cpus.ForELF(file.Machine, file.Order), open(file)
 	_, dump, _ := strings.Cut(testbed.Output(t, "readelf", "-wFN", path), "Contents of the "+section)
 	dump, _, _ = strings.Cut(dump, "Contents of the")
-	dump = strings.ReplaceAll(dump, " r13+", map[bool]string{true: " sp+", false: " r13+"}[arch == cpu.ARM])
+	dump = strings.ReplaceAll(dump, " r13+", map[bool]string{true: " sp+", false: " r13+"}[arch == arm.Arch])
 	var columns []string
 	var end uint64
 	rows := 0

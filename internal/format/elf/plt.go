@@ -22,12 +22,20 @@ type Stub struct {
 // stubReader decodes the jump through a slot of the GOT that code starts with, if it does.
 type stubReader func(code []byte, address, got uint64) (slot, size uint64)
 
+// GOT returns the address that position-independent code counts its slots from, or zero.
+func (f *File) GOT() uint64 {
+	if got := cmp.Or(f.Section(".got.plt"), f.Section(".got")); got != nil {
+		return got.Address
+	}
+	return 0
+}
+
 // Stubs returns the entries of the PLT sections. Linkers order them in
 // different ways, so each is known by the slot that it jumps through.
 func (f *File) Stubs() []Stub {
 	read := map[elf.Machine]stubReader{elf.EM_X86_64: amd64Stub, elf.EM_386: i386Stub, elf.EM_ARM: armStub, elf.EM_AARCH64: arm64Stub}[f.Machine]
-	got := cmp.Or(f.Section(".got.plt"), f.Section(".got"))
-	if read == nil || got == nil {
+	got := f.GOT()
+	if read == nil || got == 0 {
 		return nil
 	}
 	slots, symbols := f.slotRelocations(), f.Symbols(elf.SHT_DYNSYM)
@@ -36,7 +44,7 @@ func (f *File) Stubs() []Stub {
 		section := f.Section(name)
 		code, _ := section.Data()
 		for at := uint64(0); at+8 <= uint64(len(code)); {
-			slot, size := read(code[at:], section.Address+at, got.Address)
+			slot, size := read(code[at:], section.Address+at, got)
 			r, ok := slots[slot]
 			if size == 0 || !ok {
 				at += 4

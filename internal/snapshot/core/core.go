@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -30,9 +30,9 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 	if file.Type != stdelf.ET_CORE {
 		return nil, ErrProgram
 	}
-	s := &snapshot.Snapshot{Arch: cpu.ForMachine(file.Machine, file.Order)}
+	s := &snapshot.Snapshot{Arch: cpus.ForELF(file.Machine, file.Order)}
 	if s.Arch == nil || s.Arch.PointerSize != file.WordSize {
-		return nil, fmt.Errorf("it is a core for %v, and only little-endian x86, x86-64, ARM and AArch64 can be unwound", file.Machine)
+		return nil, fmt.Errorf("it is a core for %v, and only little-endian %s can be unwound", file.Machine, cpus.Titles())
 	}
 	n := notes{snapshot: s}
 	n.read(file)

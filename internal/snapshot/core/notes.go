@@ -47,9 +47,9 @@ func (n *notes) read(file *elf.File) {
 					s.Fault = fault
 				}
 			}
-		case snapshot.VectorNote(s.Arch):
+		case s.Arch.Vectors.Note:
 			if len(s.Threads) > 0 {
-				s.Threads[len(s.Threads)-1].Vector = snapshot.VectorRegisters(s.Arch, note.Data)
+				s.Threads[len(s.Threads)-1].Vector = s.Arch.Vectors.Split(note.Data)
 			}
 		}
 	}

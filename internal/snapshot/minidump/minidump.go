@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/minidump"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -71,20 +71,14 @@ func (r *reader) identify() error {
 	case platform != minidump.Linux && platform != minidump.Android:
 		return fmt.Errorf("it is from platform %#x, and only dumps from Windows and Linux can be read", platform)
 	}
-	switch processor := r.file.Processor; {
-	case processor == minidump.X86, processor == minidump.X86OnWin64, processor == minidump.AMD64 && r.isWOW64():
-		r.Arch = cpu.I386
-	case processor == minidump.AMD64:
-		r.Arch = cpu.AMD64
-	case r.Windows:
-		return fmt.Errorf("it is from Windows on processor type %d, and only x86 and x64 can be unwound there", processor)
-	case processor == minidump.ARM:
-		r.Arch = cpu.ARM
-	case processor == minidump.ARM64, processor == minidump.OldARM64:
-		r.Arch = cpu.ARM64
-	default:
-		return fmt.Errorf("it is for processor type %d, and only x86, x86-64, ARM and AArch64 can be unwound", processor)
+	r.Arch = cpus.ForMinidump(r.file.Processor)
+	switch {
+	case r.Arch == nil && !r.Windows:
+		return fmt.Errorf("it is for processor type %d, and only %s can be unwound", r.file.Processor, cpus.Titles())
+	case r.Arch == nil || r.Windows && r.Arch.Windows == nil:
+		return fmt.Errorf("it is from Windows on processor type %d, and only x86 and x64 can be unwound there", r.file.Processor)
 	}
+	r.noticeWOW64()
 	return nil
 }
 
@@ -144,7 +138,7 @@ func (r *reader) readThreads() {
 // decode returns nil if the dump lacks the thread's registers.
 func (r *reader) decode(listed minidump.Thread) *snapshot.Thread {
 	var thread *snapshot.Thread
-	if r.Arch == cpu.I386 && isAMD64Context(listed.Context) {
+	if r.isHosted(listed) {
 		thread = r.decodeWOW64(listed)
 	} else {
 		thread = snapshot.ThreadFromContext(r.Arch, int(listed.ID), listed.Context)

@@ -8,6 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/arm64"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/minidump"
 	"github.com/backtrail/backtrail/internal/format/minidump/dumptest"
 	"github.com/backtrail/backtrail/internal/module"
@@ -111,11 +114,11 @@ func TestLinuxContexts(t *testing.T) {
 		arch      *cpu.Arch
 		context   []byte
 	}{
-		{minidump.X86, cpu.I386, x86Context(0x1234, 0x8000)},
-		{minidump.AMD64, cpu.AMD64, x64Context(0x33, 0x1234, 0x8000)},
-		{minidump.ARM, cpu.ARM, context(368, map[int]any{0: uint32(0x40000002), 64: uint32(0x1234), 56: uint32(0x8000)})},
-		{minidump.ARM64, cpu.ARM64, context(912, map[int]any{0: uint32(0x400007), 264: uint64(0x1234), 256: uint64(0x8000)})},
-		{minidump.OldARM64, cpu.ARM64, context(796, map[int]any{0: uint32(0x80000006), 264: uint64(0x1234), 256: uint64(0x8000)})},
+		{minidump.X86, x86.I386, x86Context(0x1234, 0x8000)},
+		{minidump.AMD64, x86.AMD64, x64Context(0x33, 0x1234, 0x8000)},
+		{minidump.ARM, arm.Arch, context(368, map[int]any{0: uint32(0x40000002), 64: uint32(0x1234), 56: uint32(0x8000)})},
+		{minidump.ARM64, arm64.Arch, context(912, map[int]any{0: uint32(0x400007), 264: uint64(0x1234), 256: uint64(0x8000)})},
+		{minidump.OldARM64, arm64.Arch, context(796, map[int]any{0: uint32(0x80000006), 264: uint64(0x1234), 256: uint64(0x8000)})},
 	} {
 		s := mustRead(t, linuxDump(c.processor, minidump.Exception{Code: snapshot.SIGSEGV, Flags: 1, Address: 8, Context: c.context}))
 		expect(t, s.Arch.Name, c.arch.Name)

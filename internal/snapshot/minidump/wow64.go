@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/minidump"
 	"github.com/backtrail/backtrail/internal/module"
@@ -42,6 +42,21 @@ func runs32BitCode(context []byte) bool {
 	return len(context) == x86ContextSize && wordAt(context, 0)&contextX86 != 0
 }
 
+// host and guest are the CPUs of the process that was dumped, and of the program in it.
+var host, guest = x86.AMD64, x86.I386
+
+// noticeWOW64 changes to the program's CPU, if the dump names that of its host.
+func (r *reader) noticeWOW64() {
+	if r.Arch == host && r.isWOW64() {
+		r.Arch = guest
+	}
+}
+
+// isHosted reports whether a thread of a 32-bit program was dumped as a 64-bit one.
+func (r *reader) isHosted(listed minidump.Thread) bool {
+	return r.Arch == guest && isAMD64Context(listed.Context)
+}
+
 func (r *reader) isWOW64() bool {
 	return r.file.Exception != nil && runs32BitCode(r.file.Exception.Context) ||
 		slices.ContainsFunc(r.file.Threads, func(t minidump.Thread) bool { return runs32BitCode(t.Context) }) ||
@@ -57,25 +72,15 @@ func (r *reader) decodeWOW64(listed minidump.Thread) *snapshot.Thread {
 		if !ok {
 			return nil
 		}
-		return snapshot.ThreadFromContext(cpu.I386, int(listed.ID), snapshot.Read(r.Memory, area+4, x86ContextSize))
+		return snapshot.ThreadFromContext(guest, int(listed.ID), snapshot.Read(r.Memory, area+4, x86ContextSize))
 	}
-	wide := snapshot.ThreadFromContext(cpu.AMD64, int(listed.ID), listed.Context)
-	thread := &snapshot.Thread{ID: wide.ID, Vector: map[cpu.Register][]byte{}}
-	// The x64 numbers of eax, ecx, edx, ebx, esp, ebp, esi, edi, eip and eflags.
-	for i, register := range []cpu.Register{0, 2, 1, 3, 7, 6, 4, 5, 16, 33} {
-		thread.Registers.Put(cpu.Register(i), cpu.I386.Wrap(wide.Registers.Value(register)))
-	}
-	const wideXMM0, narrowXMM0 = 17, 21
-	for i := range cpu.Register(8) {
-		if value := wide.Vector[wideXMM0+i]; value != nil {
-			thread.Vector[narrowXMM0+i] = value
-		}
-	}
+	thread := snapshot.ThreadFromContext(host, int(listed.ID), listed.Context)
+	thread.Registers, thread.Vector = x86.Narrow(&thread.Registers, thread.Vector)
 	return thread
 }
 
 func (r *reader) wow64Remedy() string {
-	if r.Arch != cpu.I386 || !slices.ContainsFunc(r.file.Threads, func(t minidump.Thread) bool { return isAMD64Context(t.Context) }) {
+	if !slices.ContainsFunc(r.file.Threads, r.isHosted) {
 		return ""
 	}
 	return " A 64-bit tool dumped this 32-bit process: take a full-memory dump, or use a 32-bit tool."

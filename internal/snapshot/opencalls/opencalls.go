@@ -23,7 +23,7 @@ const (
 )
 
 // Call is one call of an instrumented function that has a frame of its own.
-// Its addresses are the process's, with no Thumb bit.
+// Its addresses are the process's, as the program holds them: one in Thumb code is odd.
 type Call struct {
 	// Function is the callee's address. A clone has that of its original.
 	Function uint64
@@ -33,8 +33,6 @@ type Call struct {
 	Return, Slot uint64
 	// SP is the callee's stack pointer after its prologue.
 	SP uint64
-	// Thumb and ReturnThumb say which of Inside and Return are in Thumb code.
-	Thumb, ReturnThumb bool
 }
 
 // Stack is one thread's calls.
@@ -127,9 +125,5 @@ func readCall(c *cursor.Cursor, arch *cpu.Arch) Call {
 	size := arch.PointerSize
 	call := Call{Function: c.Uint(size), Return: c.Uint(size), Inside: c.Uint(size), SP: c.Uint(size), Slot: c.Uint(size)}
 	c.Skip(uint64(size))
-	if arch == cpu.ARM {
-		call.Thumb, call.ReturnThumb = call.Inside&1 != 0, call.Return&1 != 0
-		call.Function, call.Inside, call.Return = call.Function&^1, call.Inside&^1, call.Return&^1
-	}
 	return call
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -17,11 +18,14 @@ import (
 type Instruction struct {
 	Address  uint64
 	Bytes    []byte
-	Thumb    bool
+	Mode     cpu.Mode
 	Text     string
 	Function string
 	Call     bool
 }
+
+// Place returns the address with its instruction set.
+func (in Instruction) Place() cpu.Place { return cpu.Place{Address: in.Address, Mode: in.Mode} }
 
 // End returns the address of the next instruction.
 func (in Instruction) End() uint64 { return in.Address + uint64(len(in.Bytes)) }
@@ -53,7 +57,9 @@ func Listing(t testing.TB, tc testbed.Toolchain, path string) []Instruction {
 		for unit := range strings.FieldsSeq(fields[1]) {
 			code, _ := hex.DecodeString(unit)
 			slices.Reverse(code)
-			in.Bytes, in.Thumb = append(in.Bytes, code...), len(code) == 2
+			if in.Bytes = append(in.Bytes, code...); len(code) == 2 {
+				in.Mode = cpu.Compact
+			}
 		}
 		listing = append(listing, in)
 	}

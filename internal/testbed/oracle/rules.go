@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/format/cfi"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/format/ehabi"
@@ -66,17 +67,17 @@ func Open(t testing.TB, tc testbed.Toolchain, path string) *Subject {
 }
 
 // AtCalls scores the rules at every call site that the truth covers.
-func (s *Subject) AtCalls(image *module.Image) Score { return s.atCalls(image.RuleFromCode) }
+func (s *Subject) AtCalls(image *module.Image) Score { return s.atCalls(image.Code().Rule) }
 
 // OfTables scores .ARM.exidx instead.
 func (s *Subject) OfTables(t testing.TB) Score {
 	t.Helper()
 	image := Load(t, hide(t, s.data, `^\.debug_`, false))
-	return s.atCalls(func(pc cpu.PC, _ bool) (rule.Rule, bool) { return image.Rule(pc.Lookup()) })
+	return s.atCalls(func(pc cpu.PC) (rule.Rule, bool) { return image.Rule(pc.Lookup()) })
 }
 
 // ruleSource is what is under test.
-type ruleSource func(pc cpu.PC, thumb bool) (rule.Rule, bool)
+type ruleSource func(pc cpu.PC) (rule.Rule, bool)
 
 func (s *Subject) atCalls(source ruleSource) Score {
 	var score Score
@@ -95,7 +96,7 @@ func isTrueCall(in Instruction) bool {
 }
 
 func isFarJump(in Instruction) bool {
-	return in.Thumb && strings.Contains(in.Text, "<"+in.Function+"+")
+	return in.Mode == cpu.Compact && strings.Contains(in.Text, "<"+in.Function+"+")
 }
 
 // Everywhere scores the rules at every step'th instruction. It leaves out padding,
@@ -106,11 +107,11 @@ func (s *Subject) Everywhere(image *module.Image, step int) Score {
 	releases := regexp.MustCompile(`^(v?pop|(add|mov)\S*\tsp)`)
 	for i := 1; i < len(s.Listing); i += step {
 		in := s.Listing[i]
-		lags := image.Arch == cpu.ARM && slices.ContainsFunc(s.Listing[max(i-5, 0):i], func(before Instruction) bool {
+		lags := image.Arch == arm.Arch && slices.ContainsFunc(s.Listing[max(i-5, 0):i], func(before Instruction) bool {
 			return before.Function == in.Function && releases.MatchString(before.Text)
 		})
 		if !lags && !padding.MatchString(in.Text) && !strings.Contains(in.Function, "plt") && in.Function != "_start" {
-			s.compare(&score, image.RuleFromCode, in, cpu.Exact(in.Address))
+			s.compare(&score, image.Code().Rule, in, cpu.Exact(in.Address))
 		}
 	}
 	return score
@@ -125,16 +126,17 @@ func (s *Subject) compare(score *Score, source ruleSource, in Instruction, pc cp
 	if _, saved := want.Find(want.ReturnAddress); !saved && pc.IsReturn() {
 		return
 	}
-	got, ok := source(pc, in.Thumb)
+	pc = pc.In(in.Mode)
+	got, ok := source(pc)
 	count, verdict := &score.Missing, "missing"
 	if ok {
 		theirs, ours := s.unwind(&want, noOffsets), s.unwind(&got, noOffsets)
 		if theirs != ours {
-			offsets := func(r cpu.Register) (int64, bool) { return s.Named.CFAOffset(pc, in.Thumb, r) }
+			offsets := func(r cpu.Register) (int64, bool) { return s.Named.Code().CFAOffset(pc, r) }
 			theirs, ours = s.unwind(&want, offsets), s.unwind(&got, offsets)
 		}
 		switch {
-		case theirs.cfa != ours.cfa || theirs.pc != ours.pc && (pc.IsReturn() || s.Named.Arch.LR == cpu.None):
+		case theirs.cfa != ours.cfa || theirs.pc != ours.pc && (pc.IsReturn() || s.Named.Arch.CallPushes()):
 			count, verdict = &score.Wrong, "wrong"
 		case theirs != ours && pc.IsReturn():
 			count, verdict = &score.Partial, "partial"

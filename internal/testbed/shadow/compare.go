@@ -19,7 +19,7 @@ func CallersOf(s *snapshot.Snapshot, stack *unwind.Stack) []uint64 {
 
 // IsTrampoline reports whether a signal handler returns to an address, which no call left.
 func IsTrampoline(s *snapshot.Snapshot, address uint64) bool {
-	_, ok := s.Arch.SignalReturn(snapshot.Read(s, address, cpu.MaxTrampolineSize), 0)
+	_, ok := s.Arch.Linux.SignalReturn(snapshot.Read(s, address, cpu.MaxTrampolineSize), 0)
 	return ok
 }
 

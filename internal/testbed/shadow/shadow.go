@@ -16,6 +16,9 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/arm64"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -57,7 +60,7 @@ type Program struct {
 var emulators = map[string]struct {
 	name string
 	arch *cpu.Arch
-}{"amd64": {"qemu-x86_64", cpu.AMD64}, "386": {"qemu-i386", cpu.I386}, "arm": {"qemu-arm", cpu.ARM}, "arm64": {"qemu-aarch64", cpu.ARM64}}
+}{"amd64": {"qemu-x86_64", x86.AMD64}, "386": {"qemu-i386", x86.I386}, "arm": {"qemu-arm", arm.Arch}, "arm64": {"qemu-aarch64", arm64.Arch}}
 
 // Start runs a program until it raises SIGTRAP.
 func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
@@ -152,7 +155,7 @@ func (p *Program) follow() {
 	if n := len(p.calls) - 1; n >= 0 {
 		if last := p.calls[n]; last.signal && sp+leastSignalFrame > last.before.Value(arch.SP) {
 			p.calls, before = p.calls[:n], last.before
-		} else if arch == cpu.ARM && before.Value(arch.PC) >= armKernelHelpers {
+		} else if arch == arm.Arch && before.Value(arch.PC) >= armKernelHelpers {
 			p.calls = p.calls[:n]
 			before.Put(arch.PC, last.returns)
 		}
@@ -166,7 +169,7 @@ func (p *Program) follow() {
 		}
 	}
 	link, reach := p.registers.Value(arch.LR)&^1, uint64(4)
-	if arch.LR == cpu.None && sp == before.Value(arch.SP)-uint64(arch.PointerSize) {
+	if arch.CallPushes() && sp == before.Value(arch.SP)-uint64(arch.PointerSize) {
 		link, _ = (&snapshot.Snapshot{Arch: arch, Memory: p}).Pointer(sp)
 		reach = cpu.MaxInstructionSize
 	}

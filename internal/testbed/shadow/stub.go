@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/arm"
+	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
@@ -76,12 +78,12 @@ func (s *stub) registers() cpu.Registers {
 	c := cursor.New(data, cursor.Little)
 	amd64Order := []cpu.Register{0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
 	for register := range s.arch.PC + 1 {
-		if s.arch == cpu.AMD64 {
+		if s.arch == x86.AMD64 {
 			register = amd64Order[register]
 		}
 		registers.Put(register, c.Uint(s.arch.PointerSize))
 	}
-	if s.arch == cpu.ARM {
+	if s.arch == arm.Arch {
 		c.Seek(uint64(len(data) - 4))
 	}
 	registers.Put(s.arch.Flags, uint64(c.U32()))

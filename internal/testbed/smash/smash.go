@@ -124,6 +124,6 @@ func isSame(shown, truth *unwind.Frame) bool {
 	if shown.Module != truth.Module || shown.State.CFA != truth.State.CFA {
 		return false
 	}
-	f, _ := truth.Module.Image().FunctionAround(truth.Offset(), truth.Thumb)
+	f, _ := truth.Module.Image().FunctionAround(truth.PC.Less(truth.Module.Bias).Inside())
 	return f.Start == shown.Offset() || f.Part
 }

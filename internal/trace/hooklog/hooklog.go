@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -46,9 +45,7 @@ func Import(output io.WriterAt, log io.Reader, image *module.Image) (warnings []
 	writer.Process(tracefile.Process{ID: origin.Process, Program: image.Path})
 	m := importer{writer: writer, numbers: map[pair]uint32{}, open: map[uint64]int{}}
 	broken, err := parse(log, func(r record) {
-		if image.Arch == cpu.ARM {
-			r.site, r.function = r.site&^1, r.function&^1
-		}
+		r.site, r.function = image.Arch.PlaceOf(r.site).Address, image.Arch.PlaceOf(r.function).Address
 		m.add(r)
 	})
 	switch {

@@ -5,7 +5,7 @@ import (
 	stdelf "debug/elf"
 	"runtime"
 
-	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
 
@@ -36,7 +36,7 @@ func inspect(path string) program {
 }
 
 func (p *program) read(file *elf.File) {
-	if arch := cpu.ForMachine(file.Machine, file.Order); arch != nil {
+	if arch := cpus.ForELF(file.Machine, file.Order); arch != nil {
 		p.arch = arch.Name
 	}
 	loader := file.Segment(stdelf.PT_INTERP)

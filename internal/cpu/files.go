@@ -1,0 +1,57 @@
+package cpu
+
+import (
+	"debug/elf"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
+
+// ELF is how ELF files name a CPU and its relocations.
+type ELF struct {
+	Machine elf.Machine
+	// JumpSlot and GlobalData fill a slot with a symbol's address. Resolved fills it with what a resolver returns.
+	JumpSlot, GlobalData, Resolved uint32
+}
+
+// Minidump is how minidumps, and Breakpad's symbol files, name a CPU and hold its registers.
+type Minidump struct {
+	Processors []uint16
+	Name       string
+	// Layout returns that of a CONTEXT structure, of which a CPU may have several versions.
+	Layout func(context []byte) *ContextLayout
+}
+
+// ContextLayout says where a CONTEXT structure keeps the registers. See <winnt.h>, and Breakpad's minidump_cpu_*.h.
+type ContextLayout struct {
+	// ContentsAt is the offset of ContextFlags, and FlagsAt that of the CPU's own flags.
+	ContentsAt, FlagsAt uint64
+	GeneralAt           uint64
+	General             []Register
+	// Control, if not empty, holds the only registers that are valid when ContextFlags has CONTROL without INTEGER.
+	Control Set
+	// VectorsAt is the offset of a register set as Linux lays it out, if ContextFlags has HasVectors.
+	VectorsAt  uint64
+	HasVectors uint32
+}
+
+// ContextRegisters decodes the CONTEXT structure of Windows and of minidumps. The vectors are views of it.
+func (a *Arch) ContextRegisters(context []byte) (general Registers, vectors VectorValues, err error) {
+	const control, integer = 1, 2
+	layout := a.Minidump.Layout(context)
+	c := cursor.At(context, a.Order, layout.GeneralAt)
+	general = a.readRegisters(&c, layout.General)
+	c.Seek(layout.FlagsAt)
+	general.Put(a.Flags, uint64(c.U32()))
+	c.Seek(layout.ContentsAt)
+	contents := c.U32()
+	if c.Err() != nil {
+		return Registers{}, nil, c.Err()
+	}
+	if layout.Control != 0 && contents&(control|integer) == control {
+		general.Keep(layout.Control)
+	}
+	if c.Seek(layout.VectorsAt); contents&layout.HasVectors != 0 {
+		vectors = a.Vectors.Split(c.Rest())
+	}
+	return general, vectors, nil
+}
