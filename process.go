@@ -11,10 +11,10 @@ import (
 	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
-	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/report"
 )
 
@@ -35,7 +35,7 @@ func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error
 	}
 	defer r.finder.Hold()()
 	err = mapped.Guard(func() error {
-		s, err := live.Attach(ctx, pid, r.finder)
+		s, err := process.Attach(ctx, pid, r.finder)
 		if err == nil {
 			built = r.report(s)
 		}

@@ -2,11 +2,22 @@ package cli
 
 import (
 	"errors"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/backtrail/backtrail/internal/snapshot/live"
+	"github.com/backtrail/backtrail/internal/process"
 )
+
+// stderr is standard error, which a program that we run may fill or make non-blocking.
+var stderr = process.NewOutput(os.Stderr)
+
+// interruptedError is the exitError of a program that died of SIGINT.
+type interruptedError struct{ exitError }
+
+func (e interruptedError) Unwrap() error { return e.exitError }
 
 // programArgs makes a command take PROGRAM [ARG...]. Flags after the program are the program's, with or without "--".
 func programArgs(cmd *cobra.Command) {
@@ -20,17 +31,43 @@ func programArgs(cmd *cobra.Command) {
 }
 
 // runProgram runs and watches a program, and returns the error that passes its status on.
-func runProgram(cmd *cobra.Command, command live.Command) error {
+func runProgram(cmd *cobra.Command, command process.Command) error {
 	command.Notice = warn
-	status, err := live.Run(cmd.Context(), command)
-	if failure, ok := errors.AsType[*live.StartError](err); ok {
+	if started := command.Started; !namesDescriptor(cmd) {
+		command.Started = func(pid int) {
+			if process.GiveUpDescriptors(); started != nil {
+				started(pid)
+			}
+		}
+	}
+	exit, err := process.Run(cmd.Context(), command)
+	if failure, ok := errors.AsType[*process.StartError](err); ok {
 		return exitError{failure.Status, err}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return exitError{exitOurFault, err}
-	}
-	if status != 0 {
-		return exitError{status: status}
+	case exit.Interrupted:
+		return interruptedError{exitError{status: exit.Status}}
+	case exit.Status != 0:
+		return exitError{status: exit.Status}
 	}
 	return nil
+}
+
+// namesDescriptor reports whether a flag may name one, as in --html /dev/stdout, which is opened only after a crash.
+func namesDescriptor(cmd *cobra.Command) (found bool) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		value := flag.Value.String()
+		found = found || strings.Contains(value, "/dev/std") || strings.Contains(value, "/fd/")
+	})
+	return found
+}
+
+// endAsProgram is the last thing that a command does. If Ctrl-C ended its program, it ends us too.
+func endAsProgram(outcome error) {
+	_ = stderr.Flush() // There is nowhere left to tell of a failure.
+	if _, interrupted := errors.AsType[interruptedError](outcome); interrupted {
+		process.Interrupt()
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,6 +87,7 @@ func Main(args []string) int {
 	ctx, lacking := index.Gather(context.Background())
 	defer buildInBackground(lacking)
 	cmd, err := root.ExecuteContextC(ctx)
+	defer endAsProgram(err)
 	if err == nil {
 		return 0
 	}
@@ -98,7 +98,7 @@ func Main(args []string) int {
 	if exit.err != nil {
 		warn(exit.err.Error())
 		if exit.status == exitUsage {
-			fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+			fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		}
 	}
 	return exit.status
@@ -110,5 +110,5 @@ func warn(message string) {
 	for i, line := range lines {
 		lines[i] = terminal.Clean(strings.ReplaceAll(line, "\t", "  "))
 	}
-	fmt.Fprintln(os.Stderr, "backtrail:", strings.Join(lines, "\n  "))
+	fmt.Fprintln(stderr, "backtrail:", strings.Join(lines, "\n  "))
 }

@@ -2,13 +2,12 @@ package cli
 
 import (
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/snapshot/live"
 )
 
 func newRunCommand() *cobra.Command {
@@ -28,7 +27,7 @@ be run and 127 if it is not found.`,
   backtrail run --timeout 30s -- ./hangs
   backtrail run --json -o crashes.jsonl -- make check`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			return run(cmd, &flags, live.Command{Args: args, Timeout: time.Duration(timeout)})
+			return run(cmd, &flags, process.Command{Args: args, Timeout: time.Duration(timeout)})
 		}),
 	}
 	programArgs(cmd)
@@ -37,8 +36,8 @@ be run and 127 if it is not found.`,
 	return cmd
 }
 
-func run(cmd *cobra.Command, flags *reportFlags, command live.Command) error {
-	reporter, err := flags.open(cmd, os.Stderr)
+func run(cmd *cobra.Command, flags *reportFlags, command process.Command) error {
+	reporter, err := flags.open(cmd, stderr)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}

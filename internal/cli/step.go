@@ -3,13 +3,12 @@ package cli
 import (
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/jsonline"
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/internal/step"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/report"
@@ -45,7 +44,7 @@ The steps go to standard error. The exit status is as for run.`,
 				return usageError("--syntax must be intel or att")
 			}
 			options.ATT, options.Sources.Map = syntax == "att", flags.sources
-			return stepThrough(cmd, &flags, options, live.Command{Args: args})
+			return stepThrough(cmd, &flags, options, process.Command{Args: args})
 		}),
 	}
 	programArgs(cmd)
@@ -61,8 +60,8 @@ The steps go to standard error. The exit status is as for run.`,
 	return cmd
 }
 
-func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, command live.Command) error {
-	reporter, err := flags.open(cmd, os.Stderr)
+func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, command process.Command) error {
+	reporter, err := flags.open(cmd, stderr)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
@@ -76,7 +75,7 @@ func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, c
 		// The report of a crash is text, which must not spoil the JSON.
 		if !flags.json || flags.output != "" {
 			crash := *reporter
-			crash.output = &output{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, out: os.Stderr, count: 1}
+			crash.output = &output{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, out: stderr, count: 1}
 			failure = errors.Join(failure, crash.report(s))
 		}
 	}

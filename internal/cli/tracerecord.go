@@ -13,8 +13,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/outfile"
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace/record"
 	"github.com/backtrail/backtrail/internal/trace/view"
@@ -55,7 +55,7 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 	if err := flags.target(options.Path, outfile.Trace, inputsOf(args)...).Check(); err != nil {
 		return exitError{exitOurFault, err}
 	}
-	reporter, err := flags.open(cmd, os.Stderr)
+	reporter, err := flags.open(cmd, stderr)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
@@ -67,12 +67,12 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	command := live.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder, Observer: recorder}
+	command := process.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder, Observer: recorder}
 	command.Crashed = func(s *snapshot.Snapshot) {
 		failure = errors.Join(failure, reporter.report(s))
 		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {
 			show := view.Options{Sources: flags.sources, Palette: flags.color.palette(os.Stderr), Unfolded: true}
-			failure = errors.Join(failure, view.LastCalls(os.Stderr, t, show))
+			failure = errors.Join(failure, view.LastCalls(stderr, t, show))
 		}
 	}
 	outcome := runProgram(cmd, command)
@@ -81,7 +81,7 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 	if failure = errors.Join(failure, err); failure != nil {
 		return exitError{exitOurFault, failure}
 	}
-	if _, failed := errors.AsType[*live.StartError](outcome); !failed {
+	if _, failed := errors.AsType[*process.StartError](outcome); !failed {
 		for _, warning := range result.Warnings {
 			warn(warning)
 		}

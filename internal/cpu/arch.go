@@ -42,6 +42,7 @@ type Arch struct {
 	Habits
 
 	Linux    Linux
+	Tracing  Tracing
 	ELF      ELF
 	Minidump Minidump
 	// PEMachine is the CPU's number in a PE or PDB file, or zero.

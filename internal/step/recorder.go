@@ -8,8 +8,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/snapshot/live"
 	"github.com/backtrail/backtrail/internal/source"
 )
 
@@ -69,7 +69,7 @@ type attempt struct {
 	stepping bool
 }
 
-// NewRecorder returns a recorder, which is a live.Guide.
+// NewRecorder returns a recorder, which is a process.Guide.
 func NewRecorder(options Options) *Recorder {
 	return &Recorder{
 		Options: options, targets: map[*module.Image]target{}, sites: map[*module.Image][]site{},
@@ -77,7 +77,7 @@ func NewRecorder(options Options) *Recorder {
 	}
 }
 
-// Breakpoints implements live.Guide.
+// Breakpoints implements process.Guide.
 func (r *Recorder) Breakpoints(s *snapshot.Snapshot) (addresses []uint64) {
 	main := slices.IndexFunc(s.Modules, func(m *module.Module) bool { return m.Main })
 	if r.chosen != nil || main < 0 {
@@ -140,17 +140,17 @@ func (r *Recorder) sitesIn(image, owner *module.Image, t target) []site {
 	return sites
 }
 
-// Stopped implements live.Guide.
-func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
+// Stopped implements process.Guide.
+func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) process.Move {
 	thread := s.Threads[0]
 	a, pc := r.attempts[thread.ID], thread.Registers.Value(s.Arch.PC)
 	w, isWatched := r.watched[pc]
 	switch {
 	case r.chosen != nil && (a != r.chosen || !moved):
-		return live.Move{}
+		return process.Move{}
 	case a == nil || !moved:
 		if !isWatched || (w == nil || pc != w.leadIn[0]) && r.isOvertaking(thread.ID) {
-			return live.Move{}
+			return process.Move{}
 		}
 		a = &attempt{watch: w}
 		r.attempts[thread.ID] = a
@@ -164,9 +164,9 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) live.Move {
 	case !isWatched || len(a.moments) > 4*maxLeadIn:
 		delete(r.attempts, thread.ID)
 		if a.misses++; a.misses >= maxMisses {
-			return live.Move{Drop: a.leadIn}
+			return process.Move{Drop: a.leadIn}
 		}
-		return live.Move{}
+		return process.Move{}
 	case !slices.Contains(a.leadIn, pc) || slices.Contains(w.leadIn, a.call) && w.call == pc:
 		a.watch = w // the line has another call
 	}
@@ -197,7 +197,7 @@ func (a *attempt) inside() []*moment {
 }
 
 // record adds the present moment to an attempt, and returns the move to the next.
-func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
+func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) process.Move {
 	registers := &s.Threads[0].Registers
 	inside := a == r.chosen && a.back == 0
 	if inside && registers.Value(s.Arch.SP) > a.returnSlot {
@@ -206,9 +206,9 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 	if inside && len(a.moments) == a.entered+1 && a.last().inStub() && isBinding(s) {
 		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), s.Arch.Executing(registers).Place())
 		if in.Flow == cpu.Calls {
-			return live.Move{Until: in.End()}
+			return process.Move{Until: in.End()}
 		}
-		return live.Move{Step: true}
+		return process.Move{Step: true}
 	}
 	// A signal may stop a thread before the instruction has run.
 	if len(a.moments) == 0 || a.last().registers != *registers {
@@ -218,16 +218,16 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) live.Move {
 	switch {
 	case a == r.chosen && a.back > 0 && a.isOver(s):
 		r.finish(Returned)
-		return live.Move{Done: true}
+		return process.Move{Done: true}
 	case a == r.chosen && len(a.moments) > r.Limit:
 		r.finish(Limit)
-		return live.Move{Done: true}
+		return process.Move{Done: true}
 	case a != r.chosen && r.isSiteCall(now.pc):
-		return live.Move{Step: true}
+		return process.Move{Step: true}
 	case now.flow == cpu.Calls, now.flow == cpu.Syscall, now.repeats():
-		return live.Move{Until: now.next}
+		return process.Move{Until: now.next}
 	}
-	return live.Move{Step: true}
+	return process.Move{Step: true}
 }
 
 // isBinding reports whether a thread is in the PLT or the loader, on its way to a library's function.

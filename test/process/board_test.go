@@ -36,6 +36,19 @@ for name in $(ls /subjects); do
 	peak peaks backtrail pid --json $pid >$name.pid
 	exec 3>&-; wait $!; exec 4<&-
 
+	/calls/$name signals >$name.alone
+	backtrail run /calls/$name signals >$name.watched
+	backtrail run $subject breaks_if_traced >$name.breaks
+
+	for call in pipe_write epoll_ready; do
+		/calls/$name $call </tmp/in >/tmp/out &
+		exec 3>/tmp/in 4</tmp/out
+		read pid <&4
+		while grep -q 'State:.[^S]' /proc/$pid/status; do :; done
+		backtrail pid --json $pid >$name.$call
+		exec 3>&-; cat <&4 >>$name.$call; exec 4<&-
+	done
+
 	cp $subject /tmp/setuid; chown 1 /tmp/setuid; chmod 4755 /tmp/setuid
 	$subject as_nobody backtrail run sh -c '/tmp/setuid shows_identity one; exit' >$name.setuid 2>&1
 done
@@ -57,6 +70,7 @@ func TestOnBoards(t *testing.T) {
 			for i, toolchain := range board.toolchains {
 				subject := buildSubject(t, toolchain, []string{"-static"}[:i]...)
 				testbed.Output(t, strings.TrimSuffix(toolchain.CC[0], "gcc")+"strip", "-o", subject+".stripped", subject)
+				files["/calls/"+toolchain.Name] = buildCalls(t, toolchain, []string{"-static"}[:i]...)
 				files["/subjects/"+toolchain.Name], files["/stripped/"+toolchain.Name] = subject, subject+".stripped"
 			}
 			out := board.Run(t, files, boardScript)
@@ -86,6 +100,14 @@ func checkBoardOutput(t *testing.T, toolchain testbed.Toolchain, stem, unstrippe
 		checkStandsAt(t, r.Threads[0], subjectSource, "fault")
 	}
 	checkIsWaiting(t, onlyReport(t, read(".pid")))
+	checkCalls(t, read(".alone"), read(".watched"))
+	checkStandsAt(t, onlyReport(t, read(".pipe_write")).Threads[0], callsSource, "pipe_write")
+	checkStandsAt(t, onlyReport(t, read(".epoll_ready")).Threads[0], callsSource, "epoll_for")
+	for extension, end := range map[string]string{".pipe_write": ": 1048576\n", ".epoll_ready": ": 1\n", ".breaks": "went on\n"} {
+		if !strings.HasSuffix(read(extension), end) {
+			t.Errorf("%s: the program printed %s", extension, read(extension))
+		}
+	}
 	if text := read(".setuid"); !strings.Contains(text, "uid 65534, effective 1, /tmp/setuid one") {
 		t.Errorf("the set-uid program printed:\n%s", text)
 	}

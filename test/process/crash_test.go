@@ -23,6 +23,7 @@ func TestTheFaultThatKilledItIsReported(t *testing.T) {
 		{"raises_at_once", 139, "null-dereference"},
 		{"kills", 139, "null-dereference"},
 		{"aborts", 134, "null-dereference"},
+		{"probes", 134, "null-dereference"},
 		{"ignores", 139, "null-dereference"},
 		{"blocks", 139, "null-dereference"},
 		{"in_thread", 139, "null-dereference"},

@@ -87,6 +87,20 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 		}
 		s.finish(0)
 	})
+	t.Run("its guards are inside one mapping", func(t *testing.T) {
+		pid := begin(t, subject, "moves_between_guards").ready()
+		for range 3 {
+			for _, thread := range sample(t, pid).Threads {
+				var calls string
+				for _, frame := range thread.Frames {
+					calls += frame.Function + " "
+				}
+				if thread.End != "complete" || strings.Contains(calls, "usleep") && !strings.Contains(calls, "_way mover ") {
+					t.Errorf("a walk ends as %s: %s", thread.End, calls)
+				}
+			}
+		}
+	})
 	t.Run("it is traced already", func(t *testing.T) {
 		pid := watched(t, subject, "waits").ready()
 		if result := testbed.Backtrail(t, "pid", strconv.Itoa(pid)).Run(t); result.Status != 1 || !strings.Contains(result.Stderr, "(backtrail) is tracing it") {

@@ -85,7 +85,7 @@ func TestJobControl(t *testing.T) {
 
 	// A program that stops itself, and then one that Ctrl-C ends.
 	term.enter(run+"sh -c 'kill -STOP $$; echo awake; exec cat'\n", "Stopped")
-	term.enter("fg; echo status $?\n", "kill -STOP", "awake")
+	term.enter("PS1='status $?\\n'; fg; echo went on\n", "kill -STOP", "awake")
 	term.enter("typed\n", "typed")
 	term.enter(ctrlC, "status 130")
 }

@@ -37,6 +37,16 @@ func TestTheProgramInheritsWhatItWouldHave(t *testing.T) {
 			}
 		})
 	}
+	t.Run("when we are stripped", func(t *testing.T) {
+		stripped := filepath.Join(t.TempDir(), "backtrail")
+		testbed.Output(t, "strip", "-o", stripped, testbed.Binary(t))
+		for _, start := range [][]string{setting, nil} {
+			alone := testbed.Output(t, slices.Concat(start, probes["signals"])...)
+			if watched := testbed.Output(t, slices.Concat(start, []string{stripped, "run", "--"}, probes["signals"])...); watched != alone {
+				t.Errorf("alone:\n%swatched:\n%s", alone, watched)
+			}
+		}
+	})
 }
 
 func TestSignals(t *testing.T) {

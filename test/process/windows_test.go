@@ -74,6 +74,11 @@ func testWindowsWithoutCrashes(t *testing.T, program string) {
 			t.Errorf("the result is %+v", result)
 		}
 	})
+	t.Run("it suspects a debugger", func(t *testing.T) {
+		if got, want := underWine(t, "run", "--", program, "suspects").Run(t), (testbed.Result{Status: 42}); got != want {
+			t.Errorf("the result is %+v, want %+v", got, want)
+		}
+	})
 	t.Run("timeout", func(t *testing.T) {
 		line := testbed.Line(t, windowsSource, "waits")
 		for _, timeout := range timeouts {

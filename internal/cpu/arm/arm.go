@@ -78,6 +78,7 @@ var Arch = &cpu.Arch{
 			return mayBeEntry && first.Copies(r0, r4) && (second.Condition != cpu.Always || second.Block != 0)
 		},
 	},
+	Tracing: tracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_ARM, JumpSlot: uint32(elf.R_ARM_JUMP_SLOT),
 		GlobalData: uint32(elf.R_ARM_GLOB_DAT), Resolved: uint32(elf.R_ARM_IRELATIVE),

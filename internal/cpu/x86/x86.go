@@ -90,6 +90,7 @@ var AMD64 = &cpu.Arch{
 			return first.Copies(rsp, rbx) || first.Copies(rdi, none) && first.Size == 3 && second.Flow == cpu.Calls && second.Direct
 		},
 	},
+	Tracing: longTracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_X86_64, JumpSlot: uint32(elf.R_X86_64_JMP_SLOT),
 		GlobalData: uint32(elf.R_X86_64_GLOB_DAT), Resolved: uint32(elf.R_X86_64_IRELATIVE),
@@ -142,6 +143,7 @@ var I386 = &cpu.Arch{
 			return ok && source == cpu.Operand{Base: esp, Index: ebx}
 		},
 	},
+	Tracing: legacyTracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_386, JumpSlot: uint32(elf.R_386_JMP_SLOT),
 		GlobalData: uint32(elf.R_386_GLOB_DAT), Resolved: uint32(elf.R_386_IRELATIVE),

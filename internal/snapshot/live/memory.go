@@ -1,3 +1,5 @@
+// Package live turns a process that is running here into a Snapshot: its memory, its
+// map and its modules. Package process stops it, and supplies its threads.
 package live
 
 import (
@@ -12,6 +14,8 @@ import (
 type memory struct {
 	// stacks were copied while the process stood still, and come first.
 	stacks snapshot.Blocks
+	// copies holds each of them by its thread's ID.
+	copies map[int]snapshot.Block
 	source io.ReaderAt
 	// readable says whether the source may be asked for an address.
 	readable func(address uint64) bool

@@ -1,9 +1,14 @@
+//go:build linux || windows
+
 package live
 
 import (
+	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -17,29 +22,26 @@ const (
 	maxMainStackCopy = 256 << 20
 )
 
-// missesThreadOf reports whether a thread's stack or code is newer than our copy of the memory map.
-func (m *memory) missesThreadOf(s *snapshot.Snapshot) bool {
-	return slices.ContainsFunc(s.Threads, func(thread *snapshot.Thread) bool {
-		return !m.readable(thread.Registers.Value(s.Arch.SP)) || !m.readable(thread.Registers.Value(s.Arch.PC))
-	})
-}
-
-// copyStacks keeps the live part of every thread's stack, so that the process can run again.
-func (m *memory) copyStacks(s *snapshot.Snapshot) {
-	var blocks []snapshot.Block
-	for _, stack := range liveStacks(s) {
-		data := make([]byte, stack.End-stack.Start)
-		n, _ := m.source.ReadAt(data, int64(stack.Start))
-		blocks = append(blocks, snapshot.Block{Address: stack.Start, Data: data[:n]})
+// CopyStacks keeps the live part of some threads' stacks, so that they can run again. It replaces any earlier copy of theirs.
+func (c *Capture) CopyStacks(threads []*snapshot.Thread) {
+	isNewerThanMap := func(thread *snapshot.Thread) bool {
+		return !c.readable(thread.Registers.Value(c.Arch.SP)) || !c.readable(thread.Registers.Value(c.Arch.PC))
 	}
-	m.stacks = snapshot.NewBlocks(blocks)
+	if slices.ContainsFunc(threads, isNewerThanMap) {
+		c.readMap()
+	}
+	c.memory.copyStacks(c.Snapshot, threads)
 }
 
-// liveStacks returns the stretches from each stack pointer to the top of its stack, with none overlapping.
-func liveStacks(s *snapshot.Snapshot) []snapshot.Region {
-	var stacks []snapshot.Region
-	for _, thread := range s.Threads {
-		sp := thread.Registers.Value(s.Arch.SP)
+// copyStacks reads each stack by itself, since one mapping may hold many, with guard pages that the map does not show.
+func (m *memory) copyStacks(s *snapshot.Snapshot, threads []*snapshot.Thread) {
+	if m.copies == nil {
+		m.copies = map[int]snapshot.Block{}
+	}
+	var buffer []byte
+	for _, thread := range threads {
+		delete(m.copies, thread.ID)
+		sp := s.Arch.Untag(thread.Registers.Value(s.Arch.SP))
 		region := s.RegionAt(sp)
 		if region == nil {
 			continue
@@ -48,16 +50,37 @@ func liveStacks(s *snapshot.Snapshot) []snapshot.Region {
 		if region.Path == "[stack]" {
 			limit = maxMainStackCopy
 		}
-		stacks = append(stacks, snapshot.Region{Start: sp - min(redZone, sp-region.Start), End: sp + min(limit, region.End-sp)})
-	}
-	slices.SortFunc(stacks, func(a, b snapshot.Region) int { return cmp.Compare(a.Start, b.Start) })
-	merged := stacks[:0]
-	for _, stack := range stacks {
-		if last := len(merged) - 1; last >= 0 && stack.Start < merged[last].End {
-			merged[last].End = max(merged[last].End, stack.End)
-		} else {
-			merged = append(merged, stack)
+		start, end := sp-min(redZone, sp-region.Start), sp+min(limit, region.End-sp)
+		buffer = m.readUpTo(buffer, start, end)
+		// The red zone may reach into a guard page, and after an overflow the stack pointer does too.
+		for len(buffer) == 0 && start <= sp {
+			start = start&^(module.PageSize-1) + module.PageSize
+			buffer = m.readUpTo(buffer, start, end)
+		}
+		if len(buffer) > 0 {
+			m.copies[thread.ID] = snapshot.Block{Address: start, Data: bytes.Clone(buffer)}
 		}
 	}
-	return merged
+	// A copy that runs on into another thread's stack may be from another moment.
+	blocks := slices.SortedFunc(maps.Values(m.copies), func(a, b snapshot.Block) int { return cmp.Compare(a.Address, b.Address) })
+	for i := 1; i < len(blocks); i++ {
+		lower := &blocks[i-1]
+		lower.Data = lower.Data[:min(uint64(len(lower.Data)), blocks[i].Address-lower.Address)]
+	}
+	m.stacks = snapshot.NewBlocks(blocks)
+}
+
+// readUpTo fills a buffer as far as an address, or the first page that cannot be read.
+func (m *memory) readUpTo(buffer []byte, start, end uint64) []byte {
+	const firstRead = 64 << 10
+	buffer = buffer[:0]
+	for start < end {
+		size := int(min(end-start, uint64(max(firstRead, len(buffer)))))
+		buffer = slices.Grow(buffer, size)
+		n, err := m.source.ReadAt(buffer[len(buffer):][:size], int64(start))
+		if buffer, start = buffer[:len(buffer)+n], start+uint64(n); err != nil {
+			break
+		}
+	}
+	return buffer
 }

@@ -1,6 +1,7 @@
 /* A program that does, by its first argument, one of the things that a watcher must not disturb. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -77,6 +78,52 @@ static void raises_later(void) { on(SIGSEGV, reset_and_raise, 0), fault(); }
 static void raises_at_once(void) { on(SIGSEGV, reset_and_raise, SA_NODEFER), fault(); }
 static void kills(void) { on(SIGSEGV, reset_and_kill, 0), pthread_join(start(faulting_thread), NULL); }
 static void aborts(void) { on(SIGSEGV, just_abort, 0), fault(); }
+
+/* Reads memory that may not be there, as a crash reporter does, and then aborts. */
+static void probe_and_abort(int signal) {
+    static volatile int probing;
+    if (probing++) siglongjmp(escape, signal);
+    for (volatile int i = 0; i < 200; i++)
+        if (!sigsetjmp(escape, 1)) (void)*(volatile char *)(0x123400L + i);
+    abort();
+}
+
+static void probes(void) { survives(), on(SIGSEGV, probe_and_abort, SA_NODEFER), fault(); }
+
+static void fills_stderr(void) {
+    static const char zeros[4096];
+    fcntl(2, F_SETFL, O_NONBLOCK);
+    while (write(2, zeros, sizeof zeros) > 0) {}
+    fault();
+}
+
+static int is_traced(void) {
+    char line[256];
+    int traced = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (fgets(line, sizeof line, status))
+        if (memcmp(line, "TracerPid:", 10) == 0) traced = atoi(line + 10);
+    return fclose(status), traced;
+}
+
+#if defined(__aarch64__)
+#define BREAKPOINT "brk #0"
+#elif defined(__thumb__)
+#define BREAKPOINT ".inst 0xde01"
+#elif defined(__arm__)
+#define BREAKPOINT ".inst 0xe7f001f0"
+#else
+#define BREAKPOINT "int3"
+#endif
+
+static void breaks_if_traced(void) {
+    for (int i = 0; i < 2; i++)
+        if (is_traced()) raise(SIGTRAP);
+    for (volatile int traced = is_traced(), i = 0; i < 2; i++)
+        if (traced) __asm__ volatile(BREAKPOINT);
+    say("went on\n");
+}
+
 static void ignores(void) { signal(SIGSEGV, SIG_IGN), fault(); }
 
 static void blocks(void) {
@@ -192,6 +239,36 @@ static void waits_in_epoll(void) {
     say(epoll_wait(poller, &event, 1, -1) == 1 ? "input\n" : "interrupted\n");
 }
 
+/* Threads that keep moving, on stacks that share one mapping with their guards, as those of glibc 2.42 do. */
+
+static void nap(void) { usleep(200); }
+static void short_way(void) { nap(); }
+
+static void long_way(void) {
+    volatile char room[200] = {0};
+    (void)room, nap();
+}
+
+static void *mover(void *unused) {
+    for (;;) short_way(), long_way();
+    return unused;
+}
+
+static void moves_between_guards(void) {
+    enum { THREADS = 8, SIZE = 1 << 20, GUARD = 4096, GUARD_INSTALL = 102 };
+    char *stacks = mmap(NULL, THREADS * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (char *stack = stacks; stack < stacks + THREADS * SIZE; stack += SIZE) {
+        pthread_attr_t attributes;
+        pthread_t thread;
+        if (madvise(stack, GUARD, GUARD_INSTALL) != 0) mprotect(stack, GUARD, PROT_NONE); /* Before Linux 6.13. */
+        pthread_attr_init(&attributes);
+        pthread_attr_setstack(&attributes, stack + GUARD, SIZE - GUARD);
+        pthread_create(&thread, &attributes, mover, NULL);
+    }
+    ready();
+    await_input();
+}
+
 static void name_signal(int signal) {
     char line[] = {'0' + signal / 10, '0' + signal % 10, '\n', 0};
     say(line);
@@ -246,7 +323,8 @@ static const struct {
     MODE(raises_at_once), MODE(kills), MODE(aborts), MODE(ignores), MODE(blocks), MODE(overflows_with_handler),
     MODE(in_thread), MODE(in_many_threads), MODE(after_main), MODE(execs_from_thread), MODE(in_children),
     MODE(daemonizes), MODE(is_filtered), MODE(waits), MODE(waits_in_vfork), MODE(waits_in_epoll),
-    MODE(names_signals), MODE(launches), MODE(as_nobody), MODE(shows_identity),
+    MODE(names_signals), MODE(launches), MODE(as_nobody), MODE(shows_identity), MODE(probes), MODE(fills_stderr),
+    MODE(breaks_if_traced), MODE(moves_between_guards),
 };
 
 int main(int argc, char **argv) {

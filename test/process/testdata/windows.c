@@ -15,7 +15,7 @@ static void fault(void) {
 
 static DWORD WINAPI worker(void *unused) {
     ULONG_PTR name[] = {0x1000, (ULONG_PTR) "worker", (DWORD)-1};
-    if (IsDebuggerPresent()) RaiseException(0x406d1388, 0, 3, name);
+    RaiseException(0x406d1388, 0, 3, name);
     fault();
     return unused != NULL;
 }
@@ -42,6 +42,16 @@ static int survives(void) {
     AddVectoredExceptionHandler(1, mend);
     *page = (char)getchar();
     printf("mended %d, read %c\n", mended, *page);
+    return 42;
+}
+
+/* Does what raises an exception only under a debugger. */
+static int suspects(void) {
+    HANDLE kept = CreateEventA(NULL, FALSE, FALSE, NULL);
+    SetHandleInformation(kept, HANDLE_FLAG_PROTECT_FROM_CLOSE, HANDLE_FLAG_PROTECT_FROM_CLOSE);
+    CloseHandle(kept);
+    RaiseException(0xc0000235, 0, 0, NULL); /* Windows raises this in that CloseHandle, and Wine does not. */
+    if (IsDebuggerPresent()) DebugBreak();
     return 42;
 }
 
@@ -72,6 +82,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "aborts")) aborts();
     if (!strcmp(mode, "rescued")) signal(SIGABRT, leave_quietly), aborts();
     if (!strcmp(mode, "survives")) return survives();
+    if (!strcmp(mode, "suspects")) return suspects();
     if (!strcmp(mode, "waits")) waits();
     if (!strcmp(mode, "spawn")) spawn(argv[2]);
     return 0;

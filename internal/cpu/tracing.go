@@ -1,0 +1,30 @@
+package cpu
+
+// Tracing is what it takes to watch a CPU's programs while they run. It is zero where they cannot be watched.
+type Tracing struct {
+	// SetSize is that of Linux's NT_PRSTATUS register set. It tells a 32-bit thread from a 64-bit one.
+	SetSize int
+	// CallInstructions holds the instruction that makes a system call, for each Mode.
+	CallInstructions []string
+	CallArguments    [6]Register
+	// CallNames is indexed by number. It has the calls that a tracer deals with, under the kernel's names.
+	CallNames []string
+
+	// A call's result overwrites its number or its first argument. If one of these is not zero, the kernel
+	// keeps that in this word of the register set, or shows it in /proc while this set holds a call's number.
+	NumberWord, FirstArgumentWord int
+	NumberNote                    uint32
+
+	// Breakpoint is an instruction of one byte that traps once it has run, or zero. A CPU that has one can be stepped.
+	Breakpoint byte
+	// Breaks holds, for each Mode, the instructions that call a debugger and trap before they have run.
+	Breaks [][]string
+
+	// ContextSize is that of Windows's CONTEXT, and ContextFlags asks for its control, integer and vector registers.
+	ContextSize  int
+	ContextFlags uint32
+	// ReturnsZero is a whole function.
+	ReturnsZero string
+	// WOW64 is the CPU of the 32-bit programs that Windows runs on this one.
+	WOW64 *Arch
+}

@@ -1,0 +1,93 @@
+package blocking
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/process/ptrace"
+	"github.com/backtrail/backtrail/internal/procfs"
+)
+
+// Release lets go of stopped threads, whose events were only peeked at, for a tracer that is about to end. It stays
+// with those in the middle of a transfer until a deadline, and returns the ones whose count is short after all.
+//
+// To detach from a thread wakes it once more. So one that has made its call again is left to the end of the tracer.
+func (f *Finisher) Release(stops []ptrace.Event, deadline time.Time) (short []int) {
+	leaves := func(e ptrace.Event) bool {
+		f.See(e)
+		u := f.calls[e.TID]
+		if u != nil && (u.running || u.done == 0 || time.Now().Before(deadline)) {
+			ptrace.ContinueToCall(e.TID, e.Owed())
+			return false
+		}
+		if u != nil {
+			u.interrupt()
+			short = append(short, e.TID)
+		}
+		f.forget(e.TID)
+		ptrace.Detach(e.TID, e.Owed())
+		return true
+	}
+	var staying []int
+	for _, e := range stops {
+		if !leaves(e) {
+			staying = append(staying, e.TID)
+		}
+	}
+	needsHelp := func(tid int) bool { return !f.calls[tid].running || f.calls[tid].done > 0 }
+	for delay := 20 * time.Microsecond; slices.ContainsFunc(staying, needsHelp) && time.Since(deadline) < ptrace.Patience; {
+		ptrace.Pause(delay)
+		delay = min(2*delay, time.Millisecond)
+		f.expire()
+		staying = slices.DeleteFunc(staying, func(tid int) bool {
+			e, err := ptrace.Peek(tid)
+			if u := f.calls[tid]; e.TID == 0 && u.running && u.done > 0 && time.Now().After(deadline) {
+				_ = ptrace.Interrupt(tid)
+			}
+			return err != nil || e.TID != 0 && leaves(e)
+		})
+	}
+	return short
+}
+
+// HandOver lets go of stopped threads at once, for another tracer, which would cut their calls short in any case.
+func (f *Finisher) HandOver(stops []ptrace.Event) {
+	for _, e := range stops {
+		f.See(e)
+		if u := f.calls[e.TID]; u != nil && u.running {
+			// It is at the entry to a call, and can be given its registers back only at the exit.
+			_ = ptrace.Interrupt(e.TID)
+			ptrace.ContinueToCall(e.TID, 0)
+			e, _ = ptrace.Await(e.TID)
+			f.See(e)
+		}
+		if u := f.calls[e.TID]; u != nil {
+			u.interrupt()
+		}
+		f.forget(e.TID)
+		ptrace.Detach(e.TID, e.Owed())
+	}
+}
+
+// Suffers reports whether to stop a sleeping thread, and let go of it at once, would change its call's count or timeout.
+func Suffers(tid int, arch *cpu.Arch, sleep procfs.Sleep) bool {
+	c := call{ptrace.Call{Name: ptrace.CallName(arch, sleep.Number), Arguments: sleep.Arguments}, tid, arch}.unwrapped()
+	b, _ := behaviourOf(c)
+	if b.timeout != nil && b.timeout(c).after > 0 {
+		return true
+	}
+	if b.rest == nil {
+		return false
+	}
+	// Nothing tells how far it has got, so ask what would follow the least count, or a ring's whole one.
+	done := uint64(1)
+	if c.Name == "io_uring_enter" {
+		done = max(c.Arguments[1], 1)
+	}
+	_, more := b.rest(c, done)
+	const pipeAtom = 4096 // PIPE_BUF
+	return more && (c.Name != "write" || c.Arguments[2] > pipeAtom || !c.is(0, unix.S_IFIFO))
+}

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package live
-
-import "errors"
-
-// Follow has a guide stop and step the program.
-func (c *Command) Follow(Guide) error { return errors.New("programs can be stepped on Linux only") }
