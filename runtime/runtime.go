@@ -52,20 +52,36 @@ func write(target outfile.Target, name string) error {
 	})
 }
 
+// The lines that divide the file of a CPU, which is included once for each part.
+const (
+	firstPart  = "#if BT_CPU_PART == 1\n"
+	secondPart = "#else /* BT_CPU_PART */\n"
+	endOfParts = "#endif /* BT_CPU_PART */\n"
+)
+
 // join returns a file of src with its quoted includes expanded, except the header's.
-func join(name string) []byte {
-	text, err := sources.ReadFile(path.Join("src", name))
+func join(name string) []byte { return appendFile(nil, path.Join("src", name), map[string]bool{}) }
+
+func appendFile(joined []byte, name string, included map[string]bool) []byte {
+	text, err := sources.ReadFile(name)
 	if err != nil {
 		panic(err) // The files are part of this binary.
 	}
-	var joined []byte
+	// Only the part that the compiler will use is written.
+	if first, second, divided := bytes.Cut(text, []byte(secondPart)); divided && included[name] {
+		text = bytes.TrimSuffix(second, []byte(endOfParts))
+	} else if divided {
+		text = bytes.Replace(first, []byte(firstPart), nil, 1)
+	}
+	included[name] = true
 	for line := range bytes.Lines(text) {
 		rest, isInclude := bytes.CutPrefix(line, []byte(`#include "`))
 		part, _, _ := bytes.Cut(rest, []byte(`"`))
 		if isInclude && string(part) != HeaderName {
-			line = append([]byte("\n"), join(path.Join(path.Dir(name), string(part)))...)
+			joined = appendFile(append(joined, '\n'), path.Join(path.Dir(name), string(part)), included)
+		} else {
+			joined = append(joined, line...)
 		}
-		joined = append(joined, line...)
 	}
 	return joined
 }

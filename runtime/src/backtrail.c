@@ -3,6 +3,8 @@
 #include "prelude.h"
 
 #include "text.c"
+#include "walk/walk.h"
+#include "dump/output.c"
 #include "walk/walk.c"
 #ifdef _WIN32
 #include "windows/system.c"
@@ -15,7 +17,6 @@
 #endif
 #include "layout.c"
 #include "print.c"
-#include "dump/output.c"
 #include "dump/pack.c"
 #include "dump/dump.c"
 #ifdef _WIN32

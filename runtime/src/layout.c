@@ -19,7 +19,7 @@ BT_PRIVATE const char *bt_module_name(bt_walk *walk, bt_module_list *list)
 BT_PRIVATE void bt_put_function(bt_text *text, bt_walk *walk, uintptr_t pc, int exact)
 {
     uintptr_t bias = walk->module.bias, callee = 0;
-#ifdef BT_USES_EH_FRAME
+#if BT_TABLES == BT_EH_FRAME
     bt_fde fde;
     if (!bt_is_trampoline(walk, pc) && bt_find_fde(&walk->module, BT_ADDRESS(pc) - !exact, &fde)) {
         bt_put_hex(text, " function=", fde.start - bias);

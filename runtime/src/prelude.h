@@ -36,18 +36,6 @@
 #endif
 #endif
 
-#if (defined(__x86_64__) && !defined(__ILP32__)) || defined(_M_X64)
-#define BT_AMD64
-#elif defined(__i386__) || defined(_M_IX86)
-#define BT_386
-#elif defined(__ARMEL__) && defined(__ARM_EABI__)
-#define BT_ARM
-#elif defined(__AARCH64EL__) && !defined(_WIN32)
-#define BT_ARM64
-#else
-#error "backtrail supports little-endian x86, x86-64, ARM EABI and AArch64"
-#endif
-
 #include "backtrail.h"
 
 /* BT_PRIVATE starts every function of ours, and BT_PUBLIC every one that is
@@ -69,22 +57,23 @@
 #define BT_EXTERN_C
 #endif
 
-/* Boards have little room, so on ARM all but the hot paths are built small, and in
- * Thumb where the CPU and the ABI allow. Elsewhere, a debug build keeps its speed.
- * g++ 12 crashes on some functions that ask for Thumb, so it is not asked. */
-#if defined(__cplusplus) && !defined(__clang__)
-#define BT_THUMB
-#elif defined(BT_ARM) && !defined(BACKTRAIL_NO_THUMB) && __ARM_ARCH >= 5 && (__ARM_ARCH_ISA_THUMB == 2 || defined(__SOFTFP__))
-#define BT_THUMB __attribute__((target("thumb")))
+#ifdef __GNUC__
+#define BT_NOINLINE __attribute__((noinline))
+#define BT_INLINE static BT_PLAIN __inline__ __attribute__((always_inline))
 #else
-#define BT_THUMB
+#define BT_NOINLINE __declspec(noinline)
+#define BT_INLINE static __forceinline
 #endif
-#if defined(__clang__) && defined(BT_ARM)
-#define BT_TUNED __attribute__((minsize)) BT_THUMB
+
+#include "cpu/contract.h"
+
+/* Unless the CPU asks for small code, a debug build keeps its speed. */
+#if defined(__clang__) && defined(BT_COMPACT)
+#define BT_TUNED __attribute__((minsize)) BT_COMPACT_ATTRIBUTES
 #elif defined(__clang__) || !defined(__GNUC__) || __GNUC__ < 6
 #define BT_TUNED
-#elif defined(BT_ARM)
-#define BT_TUNED __attribute__((optimize("Os"))) BT_THUMB
+#elif defined(BT_COMPACT)
+#define BT_TUNED __attribute__((optimize("Os"))) BT_COMPACT_ATTRIBUTES
 #elif !defined(__OPTIMIZE__)
 #define BT_TUNED __attribute__((optimize("O2")))
 #else
@@ -96,14 +85,6 @@
 #define BT_PUBLIC BT_EXTERN_C BT_PLAIN __attribute__((visibility("default")))
 #else
 #define BT_PUBLIC BT_EXTERN_C BT_PLAIN
-#endif
-
-#ifdef __GNUC__
-#define BT_NOINLINE __attribute__((noinline))
-#define BT_INLINE static BT_PLAIN __inline__ __attribute__((always_inline))
-#else
-#define BT_NOINLINE __declspec(noinline)
-#define BT_INLINE static __forceinline
 #endif
 
 #define BT_COUNT(array) (sizeof(array) / sizeof((array)[0]))

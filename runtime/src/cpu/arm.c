@@ -1,3 +1,57 @@
+/* ---- 32-bit ARM, in ARM or Thumb state ---- */
+
+#if BT_CPU_PART == 1
+
+/* Registers have their DWARF numbers. */
+#define BT_REGISTERS 16
+#define BT_SP 13
+#define BT_FP 11
+#define BT_THUMB_FP 7
+#define BT_LR 14
+#define BT_PC 15
+#define BT_PRESERVED 0x2ff0u
+#define BT_KEPT BT_FP, BT_THUMB_FP, BT_LR
+#define BT_TABLES BT_EXIDX
+#define BT_CONTEXT_AT 20
+#define BT_CONTEXT_PC 18
+#define BT_CONTEXT_FLAGS 19
+
+/* A pc is odd in Thumb code. */
+#define BT_ADDRESS(pc) ((pc) & ~(uintptr_t)1)
+#define BT_CONTEXT_MODE(flags) ((flags) >> 5 & 1)
+
+/* Boards have little room, so the code is Thumb where the CPU and the ABI allow.
+ * g++ 12 crashes on some functions that ask for Thumb, so it is not asked. */
+#define BT_COMPACT
+#if (!defined(__cplusplus) || defined(__clang__)) && !defined(BACKTRAIL_NO_THUMB) && __ARM_ARCH >= 5 && \
+    (__ARM_ARCH_ISA_THUMB == 2 || defined(__SOFTFP__))
+#define BT_COMPACT_ATTRIBUTES __attribute__((target("thumb")))
+#endif
+
+/* Every load of ours is aligned, and ARMv5 would do the others by bytes. */
+#define BT_UNALIGNED
+
+/* On ARMv5, clang's __atomic functions would need a library. */
+#define BT_IS_SET(flag) (__sync_fetch_and_add(&(flag), 0) != 0)
+#if defined(__clang__) && __ARM_ARCH < 6
+#define BTT_LOAD(place) __extension__({ __typeof__(place) loaded = *(volatile __typeof__(place) *)&(place); __sync_synchronize(); loaded; })
+#define BTT_STORE(place, value) (__sync_synchronize(), *(volatile __typeof__(place) *)&(place) = (value))
+#endif
+
+#ifdef __thumb__
+#define BT_STATE 1
+#else
+#define BT_STATE 0
+#endif
+/* The offsets are those of bt_frame. The pc reads as the address of the instruction after the next, in both states. */
+#define BT_SAVE(frame) \
+    __asm__ __volatile__("mov r3, sp\n\tstr r3, [%0, #56]\n\tmov r3, r11\n\tstr r3, [%0, #48]\n\tstr r7, [%0, #32]\n\t" \
+                         "mov r3, pc\n\tstr r3, [%0]" : : "l"(frame) : "r3", "memory"); \
+    (frame)->pc |= BT_STATE; \
+    (frame)->known = BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(BT_THUMB_FP)
+
+#else /* BT_CPU_PART */
+
 /* ---- ARM instructions, and what Thumb shares with them (Arm ARM for ARMv7-A, A5) ---- */
 
 #define BT_INSTRUCTION_ALIGN(pc) ((pc) & 1 ? 2 : 4)
@@ -173,3 +227,36 @@ BT_PRIVATE uintptr_t bt_arm_entry_at(uintptr_t pc)
         pc -= 4;
     return pc;
 }
+
+#include "thumb.c"
+
+/* ---- Linux's signal frames ---- */
+
+static const uint8_t bt_walked_words[] = {3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18};
+static const uint8_t bt_logged_words[] = {18, 16, 17, 19, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+static const char bt_logged_names[] = "pc sp lr cpsr r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 ";
+
+/* The trampoline is mov r7, #119 or #173; svc, in ARM, Thumb-1 or Thumb-2. */
+BT_PRIVATE size_t bt_sigreturn_offset(uintptr_t pc)
+{
+    uintptr_t at = BT_ADDRESS(pc);
+    unsigned first = BT_U16_AT(at), second = BT_U16_AT(at + 2), call = 0;
+    if (!(pc & 1) && first >> 8 == 0x70 && second == 0xe3a0 && BT_U8_AT(at + 7) == 0xef)
+        call = first & 0xff;
+    else if (pc & 1 && first >> 8 == 0x27 && second == 0xdf00)
+        call = first & 0xff;
+    else if (pc & 1 && first == 0xf04f && second >> 8 == 7 && BT_U16_AT(at + 4) == 0xdf00)
+        call = second & 0xff;
+    return call == 119 ? BT_CONTEXT_AT : call == 173 ? BT_AFTER_SIGINFO : 0;
+}
+
+BT_PRIVATE unsigned bt_emit_sigcontext(bt_walk *walk, uintptr_t context)
+{
+    (void)walk;
+    bt_emit32(0x40000002); /* Breakpad's flags for the integer registers */
+    BT_EMIT_WORDS(context, "\3\4\5\6\7\10\11\12\13\14\15\16\17\20\21\22\23"); /* r0 to pc, cpsr */
+    bt_emit(0, 296);       /* the floating-point registers */
+    return 5;
+}
+
+#endif /* BT_CPU_PART */

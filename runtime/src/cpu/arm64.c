@@ -1,3 +1,44 @@
+/* ---- AArch64 ---- */
+
+#if BT_CPU_PART == 1
+
+/* The walker follows x12 to x16, which compilers use to size large frames, and then x29, x30 and sp. */
+#define BT_REGISTERS 8
+#define BT_FP 5
+#define BT_LR 6
+#define BT_SP 7
+#define BT_FROM_DWARF(number) ((number) - 29 < 3 ? (number) - 24 : (number) - 12 < 5 ? (number) - 12 : BT_REGISTERS)
+#define BT_PRESERVED 0xa0u
+#define BT_KEPT BT_FP, BT_LR
+#define BT_ADJUST_CALLER bt_pass_lazy_binding
+#define BT_CONTEXT_AT 176
+#define BT_CONTEXT_PC 33
+#define BT_CONTEXT_FLAGS 34
+
+/* The offsets are those of bt_frame. */
+#define BT_SAVE(frame) \
+    __asm__ __volatile__("adr x9, 1f\n\tstr x9, [%0]\n\tmov x9, sp\n\tstr x9, [%0, #64]\n\tstr x29, [%0, #48]\n1:" \
+                         : : "r"(frame) : "x9", "memory"); \
+    (frame)->known = BT_BIT(BT_SP) | BT_BIT(BT_FP)
+
+/* Pointer authentication signs the high bits of a return address. */
+#define BT_STRIP bt_strip_signature
+#define BTT_ADDRESS_BITS (((uintptr_t)1 << 48) - 1)
+
+#define BTT_FRAME_RECORDS
+#define BTT_IS_SIGRETURN(pc) (*(const uint32_t *)(pc) == 0xd2801168) /* mov x8, #139 */
+#define BTT_COUNTER btt_virtual_counter
+
+BT_INLINE uint64_t btt_virtual_counter(void)
+{
+    uint64_t ticks;
+
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+
+#else /* BT_CPU_PART */
+
 /* ---- AArch64 instructions (Arm ARM for A-profile, C4) ---- */
 
 #define BT_INSTRUCTION_ALIGN(pc) 4
@@ -110,3 +151,47 @@ BT_PRIVATE uintptr_t bt_entry_at(uintptr_t pc)
     }
     return saves ? entry : 0;
 }
+
+BT_INLINE uintptr_t bt_strip_signature(uintptr_t pc)
+{
+    __asm__("mov x30, %0\n\thint #7\n\tmov %0, x30" : "+r"(pc) : : "x30"); /* xpaclri */
+    return pc;
+}
+
+/* While an import is being bound, the PLT has pushed 16 bytes that no table counts. They end with the return address. */
+BT_PRIVATE void bt_pass_lazy_binding(bt_walk *walk, bt_frame *caller, uintptr_t callee)
+{
+    const uint32_t bti = 0xd503245f, adrp_x16 = 0x90000010;
+    uintptr_t copy;
+    if (bt_fetch(walk, caller->r[BT_SP] + BT_WORD, &copy) && copy == caller->pc && bt_readable(walk, callee, 8) &&
+        (BT_U32_AT(callee + 4 * (BT_U32_AT(callee) == bti)) & 0x9f00001f) == adrp_x16)
+        caller->r[BT_SP] += 2 * BT_WORD;
+}
+
+/* ---- Linux's signal frames ---- */
+
+static const uint8_t bt_walked_words[] = {13, 14, 15, 16, 17, 30, 31, 32};
+static const uint8_t bt_logged_words[] = {33, 32, 31, 30, 34, 1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12,
+                                          13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
+static const char bt_logged_names[] = "pc sp x30 x29 pstate x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
+                                      "x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 ";
+
+BT_PRIVATE size_t bt_sigreturn_offset(uintptr_t pc)
+{
+    return BT_WORD_AT(pc) == 0xd4000001d2801168 ? BT_AFTER_SIGINFO : 0; /* mov x8, #139; svc #0 */
+}
+
+/* This is Breakpad's own layout, which is the one that lldb reads. */
+BT_PRIVATE unsigned bt_emit_sigcontext(bt_walk *walk, uintptr_t context)
+{
+    const uint32_t fpsimd_magic = 0x46508001;
+    uintptr_t vectors = context + 288; /* the first record after the registers */
+    size_t size = bt_readable(walk, vectors, 528) && BT_U32_AT(vectors) == fpsimd_magic ? 520 : 0;
+    bt_emit(size > 0 ? 0x80000006 : 0x80000002, 8); /* the flags */
+    bt_emit_memory(context + 8, 33 * 8 + 4);        /* x0 to x30, sp, pc, pstate */
+    bt_emit_memory(vectors + 8, size);              /* fpsr, fpcr, v0 to v31 */
+    bt_emit(0, 520 - size);
+    return 0x8003;
+}
+
+#endif /* BT_CPU_PART */

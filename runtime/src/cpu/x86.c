@@ -1,3 +1,73 @@
+/* ---- x86 and x86-64 ---- */
+
+#if BT_CPU_PART == 1
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define BT_X86_64 1
+#else
+#define BT_X86_64 0
+#endif
+
+/* Registers have their DWARF numbers. */
+#if BT_X86_64
+#define BT_REGISTERS 16
+#define BT_SP 7
+#define BT_FP 6
+#define BT_CONTEXT_AT 40
+#define BT_CONTEXT_PC 16
+#define BT_CONTEXT_FLAGS 17
+#else
+#define BT_REGISTERS 8
+#define BT_SP 4
+#define BT_FP 5
+#define BT_CONTEXT_AT 20
+#define BT_CONTEXT_PC 14
+#define BT_CONTEXT_FLAGS 16
+#define BTT_HOOK_ARGUMENTS 16
+#endif
+#define BT_KEPT BT_FP
+
+/* The 64-bit ABIs align the stack at each call, so a function that calls must move sp. */
+#define BT_CALLERS_HAVE_FRAMES BT_X86_64
+
+#if BT_X86_64 && defined(_WIN32)
+#define BT_PRESERVED 0xf0f8u
+#define BT_TABLES BT_PDATA
+#define BT_SAVE(frame) CONTEXT here; RtlCaptureContext(&here); bt_frame_from_context(frame, &here)
+#define BT_PROCESSOR_ARCHITECTURE PROCESSOR_ARCHITECTURE_AMD64
+#define BT_READ_TEB(word, offset) __asm__("mov %%gs:(%1), %0" : "=r"(word) : "r"(offset))
+#else
+#define BT_PRESERVED (BT_X86_64 ? 0xf0c8u : 0xf8u)
+#define BT_STARTS_BY_FRAME_POINTER
+#endif
+
+#if !BT_X86_64 && defined(_WIN32)
+#define BT_RETURN_FROM bt_pop_arguments
+#define BT_PROCESSOR_ARCHITECTURE PROCESSOR_ARCHITECTURE_INTEL
+#define BT_READ_TEB(word, offset) __asm__("mov %%fs:(%1), %0" : "=r"(word) : "r"(offset))
+#endif
+
+#ifndef _WIN32
+/* The two lowest bits are noise, and would make most events a byte longer. */
+#define BTT_COUNTER() (__builtin_ia32_rdtsc() >> 2)
+#define BTT_COUNTER_IS_STEADY btt_has_invariant_tsc
+
+/* Only an invariant time-stamp counter keeps its pace through power states. */
+BT_INLINE int btt_has_invariant_tsc(void)
+{
+    uint32_t a = 0x80000000u, b, c, d;
+
+    __asm__ __volatile__("cpuid" : "+a"(a), "=b"(b), "=c"(c), "=d"(d));
+    if (a < 0x80000007u)
+        return 0;
+    a = 0x80000007u;
+    __asm__ __volatile__("cpuid" : "+a"(a), "=b"(b), "=c"(c), "=d"(d));
+    return d >> 8 & 1;
+}
+#endif
+
+#else /* BT_CPU_PART */
+
 /* ---- x86 and x86-64 instructions (Intel's manual, volume 2, appendix A) ---- */
 
 #define BT_INSTRUCTION_ALIGN(pc) 1
@@ -13,7 +83,7 @@ typedef struct {
 
 BT_PRIVATE unsigned bt_x86_register(unsigned encoded)
 {
-#ifdef BT_AMD64
+#if BT_X86_64
     return encoded < 8 ? (unsigned)"\0\2\1\3\7\6\4\5"[encoded] : encoded;
 #else
     return encoded;
@@ -218,3 +288,119 @@ BT_PRIVATE uintptr_t bt_entry_at(uintptr_t pc)
     uintptr_t move = pc + BT_WORD / 4;
     return BT_U8_AT(pc) == 0x55 && (BT_U16_AT(move) == 0xe589 || BT_U16_AT(move) == 0xec8b) ? pc : 0;
 }
+
+#if defined(_WIN32) && BT_X86_64
+
+/* ---- Windows's CONTEXT ---- */
+
+/* The log has the pc first, and then these. */
+static const uint8_t bt_logged_registers[] = {7, 6, 0, 3, 2, 1, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+static const char bt_logged_names[] = "rip rsp rbp rax rbx rcx rdx rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 ";
+
+BT_PRIVATE void bt_frame_from_context(bt_frame *frame, const CONTEXT *context)
+{
+    unsigned n;
+    for (n = 0; n < BT_REGISTERS; n++)
+        bt_set(frame, bt_x86_register(n), BT_WORD_AT((uintptr_t)context + offsetof(CONTEXT, Rax) + n * BT_WORD), 1);
+    frame->pc = context->Rip;
+    frame->exact = 1;
+}
+
+BT_PRIVATE void bt_context_from_frame(CONTEXT *context, const bt_frame *frame)
+{
+    context->Rip = frame->pc, context->Rsp = frame->r[BT_SP], context->Rbp = frame->r[BT_FP];
+}
+
+#elif defined(_WIN32)
+
+static const uint8_t bt_logged_registers[] = {4, 5, 0, 3, 1, 2, 6, 7};
+static const char bt_logged_names[] = "eip esp ebp eax ebx ecx edx esi edi ";
+
+BT_PRIVATE void bt_frame_from_context(bt_frame *frame, const CONTEXT *context)
+{
+    const uintptr_t words[] = {context->Eax, context->Ecx, context->Edx, context->Ebx, context->Esp, context->Ebp, context->Esi, context->Edi};
+    unsigned n;
+    for (n = 0; n < BT_REGISTERS; n++)
+        bt_set(frame, n, words[n], 1);
+    frame->pc = context->Eip;
+    frame->exact = 1;
+}
+
+BT_PRIVATE void bt_context_from_frame(CONTEXT *context, const bt_frame *frame)
+{
+    context->Eip = frame->pc, context->Esp = frame->r[BT_SP], context->Ebp = frame->r[BT_FP];
+}
+
+/* A Windows function may remove its own arguments, so see how the code at the target returns. */
+BT_PRIVATE void bt_pop_arguments(bt_path *path)
+{
+    enum { BT_ONLY_RETURN = 2 };
+    bt_path callee;
+    if (path->from_entry == BT_ONLY_RETURN)
+        return;
+    bt_start_path(&callee, path->walk, path->target);
+    callee.from_entry = BT_ONLY_RETURN;
+    while (path->target != 0) {
+        if (bt_advance(&callee, 0) == BT_RETURN) {
+            bt_add(path, BT_SP, BT_SP, callee.target);
+            return;
+        }
+        if (!bt_resume(&callee))
+            break;
+    }
+    bt_forget(path, BT_SP);
+}
+
+#elif BT_X86_64
+
+/* ---- Linux's signal frames ---- */
+
+static const uint8_t bt_walked_words[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7};
+static const uint8_t bt_logged_words[] = {16, 15, 10, 17, 13, 11, 14, 12, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7};
+static const char bt_logged_names[] = "rip rsp rbp eflags rax rbx rcx rdx rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 ";
+
+BT_PRIVATE size_t bt_sigreturn_offset(uintptr_t pc)
+{
+    return BT_WORD_AT(pc) == 0x0f0000000fc0c748 ? BT_CONTEXT_AT : 0; /* mov $15, %rax; syscall */
+}
+
+BT_PRIVATE unsigned bt_emit_sigcontext(bt_walk *walk, uintptr_t context)
+{
+    uintptr_t vectors = BT_CONTEXT_WORD(context, 23);
+    size_t size = bt_readable(walk, vectors, 512) ? 512 : 0;
+    bt_emit(0, 48);                                                    /* P1Home to P6Home */
+    bt_emit(size > 0 ? 0x10000b : 0x100003, 8);                        /* ContextFlags, MxCsr */
+    bt_emit((uint16_t)BT_CONTEXT_WORD(context, 18), 12);               /* SegCs, and five other segments */
+    bt_emit((uint32_t)BT_CONTEXT_WORD(context, BT_CONTEXT_FLAGS), 52); /* EFlags, and six debug registers */
+    BT_EMIT_WORDS(context, "\15\16\14\13\17\12\11\10\0\1\2\3\4\5\6\7\20"); /* Rax to R15, Rip */
+    bt_emit_memory(vectors, size);                                     /* FltSave */
+    bt_emit(0, 976 - size);
+    return 9;
+}
+
+#else
+
+static const uint8_t bt_walked_words[] = {11, 10, 9, 8, 7, 6, 5, 4};
+static const uint8_t bt_logged_words[] = {14, 7, 6, 16, 11, 8, 10, 9, 5, 4};
+static const char bt_logged_names[] = "eip esp ebp eflags eax ebx ecx edx esi edi ";
+
+BT_PRIVATE size_t bt_sigreturn_offset(uintptr_t pc)
+{
+    if (BT_U32_AT(pc) == 0x0077b858 && BT_U32_AT(pc + 4) == 0x80cd0000) /* pop %eax; mov $119, %eax; int $0x80 */
+        return 4;
+    /* mov $173, %eax; int $0x80. The handler's three arguments come first. */
+    return BT_U32_AT(pc) == 0x0000adb8 && BT_U32_AT(pc + 4) << 8 == 0x80cd0000 ? 12 + BT_AFTER_SIGINFO : 0;
+}
+
+BT_PRIVATE unsigned bt_emit_sigcontext(bt_walk *walk, uintptr_t context)
+{
+    (void)walk;
+    bt_emit(0x10007, 140); /* ContextFlags, the debug registers, FloatSave */
+    BT_EMIT_WORDS(context, "\0\1\2\3\4\5\10\11\12\13\6\16\17\20\7\22"); /* SegGs to SegSs */
+    bt_emit(0, 512);       /* ExtendedRegisters */
+    return 0;
+}
+
+#endif
+
+#endif /* BT_CPU_PART */

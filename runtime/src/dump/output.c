@@ -36,6 +36,14 @@ BT_PRIVATE void bt_emit_memory(uintptr_t address, size_t size)
         bt_emit(BT_U8_AT(address++), 1);
 }
 
+/* Writes words of a sigcontext, whose indexes are the bytes of a string. */
+#define BT_EMIT_WORDS(context, indexes) \
+    do { \
+        const char *next = indexes, *end = next + sizeof indexes - 1; \
+        while (next < end) \
+            bt_emit(BT_CONTEXT_WORD(context, (size_t)*next++), BT_WORD); \
+    } while (0)
+
 /* Pads to where a new record may start, and returns that offset. */
 BT_PRIVATE uint32_t bt_align(void)
 {

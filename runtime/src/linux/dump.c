@@ -39,50 +39,9 @@ BT_PRIVATE void bt_dump_module(bt_walk *walk, bt_dumped_module *module)
         bt_copy_range(&bt_dump.ranges[bt_dump.range_count++], segments, end - segments);
 }
 
-#ifndef BT_ARM64
-BT_PRIVATE void bt_emit_words(uintptr_t context, const char *indexes, size_t count)
-{
-    while (count-- > 0)
-        bt_emit(BT_CONTEXT_WORD(context, (size_t)*indexes++), BT_WORD);
-}
-#endif
-
 BT_PRIVATE unsigned bt_emit_context(bt_walk *walk, const bt_crash *crash)
 {
-    uintptr_t context = crash->context;
-#if defined(BT_AMD64)
-    uintptr_t vectors = BT_CONTEXT_WORD(context, 23);
-    size_t size = bt_readable(walk, vectors, 512) ? 512 : 0;
-    bt_emit(0, 48);
-    bt_emit(size > 0 ? 0x10000b : 0x100003, 8);
-    bt_emit((uint16_t)BT_CONTEXT_WORD(context, 18), 12);
-    bt_emit((uint32_t)BT_CONTEXT_WORD(context, BT_CONTEXT_FLAGS), 52);
-    bt_emit_words(context, "\15\16\14\13\17\12\11\10\0\1\2\3\4\5\6\7\20", 17);
-    bt_emit_memory(vectors, size);
-    bt_emit(0, 976 - size);
-    return 9;
-#elif defined(BT_386)
-    (void)walk;
-    bt_emit(0x10007, 140);
-    bt_emit_words(context, "\0\1\2\3\4\5\10\11\12\13\6\16\17\20\7\22", 16);
-    bt_emit(0, 512);
-    return 0;
-#elif defined(BT_ARM)
-    (void)walk;
-    bt_emit32(0x40000002);
-    bt_emit_words(context, "\3\4\5\6\7\10\11\12\13\14\15\16\17\20\21\22\23", 17);
-    bt_emit(0, 296);
-    return 5;
-#else
-    /* Breakpad's own layout, which is the one that lldb reads. The first record after the registers holds the vectors. */
-    uintptr_t vectors = context + 288;
-    size_t size = bt_readable(walk, vectors, 528) && BT_U32_AT(vectors) == 0x46508001 ? 520 : 0;
-    bt_emit(size > 0 ? 0x80000006 : 0x80000002, 8);
-    bt_emit_memory(context + 8, 33 * 8 + 4);
-    bt_emit_memory(vectors + 8, size);
-    bt_emit(0, 520 - size);
-    return 0x8003;
-#endif
+    return bt_emit_sigcontext(walk, crash->context);
 }
 
 BT_PRIVATE void bt_emit_exception(const bt_crash *crash)

@@ -16,7 +16,7 @@ BT_PRIVATE const bt_segment *bt_segment_at(const bt_module *module, uintptr_t ad
     return NULL;
 }
 
-#ifdef BT_ARM
+#if BT_TABLES == BT_EXIDX
 
 #define BT_TABLE_SEGMENT 0x70000001 /* PT_ARM_EXIDX */
 

@@ -55,7 +55,7 @@ BT_PRIVATE int bt_note_program(struct dl_phdr_info *info, size_t size, void *unu
                 bt_process.debug = entry + BT_WORD;
     }
     bt_lasting[0].inside = info->dlpi_addr + ((const bt_elf_header *)base)->e_entry;
-    bt_lasting[1].inside = bt_strip((uintptr_t)__builtin_return_address(0));
+    bt_lasting[1].inside = BT_STRIP((uintptr_t)__builtin_return_address(0));
     bt_process.segments = (uintptr_t)info->dlpi_phdr;
     bt_process.program = base;
     return 1;
@@ -205,7 +205,7 @@ BT_PRIVATE int bt_try_module(bt_walk *walk, uintptr_t base, uintptr_t address)
     }
     if (table != NULL && bt_segment_at(&module, module.bias + table->p_vaddr) != NULL)
         bt_use_table(&module, table);
-#ifndef BT_ARM
+#if BT_TABLES == BT_EH_FRAME
     else if (base == bt_process.program)
         bt_index_program(&module);
 #endif

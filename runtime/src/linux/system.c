@@ -7,14 +7,6 @@
 #define BT_PLATFORM 0x8201 /* as a minidump has it */
 #define BT_DESCRIPTOR(fd) (fd)
 
-/* Reads a flag that another thread set after writing what it guards. On ARMv5, clang's
- * __atomic functions would need a library. */
-#ifdef BT_ARM
-#define BT_IS_SET(flag) (__sync_fetch_and_add(&(flag), 0) != 0)
-#else
-#define BT_IS_SET(flag) (__atomic_load_n(&(flag), __ATOMIC_ACQUIRE) != 0)
-#endif
-
 typedef struct {
     int thread, signal, code;
     uintptr_t address; /* si_addr, or si_pid */

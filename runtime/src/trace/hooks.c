@@ -135,7 +135,7 @@ BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
         call.slot = call.sp + site->slot_offset;
         if (BTT_RARELY(!found || site->context != BTT_CONTEXT(writer->top, call.slot) || writer->top >= writer->limit ||
                        *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
-                       (elapsed = (now = btt_counter()) - writer->ticks) >= BTT_SHORT_TIME)) {
+                       (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME)) {
             btt_leave(writer, call.sp);
         } else {
             struct btt_call *top = btt_stage(writer, &call, 1);
@@ -161,7 +161,7 @@ BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
 
         if (BTT_RARELY(top->function != function || (jumped ? top[-1].slot : top->slot) < sp || top->state != BTT_STATE(writer, 1) ||
                        *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
-                       (elapsed = (now = btt_counter()) - writer->ticks) >= BTT_SHORT_TIME))
+                       (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME))
             btt_leave(writer, sp);
         else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short(writer->cursor, (uint32_t)elapsed << 1), now)))
             return;

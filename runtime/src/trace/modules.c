@@ -153,9 +153,7 @@ BTT_COLD uint8_t *btt_put_address(uint8_t *to, uintptr_t address)
 {
     const struct btt_module *module = btt_module_at(address);
 
-#ifdef __arm__
-    address &= ~(uintptr_t)1;
-#endif
+    address = BT_ADDRESS(address);
     return module ? btt_put(btt_put(to, module->id), address - module->bias) : btt_put(btt_put(to, 0), address);
 }
 

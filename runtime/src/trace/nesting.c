@@ -18,26 +18,13 @@
 #define BTT_EXAMINED 64
 #define BTT_ARGUMENTS 512
 
-/* What a function pushes to call a hook; half of it is padding. */
-#ifdef __i386__
-#define BTT_HOOK_ARGUMENTS 16
-#else
-#define BTT_HOOK_ARGUMENTS 0
-#endif
-
 #define BTT_AT(address) (*(const volatile uintptr_t *)(address))
 
 /* Returns the first place in a stretch of the stack that holds a return address, or 0. */
 BT_PRIVATE uintptr_t btt_search(uintptr_t from, uintptr_t last, uintptr_t return_address)
 {
-#ifdef __aarch64__
-    const uintptr_t bits = ((uintptr_t)1 << 48) - 1; /* Pointer authentication signs the rest. */
-#else
-    const uintptr_t bits = UINTPTR_MAX;
-#endif
-
     for (; from <= last; from += BTT_WORD) {
-        if (((BTT_AT(from) ^ return_address) & bits) == 0)
+        if (((BTT_AT(from) ^ return_address) & BTT_ADDRESS_BITS) == 0)
             return from;
     }
     return 0;
@@ -45,6 +32,7 @@ BT_PRIVATE uintptr_t btt_search(uintptr_t from, uintptr_t last, uintptr_t return
 
 BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_call *call)
 {
+    /* Half of what was pushed for the hook is its arguments, one of which is the return address. */
     uintptr_t from = call->sp + BTT_HOOK_ARGUMENTS / 2, last = from + BTT_LARGEST_FRAME, slot;
     int same_site = call->return_address == top->return_address;
 
@@ -56,7 +44,7 @@ BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_
         last = top->slot;
     if (!(slot = btt_search(from, last, call->return_address)))
         return same_site ? top->slot : call->sp;
-#ifndef __aarch64__
+#ifndef BTT_FRAME_RECORDS
     /* That may be a mere copy. After a direct call the real one is just below the caller's frame. */
     for (last = top->sp + BTT_HOOK_ARGUMENTS; top->function && last >= top->sp; last -= 16) {
         if (last > slot && last - slot < BTT_REACH && BTT_AT(last - BTT_WORD) == call->return_address)
@@ -92,7 +80,7 @@ BT_PRIVATE struct btt_call *btt_judge_same_frame(struct btt_call *top, const str
     return btt_has_own_frame(call, host) ? host - 1 : open;
 }
 
-#ifdef __aarch64__
+#ifdef BTT_FRAME_RECORDS
 
 /* Here the slot is at the bottom of a frame, so a new frame need not overwrite a
  * dead one's. But beside it is the caller's frame pointer, which skips the dead.
@@ -101,10 +89,10 @@ BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct
 {
     struct btt_call *open = top;
     uintptr_t slot = call->slot, caller;
-    const uint32_t sigreturn = 0xd2801168, signal_frame = 4096; /* mov x8, #SYS_rt_sigreturn */
+    const uint32_t signal_frame = 4096;
 
     while ((caller = BTT_AT(slot - BTT_WORD) + BTT_WORD) > slot && caller % BTT_WORD == 0) {
-        if (caller - slot > signal_frame && (slot != call->slot || *(const uint32_t *)call->return_address == sigreturn))
+        if (caller - slot > signal_frame && (slot != call->slot || BTT_IS_SIGRETURN(call->return_address)))
             break;
         while (open->slot < caller)
             open--;

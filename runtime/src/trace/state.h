@@ -3,13 +3,6 @@
 #define BTT_WORD sizeof(uintptr_t)
 #define BTT_PATH_MAX 4096
 
-#if defined(__clang__) && defined(BT_ARM) && __ARM_ARCH < 6 /* It would call libatomic. */
-#define BTT_LOAD(place) __extension__({ __typeof__(place) loaded = *(volatile __typeof__(place) *)&(place); __sync_synchronize(); loaded; })
-#define BTT_STORE(place, value) (__sync_synchronize(), *(volatile __typeof__(place) *)&(place) = (value))
-#else
-#define BTT_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define BTT_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#endif
 /* Orders our own accesses as a signal handler sees them. It costs no instruction. */
 #define BTT_FENCE() __asm__ __volatile__("" ::: "memory")
 

@@ -5,10 +5,6 @@
 #define BT_MAX_FUNCTION 32768u
 #define BT_MAX_SCAN 16384u
 
-#if defined(BT_386) && defined(_WIN32)
-BT_PRIVATE void bt_pop_arguments(bt_path *path);
-#endif
-
 /* Runs a path until it arrives at the goal, which gives BT_NEXT, or can go no
  * further, which gives the flow of its last instruction. */
 BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
@@ -28,9 +24,9 @@ BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
         if (flow == BT_CALL) {
             path->state.known &= BT_PRESERVED;
             path->marks.history = BT_CALLED;
-#if defined(BT_386) && defined(_WIN32)
+#ifdef BT_RETURN_FROM
             if (path->state.pc != goal)
-                bt_pop_arguments(path);
+                BT_RETURN_FROM(path);
 #endif
         } else if (flow == BT_JUMP || flow == BT_BRANCH || (flow == BT_LEAVE && path->from_entry && path->target != 0)) {
             uintptr_t other = path->state.pc;
@@ -50,18 +46,6 @@ BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
     return BT_NEXT;
 }
 
-#ifdef BT_ARM64
-/* While an import is being bound, the PLT has pushed 16 bytes that no table counts. They end with the return address. */
-BT_PRIVATE void bt_pass_lazy_binding(bt_walk *walk, bt_frame *caller, uintptr_t callee)
-{
-    const uint32_t bti = 0xd503245f, adrp_x16 = 0x90000010;
-    uintptr_t copy;
-    if (bt_fetch(walk, caller->r[BT_SP] + BT_WORD, &copy) && copy == caller->pc && bt_readable(walk, callee, 8) &&
-        (BT_U32_AT(callee + 4 * (BT_U32_AT(callee) == bti)) & 0x9f00001f) == adrp_x16)
-        caller->r[BT_SP] += 2 * BT_WORD;
-}
-#endif
-
 /* Reports whether a frame can be the caller of the walk's: it lies above it, and
  * returns to just after a call, or to a signal trampoline, which makes it exact. */
 BT_PRIVATE int bt_plausible(bt_walk *walk, bt_frame *caller, uintptr_t *callee)
@@ -69,7 +53,7 @@ BT_PRIVATE int bt_plausible(bt_walk *walk, bt_frame *caller, uintptr_t *callee)
     uintptr_t sp = walk->frame.r[BT_SP];
     int in_code;
     *callee = 0;
-    caller->pc = bt_strip(caller->pc);
+    caller->pc = BT_STRIP(caller->pc);
     caller->known &= BT_PRESERVED;
     if (!BT_KNOWS(caller, BT_SP) || caller->r[BT_SP] < sp + !walk->frame.exact)
         return 0;
@@ -78,9 +62,7 @@ BT_PRIVATE int bt_plausible(bt_walk *walk, bt_frame *caller, uintptr_t *callee)
         return 1;
     if (!in_code || !bt_call_before(walk, caller->pc, callee))
         return 0;
-#ifdef BT_ARM64
-    bt_pass_lazy_binding(walk, caller, *callee);
-#endif
+    BT_ADJUST_CALLER(walk, caller, *callee);
     return 1;
 }
 
@@ -106,7 +88,7 @@ BT_PRIVATE int bt_caller_from_path(const bt_path *path, unsigned base, bt_frame 
             caller->known |= walk->frame.known & BT_BIT(n);
     }
 #ifdef BT_LR
-    caller->pc = bt_strip(caller->r[BT_LR]);
+    caller->pc = BT_STRIP(caller->r[BT_LR]);
     return BT_KNOWS(caller, BT_LR);
 #else
     caller->r[BT_SP] += BT_WORD;
@@ -164,7 +146,7 @@ BT_PRIVATE uintptr_t bt_return_address(bt_path *path, int flow)
 #else
     uintptr_t pc = flow == BT_RETURN || flow == BT_LEAVE ? bt_peek(path, BT_SP, 0) : 0;
     /* A function that calls has a frame, so this path ran on past a call that never returns. */
-    if (path->marks.history & BT_CALLED && path->state.r[BT_SP] == path->walk->frame.r[BT_SP] && BT_WORD == 8)
+    if (path->marks.history & BT_CALLED && path->state.r[BT_SP] == path->walk->frame.r[BT_SP] && BT_CALLERS_HAVE_FRAMES)
         return 0;
     path->state.r[BT_SP] += BT_WORD;
     return pc;
@@ -177,9 +159,9 @@ BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, int keep_oldest, b
     size_t i;
     bt_start_path(path, walk, 0);
     path->keep_oldest = keep_oldest;
-#if defined(BT_386) && defined(_WIN32)
+#ifdef BT_RETURN_FROM
     if (!walk->frame.exact && (path->target = walk->callee_pc) != 0)
-        bt_pop_arguments(path);
+        BT_RETURN_FROM(path);
 #endif
     do {
         uintptr_t pc = bt_return_address(path, bt_advance(path, 0));
@@ -200,7 +182,7 @@ BT_PRIVATE int bt_try_callees(bt_path *path, bt_walk *walk, bt_frame *caller)
 {
     uintptr_t callee;
 #ifdef BT_LR
-    caller->pc = bt_strip(walk->frame.r[BT_LR]);
+    caller->pc = BT_STRIP(walk->frame.r[BT_LR]);
     return BT_KNOWS(&walk->frame, BT_LR) && bt_call_before(walk, caller->pc, &callee) && callee != 0 &&
            bt_reach(path, walk, callee, 0, caller, &callee);
 #else
@@ -225,7 +207,7 @@ BT_PRIVATE int bt_try_prologues(bt_path *path, bt_walk *walk, bt_frame *caller)
         uintptr_t entry = bt_entry_at(at);
         if (entry == 0)
             continue;
-        /* A function that makes calls on ARM always has such a prologue; on x86 it need not. */
+        /* With a link register, a function that makes calls always has such a prologue. */
         caller->pc = 0;
         if (bt_reach(path, walk, entry, tries++ == 0 && !walk->frame.exact && BT_COUNT(bt_kept) > 1, caller, &callee) &&
             bt_confirm(path, walk, caller, callee))
@@ -269,25 +251,3 @@ BT_PRIVATE BT_NOINLINE int bt_step_from_nowhere(bt_walk *walk, bt_frame *caller)
     } while (bt_resume(&path));
     return 0;
 }
-
-#if defined(BT_386) && defined(_WIN32)
-/* A Windows function may remove its own arguments, so see how the code at the target returns. */
-BT_PRIVATE void bt_pop_arguments(bt_path *path)
-{
-    enum { BT_ONLY_RETURN = 2 };
-    bt_path callee;
-    if (path->from_entry == BT_ONLY_RETURN)
-        return;
-    bt_start_path(&callee, path->walk, path->target);
-    callee.from_entry = BT_ONLY_RETURN;
-    while (path->target != 0) {
-        if (bt_advance(&callee, 0) == BT_RETURN) {
-            bt_add(path, BT_SP, BT_SP, callee.target);
-            return;
-        }
-        if (!bt_resume(&callee))
-            break;
-    }
-    bt_forget(path, BT_SP);
-}
-#endif

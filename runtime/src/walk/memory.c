@@ -56,16 +56,10 @@ BT_HOT void bt_restore(bt_walk *walk, bt_frame *frame, unsigned n, uintptr_t add
     bt_set(frame, n, value, known);
 }
 
-#if !defined(BT_ARM) && !(defined(BT_AMD64) && defined(_WIN32))
-/* Gives our number for a DWARF one, or BT_REGISTERS if we do not follow it. */
-BT_PRIVATE unsigned bt_register(uintptr_t number)
+#if BT_TABLES == BT_EH_FRAME
+BT_PRIVATE unsigned bt_register(uintptr_t dwarf_number)
 {
-#ifdef BT_ARM64
-    /* x29, x30 and sp, and x12 to x16, which compilers use to size large frames. */
-    return (unsigned)(number - 29 < 3 ? number - 24 : number - 12 < 5 ? number - 12 : BT_REGISTERS);
-#else
-    return number < BT_REGISTERS ? (unsigned)number : BT_REGISTERS;
-#endif
+    return (unsigned)BT_FROM_DWARF(dwarf_number);
 }
 #endif
 
@@ -73,13 +67,4 @@ BT_PRIVATE unsigned bt_register(uintptr_t number)
 BT_HOT uintptr_t bt_lookup_address(const bt_frame *frame)
 {
     return BT_ADDRESS(frame->pc) - !frame->exact;
-}
-
-/* Removes the signature of pointer authentication. */
-BT_HOT uintptr_t bt_strip(uintptr_t pc)
-{
-#ifdef BT_ARM64
-    __asm__("mov x30, %0\n\thint #7\n\tmov %0, x30" : "+r"(pc) : : "x30"); /* xpaclri */
-#endif
-    return pc;
 }

@@ -62,6 +62,9 @@ BT_PRIVATE int bt_execute(bt_path *path);
 BT_PRIVATE int bt_call_before(bt_walk *walk, uintptr_t pc, uintptr_t *target);
 BT_PRIVATE uintptr_t bt_entry_at(uintptr_t pc);
 
+/* See follow.c. */
+BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal);
+
 BT_PRIVATE void bt_forget(bt_path *path, unsigned n)
 {
     path->state.known &= ~BT_BIT(n);

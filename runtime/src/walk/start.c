@@ -10,7 +10,7 @@ BT_PRIVATE void bt_start_walk(bt_walk *walk, int careful)
 
 /* BT_START_AT_CALLER puts a walk in the caller of the function that it is written in. */
 
-#if defined(BT_386) || (defined(BT_AMD64) && !defined(_WIN32))
+#ifdef BT_STARTS_BY_FRAME_POINTER
 
 /* The function is made to keep a frame pointer, which says all. */
 BT_PRIVATE void bt_start_above(bt_walk *walk, const void *frame, uintptr_t sp)
@@ -36,9 +36,9 @@ BT_PRIVATE void bt_start_above(bt_walk *walk, const void *frame, uintptr_t sp)
 BT_PRIVATE void bt_leave_runtime(bt_walk *walk, uintptr_t caller)
 {
     walk->frame.exact = 0;
-    if (!bt_step(walk) || walk->frame.pc != bt_strip(caller)) {
+    if (!bt_step(walk) || walk->frame.pc != BT_STRIP(caller)) {
         memset(&walk->frame, 0, sizeof walk->frame);
-        walk->frame.pc = bt_strip(caller);
+        walk->frame.pc = BT_STRIP(caller);
     }
 }
 
@@ -47,28 +47,6 @@ BT_PRIVATE void bt_leave_runtime(bt_walk *walk, uintptr_t caller)
 #else
 #include <intrin.h>
 #define BT_RETURN_ADDRESS() _ReturnAddress()
-#endif
-
-/* The offsets are those of bt_frame. */
-#if defined(_WIN32)
-#define BT_SAVE(frame) CONTEXT here; RtlCaptureContext(&here); bt_frame_from_context(frame, &here)
-#elif defined(BT_ARM64)
-#define BT_SAVE(frame) \
-    __asm__ __volatile__("adr x9, 1f\n\tstr x9, [%0]\n\tmov x9, sp\n\tstr x9, [%0, #64]\n\tstr x29, [%0, #48]\n1:" \
-                         : : "r"(frame) : "x9", "memory"); \
-    (frame)->known = BT_BIT(BT_SP) | BT_BIT(BT_FP)
-#else
-#ifdef __thumb__
-#define BT_STATE 1
-#else
-#define BT_STATE 0
-#endif
-/* The pc reads as the address of the instruction after the next, in both states. */
-#define BT_SAVE(frame) \
-    __asm__ __volatile__("mov r3, sp\n\tstr r3, [%0, #56]\n\tmov r3, r11\n\tstr r3, [%0, #48]\n\tstr r7, [%0, #32]\n\t" \
-                         "mov r3, pc\n\tstr r3, [%0]" : : "l"(frame) : "r3", "memory"); \
-    (frame)->pc |= BT_STATE; \
-    (frame)->known = BT_BIT(BT_SP) | BT_BIT(BT_FP) | BT_BIT(BT_THUMB_FP)
 #endif
 
 #define BT_START_AT_CALLER(walk) \

@@ -13,7 +13,7 @@ BT_PRIVATE int bt_find_caller(bt_walk *walk, bt_frame *caller)
     if (!bt_in_code(walk, bt_lookup_address(&walk->frame)))
         return walk->frame.exact && bt_step_from_nowhere(walk, caller);
     *caller = walk->frame;
-#ifdef BT_ARM
+#if BT_TABLES == BT_EXIDX /* It holds only at calls. */
     if (!walk->frame.exact && bt_step_by_table(walk, caller) && bt_plausible(walk, caller, &callee))
         return 1;
 #else

@@ -1,21 +1,12 @@
-#include "walk.h"
 #include "memory.c"
 #include "path.c"
-#if defined(BT_ARM)
-#include "arm.c"
-#include "thumb.c"
-#elif defined(BT_ARM64)
-#include "arm64.c"
-#else
-#include "x86.c"
-#endif
+#include "../cpu/cpus.h"
 #include "follow.c"
-#if defined(BT_ARM)
+#if BT_TABLES == BT_EXIDX
 #include "exidx.c"
-#elif defined(BT_AMD64) && defined(_WIN32)
+#elif BT_TABLES == BT_PDATA
 #include "pdata.c"
 #else
-#define BT_USES_EH_FRAME
 #include "ehframe.c"
 #include "cfi.c"
 #include "cache.c"

@@ -1,43 +1,9 @@
 /* ---- Frames, and what the walker needs of a CPU and a system ---- */
 
-/* Registers have their DWARF numbers, except on AArch64: see bt_register. The kept
- * ones are those that callers may need to find their own frames. */
-#if defined(BT_AMD64)
-#define BT_REGISTERS 16
-#define BT_SP 7
-#define BT_FP 6
-#ifdef _WIN32
-#define BT_PRESERVED 0xf0f8u
-#else
-#define BT_PRESERVED 0xf0c8u
-#endif
-static const uint8_t bt_kept[] = {BT_FP};
-#elif defined(BT_386)
-#define BT_REGISTERS 8
-#define BT_SP 4
-#define BT_FP 5
-#define BT_PRESERVED 0xf8u
-static const uint8_t bt_kept[] = {BT_FP};
-#elif defined(BT_ARM)
-#define BT_REGISTERS 16
-#define BT_SP 13
-#define BT_FP 11
-#define BT_THUMB_FP 7
-#define BT_LR 14
-#define BT_PC 15
-#define BT_PRESERVED 0x2ff0u
-static const uint8_t bt_kept[] = {BT_FP, BT_THUMB_FP, BT_LR};
-#else
-#define BT_REGISTERS 8
-#define BT_SP 7
-#define BT_FP 5
-#define BT_LR 6
-#define BT_PRESERVED 0xa0u
-static const uint8_t bt_kept[] = {BT_FP, BT_LR};
-#endif
+static const uint8_t bt_kept[] = {BT_KEPT};
 
 /* Starts a small function that runs for every frame. */
-#ifdef BT_ARM
+#ifdef BT_COMPACT
 #define BT_HOT BT_PRIVATE
 #else
 #define BT_HOT BT_INLINE
@@ -48,14 +14,8 @@ static const uint8_t bt_kept[] = {BT_FP, BT_LR};
 #define BT_BIT(n) ((uint32_t)1 << (n))
 #define BT_KNOWS(frame, n) ((frame)->known >> (n) & 1)
 
-#ifdef BT_ARM
-#define BT_ADDRESS(pc) ((pc) & ~(uintptr_t)1)
-#else
-#define BT_ADDRESS(pc) (pc)
-#endif
-
 typedef struct {
-    uintptr_t pc; /* odd in Thumb code */
+    uintptr_t pc; /* its lowest bit may choose an instruction set: see BT_ADDRESS */
     uintptr_t r[BT_REGISTERS];
     uint32_t known; /* a bit for each register */
     int exact;      /* the pc is not a return address */
@@ -95,12 +55,10 @@ BT_PRIVATE int bt_probe(uintptr_t page);
 BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address);
 BT_PRIVATE int bt_is_trampoline(bt_walk *walk, uintptr_t pc);
 
-#if !defined(__GNUC__)
-#define BT_LOOSE
-#elif defined(BT_ARM)
-#define BT_LOOSE __attribute__((may_alias))
+#ifdef __GNUC__
+#define BT_LOOSE __attribute__((may_alias)) BT_UNALIGNED
 #else
-#define BT_LOOSE __attribute__((may_alias, aligned(1)))
+#define BT_LOOSE
 #endif
 typedef uintptr_t BT_LOOSE bt_loose_word;
 typedef uint32_t BT_LOOSE bt_loose32;
@@ -113,3 +71,8 @@ typedef uint16_t BT_LOOSE bt_loose16;
 
 /* The low bits of a value, as a signed number. */
 #define BT_SIGNED(value, bits) ((uintptr_t)(intptr_t)((int32_t)((uint32_t)(value) << (32 - (bits))) >> (32 - (bits))))
+
+/* A word of the kernel's sigcontext. The C libraries name its fields differently. */
+#define BT_CONTEXT_WORD(context, index) BT_WORD_AT((context) + (index) * BT_WORD)
+/* Where a signal's frame has a siginfo_t, the sigcontext is this far after that. */
+#define BT_AFTER_SIGINFO (128 + BT_CONTEXT_AT)

@@ -26,7 +26,7 @@ BT_PRIVATE unsigned bt_emit_context(bt_walk *walk, const bt_crash *crash)
 {
     (void)walk;
     bt_emit_memory((uintptr_t)crash->context, sizeof *crash->context);
-    return BT_WORD == 8 ? PROCESSOR_ARCHITECTURE_AMD64 : PROCESSOR_ARCHITECTURE_INTEL;
+    return BT_PROCESSOR_ARCHITECTURE;
 }
 
 BT_PRIVATE void bt_emit_exception(const bt_crash *crash)

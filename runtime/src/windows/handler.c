@@ -75,11 +75,7 @@ BT_PRIVATE BT_NOINLINE void __cdecl bt_on_abort(int number)
     record.ExceptionCode = BT_ABORT;
     record.ExceptionAddress = (void *)walk.frame.pc;
     context.ContextFlags = CONTEXT_CONTROL;
-#ifdef BT_AMD64
-    context.Rip = walk.frame.pc, context.Rsp = walk.frame.r[BT_SP], context.Rbp = walk.frame.r[BT_FP];
-#else
-    context.Eip = walk.frame.pc, context.Esp = walk.frame.r[BT_SP], context.Ebp = walk.frame.r[BT_FP];
-#endif
+    bt_context_from_frame(&context, &walk.frame);
     bt_handle(&record, &context);
     signal(number, bt_chain.on_abort);
     raise(number);
@@ -114,7 +110,7 @@ BT_PUBLIC int backtrail_install(const char *dump_dir)
     if (InterlockedExchange(&bt_chain.installed, 1) == 0) {
         bt_chain.filter = SetUnhandledExceptionFilter(bt_filter);
         bt_chain.on_abort = signal(SIGABRT, bt_on_abort);
-        if (BT_WORD == 8 && GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") != NULL)
+        if (BT_TABLES == BT_PDATA && GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") != NULL)
             AddVectoredExceptionHandler(0, bt_watch_overflow);
     }
     return bt_set_dump_folder(dump_dir);

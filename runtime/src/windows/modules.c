@@ -90,7 +90,7 @@ BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
             module.code_size = size;
         }
         /* MinGW's .eh_frame has too long a name for the header, so know it by its first CIE. */
-        if (BT_WORD == 4 && (section->Name[0] == '/' || section->Name[1] == 'e') && size > 16 && bt_readable(walk, start, 16) &&
+        if (BT_TABLES == BT_EH_FRAME && (section->Name[0] == '/' || section->Name[1] == 'e') && size > 16 && bt_readable(walk, start, 16) &&
             BT_U32_AT(start + 4) == 0 && BT_U16_AT(start + 8) == ('z' << 8 | 1)) {
             module.frames = start;
             module.frames_end = start + size;
@@ -100,7 +100,7 @@ BT_PRIVATE int bt_find_module(bt_walk *walk, uintptr_t address)
         return 0;
     functions = &BT_HEADERS(module.base)->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_EXCEPTION];
     module.index = (const int32_t *)(module.base + functions->VirtualAddress);
-    module.index_count = BT_WORD == 8 ? functions->Size / 12 : 0;
+    module.index_count = BT_TABLES == BT_PDATA ? functions->Size / 12 : 0;
     walk->module = module;
     return 1;
 }

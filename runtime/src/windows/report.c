@@ -56,16 +56,10 @@ BT_PRIVATE DWORD bt_save_dump(const bt_crash *crash)
 
 BT_PRIVATE void bt_put_registers(bt_text *text, const bt_frame *frame)
 {
-#ifdef BT_AMD64
-    static const uint8_t order[] = {7, 6, 0, 3, 2, 1, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    const char *names = "rip rsp rbp rax rbx rcx rdx rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 ";
-#else
-    static const uint8_t order[] = {4, 5, 0, 3, 1, 2, 6, 7};
-    const char *names = "eip esp ebp eax ebx ecx edx esi edi ";
-#endif
-    size_t count = frame->exact ? BT_COUNT(order) + 1 : 3, i;
+    const char *names = bt_logged_names;
+    size_t count = frame->exact ? BT_COUNT(bt_logged_registers) + 1 : 3, i;
     for (i = 0; i < count; i++)
-        bt_put_register(text, &names, i == 0 ? frame->pc : frame->r[order[i - 1]], i, count);
+        bt_put_register(text, &names, i == 0 ? frame->pc : frame->r[bt_logged_registers[i - 1]], i, count);
 }
 
 BT_PRIVATE void bt_put_crash(bt_text *text, const bt_crash *crash)

@@ -25,13 +25,9 @@ BT_PRIVATE int bt_rewind(intptr_t fd)
 /* Returns a word of the calling thread's environment block. */
 BT_PRIVATE uintptr_t bt_teb(unsigned index)
 {
-#if defined(__GNUC__) && defined(BT_AMD64)
+#ifdef __GNUC__
     uintptr_t word;
-    __asm__("mov %%gs:(%1), %0" : "=r"(word) : "r"(index * BT_WORD));
-    return word;
-#elif defined(__GNUC__)
-    uintptr_t word;
-    __asm__("mov %%fs:(%1), %0" : "=r"(word) : "r"(index * BT_WORD));
+    BT_READ_TEB(word, index * BT_WORD);
     return word;
 #else
     return ((const uintptr_t *)NtCurrentTeb())[index];
@@ -65,22 +61,6 @@ BT_PRIVATE void bt_put_thread(bt_text *text, int thread)
 {
     bt_put_decimal(text, ", thread ", (uintptr_t)thread);
     bt_put(text, "\n");
-}
-
-BT_PRIVATE void bt_frame_from_context(bt_frame *frame, const CONTEXT *context)
-{
-    unsigned n;
-#ifdef BT_AMD64
-    for (n = 0; n < BT_REGISTERS; n++)
-        bt_set(frame, bt_x86_register(n), BT_WORD_AT((uintptr_t)context + offsetof(CONTEXT, Rax) + n * BT_WORD), 1);
-    frame->pc = context->Rip;
-#else
-    const uintptr_t words[] = {context->Eax, context->Ecx, context->Edx, context->Ebx, context->Esp, context->Ebp, context->Esi, context->Edi};
-    for (n = 0; n < BT_REGISTERS; n++)
-        bt_set(frame, n, words[n], 1);
-    frame->pc = context->Eip;
-#endif
-    frame->exact = 1;
 }
 
 /* Windows has no signal trampolines. */
