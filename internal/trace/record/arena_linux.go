@@ -34,11 +34,11 @@ const (
 
 // control follows the copy of a file's header that starts the arena.
 type control struct {
-	protocol, chunks, paused, life uint32
-	bell, backlog, asked, answered atomic.Uint32
-	pidNamespace                   atomic.Uint32
-	annexID, annexChunks           uint32
-	starved                        atomic.Uint32
+	protocol, chunks, paused, lifelineID uint32
+	wakeup, backlog, asked, answered     atomic.Uint32
+	pidNamespace                         atomic.Uint32
+	annexID, annexChunks                 uint32
+	starved                              atomic.Uint32
 }
 
 // arena is the memory that we share with the programs.
@@ -64,7 +64,7 @@ func newArena(paused bool) (*arena, error) {
 		states: (*[chunkCount]atomic.Uint32)(unsafe.Pointer(&memory[statesOffset])),
 	}
 	copy(memory, tracefile.Header{}.Bytes())
-	a.protocol, a.chunks, a.life = protocol, ownChunks, uint32(life)
+	a.protocol, a.chunks, a.lifelineID = protocol, ownChunks, uint32(life)
 	// Without room for the annex, fewer threads can record at once.
 	if annexID, annex, err := newSegment((chunkCount - ownChunks) * chunkSize); err == nil {
 		a.annex, a.annexID, a.annexChunks = annex, uint32(annexID), chunkCount-ownChunks
@@ -163,14 +163,14 @@ func (a *arena) release(chunk heldChunk, dead bool) {
 	}
 }
 
-// sleep waits until someone rings, or for a while.
+// sleep waits until someone wakes us, or for a while.
 func (a *arena) sleep(most time.Duration) {
 	timeout := unix.NsecToTimespec(most.Nanoseconds())
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&a.bell)), futexWait, 0, uintptr(unsafe.Pointer(&timeout)), 0, 0)
-	a.bell.Store(0)
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&a.wakeup)), futexWait, 0, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+	a.wakeup.Store(0)
 }
 
-func (a *arena) ring() {
-	a.bell.Store(1)
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&a.bell)), futexWake, 1)
+func (a *arena) wake() {
+	a.wakeup.Store(1)
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&a.wakeup)), futexWake, 1)
 }

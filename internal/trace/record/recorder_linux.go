@@ -101,7 +101,7 @@ func (r *Recorder) Wait(ctx context.Context) int {
 // Finish completes the trace. A process that is still recording runs on without us.
 func (r *Recorder) Finish() (Result, error) {
 	r.stopping.Store(true)
-	r.arena.ring()
+	r.arena.wake()
 	r.running.Wait()
 	left := r.arena.users()
 	r.drain(true)

@@ -1,7 +1,8 @@
 /* ---- The minidump (Microsoft's minidumpapiset.h) ----
  *
- * Fields that stay zero are written as the high bytes of the one before them.
- * Whatever is pointed to is written first; the header, written last, makes it a dump. */
+ * The comment beside each bt_emit names the field that it writes. Where its size is larger than that
+ * field's, it also covers the fields after it, which stay zero. Whatever is pointed to is written
+ * first. The header is written last, so a file that was cut short does not pass for a dump. */
 
 #define BT_DUMP_VERSION 1
 #define BT_MAX_DUMPED_MODULES 1024
@@ -18,26 +19,27 @@ enum {
     BT_LINUX_MAPS = 0x47670009, BT_RUNTIME_INFO = 0x42540001, BT_PACKED_MEMORY
 };
 
+/* Some memory, and its offset in the dump. */
 typedef struct {
     uintptr_t address;
     uint32_t size, offset;
 } bt_range;
 
-/* The names and IDs are offsets in the dump. */
+/* name and id are offsets in the dump. */
 typedef struct {
     bt_range header;
     uint32_t size, timestamp, name, id, id_size;
 } bt_dumped_module;
 
 static struct {
-    uint32_t directory[BT_STREAMS][3];
+    uint32_t directory[BT_STREAMS][3]; /* the type, size and offset of each */
     size_t streams, range_count;
-    bt_range ranges[64];
+    bt_range ranges[64]; /* the first is the crashed stack */
     bt_dumped_module modules[BT_MAX_DUMPED_MODULES];
 } bt_dump;
 
-/* Each system supplies these. bt_dump_module writes the record that identifies the
- * walk's module, and its headers. bt_emit_context returns the CPU's number. */
+/* Each system supplies these. bt_stack_bounds returns the end of the walk's stack. bt_dump_module writes
+ * the record that identifies the walk's module, and its headers. bt_emit_context returns the CPU's number. */
 BT_PRIVATE uintptr_t bt_stack_bounds(bt_walk *walk, const bt_crash *crash, uintptr_t *start);
 BT_PRIVATE void bt_dump_module(bt_walk *walk, bt_dumped_module *module);
 BT_PRIVATE unsigned bt_emit_context(bt_walk *walk, const bt_crash *crash);
@@ -63,7 +65,7 @@ BT_PRIVATE void bt_copy_range(bt_range *range, uintptr_t address, size_t size)
 
 BT_PRIVATE void bt_emit_range(const bt_range *range)
 {
-    bt_emit(range->address, 8);
+    bt_emit(range->address, 8); /* a MINIDUMP_MEMORY_DESCRIPTOR */
     bt_emit32(range->size);
     bt_emit32(range->offset);
 }
@@ -88,6 +90,7 @@ BT_PRIVATE void bt_dump_memory(bt_walk *walk, const bt_crash *crash)
     uintptr_t pc = BT_ADDRESS(walk->frame.pc);
     size_t streams = bt_dump.streams;
     bt_dump_stack(walk, crash);
+    /* A stack that needed packing has added a stream, and is too deep to search for signal frames. */
     while (streams == bt_dump.streams && walk->frame.r[BT_SP] - first->address < first->size && bt_step(walk)) {
         if (!walk->frame.exact)
             continue;
@@ -119,12 +122,12 @@ BT_PRIVATE size_t bt_dump_modules(bt_walk *walk)
     stream = bt_align();
     bt_emit32(count);
     for (i = 0; i < count; i++) {
-        bt_emit(bt_dump.modules[i].header.address, 8);
-        bt_emit(bt_dump.modules[i].size, 8);
-        bt_emit32(bt_dump.modules[i].timestamp);
-        bt_emit(bt_dump.modules[i].name, 56);
-        bt_emit32(bt_dump.modules[i].id_size);
-        bt_emit(bt_dump.modules[i].id, 28);
+        bt_emit(bt_dump.modules[i].header.address, 8); /* BaseOfImage */
+        bt_emit(bt_dump.modules[i].size, 8); /* SizeOfImage */
+        bt_emit32(bt_dump.modules[i].timestamp); /* TimeDateStamp */
+        bt_emit(bt_dump.modules[i].name, 56); /* ModuleNameRva */
+        bt_emit32(bt_dump.modules[i].id_size); /* CvRecord.DataSize */
+        bt_emit(bt_dump.modules[i].id, 28); /* CvRecord.Rva */
     }
     bt_end_stream(BT_MODULE_LIST, stream);
     return count;
@@ -134,25 +137,25 @@ BT_PRIVATE void bt_dump_thread(bt_walk *walk, const bt_crash *crash)
 {
     uint32_t context = bt_align(), cpu = bt_emit_context(walk, crash), context_size = bt_file.size - context, stream, text;
     stream = bt_align();
-    bt_emit32(1);
-    bt_emit((uintptr_t)crash->thread, 24);
-    bt_emit_range(&bt_dump.ranges[0]);
-    bt_emit32(context_size);
+    bt_emit32(1); /* NumberOfThreads */
+    bt_emit((uintptr_t)crash->thread, 24); /* ThreadId */
+    bt_emit_range(&bt_dump.ranges[0]); /* Stack */
+    bt_emit32(context_size); /* ThreadContext */
     bt_emit32(context);
     bt_end_stream(BT_THREAD_LIST, stream);
 
     stream = bt_align();
-    bt_emit((uintptr_t)crash->thread, 8);
-    bt_emit_exception(crash);
-    bt_emit32(context_size);
+    bt_emit((uintptr_t)crash->thread, 8); /* ThreadId */
+    bt_emit_exception(crash); /* ExceptionRecord */
+    bt_emit32(context_size); /* ThreadContext */
     bt_emit32(context);
     bt_end_stream(BT_EXCEPTION, stream);
 
     text = bt_emit_string("");
     stream = bt_align();
-    bt_emit(cpu, 20);
-    bt_emit32(BT_PLATFORM);
-    bt_emit(text, 32);
+    bt_emit(cpu, 20); /* ProcessorArchitecture */
+    bt_emit32(BT_PLATFORM); /* PlatformId */
+    bt_emit(text, 32); /* CSDVersionRva */
     bt_end_stream(BT_SYSTEM_INFO, stream);
 }
 
@@ -160,9 +163,9 @@ BT_PRIVATE void bt_dump_process(void)
 {
     const uint32_t size = 24, has_process_id = 1;
     uint32_t stream = bt_align();
-    bt_emit32(size);
-    bt_emit32(has_process_id);
-    bt_emit((uintptr_t)bt_process_id(), size - 8);
+    bt_emit32(size); /* SizeOfInfo */
+    bt_emit32(has_process_id); /* Flags1 */
+    bt_emit((uintptr_t)bt_process_id(), size - 8); /* ProcessId */
     bt_end_stream(BT_MISC_INFO, stream);
 
     stream = bt_align();
@@ -211,11 +214,11 @@ BT_PRIVATE int bt_write_dump(intptr_t fd, bt_walk *walk, const bt_crash *crash, 
     bt_flush();
 
     bt_file.failed |= !bt_rewind(fd);
-    bt_emit32(0x504d444d); /* "MDMP" */
-    bt_emit32(0xa793);
-    bt_emit32(bt_dump.streams);
-    bt_emit(BT_HEADER_SIZE, 8);
-    bt_emit((uint32_t)now, 12);
+    bt_emit32(0x504d444d); /* Signature: "MDMP" */
+    bt_emit32(0xa793); /* Version */
+    bt_emit32(bt_dump.streams); /* NumberOfStreams */
+    bt_emit(BT_HEADER_SIZE, 8); /* StreamDirectoryRva */
+    bt_emit((uint32_t)now, 12); /* TimeDateStamp */
     bt_emit_memory((uintptr_t)bt_dump.directory, bt_dump.streams * sizeof bt_dump.directory[0]);
     bt_flush();
     return !bt_file.failed;

@@ -1,10 +1,10 @@
 /* ---- Writing a dump's bytes ---- */
 
-/* Only one thread at a time reports, and its stack may be small. */
+/* This is static since a crashed thread's stack may be small. Only one thread reports at a time. */
 static struct {
     intptr_t fd;
     int failed;
-    uint32_t size, used;
+    uint32_t size, used; /* of the dump so far, and of the buffer */
     uint8_t buffer[2048];
 } bt_file;
 
@@ -51,7 +51,7 @@ BT_PRIVATE uint32_t bt_align(void)
     return bt_file.size;
 }
 
-/* Writes UTF-8 as a MINIDUMP_STRING, and returns its offset. */
+/* Writes UTF-8 as a MINIDUMP_STRING, and returns its offset. The first pass only measures it. */
 BT_PRIVATE uint32_t bt_emit_string(const char *string)
 {
     uint32_t offset = bt_align(), size = 0;
@@ -63,7 +63,7 @@ BT_PRIVATE uint32_t bt_emit_string(const char *string)
             uint32_t c = *at++, more = c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : c >= 0xc0;
             for (c &= more > 0 ? 0x3f >> more : 0xff; more > 0 && *at >> 6 == 2; more--)
                 c = c << 6 | (*at++ & 0x3f);
-            if (c > 0xffff)
+            if (c > 0xffff) /* a surrogate pair */
                 c = (0xd7c0 + (c >> 10)) | (0xdc00 + (c & 0x3ff)) << 16;
             size += c > 0xffff ? 4 : 2;
             bt_emit(c, pass == 0 ? 0 : c > 0xffff ? 4 : 2);

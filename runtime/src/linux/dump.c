@@ -3,12 +3,13 @@
 #define BT_MAX_MAPS (1u << 20)
 #define BT_RED_ZONE 128
 
-/* Finds the bounds of the stack that sp is in, or has just run out of. They leave out
- * the environment and thread-local storage, and most of a heap that holds a coroutine. */
+/* Finds the bounds of the stack that sp is in, or has just run out of. Pages are probed, since a guard may lie
+ * inside a mapping. The stack ends at the environment or at the thread's own data, which are left out. */
 BT_PRIVATE uintptr_t bt_stack_bounds(bt_walk *walk, const bt_crash *crash, uintptr_t *start)
 {
     uintptr_t at = (walk->frame.r[BT_SP] - BT_RED_ZONE) & ~(uintptr_t)15, top = bt_process.environment;
     (void)crash;
+    /* After an overflow, sp is below the stack. */
     for (*start = at; !bt_page_readable(walk, at) && at - *start < BT_MAX_STACK / 16;)
         at = (at | (BT_PAGE - 1)) + 1;
 #if BT_THREADS
@@ -18,6 +19,7 @@ BT_PRIVATE uintptr_t bt_stack_bounds(bt_walk *walk, const bt_crash *crash, uintp
     for (*start = at; bt_page_readable(walk, at) && at - *start < BT_MAX_STACK - BT_PAGE; at = (at | (BT_PAGE - 1)) + 1)
         if (top - at < BT_PAGE - at % BT_PAGE)
             return top;
+    /* Far from either, this is a coroutine's stack, and most of what follows is the heap. */
     return at - *start > BT_PLAIN_STACK && top - *start > BT_MAX_STACK * 4 ? *start + BT_PLAIN_STACK : at;
 }
 
@@ -30,6 +32,7 @@ BT_PRIVATE void bt_dump_module(bt_walk *walk, bt_dumped_module *module)
     bt_emit32(0x4270454c); /* "BpEL" */
     bt_emit_memory(id, size);
     module->id_size = 4 + (uint32_t)size;
+    /* The headers are kept up to the end of the build ID, if that follows them in the first page. */
     size = id + size - base < BT_PAGE && id > end ? id + size - base : BT_PAGE;
     /* The vdso is in no file. Its section headers follow its segment. */
     if (base == bt_process.vdso)
@@ -46,9 +49,9 @@ BT_PRIVATE unsigned bt_emit_context(bt_walk *walk, const bt_crash *crash)
 
 BT_PRIVATE void bt_emit_exception(const bt_crash *crash)
 {
-    bt_emit32((uintptr_t)crash->signal);
-    bt_emit((uint32_t)crash->code, 12);
-    bt_emit(crash->address, 136);
+    bt_emit32((uintptr_t)crash->signal); /* ExceptionCode */
+    bt_emit((uint32_t)crash->code, 12); /* ExceptionFlags */
+    bt_emit(crash->address, 136); /* ExceptionAddress */
 }
 
 BT_PRIVATE void bt_dump_extras(const bt_crash *crash)
@@ -66,8 +69,8 @@ BT_PRIVATE void bt_dump_extras(const bt_crash *crash)
     bt_thread_name(chunk);
     name = bt_emit_string(chunk);
     stream = bt_align();
-    bt_emit32(1);
-    bt_emit32((uintptr_t)crash->thread);
-    bt_emit(name, 8);
+    bt_emit32(1); /* NumberOfThreadNames */
+    bt_emit32((uintptr_t)crash->thread); /* ThreadId */
+    bt_emit(name, 8); /* RvaOfThreadName */
     bt_end_stream(BT_THREAD_NAMES, stream);
 }

@@ -72,7 +72,7 @@ BTT_COLD void btt_replace_libc_hooks(void)
 /* Says that the calls in a file are missing. */
 BTT_COLD void btt_define_gap(const char *path, const char *why)
 {
-    uint8_t *to = btt_put_bytes(btt_put(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
+    uint8_t *to = btt_put_bytes(btt_put_number(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
 
     if (!btt.arena)
         btt.header->version = BTT_VERSION_WITH_GAPS;
@@ -133,7 +133,7 @@ BTT_COLD void btt_find_next_hooks(void)
 }
 
 #define BTT_CALL_NEXT(hook, function, call_site) \
-    (btt_next_hooks.hook && !btt_self()->inside ? btt_next_hooks.hook((void *)(function), (void *)(call_site)) : (void)0)
+    (btt_next_hooks.hook && !btt_self()->critical ? btt_next_hooks.hook((void *)(function), (void *)(call_site)) : (void)0)
 
 #else
 

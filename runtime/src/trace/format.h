@@ -40,7 +40,7 @@ enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_S
 #define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
 #define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
-BTT_COLD uint8_t *btt_put(uint8_t *to, uint64_t number)
+BTT_COLD uint8_t *btt_put_number(uint8_t *to, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
         *to++ = (uint8_t)(number | 0x80);
@@ -48,11 +48,11 @@ BTT_COLD uint8_t *btt_put(uint8_t *to, uint64_t number)
     return to;
 }
 
-/* Fewer ticks than this fit btt_put_short, with an event's one more bit. */
+/* Fewer ticks than this fit btt_put_short_number, with an event's one more bit. */
 #define BTT_SHORT_TIME 8192
 
-/* As btt_put, with no branch between one byte and two, which no CPU could predict. */
-BT_INLINE uint8_t *btt_put_short(uint8_t *to, uint32_t number)
+/* As btt_put_number, with no branch between one byte and two, which no CPU could predict. */
+BT_INLINE uint8_t *btt_put_short_number(uint8_t *to, uint32_t number)
 {
     uint32_t high = number & 0x3f80;
     uint16_t both = (uint16_t)(number + high + (high ? 0x80 : 0));
@@ -63,7 +63,7 @@ BT_INLINE uint8_t *btt_put_short(uint8_t *to, uint32_t number)
 
 BTT_COLD uint8_t *btt_put_bytes(uint8_t *to, const void *bytes, size_t size)
 {
-    to = btt_put(to, size);
+    to = btt_put_number(to, size);
     memcpy(to, bytes, size);
     return to + size;
 }

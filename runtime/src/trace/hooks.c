@@ -18,11 +18,12 @@
 #define BTT_HOOK BT_PUBLIC BT_NOINLINE __attribute__((weak, optimize("O2")))
 #endif
 
-/* What a site remembers of a parent: which hook made it, and how far up the stack it is. */
-#define BTT_CONTEXT(top, new_slot) ((top)->slot - (new_slot) + (top)->hook * 0x61c88647u)
+/* A hash of a parent: which hook made it, and how far up the stack it is. If a site meets the
+ * same again, no call between them has been skipped, and nesting.c need not be asked. */
+#define BTT_PARENT_KEY(top, new_slot) ((top)->slot - (new_slot) + (top)->hook * 0x61c88647u)
 
-/* Ends the calls above open, and leaves. */
-BT_PRIVATE int btt_pop(struct btt_writer *writer, uintptr_t sp, struct btt_call *open, int unwound)
+/* Ends the calls above open, unclaims the writer, and reports whether that took effect. */
+BT_PRIVATE int btt_end_calls(struct btt_writer *writer, uintptr_t sp, struct btt_call *open, int unwound)
 {
     const struct btt_call *call;
     size_t count = 0;
@@ -36,7 +37,7 @@ BT_PRIVATE int btt_pop(struct btt_writer *writer, uintptr_t sp, struct btt_call 
  * The kernel is asked only if sp is far from where the thread was last seen. */
 BT_PRIVATE int btt_is_new_guest(struct btt_thread *thread, const struct btt_call *top, uintptr_t sp)
 {
-    if (sp <= top->slot && (top->sp - sp < BTT_REACH || sp - thread->verified_sp + BTT_REACH < 2 * BTT_REACH))
+    if (sp <= top->slot && (top->sp - sp < BTT_SAME_STACK || sp - thread->verified_sp + BTT_SAME_STACK < 2 * BTT_SAME_STACK))
         return 0;
     if (btt_identify()->thread != thread)
         return 1;
@@ -45,22 +46,22 @@ BT_PRIVATE int btt_is_new_guest(struct btt_thread *thread, const struct btt_call
 }
 
 /* Finds a call's slot, and returns the innermost call that is still open, or NULL if the thread is the wrong one. */
-BT_PRIVATE struct btt_call *btt_place(struct btt_thread *thread, struct btt_call *top, struct btt_call *call, struct btt_site *site)
+BT_PRIVATE struct btt_call *btt_locate_call(struct btt_thread *thread, struct btt_call *top, struct btt_call *call, struct btt_site *site)
 {
     struct btt_call *parent;
 
     if (site) {
         call->slot = call->sp + site->slot_offset;
-        if (site->context == BTT_CONTEXT(top, call->slot))
+        if (site->parent_key == BTT_PARENT_KEY(top, call->slot))
             return top;
     }
     if (btt_is_new_guest(thread, top, call->sp))
         return NULL;
     call->slot = btt_find_slot(top, call);
     parent = btt_parent(thread, top, call);
-    /* A guest leaves no context, by which the next one might pass for the owner. */
+    /* A guest leaves no key, by which the next one might pass for the owner. */
     if (site && parent == top && call->slot == call->sp + site->slot_offset && call->slot <= top->slot && thread == btt_local.owner.thread)
-        site->context = BTT_CONTEXT(top, call->slot);
+        site->parent_key = BTT_PARENT_KEY(top, call->slot);
     return parent;
 }
 
@@ -76,19 +77,19 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
     call.sp = sp;
     while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
         struct btt_site *site = btt_find_site(&call);
-        struct btt_call *parent = btt_place(thread, writer->top, &call, site);
+        struct btt_call *parent = btt_locate_call(thread, writer->top, &call, site);
         uint32_t mode = *writer->mode;
         int wanted = mode == BTT_QUICK || mode == BTT_RECORDING;
 
         if (!parent) {
-            btt_leave(writer, sp);
+            btt_unclaim(writer, sp);
         } else if (parent != writer->top) {
-            btt_pop(writer, sp, parent, 1);
+            btt_end_calls(writer, sp, parent, 1);
         } else if (!site) {
-            btt_leave(writer, sp);
+            btt_unclaim(writer, sp);
             if (!btt_define_site(&call, call.slot == parent->slot))
                 break;
-        } else if (btt_commit_slowly(writer, sp, btt_stage(writer, &call, wanted), wanted, site->code, 0)) {
+        } else if (btt_commit_slowly(writer, sp, btt_fill_next_call(writer, &call, wanted), wanted, site->id, 0)) {
             if (mode == BTT_LOSING && __sync_add_and_fetch(&btt.header->lost_low, 1) == 0)
                 __sync_fetch_and_add(&btt.header->lost_high, 1);
             break;
@@ -103,16 +104,16 @@ BT_PRIVATE BT_NOINLINE void btt_exit_slowly(uintptr_t function, uintptr_t return
     struct btt_writer *writer;
 
     while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
-        struct btt_call *top = writer->top, *call = btt_exiting(thread, top, function, sp, jumped);
+        struct btt_call *top = writer->top, *call = btt_find_exiting_call(thread, top, function, sp, jumped);
 
         if (!call) {
-            btt_leave(writer, sp);
+            btt_unclaim(writer, sp);
             break;
         }
         /* gcc runs the exit hooks of the frames that an exception leaves. */
         if (call != top)
-            btt_pop(writer, sp, call, 1);
-        else if (btt_pop(writer, sp, call - 1, call->state < BTT_STATE(writer, 0)))
+            btt_end_calls(writer, sp, call, 1);
+        else if (btt_end_calls(writer, sp, call - 1, call->state < BTT_STATE(writer, 0)))
             break;
     }
     BTT_CALL_NEXT(exit, function, return_address);
@@ -129,20 +130,20 @@ BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
     call.sp = BTT_CALLER_SP();
     if (btt_claim(writer, call.sp)) {
         int found;
-        const struct btt_site *site = btt_probe(BTT_LOAD(btt.sites), call.hook, call.return_address, call.function, &found);
+        const struct btt_site *site = btt_probe_site(BTT_LOAD(btt.sites), call.hook, call.return_address, call.function, &found);
         uint64_t now, elapsed;
 
         call.slot = call.sp + site->slot_offset;
-        if (BTT_RARELY(!found || site->context != BTT_CONTEXT(writer->top, call.slot) || writer->top >= writer->limit ||
+        if (BTT_RARELY(!found || site->parent_key != BTT_PARENT_KEY(writer->top, call.slot) || writer->top >= writer->limit ||
                        *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
                        (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME)) {
-            btt_leave(writer, call.sp);
+            btt_unclaim(writer, call.sp);
         } else {
-            struct btt_call *top = btt_stage(writer, &call, 1);
-            uint8_t *end = btt_put_short(writer->cursor, (uint32_t)elapsed << 1 | 1);
+            struct btt_call *top = btt_fill_next_call(writer, &call, 1);
+            uint8_t *end = btt_put_short_number(writer->cursor, (uint32_t)elapsed << 1 | 1);
 
-            __builtin_memcpy(end, &site->code, sizeof site->code);
-            if (!BTT_RARELY(!btt_commit(writer, call.sp, top, 1, end + site->code_size, now)))
+            __builtin_memcpy(end, &site->id, sizeof site->id);
+            if (!BTT_RARELY(!btt_commit(writer, call.sp, top, 1, end + site->id_size, now)))
                 return;
         }
     }
@@ -152,6 +153,7 @@ BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
 BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
 {
     uintptr_t function = (uintptr_t)callee, sp = BTT_CALLER_SP();
+    /* If the function tail-calls this hook, its frame is gone already. */
     int jumped = __builtin_return_address(0) == call_site;
     struct btt_writer *writer = btt_local.quick;
 
@@ -162,8 +164,8 @@ BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
         if (BTT_RARELY(top->function != function || (jumped ? top[-1].slot : top->slot) < sp || top->state != BTT_STATE(writer, 1) ||
                        *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
                        (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME))
-            btt_leave(writer, sp);
-        else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short(writer->cursor, (uint32_t)elapsed << 1), now)))
+            btt_unclaim(writer, sp);
+        else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short_number(writer->cursor, (uint32_t)elapsed << 1), now)))
             return;
     }
     btt_exit_slowly(function, (uintptr_t)call_site, sp, jumped);

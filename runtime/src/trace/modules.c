@@ -2,8 +2,8 @@
 
 #define BTT_MAX_MODULES 4096
 #define BTT_MAX_BUILD_ID 64
-/* So many may each be taking a site's number at once. */
-#define BTT_MAX_PROCESSES 65536
+/* Processes take the numbers of sites with no common lock, so this many are kept in hand below the limit. */
+#define BTT_SPARE_SITES 65536
 
 struct btt_module {
     uintptr_t start, size, bias;
@@ -44,18 +44,18 @@ BTT_COLD uint32_t btt_checksum(uint32_t sum, const void *bytes, size_t size)
     return sum;
 }
 
-struct btt_survey {
+struct btt_scan {
     size_t images;
-    int news;
+    int changed;
 };
 
 /* Takes our lock inside the loader's. The other order could deadlock with a hook
  * that runs while the loader's is held, such as one in the program's own free. */
-BT_PRIVATE int btt_survey_image(struct dl_phdr_info *image, size_t size, void *data)
+BT_PRIVATE int btt_note_image(struct dl_phdr_info *image, size_t size, void *data)
 {
     static char path[BTT_PATH_MAX];
-    struct btt_survey *survey = (struct btt_survey *)data;
-    int is_main = survey->images++ == 0;
+    struct btt_scan *scan = (struct btt_scan *)data;
+    int is_main = scan->images++ == 0;
     const char *name = is_main || !image->dlpi_name ? btt_start.program : image->dlpi_name;
     struct btt_module module = {UINTPTR_MAX, 0, 0, 0, 0, 1};
     const void *id = "";
@@ -94,20 +94,20 @@ BT_PRIVATE int btt_survey_image(struct dl_phdr_info *image, size_t size, void *d
         return 0;
     module.id = btt_new_id();
     btt_modules.list[btt_modules.count++] = module;
-    to = btt_put(btt_put(btt_put(btt_definition, module.id), (uint64_t)is_main), end - module.bias);
+    to = btt_put_number(btt_put_number(btt_put_number(btt_definition, module.id), (uint64_t)is_main), end - module.bias);
     btt_define(BTT_DEFINE_MODULE, btt_put_bytes(btt_put_bytes(to, id, id_size), path, strlen(path)));
-    survey->news = 1;
+    scan->changed = 1;
     return 0;
 }
 
 /* Brings the list up to date, and returns with the lock held. */
-BTT_COLD void btt_survey_and_lock(void)
+BTT_COLD void btt_scan_modules_and_lock(void)
 {
-    struct btt_survey survey = {0, 0};
+    struct btt_scan scan = {0, 0};
     size_t kept = 0, i;
 
-    dl_iterate_phdr(btt_survey_image, &survey);
-    if (!survey.images)
+    dl_iterate_phdr(btt_note_image, &scan);
+    if (!scan.images)
         btt_lock();
     for (i = 0; i < btt_modules.count; i++) {
         struct btt_module module = btt_modules.list[i];
@@ -117,24 +117,24 @@ BTT_COLD void btt_survey_and_lock(void)
             btt_modules.list[kept++] = module;
         } else {
             btt_forget_sites(module.start, module.size);
-            survey.news = 1;
+            scan.changed = 1;
         }
     }
     btt_modules.count = kept;
     /* The recorder reads the files now, before the program can remove or replace them. */
-    if (survey.news && btt.arena && !btt.failed)
-        btt_meet_recorder();
+    if (scan.changed && btt.arena && !btt.failed)
+        btt_sync_with_recorder();
 }
 
-BT_PRIVATE void btt_survey_modules(void)
+BT_PRIVATE void btt_scan_modules(void)
 {
-    struct btt_aside aside;
+    struct btt_critical section;
 
-    if (btt_start.state == BTT_STARTED && !btt_self()->inside) {
-        btt_step_aside(&aside);
-        btt_survey_and_lock();
+    if (btt_start.state == BTT_STARTED && !btt_self()->critical) {
+        btt_enter_critical(&section);
+        btt_scan_modules_and_lock();
         btt_unlock();
-        btt_step_back(&aside);
+        btt_leave_critical(&section);
     }
 }
 
@@ -154,23 +154,23 @@ BTT_COLD uint8_t *btt_put_address(uint8_t *to, uintptr_t address)
     const struct btt_module *module = btt_module_at(address);
 
     address = BT_ADDRESS(address);
-    return module ? btt_put(btt_put(to, module->id), address - module->bias) : btt_put(btt_put(to, 0), address);
+    return module ? btt_put_number(btt_put_number(to, module->id), address - module->bias) : btt_put_number(btt_put_number(to, 0), address);
 }
 
 /* Gives a call's site its number, and reports whether it could. */
 BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
 {
-    struct btt_aside aside;
+    struct btt_critical section;
     int known;
 
-    btt_step_aside(&aside);
+    btt_enter_critical(&section);
     btt_lock();
     if (!btt_module_at(call->hook) || !btt_module_at(call->return_address)) {
         btt_unlock();
-        btt_survey_and_lock();
+        btt_scan_modules_and_lock();
     }
     known = btt_find_site(call) != NULL;
-    if (!known && (known = btt.header->sites < BTT_MAX_SITE - BTT_MAX_PROCESSES && btt_grow_sites()) != 0) {
+    if (!known && (known = btt.header->sites < BTT_MAX_SITE - BTT_SPARE_SITES && btt_grow_sites()) != 0) {
         struct btt_site site;
         uint8_t *to;
 
@@ -178,19 +178,19 @@ BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
         site.return_address = call->return_address;
         site.function = call->function;
         site.slot_offset = (uint32_t)(call->slot - call->sp);
-        to = btt_put(btt_definition, __sync_add_and_fetch(&btt.header->sites, 1));
-        site.code = 0;
-        site.code_size = (uint32_t)(to - btt_definition);
-        memcpy(&site.code, btt_definition, site.code_size);
+        to = btt_put_number(btt_definition, __sync_add_and_fetch(&btt.header->sites, 1));
+        site.id = 0;
+        site.id_size = (uint32_t)(to - btt_definition);
+        memcpy(&site.id, btt_definition, site.id_size);
         to = btt_put_address(to, call->function);
         to = btt_put_address(btt_put_address(to, call->return_address), call->hook);
-        btt_define(BTT_DEFINE_SITE, btt_put(to, (uint64_t)inlined));
+        btt_define(BTT_DEFINE_SITE, btt_put_number(to, (uint64_t)inlined));
         btt_insert_site(btt.sites, &site);
     }
     if (!known)
         btt_fail(BTT_FLAG_OVERRUN);
     btt_unlock();
-    btt_step_back(&aside);
+    btt_leave_critical(&section);
     return known;
 }
 
@@ -202,8 +202,8 @@ BT_PUBLIC BT_TUNED __attribute__((weak)) int dlclose(void *handle)
     int (*next)(void *), result;
 
     memcpy(&next, &symbol, sizeof next);
-    btt_survey_modules(); /* If the library's calls never reached us, this is the last chance to learn of it. */
+    btt_scan_modules(); /* If the library's calls never reached us, this is the last chance to learn of it. */
     result = next ? next(handle) : 0;
-    btt_survey_modules();
+    btt_scan_modules();
     return result;
 }

@@ -7,21 +7,21 @@
 
 /* No frame is searched further than this for its return address. */
 #define BTT_LARGEST_FRAME (256u << 20)
-/* Frames further up than this are not read: they may be on a stack that was freed. */
-#define BTT_REACH (16u << 10)
+/* Frames this close are taken to be on one stack. Those further up are not read: their stack may have been freed. */
+#define BTT_SAME_STACK (16u << 10)
 /* Two calls in one function are no further apart than this. */
-#define BTT_NEARBY (1u << 20)
+#define BTT_MAX_FUNCTION (1u << 20)
 /* A function's own entry hook is this close to its start. */
-#define BTT_PROLOGUE 512
+#define BTT_MAX_PROLOGUE 512
 
 /* How many open calls are examined, and how many bytes of arguments a call may push. */
-#define BTT_EXAMINED 64
-#define BTT_ARGUMENTS 512
+#define BTT_MAX_EXAMINED 64
+#define BTT_MAX_ARGUMENTS 512
 
 #define BTT_AT(address) (*(const volatile uintptr_t *)(address))
 
 /* Returns the first place in a stretch of the stack that holds a return address, or 0. */
-BT_PRIVATE uintptr_t btt_search(uintptr_t from, uintptr_t last, uintptr_t return_address)
+BT_PRIVATE uintptr_t btt_search_stack(uintptr_t from, uintptr_t last, uintptr_t return_address)
 {
     for (; from <= last; from += BTT_WORD) {
         if (((BTT_AT(from) ^ return_address) & BTT_ADDRESS_BITS) == 0)
@@ -42,12 +42,12 @@ BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_
         last = UINTPTR_MAX - BTT_WORD;
     if (same_site && top->slot > from && top->slot < last)
         last = top->slot;
-    if (!(slot = btt_search(from, last, call->return_address)))
+    if (!(slot = btt_search_stack(from, last, call->return_address)))
         return same_site ? top->slot : call->sp;
 #ifndef BTT_FRAME_RECORDS
     /* That may be a mere copy. After a direct call the real one is just below the caller's frame. */
     for (last = top->sp + BTT_HOOK_ARGUMENTS; top->function && last >= top->sp; last -= 16) {
-        if (last > slot && last - slot < BTT_REACH && BTT_AT(last - BTT_WORD) == call->return_address)
+        if (last > slot && last - slot < BTT_SAME_STACK && BTT_AT(last - BTT_WORD) == call->return_address)
             return last - BTT_WORD;
     }
 #endif
@@ -57,14 +57,15 @@ BT_PRIVATE uintptr_t btt_find_slot(const struct btt_call *top, const struct btt_
 /* Whether a call's hook is its function's own, and not one inlined into a host with the same return address. */
 BT_PRIVATE int btt_has_own_frame(const struct btt_call *call, const struct btt_call *host)
 {
-    return call->hook - call->function < BTT_PROLOGUE && !(call->function < host->hook && host->hook < call->hook);
+    return call->hook - call->function < BTT_MAX_PROLOGUE && !(call->function < host->hook && host->hook < call->hook);
 }
 
-BT_PRIVATE int btt_nearby(uintptr_t a, uintptr_t b) { return a - b + BTT_NEARBY < 2 * BTT_NEARBY; }
+BT_PRIVATE int btt_may_share_function(uintptr_t a, uintptr_t b) { return a - b + BTT_MAX_FUNCTION < 2 * BTT_MAX_FUNCTION; }
 
-/* Of the calls that share the new one's slot, returns the innermost that is still
- * open. They are all open if it is inlined into them, and none is if it is a new frame. */
-BT_PRIVATE struct btt_call *btt_judge_same_frame(struct btt_call *top, const struct btt_call *call)
+/* Returns the parent of a new call whose slot is also that of the top calls: one function, the host, and
+ * those inlined into it. If the new call is inlined too, they are still open, except for an earlier pass
+ * through the same hook. If it has a frame of its own, that has replaced theirs, and all have ended. */
+BT_PRIVATE struct btt_call *btt_parent_in_same_frame(struct btt_call *top, const struct btt_call *call)
 {
     struct btt_call *host = top, *open = top;
 
@@ -76,16 +77,17 @@ BT_PRIVATE struct btt_call *btt_judge_same_frame(struct btt_call *top, const str
     }
     if (call->return_address != host->return_address)
         /* A buffer overflow changes the return address of a live frame too, but seldom so little. */
-        return btt_nearby(call->return_address, host->return_address) ? host - 1 : open;
+        return btt_may_share_function(call->return_address, host->return_address) ? host - 1 : open;
     return btt_has_own_frame(call, host) ? host - 1 : open;
 }
 
 #ifdef BTT_FRAME_RECORDS
 
-/* Here the slot is at the bottom of a frame, so a new frame need not overwrite a
- * dead one's. But beside it is the caller's frame pointer, which skips the dead.
- * Past a signal's large frame it also skips a call that is jumping to its exit hook. */
-BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
+/* Returns the parent of a new call that lies below the top one. A slot is at the bottom of its frame here,
+ * so a new frame need not overwrite that of a skipped call. But the chain of frame pointers leads only
+ * through live frames. It is not followed across a signal's frame, since the interrupted function may
+ * have dropped its own already, to tail-call its exit hook. */
+BT_PRIVATE struct btt_call *btt_parent_among_callers(struct btt_call *top, const struct btt_call *call)
 {
     struct btt_call *open = top;
     uintptr_t slot = call->slot, caller;
@@ -98,7 +100,7 @@ BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct
             open--;
         if (open->slot == caller)
             return open;
-        if (!open->function || caller - call->slot > BTT_REACH)
+        if (!open->function || caller - call->slot > BTT_SAME_STACK)
             break;
         slot = caller;
     }
@@ -107,14 +109,15 @@ BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct
 
 #else
 
-/* A second call from one place ends the first, unless the caller was entered again.
- * The slots may not show that, if a stale copy in the new frame passed for its own. */
-BT_PRIVATE struct btt_call *btt_judge_same_caller(struct btt_call *top, const struct btt_call *call)
+/* If an open call came from the same place as the new one, it has ended, and its caller is returned; unless
+ * that caller has been entered again since, in a recursion. Slots do not show this case when a stale copy of
+ * the return address in the new frame was taken for its slot. */
+BT_PRIVATE struct btt_call *btt_parent_by_call_site(struct btt_call *top, const struct btt_call *call)
 {
     struct btt_call *frame = top, *caller, *inner;
 
     while (frame->return_address != call->return_address || frame->slot == frame[-1].slot) {
-        if (!frame->function || top - --frame > BTT_EXAMINED)
+        if (!frame->function || top - --frame > BTT_MAX_EXAMINED)
             return top;
     }
     if (!frame[-1].function || frame->slot + BTT_WORD < frame[-1].sp || frame->slot > frame[-1].slot || !btt_has_own_frame(call, frame))
@@ -128,26 +131,27 @@ BT_PRIVATE struct btt_call *btt_judge_same_caller(struct btt_call *top, const st
     return frame - 1;
 }
 
-/* A frame above the new one is dead if its slot has been used again: for the return
- * address of a function that is not instrumented, or for the new call's arguments. */
-BT_PRIVATE struct btt_call *btt_judge_callers(struct btt_call *top, const struct btt_call *call)
+/* Returns the parent of a new call that lies below the top one. An open call has ended if its slot has been
+ * overwritten: by the return address of a function that is not instrumented, or by the new call's arguments. */
+BT_PRIVATE struct btt_call *btt_parent_among_callers(struct btt_call *top, const struct btt_call *call)
 {
-    struct btt_call *open = btt_judge_same_caller(top, call), *frame, *nearest = top, *overwritten = NULL;
+    struct btt_call *open = btt_parent_by_call_site(top, call), *frame, *nearest = top, *overwritten = NULL;
 
-    for (frame = open; frame[-1].function && frame[-1].slot - call->slot < BTT_REACH && top - frame < BTT_EXAMINED; frame--) {
+    for (frame = open; frame[-1].function && frame[-1].slot - call->slot < BTT_SAME_STACK && top - frame < BTT_MAX_EXAMINED; frame--) {
         if (call->return_address - frame[-1].hook < call->return_address - nearest->hook)
             nearest = frame - 1;
-        if (frame->return_address == frame[-1].return_address || frame->slot - call->slot >= BTT_REACH ||
-            btt_search(frame->slot, frame[-1].slot, frame->return_address))
+        if (frame->return_address == frame[-1].return_address || frame->slot - call->slot >= BTT_SAME_STACK ||
+            btt_search_stack(frame->slot, frame[-1].slot, frame->return_address))
             continue;
-        if (btt_nearby(BTT_AT(frame->slot), frame->return_address))
+        if (btt_may_share_function(BTT_AT(frame->slot), frame->return_address))
             open = frame - 1;
         else if (!overwritten)
             overwritten = frame;
     }
-    /* Or a buffer overflowed, but then the new call would come from the top frame's code. */
-    if (open == top && overwritten && nearest < overwritten && call->return_address - nearest->hook < BTT_NEARBY &&
-        nearest->sp - call->slot < BTT_ARGUMENTS)
+    /* A buffer overflow overwrites a slot too. But then the new call comes from the top call's code, and not
+     * from that of nearest, the outer call whose hook is closest before its return address. */
+    if (open == top && overwritten && nearest < overwritten && call->return_address - nearest->hook < BTT_MAX_FUNCTION &&
+        nearest->sp - call->slot < BTT_MAX_ARGUMENTS)
         return nearest;
     return open;
 }
@@ -179,13 +183,13 @@ BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_cal
     while (top->slot < call->slot && top->slot >= lowest)
         top--;
     if (top->slot == call->slot)
-        return btt_judge_same_frame(top, call);
-    return top->slot < call->slot ? top : btt_judge_callers(top, call);
+        return btt_parent_in_same_frame(top, call);
+    return top->slot < call->slot ? top : btt_parent_among_callers(top, call);
 }
 
 /* Returns the open call that an exit hook ends, or NULL if there is none. A hook
  * that is jumped to, not called, runs when the frame is already gone. */
-BT_PRIVATE struct btt_call *btt_exiting(const struct btt_thread *thread, struct btt_call *top, uintptr_t function,
+BT_PRIVATE struct btt_call *btt_find_exiting_call(const struct btt_thread *thread, struct btt_call *top, uintptr_t function,
                                         uintptr_t sp, int jumped)
 {
     struct btt_call *found = NULL;

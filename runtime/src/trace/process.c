@@ -17,7 +17,7 @@ static struct {
 
 BTT_COLD void btt_define_sample(const struct btt_sample *sample)
 {
-    btt_define(BTT_DEFINE_CLOCK, btt_put(btt_put(btt_put(btt_definition, btt.process), sample->ticks), sample->nanoseconds));
+    btt_define(BTT_DEFINE_CLOCK, btt_put_number(btt_put_number(btt_put_number(btt_definition, btt.process), sample->ticks), sample->nanoseconds));
 }
 
 BTT_COLD void btt_define_clock(void)
@@ -34,10 +34,10 @@ BTT_COLD void btt_refine_clock(void)
         btt_define_clock();
 }
 
-BTT_COLD void btt_retire(struct btt_writer *writer)
+BTT_COLD void btt_stop_writer(struct btt_writer *writer)
 {
     writer->mode = &btt_stopped;
-    writer->brim = NULL;
+    writer->room_end = NULL;
 }
 
 /* Begins a process's part of the trace. After a fork, the chunks are the parent's. */
@@ -48,7 +48,7 @@ BTT_COLD void btt_begin_process(void)
 
     for (thread = btt_root.threads; thread; thread = thread->next) {
         for (i = 0; i < BTT_WRITERS; i++) {
-            btt_retire(&thread->writers[i]);
+            btt_stop_writer(&thread->writers[i]);
             thread->writers[i].chunk = NULL;
         }
     }
@@ -62,7 +62,7 @@ BTT_COLD void btt_begin_process(void)
     btt_start.pid = getpid();
     if (btt.arena)
         btt_check_namespace();
-    btt_define(BTT_DEFINE_PROCESS, btt_put_bytes(btt_put(btt_put(btt_definition, btt.process), (uint64_t)btt_start.pid),
+    btt_define(BTT_DEFINE_PROCESS, btt_put_bytes(btt_put_number(btt_put_number(btt_definition, btt.process), (uint64_t)btt_start.pid),
                                                  btt_start.program, strlen(btt_start.program)));
     btt_define_sample(&btt_start.first);
     btt_define_clock();
@@ -71,7 +71,7 @@ BTT_COLD void btt_begin_process(void)
 
 BTT_COLD void btt_lock(void)
 {
-    btt_acquire(&btt.page->lock);
+    btt_acquire_lock(&btt.page->lock);
     if (btt.page->mode == BTT_STOPPED)
         btt_begin_process();
 }
@@ -123,7 +123,7 @@ BTT_COLD void btt_read_environment(void)
 }
 
 BT_PRIVATE void btt_prepare_threads(void);
-BT_PRIVATE void btt_survey_modules(void);
+BT_PRIVATE void btt_scan_modules(void);
 
 BTT_COLD int btt_open(void)
 {
@@ -154,12 +154,12 @@ BTT_COLD int btt_open(void)
 BTT_COLD int btt_started(void)
 {
     if (BTT_LOAD(btt_start.state) < BTT_STARTED) {
-        btt_acquire(&btt_start.lock);
+        btt_acquire_lock(&btt_start.lock);
         if (btt_start.state == BTT_UNREAD)
             btt_read_environment();
         if (btt_start.state == BTT_WANTED)
             BTT_STORE(btt_start.state, btt_open() ? BTT_STARTED : BTT_UNWANTED);
-        btt_let_go(&btt_start.lock);
+        btt_release_lock(&btt_start.lock);
     }
     return btt_start.state == BTT_STARTED;
 }
@@ -167,29 +167,29 @@ BTT_COLD int btt_started(void)
 /* Runs work with the lock held, if the process is recording. */
 BTT_COLD void btt_if_started(void (*work)(void))
 {
-    struct btt_aside aside;
+    struct btt_critical section;
 
-    if (btt_self()->inside || btt_start.state == BTT_UNWANTED)
+    if (btt_self()->critical || btt_start.state == BTT_UNWANTED)
         return;
-    btt_step_aside(&aside);
+    btt_enter_critical(&section);
     if (btt_started()) {
         btt_lock();
         work();
         btt_unlock();
     }
-    btt_step_back(&aside);
+    btt_leave_critical(&section);
 }
 
-/* A file is made at once, before the program can change its folder or rights. The
+/* A trace file is made at once, before the program can change its folder or rights. The
  * recorder's library is in every child, so there we wait for the first hook. */
 __attribute__((constructor)) BT_PRIVATE void btt_construct(void)
 {
     int error = errno;
 
     if (btt_start.state == BTT_UNREAD) {
-        btt_local.owner.inside = 1; /* dlsym may call the program's malloc. */
+        btt_local.owner.critical = 1; /* dlsym may call the program's malloc. */
         btt_read_environment();
-        btt_local.owner.inside = 0;
+        btt_local.owner.critical = 0;
     }
     if (btt_start.state != BTT_UNWANTED && btt_hooks_are_ours()) {
         btt_hide_added_variables();
@@ -206,7 +206,7 @@ __attribute__((destructor)) BT_PRIVATE void btt_destruct(void)
     if (btt_start.state != BTT_STARTED)
         return;
     if (btt_other_namespaces())
-        btt_survey_modules();
+        btt_scan_modules();
     btt_if_started(btt_define_clock);
 }
 

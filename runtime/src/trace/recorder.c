@@ -8,13 +8,14 @@
 
 #define BTT_PROTOCOL 1
 #define BTT_ARENA_CHUNK (32 * 1024)
+/* The offsets in the arena of a word for each chunk, which says who holds it, and of the chunks. */
 #define BTT_ARENA_STATES 4096
 #define BTT_ARENA_CHUNKS (64 * 1024)
 /* With so many full chunks we wake the recorder, or wait for it. */
 #define BTT_BACKLOG_TO_WAKE 16
 #define BTT_BACKLOG_TO_WAIT 512
 /* How often to ask the recorder for a free chunk, while others are filling them. */
-#define BTT_PATIENCE 1000
+#define BTT_MAX_SYNCS 1000
 /* Once there was none, new threads do not ask for this many nanoseconds. */
 #define BTT_REFUSAL_LASTS 1000000000u
 #define BTT_MREMAP_MAYMOVE 1
@@ -28,11 +29,12 @@ struct btt_arena {
         char block[BTT_BLOCK];
     } file;
     uint32_t protocol, chunks, paused;
-    uint32_t life; /* A segment that only the recorder holds, so it ends with it. */
-    uint32_t bell, backlog;
-    uint32_t asked, answered;
+    uint32_t lifeline; /* A segment that only the recorder holds, so it ends with it. */
+    uint32_t wakeup;          /* A futex on which the recorder sleeps. */
+    uint32_t backlog;         /* How many full chunks it has yet to read. */
+    uint32_t asked, answered; /* Tickets: see btt_sync_with_recorder. */
     uint32_t pid_namespace; /* The recorder's; cleared by a process whose IDs mean nothing there. */
-    uint32_t annex, annex_chunks;
+    uint32_t annex, annex_chunks; /* Its segment, and its size. */
     uint32_t starved; /* Asks the recorder to free the chunks of dead threads now. */
 };
 
@@ -55,29 +57,29 @@ BTT_COLD uint32_t *btt_arena_state(const struct btt_chunk *chunk)
 
 BTT_COLD void btt_wake_recorder(void)
 {
-    if (!__sync_lock_test_and_set(&btt.arena->bell, 1))
-        syscall(SYS_futex, &btt.arena->bell, BTT_FUTEX_WAKE, 1, NULL, NULL, 0);
+    if (!__sync_lock_test_and_set(&btt.arena->wakeup, 1))
+        syscall(SYS_futex, &btt.arena->wakeup, BTT_FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
 /* Waits a moment, and reports whether the recorder is still there. */
-BTT_COLD int btt_await_recorder(void)
+BTT_COLD int btt_yield_to_recorder(void)
 {
     struct shmid_ds status;
 
     btt_wake_recorder();
-    btt_nap();
-    if (shmctl((int)btt.arena->life, IPC_STAT, &status) != 0 && errno != EACCES)
+    btt_sleep_briefly();
+    if (shmctl((int)btt.arena->lifeline, IPC_STAT, &status) != 0 && errno != EACCES)
         btt_fail(BTT_FLAG_WRITE_FAILED);
     return !btt.failed;
 }
 
 /* Waits until the recorder has seen all that was written before. */
-BTT_COLD int btt_meet_recorder(void)
+BTT_COLD int btt_sync_with_recorder(void)
 {
     uint32_t ticket = __sync_add_and_fetch(&btt.arena->asked, 1);
 
     while ((int32_t)(BTT_LOAD(btt.arena->answered) - ticket) < 0) {
-        if (!btt_await_recorder())
+        if (!btt_yield_to_recorder())
             return 0;
     }
     return 1;
@@ -143,26 +145,26 @@ BTT_COLD struct btt_chunk *btt_arena_take(int for_new_stream)
 {
     struct btt_chunk *chunk;
     int32_t backlog;
-    int meetings;
+    int syncs;
 
     while ((backlog = (int32_t)BTT_LOAD(btt.arena->backlog)) >= BTT_BACKLOG_TO_WAIT) {
-        if (!btt_await_recorder())
+        if (!btt_yield_to_recorder())
             return NULL;
     }
     if (backlog >= BTT_BACKLOG_TO_WAKE)
         btt_wake_recorder();
-    for (meetings = 0; (chunk = btt_take_free_chunk()) == NULL; meetings++) {
+    for (syncs = 0; (chunk = btt_take_free_chunk()) == NULL; syncs++) {
         if (for_new_stream && btt_annex.refused_at && btt_nanoseconds() - btt_annex.refused_at < BTT_REFUSAL_LASTS)
             break;
         /* The recorder answers before it frees chunks, so only a second answer shows that there are none. */
-        if (meetings >= 2 && btt_map_annex())
+        if (syncs >= 2 && btt_map_annex())
             continue;
-        if (meetings >= (backlog > 0 ? BTT_PATIENCE : 2)) {
+        if (syncs >= (backlog > 0 ? BTT_MAX_SYNCS : 2)) {
             btt_annex.refused_at = btt_nanoseconds();
             break;
         }
         btt.arena->starved = 1;
-        if (!btt_meet_recorder())
+        if (!btt_sync_with_recorder())
             break;
         backlog = (int32_t)BTT_LOAD(btt.arena->backlog);
     }

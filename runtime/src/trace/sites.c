@@ -7,7 +7,7 @@
 #define BTT_FIRST_SITES 1024
 
 /* Returns the site's entry, or else the empty one where it would go. */
-BT_INLINE struct btt_site *btt_probe(const struct btt_sites *table, uintptr_t hook, uintptr_t return_address,
+BT_INLINE struct btt_site *btt_probe_site(const struct btt_sites *table, uintptr_t hook, uintptr_t return_address,
                                       uintptr_t function, int *found)
 {
     size_t i = (uint32_t)(hook + 8 * return_address) * 0x9e3779b1u >> 8;
@@ -26,7 +26,7 @@ BT_INLINE struct btt_site *btt_probe(const struct btt_sites *table, uintptr_t ho
 BT_PRIVATE struct btt_site *btt_find_site(const struct btt_call *call)
 {
     int found;
-    struct btt_site *site = btt_probe(BTT_LOAD(btt.sites), call->hook, call->return_address, call->function, &found);
+    struct btt_site *site = btt_probe_site(BTT_LOAD(btt.sites), call->hook, call->return_address, call->function, &found);
 
     return found ? site : NULL;
 }
@@ -34,12 +34,12 @@ BT_PRIVATE struct btt_site *btt_find_site(const struct btt_call *call)
 BTT_COLD void btt_insert_site(struct btt_sites *table, const struct btt_site *new_site)
 {
     int found;
-    struct btt_site *site = btt_probe(table, new_site->hook, new_site->return_address, new_site->function, &found);
+    struct btt_site *site = btt_probe_site(table, new_site->hook, new_site->return_address, new_site->function, &found);
 
     site->return_address = new_site->return_address;
     site->function = new_site->function;
-    site->code = new_site->code;
-    site->code_size = new_site->code_size;
+    site->id = new_site->id;
+    site->id_size = new_site->id_size;
     site->slot_offset = new_site->slot_offset;
     BTT_STORE(site->hook, new_site->hook);
     table->count++;

@@ -10,9 +10,8 @@
  * inlined function has its own hook, but its host's return address. */
 struct btt_site {
     uintptr_t hook, return_address, function;
-    uintptr_t context; /* The last parent under which this site's nesting was verified. */
-    uint32_t code;     /* Its number, as an event spells it. */
-    uint32_t code_size;
+    uintptr_t parent_key; /* BTT_PARENT_KEY of the last call that was proved to be its parent. */
+    uint32_t id, id_size; /* Its number, in the bytes that an event has. */
     uint32_t slot_offset; /* From the stack pointer to the return address. */
 };
 
@@ -28,8 +27,8 @@ struct btt_call {
     uintptr_t state;
 };
 
-/* A call's state is whether the trace has its entry, and so needs its exit, and how
- * many exceptions were in flight as it began. If there are more as it ends, one is leaving it. */
+/* A call's state has BTT_RECORDED if its entry is in the trace, which then needs its exit. The other
+ * bits count the C++ exceptions in flight as it began: if there are more as it ends, one is leaving it. */
 #define BTT_RECORDED 1u
 #define BTT_STATE(writer, recorded) (2 * (uintptr_t)*(writer)->exceptions + (unsigned)(recorded))
 
@@ -38,25 +37,27 @@ struct btt_stream {
     uint32_t next_size;
 };
 
-/* Only the first has a quick way through the hooks, which needs the CPU's counter. */
+/* What the hooks do. BTT_QUICK is BTT_RECORDING with a counter that allows their quick way.
+ * BTT_LOSING only counts calls, as lost. BTT_STOPPED means that the writer must be prepared first. */
 enum { BTT_QUICK = 1, BTT_RECORDING = 2, BTT_PAUSED = 3, BTT_LOSING = 4, BTT_STOPPED = 0 };
 
 /* A thread's place in its stack of calls and in its chunk.
  *
  * A signal handler's hooks may run between any two instructions of another hook,
  * which may resume much later or, after a siglongjmp, never. They neither wait for
- * it nor disturb it: they retire its writer and carry on with a fresh one. If the
+ * it nor disturb it: they stop its writer and carry on with a fresh one. If the
  * old hook resumes, it writes where nobody reads, and finds its work revoked. */
 struct btt_writer {
-    struct btt_call *top, *limit;
-    uintptr_t busy;    /* The stack pointer of the hook at work, + 1 once next_* are final. */
-    uintptr_t revoked; /* That of a hook which must start again. */
+    struct btt_call *top, *limit; /* The innermost open call, and the last that there is room for. */
+    uintptr_t busy;    /* The stack pointer of the hook that has claimed it, + 1 once next_* are final; or 0. */
+    uintptr_t revoked; /* The stack pointer of an interrupted hook that must start again. */
     const uint32_t *mode;
     const unsigned *exceptions;
     struct btt_chunk *chunk;
     uint8_t *cursor;
-    uint8_t *brim; /* An event fits if it starts before this; NULL with no chunk to fill. */
-    uint64_t ticks;
+    uint8_t *room_end; /* An event fits if it starts before this; NULL with no chunk to fill. */
+    uint64_t ticks; /* The time of the last event. */
+    /* What top, cursor and ticks are about to become, for a hook that interrupts the change. */
     struct btt_call *next_top;
     uint8_t *next_cursor;
     uint64_t next_ticks;
@@ -67,9 +68,9 @@ struct btt_writer {
 
 struct btt_thread {
     struct btt_thread *next;
-    uintptr_t id; /* 0 if free for another thread. */
+    uintptr_t id; /* The kernel's; 0 if free for another thread. */
     struct btt_writer *writer;
-    struct btt_call *bottom; /* No call, but the parent of the first. */
+    struct btt_call *bottom; /* A sentinel, the parent of the outermost calls. */
     uint32_t process, destructor_rounds;
     struct btt_stream stream;
     const unsigned *exceptions;
@@ -147,7 +148,7 @@ BTT_COLD void *btt_allocate(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-BTT_COLD void btt_nap(void)
+BTT_COLD void btt_sleep_briefly(void)
 {
     struct timespec time = {0, 100000};
 
@@ -160,7 +161,7 @@ enum { BTT_FUTEX_WAKE = 1, BTT_FUTEX_WAIT_PRIVATE = 128, BTT_FUTEX_WAKE_PRIVATE 
 enum { BTT_UNLOCKED, BTT_LOCKED, BTT_CONTENDED };
 
 /* Waiters sleep: thousands of threads that polled would starve the holder. */
-BTT_COLD void btt_acquire(uint32_t *lock)
+BTT_COLD void btt_acquire_lock(uint32_t *lock)
 {
     if (__sync_bool_compare_and_swap(lock, BTT_UNLOCKED, BTT_LOCKED))
         return;
@@ -168,13 +169,13 @@ BTT_COLD void btt_acquire(uint32_t *lock)
         syscall(SYS_futex, lock, BTT_FUTEX_WAIT_PRIVATE, BTT_CONTENDED, NULL, NULL, 0);
 }
 
-BTT_COLD void btt_let_go(uint32_t *lock)
+BTT_COLD void btt_release_lock(uint32_t *lock)
 {
     if (__sync_fetch_and_and(lock, BTT_UNLOCKED) == BTT_CONTENDED)
         syscall(SYS_futex, lock, BTT_FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-BTT_COLD void btt_unlock(void) { btt_let_go(&btt.page->lock); }
+BTT_COLD void btt_unlock(void) { btt_release_lock(&btt.page->lock); }
 
 BTT_COLD void btt_set_mode(void)
 {

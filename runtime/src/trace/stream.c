@@ -6,7 +6,7 @@
 BTT_COLD void btt_name_chunk(struct btt_chunk *chunk) { prctl(PR_GET_NAME, chunk->name, 0, 0, 0); }
 
 /* Returns a stream's next chunk, with room for at least some bytes, or NULL. */
-BTT_COLD struct btt_chunk *btt_take(struct btt_stream *stream, uint32_t kind, uint32_t thread, size_t least)
+BTT_COLD struct btt_chunk *btt_take_chunk(struct btt_stream *stream, uint32_t kind, uint32_t thread, size_t least)
 {
     uint32_t size = stream->next_size ? stream->next_size : BTT_SMALLEST_CHUNK;
     struct btt_chunk *chunk;
@@ -30,7 +30,7 @@ BTT_COLD struct btt_chunk *btt_take(struct btt_stream *stream, uint32_t kind, ui
 }
 
 /* Says that nothing from end on belongs to the chunk. */
-BTT_COLD void btt_seal(struct btt_chunk *chunk, const uint8_t *end)
+BTT_COLD void btt_seal_chunk(struct btt_chunk *chunk, const uint8_t *end)
 {
     BTT_STORE(chunk->sealed, (uint32_t)(end - BTT_BYTES(chunk)) + 1);
     if (btt.arena)
@@ -38,7 +38,7 @@ BTT_COLD void btt_seal(struct btt_chunk *chunk, const uint8_t *end)
 }
 
 /* Says that no hook will touch a sealed chunk again. */
-BTT_COLD void btt_release(struct btt_chunk *chunk)
+BTT_COLD void btt_release_chunk(struct btt_chunk *chunk)
 {
     if (btt.arena)
         __sync_fetch_and_and(btt_arena_state(chunk), ~(uint32_t)BTT_HELD_BY_WRITER);
@@ -55,15 +55,15 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
     struct btt_chunk *chunk = btt.definitions_chunk;
 
     if (chunk && sizeof *chunk + chunk->used + need > chunk->size) {
-        btt_seal(chunk, BTT_BYTES(chunk) + chunk->used);
-        btt_release(chunk);
+        btt_seal_chunk(chunk, BTT_BYTES(chunk) + chunk->used);
+        btt_release_chunk(chunk);
         chunk = NULL;
     }
-    if (!chunk && !(chunk = btt.definitions_chunk = btt_take(&btt.definitions, BTT_DEFINITIONS, 0, need))) {
+    if (!chunk && !(chunk = btt.definitions_chunk = btt_take_chunk(&btt.definitions, BTT_DEFINITIONS, 0, need))) {
         if (!btt.failed)
             btt_fail(BTT_FLAG_OVERRUN);
         return;
     }
-    end = btt_put_bytes(btt_put(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
+    end = btt_put_bytes(btt_put_number(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
     BTT_STORE(chunk->used, (uint32_t)(end - BTT_BYTES(chunk)));
 }

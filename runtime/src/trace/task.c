@@ -9,7 +9,7 @@
 
 struct btt_task {
     struct btt_thread *thread;
-    int inside; /* It is doing our own work, so its hooks do nothing. */
+    int critical; /* It is in a critical section, so its hooks do nothing. */
 };
 
 static BTT_THREAD_LOCAL struct {
@@ -62,49 +62,49 @@ BTT_COLD struct btt_task *btt_identify(void)
 
 BT_INLINE struct btt_task *btt_self(void) { return BTT_RARELY(btt_local.guests) ? btt_identify() : &btt_local.owner; }
 
-/* What a task sets aside for the slow work that makes system calls. */
-struct btt_aside {
+/* What is saved around a critical section: the slow work that makes system calls. */
+struct btt_critical {
     struct btt_task *task;
     sigset_t signals;
     int error, cancellation;
 };
 
-/* Until btt_step_back nothing interrupts the task, and its hooks do nothing:
+/* Until btt_leave_critical nothing interrupts the task, and its hooks do nothing:
  * the program may have its own, instrumented, mmap or malloc. */
-BTT_COLD void btt_step_aside(struct btt_aside *aside)
+BTT_COLD void btt_enter_critical(struct btt_critical *section)
 {
     sigset_t all;
 
-    aside->error = errno;
+    section->error = errno;
     sigfillset(&all);
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     sigdelset(&all, SIGSYS);
-    sigprocmask(SIG_BLOCK, &all, &aside->signals);
-    aside->task = btt_self();
-    aside->task->inside = 1;
+    sigprocmask(SIG_BLOCK, &all, &section->signals);
+    section->task = btt_self();
+    section->task->critical = 1;
     btt_local.quick = NULL;
 #if BT_THREADS
-    if (aside->task == &btt_local.owner && BTT_LINKED(pthread_setcancelstate))
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside->cancellation);
+    if (section->task == &btt_local.owner && BTT_LINKED(pthread_setcancelstate))
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &section->cancellation);
 #endif
 }
 
-BTT_COLD void btt_step_back(struct btt_aside *aside)
+BTT_COLD void btt_leave_critical(struct btt_critical *section)
 {
-    const struct btt_thread *thread = aside->task->thread;
+    const struct btt_thread *thread = section->task->thread;
 
     if (thread && !btt_local.guests && !BTT_HAS_NEXT_HOOKS) {
         btt_local.quick = thread->writer;
         if (__sync_fetch_and_add(&btt_local.guests, 0)) /* One has just come. */
             btt_local.quick = NULL;
     }
-    aside->task->inside = 0;
-    sigprocmask(SIG_SETMASK, &aside->signals, NULL);
+    section->task->critical = 0;
+    sigprocmask(SIG_SETMASK, &section->signals, NULL);
 #if BT_THREADS
-    if (aside->task == &btt_local.owner && BTT_LINKED(pthread_setcancelstate))
-        pthread_setcancelstate(aside->cancellation, &aside->cancellation);
+    if (section->task == &btt_local.owner && BTT_LINKED(pthread_setcancelstate))
+        pthread_setcancelstate(section->cancellation, &section->cancellation);
 #endif
     if (!btt_local.guests) /* Guests share errno too, so the saved value may be stale. */
-        errno = aside->error;
+        errno = section->error;
 }

@@ -1,4 +1,4 @@
-/* ---- A thread's writer: its start, repairs and end ---- */
+/* ---- A thread's writer: its start, replacement and end ---- */
 
 #define BTT_FIRST_CALLS 256
 
@@ -55,7 +55,7 @@ BTT_COLD struct btt_thread *btt_new_thread(int is_guest)
 }
 
 /* Keeps the open calls, but out of the trace: their exits will not be written. */
-BTT_COLD void btt_disown_calls(struct btt_thread *thread)
+BTT_COLD void btt_unrecord_open_calls(struct btt_thread *thread)
 {
     struct btt_call *call;
 
@@ -66,20 +66,20 @@ BTT_COLD void btt_disown_calls(struct btt_thread *thread)
 BTT_COLD void btt_close_chunk(struct btt_writer *writer)
 {
     if (writer->chunk) {
-        if (writer->brim)
-            btt_seal(writer->chunk, writer->cursor);
-        btt_release(writer->chunk);
+        if (writer->room_end)
+            btt_seal_chunk(writer->chunk, writer->cursor);
+        btt_release_chunk(writer->chunk);
     }
     writer->chunk = NULL;
-    writer->cursor = writer->brim = NULL;
+    writer->cursor = writer->room_end = NULL;
 }
 
-/* Moves the thread on from a writer that an interrupted hook is using. If every
- * other one is too, the longest ago was abandoned by a siglongjmp. */
+/* Moves the thread on from a writer that an interrupted hook is using. If all the others
+ * are in use too, the oldest is taken: a siglongjmp must have abandoned its hook. */
 BTT_COLD void btt_replace_writer(struct btt_thread *thread)
 {
     struct btt_writer *old = thread->writer, *writer = NULL;
-    int finished = old->busy & 1;
+    int finished = old->busy & 1; /* The interrupted hook's work counts, and next_* hold its result. */
     size_t i;
 
     for (i = 1; i < BTT_WRITERS; i++) {
@@ -99,9 +99,9 @@ BTT_COLD void btt_replace_writer(struct btt_thread *thread)
     writer->limit = old->limit;
     if (!finished)
         old->revoked = old->busy;
-    if (old->brim)
-        btt_seal(old->chunk, finished ? old->next_cursor : old->cursor);
-    btt_retire(old);
+    if (old->room_end)
+        btt_seal_chunk(old->chunk, finished ? old->next_cursor : old->cursor);
+    btt_stop_writer(old);
     thread->stream.next_size = 0;
     thread->writer = writer;
 }
@@ -136,13 +136,13 @@ BTT_COLD void btt_forget_ended_guests(void)
             btt_free_thread(&guest->task);
         }
         guest->host = NULL;
-        guest->task.inside = 0;
+        guest->task.critical = 0;
         BTT_STORE(guest->id, 0);
         __sync_fetch_and_sub(&btt_local.guests, 1);
     }
 }
 
-#define BTT_HAS_ROOM(writer) ((uintptr_t)(writer)->cursor < (uintptr_t)(writer)->brim)
+#define BTT_HAS_ROOM(writer) ((uintptr_t)(writer)->cursor < (uintptr_t)(writer)->room_end)
 
 BTT_COLD void btt_next_chunk(struct btt_thread *thread)
 {
@@ -151,19 +151,19 @@ BTT_COLD void btt_next_chunk(struct btt_thread *thread)
     btt_close_chunk(writer);
     btt_refine_clock();
     btt_forget_ended_guests();
-    writer->chunk = btt_take(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
+    writer->chunk = btt_take_chunk(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
     if (!writer->chunk) {
         if (!btt.failed)
             __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_OVERRUN);
         thread->starved = 1;
-        btt_disown_calls(thread);
+        btt_unrecord_open_calls(thread);
         return;
     }
     writer->cursor = BTT_BYTES(writer->chunk);
-    writer->brim = (uint8_t *)writer->chunk + writer->chunk->size - BTT_MAX_EVENT;
+    writer->room_end = (uint8_t *)writer->chunk + writer->chunk->size - BTT_MAX_EVENT;
 }
 
-BTT_COLD int btt_repair_locked(struct btt_task *task, int needs_room)
+BTT_COLD int btt_prepare_writer_locked(struct btt_task *task, int needs_room)
 {
     struct btt_thread *thread = task->thread;
     int is_guest = task != &btt_local.owner;
@@ -183,7 +183,7 @@ BTT_COLD int btt_repair_locked(struct btt_task *task, int needs_room)
         thread->verified_sp = 0;
         memset(&thread->stream, 0, sizeof thread->stream);
         writer->ticks = 0;
-        btt_disown_calls(thread);
+        btt_unrecord_open_calls(thread);
     }
     if (needs_room && !BTT_HAS_ROOM(writer) && !thread->starved)
         btt_next_chunk(thread);
@@ -192,21 +192,21 @@ BTT_COLD int btt_repair_locked(struct btt_task *task, int needs_room)
     return writer->top < writer->limit || btt_grow_stack(thread, writer);
 }
 
-/* Removes whatever keeps a hook from its work, and reports whether it could. */
-BTT_COLD int btt_repair(int needs_room)
+/* Gives the task a writer that is not in use, has room for a call and, if asked, for an event. Reports whether it could. */
+BTT_COLD int btt_prepare_writer(int needs_room)
 {
-    struct btt_aside aside;
-    int repaired = 0;
+    struct btt_critical section;
+    int ready = 0;
 
-    btt_step_aside(&aside);
+    btt_enter_critical(&section);
     if (btt_started()) {
         btt_lock();
-        if (!(repaired = btt_repair_locked(aside.task, needs_room)))
+        if (!(ready = btt_prepare_writer_locked(section.task, needs_room)))
             btt_fail(BTT_FLAG_OVERRUN);
         btt_unlock();
     }
-    btt_step_back(&aside);
-    return repaired;
+    btt_leave_critical(&section);
+    return ready;
 }
 
 #if BT_THREADS
@@ -225,10 +225,10 @@ BTT_COLD void btt_end_thread(void)
 
     if (!thread)
         return;
-    btt_repair_locked(task, thread->process == btt.process && thread->stream.id);
+    btt_prepare_writer_locked(task, thread->process == btt.process && thread->stream.id);
     writer = thread->writer;
     if (BTT_HAS_ROOM(writer)) {
-        writer->cursor = btt_put(btt_put(btt_put(writer->cursor, btt_ticks_since(writer->ticks) << 1 | 1), 0), 0);
+        writer->cursor = btt_put_number(btt_put_number(btt_put_number(writer->cursor, btt_ticks_since(writer->ticks) << 1 | 1), 0), 0);
         btt_name_chunk(writer->chunk);
     }
     btt_free_thread(task);

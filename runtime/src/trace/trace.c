@@ -4,6 +4,11 @@
  * and write a few bytes for each entry and exit into a shared mapping. That is a
  * part of the file named by BACKTRAIL_TRACE, or memory that `backtrail trace
  * record` drains. Either way it outlives the process.
+ *
+ * A site is one way into a function; events name it by a number. A chunk is a buffer
+ * of events or definitions, and a stream is the chunks of one thread, in order. A writer
+ * is a thread's place in its chunk and in its stack of calls. A call's slot is the word
+ * of the machine's stack that holds its return address.
  */
 
 #ifdef _WIN32

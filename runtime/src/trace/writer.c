@@ -1,4 +1,4 @@
-/* ---- One hook's use of a writer: claim it, then commit or leave ---- */
+/* ---- One hook's use of a writer: claim it, then commit or unclaim ---- */
 
 /* Marks the writer as in use by the hook at sp, unless it cannot be. */
 BT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
@@ -12,7 +12,7 @@ BT_INLINE int btt_claim(struct btt_writer *writer, uintptr_t sp)
 }
 
 /* Frees the writer, and reports whether what the hook did with it stands. */
-BT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
+BT_INLINE int btt_unclaim(struct btt_writer *writer, uintptr_t sp)
 {
     BTT_FENCE();
     writer->busy = 0;
@@ -24,7 +24,7 @@ BT_INLINE int btt_leave(struct btt_writer *writer, uintptr_t sp)
     return 1;
 }
 
-/* Makes top the innermost call, and the bytes before end part of the trace. Then leaves. */
+/* Makes top the innermost call, and the bytes before end part of the trace. Then unclaims the writer. */
 BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wrote, uint8_t *end, uint64_t ticks)
 {
     writer->next_top = top;
@@ -38,11 +38,11 @@ BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_cal
     writer->ticks = ticks;
     if (wrote)
         BTT_STORE(writer->chunk->used, (uint32_t)(end - BTT_BYTES(writer->chunk)));
-    return btt_leave(writer, sp);
+    return btt_unclaim(writer, sp);
 }
 
 /* Fills in the call above the top, which a commit then makes open. */
-BT_INLINE struct btt_call *btt_stage(struct btt_writer *writer, const struct btt_call *from, int recorded)
+BT_INLINE struct btt_call *btt_fill_next_call(struct btt_writer *writer, const struct btt_call *from, int recorded)
 {
     struct btt_call *call = writer->top + 1;
 
@@ -64,42 +64,42 @@ BT_PRIVATE struct btt_writer *btt_claim_slowly(uintptr_t sp, struct btt_thread *
         struct btt_writer *writer = task->thread ? task->thread->writer : NULL;
 
         /* Either this hook has interrupted our work, or it is the first of a guest. */
-        if (BTT_RARELY(task->inside || (writer && writer->busy)) && btt_identify() != task)
+        if (BTT_RARELY(task->critical || (writer && writer->busy)) && btt_identify() != task)
             continue;
-        if (task->inside)
+        if (task->critical)
             break;
         if (btt_claim(writer, sp)) {
             *thread = task->thread;
             if (*writer->mode != BTT_STOPPED && writer->top < writer->limit && writer == task->thread->writer)
                 return writer;
-            btt_leave(writer, sp);
+            btt_unclaim(writer, sp);
         }
-        if (!btt_repair(0))
+        if (!btt_prepare_writer(0))
             break;
     }
     return NULL;
 }
 
-/* Makes top the innermost call and leaves, with an event if one is wanted: an entry,
- * an unwinding or else a return. Reports whether that was done. */
+/* Makes top the innermost call and unclaims the writer, with an event if one is wanted: an entry if
+ * there is a site, an unwinding if there is a count, or else a return. If it reports 0, the hook starts again. */
 BT_PRIVATE BT_NOINLINE int btt_commit_slowly(struct btt_writer *writer, uintptr_t sp, struct btt_call *top, int wanted,
-                                             uint32_t site_code, size_t unwound)
+                                             uint32_t site_id, size_t unwound)
 {
     uint64_t now = writer->ticks;
     uint8_t *end = writer->cursor;
 
     if (wanted) {
         if (!BTT_HAS_ROOM(writer)) {
-            btt_leave(writer, sp);
-            btt_repair(1);
+            btt_unclaim(writer, sp);
+            btt_prepare_writer(1);
             return 0;
         }
         now += btt_ticks_since(now);
-        end = btt_put(end, (now - writer->ticks) << 1 | (site_code || unwound));
-        for (; site_code; site_code >>= 8)
-            *end++ = (uint8_t)site_code;
+        end = btt_put_number(end, (now - writer->ticks) << 1 | (site_id || unwound));
+        for (; site_id; site_id >>= 8)
+            *end++ = (uint8_t)site_id;
         if (unwound)
-            end = btt_put(btt_put(end, 0), unwound);
+            end = btt_put_number(btt_put_number(end, 0), unwound);
     }
     return btt_commit(writer, sp, top, wanted, end, now);
 }

@@ -34,7 +34,7 @@ BT_PRIVATE void bt_emit_exception(const bt_crash *crash)
     const EXCEPTION_RECORD *record = crash->record;
     DWORD i;
     bt_emit32(record->ExceptionCode);
-    bt_emit(record->ExceptionFlags, 12);
+    bt_emit(record->ExceptionFlags, 12); /* and no nested record */
     bt_emit((uintptr_t)record->ExceptionAddress, 8);
     bt_emit(record->NumberParameters, 8);
     for (i = 0; i < EXCEPTION_MAXIMUM_PARAMETERS; i++)
