@@ -5,7 +5,7 @@
 #if BT_TABLES == BT_EXIDX
 #include "exidx.c"
 #elif BT_TABLES == BT_PDATA
-#include "pdata.c"
+#include "../cpu/pdata.c"
 #else
 #include "ehframe.c"
 #include "cfi.c"
