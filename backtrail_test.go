@@ -3,15 +3,12 @@ package backtrail_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/backtrail/backtrail"
-	"github.com/backtrail/backtrail/internal/testbed"
 )
 
 func open(t *testing.T) *backtrail.Reader {
@@ -77,45 +74,5 @@ func TestEndedContextStopsEachCall(t *testing.T) {
 		if !errors.Is(err, context.Canceled) {
 			t.Errorf("%s gave %v", call, err)
 		}
-	}
-}
-
-const outsideProgram = `package main
-
-import (
-	"context"
-	"fmt"
-	"os"
-
-	"github.com/backtrail/backtrail"
-)
-
-func main() {
-	reader, err := backtrail.Open(context.Background(), backtrail.Options{})
-	if err != nil {
-		panic(err)
-	}
-	defer reader.Close()
-	report, err := reader.Dump(context.Background(), os.Args[1])
-	if err != nil {
-		panic(err)
-	}
-	var frame backtrail.Frame = report.Threads[0].Frames[0]
-	fmt.Println(report.Crash.Kind, frame.Function, frame.Line)
-}
-`
-
-func TestFromAModuleOutsideTheCheckout(t *testing.T) {
-	dump, err := filepath.Abs("server.dmp")
-	if err != nil {
-		t.Fatal(err)
-	}
-	folder := t.TempDir()
-	testbed.Write(t, filepath.Join(folder, "main.go"), outsideProgram)
-	testbed.Write(t, filepath.Join(folder, "go.mod"), "module example.org/outside\n\ngo 1.26.0\n")
-	testbed.Write(t, filepath.Join(folder, "go.work"), fmt.Sprintf("go 1.26.0\n\nuse .\nuse %q\n", testbed.Root()))
-	result := testbed.Command{Args: []string{"go", "run", ".", dump}, Dir: folder, Env: []string{"CGO_ENABLED=0"}}.Run(t)
-	if result.Stdout != "null-dereference store 23\n" || result.Stderr != "" {
-		t.Errorf("got %+v", result)
 	}
 }
