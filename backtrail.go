@@ -1,6 +1,6 @@
-// Package backtrail tells how a C, C++ or Rust program got to where it is. It reads
-// cores, minidumps and live processes, names addresses, decodes the stack traces in
-// logs, and reads recorded calls.
+// Package backtrail tells how a C, C++ or Rust program got to where it is. It runs
+// programs, reads cores, minidumps and live processes, names addresses, decodes the stack
+// traces in logs, and reads recorded calls.
 //
 // Everything goes through a [Reader], which is safe for concurrent use and prints nothing.
 package backtrail
@@ -8,35 +8,26 @@ package backtrail
 import (
 	"context"
 
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
 )
 
-// A report and its parts. Their fields are those of the JSON form, which docs/reports.md describes.
+// The types of package [report] that a Reader's methods give. That package documents them, and has the rest.
 type (
-	// Report is everything that is known of a process. Its WriteText and WriteHTML
-	// give the other forms, and encoding/json gives the JSON one.
-	Report = report.Report
-	// Crash is why a process stopped.
-	Crash = report.Crash
-	// Thread is one thread's stack.
-	Thread = report.Thread
-	// Frame is one call in progress. An inlined call is a frame of its own.
-	Frame = report.Frame
-	// Module is a loaded program or library.
-	Module = report.Module
-	// Address is a number that JSON holds as a hex string.
-	Address = report.Address
-	// TextOptions say how the text form looks.
-	TextOptions = report.TextOptions
-	// Summary is many dumps, grouped by crash.
-	Summary = report.Summary
-	// Group is the dumps of one crash.
-	Group = report.Group
-	// SourceMove says that the sources under Old are now under New.
-	SourceMove = source.Move
+	Report      = report.Report      // everything that is known of a process
+	Crash       = report.Crash       // why it stopped
+	Thread      = report.Thread      // one thread's stack
+	Frame       = report.Frame       // one call in progress
+	Module      = report.Module      // a loaded program or library
+	Address     = report.Address     // a number that is shown in hexadecimal
+	TextOptions = report.TextOptions // how the text form looks
+	Summary     = report.Summary     // many dumps, grouped by crash
+	Group       = report.Group       // the dumps of one crash
 )
+
+// SourceMove says that the sources under Old are now under New.
+type SourceMove = struct{ Old, New string }
 
 // Options say where files are, and how much a report holds. The zero value is ready to use.
 type Options struct {
@@ -47,7 +38,8 @@ type Options struct {
 	// SymbolDirs are folders to search for binaries, debug files, PDBs and .sym files.
 	SymbolDirs []string
 	// Map is a linker MAP file for the main program.
-	Map       string
+	Map string
+	// SourceMap says where sources have moved to. The first move that fits a path is taken.
 	SourceMap []SourceMove
 
 	// Locals adds each frame's variables, and Anatomy its slots. Page adds what
@@ -65,22 +57,18 @@ type Options struct {
 // Reader reads dumps, processes, logs and traces. Its calls share each binary's
 // symbols, until that is rebuilt.
 type Reader struct {
-	options Options
+	options analyze.Options
 	finder  *module.Finder
 }
 
 // Open returns a reader. The context bounds its downloads from symbol servers, of
 // which there are none unless DEBUGINFOD_URLS or _NT_SYMBOL_PATH is set.
 func Open(ctx context.Context, options Options) (*Reader, error) {
-	finder, err := module.NewFinder(ctx, options.forFinder())
+	finder, err := analyze.Options(options).NewFinder(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{options, finder}, nil
-}
-
-func (o *Options) forFinder() module.Options {
-	return module.Options{Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map, Progress: o.Progress, Warn: o.Warn}
+	return &Reader{analyze.Options(options), finder}, nil
 }
 
 // Close releases the reader's files, once no call is in progress. What it has returned stays valid.

@@ -66,6 +66,7 @@ func TestEndedContextStopsEachCall(t *testing.T) {
 	_, errs["Dump"] = reader.Dump(ctx, "server.dmp")
 	_, errs["Dumps"] = reader.Dumps(ctx, ".")
 	_, errs["Process"] = reader.Process(ctx, 1<<30)
+	_, errs["Run"] = reader.Run(ctx, backtrail.Command{Args: []string{"true"}})
 	_, errs["Symbolize"] = reader.Symbolize(ctx, "server", 1)
 	for _, err := range reader.Calls(ctx, "addmul.trace") {
 		errs["Calls"] = err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail"
+	"github.com/backtrail/backtrail/report"
 )
 
 // The examples run in a folder that holds examples/null_write.c built as "server",
@@ -22,13 +23,13 @@ func ExampleReader_Dump() {
 	}
 	defer reader.Close()
 
-	report, err := reader.Dump(ctx, "server.dmp")
+	dump, err := reader.Dump(ctx, "server.dmp")
 	if err != nil {
 		log.Print(err)
 		return
 	}
-	fmt.Println(report.Crash.Kind, report.Crash.Access)
-	for _, frame := range report.Threads[0].Frames[:4] {
+	fmt.Println(dump.Crash.Kind, dump.Crash.Access)
+	for _, frame := range dump.Threads[0].Frames[:4] {
 		fmt.Println(frame.Function, frame.Line)
 	}
 	// Output:
@@ -37,6 +38,26 @@ func ExampleReader_Dump() {
 	// record 28
 	// handle 34
 	// main 40
+}
+
+func ExampleReader_Run() {
+	ctx := context.Background()
+	reader, err := backtrail.Open(ctx, backtrail.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer reader.Close()
+
+	exit, err := reader.Run(ctx, backtrail.Command{
+		Args: []string{"sh", "-c", "./server > /dev/null 2>&1"},
+		Crashed: func(r *report.Report) {
+			fmt.Println(r.Crash.Kind == report.KindNullDereference, r.Threads[0].Frames[0].Function)
+		},
+	})
+	fmt.Println(exit.Status, err)
+	// Output:
+	// true store
+	// 139 <nil>
 }
 
 func ExampleReader_Process() {
@@ -52,12 +73,12 @@ func ExampleReader_Process() {
 		log.Print(err)
 		return
 	}
-	report, err := reader.Process(ctx, child.Pid)
+	process, err := reader.Process(ctx, child.Pid)
 	if err = errors.Join(err, child.Kill()); err != nil {
 		log.Print(err)
 		return
 	}
-	fmt.Println(len(report.Threads), "thread; crashed:", report.Crash != nil)
+	fmt.Println(len(process.Threads), "thread; crashed:", process.Crash != nil)
 	// Output: 1 thread; crashed: false
 }
 

@@ -45,11 +45,7 @@ func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error
 }
 
 func (r *Reader) report(s *snapshot.Snapshot) *Report {
-	o := &r.options
-	return analyze.Build(s, analyze.Options{
-		CrashedThreadOnly: o.CrashedThreadOnly, Sources: o.SourceMap, Given: r.finder.Given(),
-		Locals: o.Locals, Anatomy: o.Anatomy, Page: o.Page,
-	})
+	return analyze.Build(s, r.options, r.finder.Given()...)
 }
 
 // Dumps reads many dumps in parallel, and groups them by crash. A folder stands for

@@ -68,7 +68,7 @@ func (b *builder) hasNames(m *module.Module) bool {
 // unusedFiles points out the named files that belong to no module, unless other advice has.
 func (b *builder) unusedFiles(said []string) []string {
 	var advice []string
-	for _, image := range b.options.Given {
+	for _, image := range b.given {
 		belongs := len(image.ID) == 0 || slices.ContainsFunc(b.snapshot.Modules, func(m *module.Module) bool {
 			return bytes.Equal(m.ID, image.ID) || len(m.ID) == 0 && bytes.Equal(m.Image().ID, image.ID)
 		})

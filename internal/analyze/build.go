@@ -12,22 +12,10 @@ import (
 	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
-
-// Options say how much a report holds.
-type Options struct {
-	// CrashedThreadOnly leaves the other threads of a crash without frames, for a form that will not show them.
-	CrashedThreadOnly bool
-	Sources           source.Map
-	// Given are the files that the user named, so that one that goes unused can be pointed out.
-	Given []*module.Image
-	// Locals, Anatomy and Page each bring memory contents into the report. Page adds what WriteHTML shows.
-	Locals, Anatomy, Page bool
-}
 
 // place is an address in a module's image.
 type place struct {
@@ -39,6 +27,7 @@ type place struct {
 type builder struct {
 	snapshot *snapshot.Snapshot
 	options  Options
+	given    []*module.Image
 	stacks   []unwind.Stack
 	chains   map[place][]symbol.Frame
 	// libraries says of each call in a chain whether it is a library's.
@@ -48,8 +37,9 @@ type builder struct {
 }
 
 // Build unwinds, symbolizes and explains a snapshot. The report shares no memory with it.
-func Build(s *snapshot.Snapshot, options Options) *report.Report {
-	b := builder{snapshot: s, options: options, chains: map[place][]symbol.Frame{}, libraries: map[place][]bool{}}
+// given are the files that the user named, so that one that goes unused can be pointed out.
+func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *report.Report {
+	b := builder{snapshot: s, options: options, given: given, chains: map[place][]symbol.Frame{}, libraries: map[place][]bool{}}
 	b.walk()
 	if s.Fault != nil && len(b.stacks) > 0 && explain.IsPause(s, &b.stacks[0]) {
 		s.Fault = nil

@@ -25,7 +25,7 @@ type quote struct {
 
 // quoteSources gives frames their source, and returns notes on the files that are not as they were compiled.
 func (b *builder) quoteSources(r *report.Report) (notes []string) {
-	files := source.Files{Map: b.options.Sources}
+	files := source.Files{Map: b.options.SourceMap}
 	var quotes []quote
 	for i := range r.Threads {
 		quotes = append(quotes, b.chooseQuotes(&files, r, i)...)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/addr2line"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -100,8 +101,8 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 		return usageError("unknown demangling style %q; leave it out, and it is detected", f.style)
 	}
 	f.Demangle, f.Terminal = f.style != "none", terminal.IsTerminal(os.Stdout)
-	if len(f.sources) > 0 {
-		f.Path = f.sources.Path
+	if len(f.options.SourceMap) > 0 {
+		f.Path = source.Map(f.options.SourceMap).Path
 	}
 	delayCollection(21)
 	return f.withImage(cmd, func(image *module.Image) error {

@@ -52,8 +52,8 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	var output logs.Output = decode.NewText(os.Stdout, f.color.palette(os.Stdout), f.sources, warn)
-	document := decode.NewJSON(os.Stdout, f.sources, warn)
+	var output logs.Output = decode.NewText(os.Stdout, f.color.palette(os.Stdout), f.options.SourceMap, warn)
+	document := decode.NewJSON(os.Stdout, f.options.SourceMap, warn)
 	if f.json {
 		output = document
 	}

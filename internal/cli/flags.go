@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail"
+	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/source"
@@ -18,23 +20,22 @@ import (
 
 // symbolFlags are the same on every command that names addresses.
 type symbolFlags struct {
-	options module.Options
-	sources source.Map
+	options backtrail.Options
 }
 
 func (f *symbolFlags) register(cmd *cobra.Command) {
+	f.options.Progress, f.options.Warn = showProgress, warn
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.options.Files, "exe", "e", nil, "use this binary, debug `FILE` or PDB (repeatable)")
 	flags.StringVar(&f.options.Sysroot, "sysroot", "", "the root `DIR` of the machine or container that the program ran on")
 	flags.StringArrayVar(&f.options.SymbolDirs, "symbols", nil, "search `DIR` for binaries, debug files, PDBs and .sym files (repeatable)")
 	flags.StringVar(&f.options.Map, "map", "", "take names from a linker MAP `FILE`")
-	flags.Var(&f.sources, "source-map", "say where the sources are now, as `OLD=NEW` (repeatable)")
+	flags.Var((*source.Map)(&f.options.SourceMap), "source-map", "say where the sources are now, as `OLD=NEW` (repeatable)")
 }
 
 // finder opens the files that the flags name. The caller closes it.
 func (f *symbolFlags) finder(cmd *cobra.Command) (*module.Finder, error) {
-	f.options.Progress, f.options.Warn = showProgress, warn
-	return module.NewFinder(cmd.Context(), f.options)
+	return analyze.Options(f.options).NewFinder(cmd.Context())
 }
 
 // target describes an output, which must spare the files that the flags name, and any other inputs.

@@ -30,17 +30,26 @@ func programArgs(cmd *cobra.Command) {
 	}
 }
 
-// runProgram runs and watches a program, and returns the error that passes its status on.
+// runProgram runs a program for a command that needs more of it than the Go API's reports.
 func runProgram(cmd *cobra.Command, command process.Command) error {
-	command.Notice = warn
-	if started := command.Started; !namesDescriptor(cmd) {
-		command.Started = func(pid int) {
-			if process.GiveUpDescriptors(); started != nil {
-				started(pid)
-			}
+	started := command.Started
+	command.Notice, command.Started = warn, func(pid int) {
+		if giveUpDescriptors(cmd); started != nil {
+			started(pid)
 		}
 	}
-	exit, err := process.Run(cmd.Context(), command)
+	return outcomeOf(process.Run(cmd.Context(), command))
+}
+
+// giveUpDescriptors leaves the inherited descriptors to a program that has started, if the command needs none.
+func giveUpDescriptors(cmd *cobra.Command) {
+	if !namesDescriptor(cmd) {
+		process.GiveUpDescriptors()
+	}
+}
+
+// outcomeOf returns the error that passes a program's status on.
+func outcomeOf(exit process.Exit, err error) error {
 	if failure, ok := errors.AsType[*process.StartError](err); ok {
 		return exitError{failure.Status, err}
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"math/bits"
 	"os"
 
@@ -18,11 +17,10 @@ import (
 // reportFlags are the same on every command that reports a process.
 type reportFlags struct {
 	symbolFlags
-	json            bool
-	output, html    string
-	all             bool
-	locals, anatomy bool
-	color           colorFlag
+	json         bool
+	output, html string
+	all          bool
+	color        colorFlag
 	// inputs are the files that the command reads, beside those that the flags name.
 	inputs []string
 }
@@ -35,8 +33,8 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 	flags.StringVarP(&f.output, "output", "o", "", "write the report to `FILE`")
 	flags.StringVar(&f.html, "html", "", "also write an offline page, with variables and anatomy, to `FILE`")
 	flags.BoolVar(&f.all, "all", f.all, "show every thread")
-	flags.BoolVar(&f.locals, "locals", false, "show each frame's variables, with the contents of strings and structs")
-	flags.BoolVar(&f.anatomy, "anatomy", false, "draw each frame's slots, the faulting instruction and the memory map")
+	flags.BoolVar(&f.options.Locals, "locals", false, "show each frame's variables, with the contents of strings and structs")
+	flags.BoolVar(&f.options.Anatomy, "anatomy", false, "draw each frame's slots, the faulting instruction and the memory map")
 }
 
 // read runs a command that gets its report from the Go API. The output is opened
@@ -51,12 +49,7 @@ func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (docu
 		// Nearly all that is allocated for many threads lives until they are written.
 		delayCollection(48)
 	}
-	o := f.reportOptions()
-	reader, err := backtrail.Open(cmd.Context(), backtrail.Options{
-		Files: f.options.Files, Sysroot: f.options.Sysroot, SymbolDirs: f.options.SymbolDirs, Map: f.options.Map,
-		SourceMap: o.Sources, Locals: o.Locals, Anatomy: o.Anatomy, Page: o.Page, CrashedThreadOnly: o.CrashedThreadOnly,
-		Progress: showProgress, Warn: warn,
-	})
+	reader, err := f.reader(cmd)
 	if err != nil {
 		return err
 	}
@@ -72,41 +65,23 @@ func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (docu
 	return errors.Join(out.write(result), out.Close())
 }
 
-func (f *reportFlags) reportOptions() analyze.Options {
-	return analyze.Options{
-		CrashedThreadOnly: !f.all && !f.json && f.html == "", Sources: f.sources,
-		Locals: f.locals, Anatomy: f.anatomy, Page: f.html != "",
-	}
+// reader opens the Go API, for as much of a report as the flags will show. The caller closes it.
+func (f *reportFlags) reader(cmd *cobra.Command) (*backtrail.Reader, error) {
+	f.options.Page = f.html != ""
+	f.options.CrashedThreadOnly = !f.all && !f.json && !f.options.Page
+	return backtrail.Open(cmd.Context(), f.options)
 }
 
-// reporter reports the crashes of a program that a command runs.
-type reporter struct {
-	*output
-	finder *module.Finder
-}
-
-// open returns a reporter that writes to stream, unless -o names a file. The caller closes it.
-func (f *reportFlags) open(cmd *cobra.Command, stream io.Writer) (*reporter, error) {
-	if err := f.checkOutputs(inputsOf(cmd.Flags().Args())...); err != nil {
+// outputOfProgram opens the output of a command that runs a program: standard error, unless -o names a file.
+func (f *reportFlags) outputOfProgram(args []string) (*output, error) {
+	if err := f.checkOutputs(inputsOf(args)...); err != nil {
 		return nil, err
 	}
-	finder, err := f.finder(cmd)
-	if err != nil {
-		return nil, err
-	}
-	out, err := f.openOutput(stream)
-	if err != nil {
-		return nil, errors.Join(err, finder.Close())
-	}
-	return &reporter{out, finder}, nil
+	return f.openOutput(stderr)
 }
 
-// report writes the report of a snapshot.
-func (r *reporter) report(s *snapshot.Snapshot) error {
-	options := r.flags.reportOptions()
-	options.Given = r.finder.Given()
-	return r.write(analyze.Build(s, options))
+// writeCrash writes the plain text of a crash to standard error, for a command whose output is something else.
+func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *module.Finder) error {
+	built := analyze.Build(s, analyze.Options{SourceMap: f.options.SourceMap, CrashedThreadOnly: true}, finder.Given()...)
+	return built.WriteText(stderr, backtrail.TextOptions{Palette: bool(f.color.palette(stderr))})
 }
-
-// Close releases the files.
-func (r *reporter) Close() error { return errors.Join(r.finder.Close(), r.output.Close()) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail"
 	"github.com/backtrail/backtrail/internal/process"
-	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 func newRunCommand() *cobra.Command {
@@ -27,7 +27,7 @@ be run and 127 if it is not found.`,
   backtrail run --timeout 30s -- ./hangs
   backtrail run --json -o crashes.jsonl -- make check`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			return run(cmd, &flags, process.Command{Args: args, Timeout: time.Duration(timeout)})
+			return run(cmd, &flags, backtrail.Command{Args: args, Timeout: time.Duration(timeout)})
 		}),
 	}
 	programArgs(cmd)
@@ -36,23 +36,24 @@ be run and 127 if it is not found.`,
 	return cmd
 }
 
-func run(cmd *cobra.Command, flags *reportFlags, command process.Command) error {
-	reporter, err := flags.open(cmd, stderr)
+func run(cmd *cobra.Command, flags *reportFlags, command backtrail.Command) error {
+	reader, err := flags.reader(cmd)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	defer reader.Close()
+	out, err := flags.outputOfProgram(command.Args)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	command.Finder = reporter.finder
-	command.Crashed = func(s *snapshot.Snapshot) {
-		flags.all = flags.all || s.Fault.Timeout
-		failure = errors.Join(failure, reporter.report(s))
-		reporter.finder.Trim()
-	}
-	outcome := runProgram(cmd, command)
-	if failure = errors.Join(failure, reporter.Close()); failure != nil {
+	command.Started = func(int) { giveUpDescriptors(cmd) }
+	command.Crashed = func(r *backtrail.Report) { failure = errors.Join(failure, out.write(r)) }
+	exit, err := reader.Run(cmd.Context(), command)
+	if failure = errors.Join(failure, out.Close()); failure != nil {
 		return exitError{exitOurFault, failure}
 	}
-	return outcome
+	return outcomeOf(process.Exit(exit), err)
 }
 
 // durationFlag is a time such as 30s. A bare number is seconds, as it is to timeout(1).

@@ -43,7 +43,7 @@ The steps go to standard error. The exit status is as for run.`,
 			case syntax != "intel" && syntax != "att":
 				return usageError("--syntax must be intel or att")
 			}
-			options.ATT, options.Sources.Map = syntax == "att", flags.sources
+			options.ATT, options.Sources.Map = syntax == "att", flags.options.SourceMap
 			return stepThrough(cmd, &flags, options, process.Command{Args: args})
 		}),
 	}
@@ -61,22 +61,26 @@ The steps go to standard error. The exit status is as for run.`,
 }
 
 func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, command process.Command) error {
-	reporter, err := flags.open(cmd, stderr)
+	finder, err := flags.finder(cmd)
+	if err != nil {
+		return exitError{exitOurFault, err}
+	}
+	defer finder.Close()
+	out, err := flags.outputOfProgram(command.Args)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	options.Recorded = func(walk *step.Walk) { failure = errors.Join(failure, reporter.write(stepped{walk})) }
+	options.Recorded = func(walk *step.Walk) { failure = errors.Join(failure, out.write(stepped{walk})) }
 	recorder := step.NewRecorder(options)
 	started := false
-	command.Finder, command.Started = reporter.finder, func(int) { started = true }
+	command.Finder, command.Started = finder, func(int) { started = true }
 	command.Crashed = func(s *snapshot.Snapshot) {
 		recorder.Crashed(s)
 		// The report of a crash is text, which must not spoil the JSON.
 		if !flags.json || flags.output != "" {
-			crash := *reporter
-			crash.output = &output{flags: &reportFlags{symbolFlags: flags.symbolFlags, color: flags.color}, out: stderr, count: 1}
-			failure = errors.Join(failure, crash.report(s))
+			_, err := io.WriteString(stderr, "\n")
+			failure = errors.Join(failure, err, flags.writeCrash(s, finder))
 		}
 	}
 	var outcome error
@@ -87,7 +91,7 @@ func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, c
 		err := recorder.Close(command.Args[0])
 		failure = errors.Join(failure, err)
 	}
-	if failure = errors.Join(failure, reporter.Close()); failure != nil {
+	if failure = errors.Join(failure, out.Close()); failure != nil {
 		return exitError{exitOurFault, failure}
 	}
 	return outcome

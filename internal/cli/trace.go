@@ -145,5 +145,5 @@ func warnAbout(t *trace.Trace) {
 }
 
 func (f *traceFlags) view(palette terminal.Palette) view.Options {
-	return view.Options{Filter: f.filter, Sources: f.sources, Palette: palette}
+	return view.Options{Filter: f.filter, Sources: f.options.SourceMap, Palette: palette}
 }

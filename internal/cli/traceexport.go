@@ -42,7 +42,7 @@ func newTraceExportCommand() *cobra.Command {
 			}
 			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
 				var notices []string
-				job := &export.Job{Trace: t, Filter: flags.filter, Sources: flags.sources, Notice: func(n string) { notices = append(notices, n) }}
+				job := &export.Job{Trace: t, Filter: flags.filter, Sources: flags.options.SourceMap, Notice: func(n string) { notices = append(notices, n) }}
 				err := flags.stream(out, t, export.Formats[i].Passes, func() error { return export.Formats[i].Write(out, job) })
 				for _, notice := range notices {
 					warn(notice)

@@ -55,23 +55,23 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 	if err := flags.target(options.Path, outfile.Trace, inputsOf(args)...).Check(); err != nil {
 		return exitError{exitOurFault, err}
 	}
-	reporter, err := flags.open(cmd, stderr)
+	finder, err := flags.finder(cmd)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
-	defer reporter.Close()
+	defer finder.Close()
 	options.Program = args[0]
-	options.NewFinder = func() (*module.Finder, error) { return module.NewFinder(cmd.Context(), flags.options) }
+	options.NewFinder = func() (*module.Finder, error) { return flags.finder(cmd) }
 	recorder, err := record.Start(options)
 	if err != nil {
 		return exitError{exitOurFault, err}
 	}
 	var failure error
-	command := process.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: reporter.finder, Observer: recorder}
+	command := process.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: finder, Observer: recorder}
 	command.Crashed = func(s *snapshot.Snapshot) {
-		failure = errors.Join(failure, reporter.report(s))
+		failure = errors.Join(failure, flags.writeCrash(s, finder))
 		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {
-			show := view.Options{Sources: flags.sources, Palette: flags.color.palette(os.Stderr), Unfolded: true}
+			show := view.Options{Sources: flags.options.SourceMap, Palette: flags.color.palette(os.Stderr), Unfolded: true}
 			failure = errors.Join(failure, view.LastCalls(stderr, t, show))
 		}
 	}

@@ -35,7 +35,7 @@ folder. The program is a.out unless -e or --map names one.`,
 					}
 					places = append(places, found...)
 				}
-				return where.Printer{Image: image, Sources: flags.sources, Palette: color.palette(os.Stdout)}.Print(os.Stdout, places)
+				return where.Printer{Image: image, Sources: flags.options.SourceMap, Palette: color.palette(os.Stdout)}.Print(os.Stdout, places)
 			})
 		}),
 	}

@@ -9,8 +9,8 @@ import (
 // Map says where sources are now. It is the value of --source-map.
 type Map []Move
 
-// Move replaces a leading part of a path.
-type Move struct{ Old, New string }
+// Move replaces a leading part of a path. It is the same type as backtrail.SourceMove.
+type Move = struct{ Old, New string }
 
 // Set adds a move, written OLD=NEW.
 func (m *Map) Set(value string) error {
