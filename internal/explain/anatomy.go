@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -32,7 +32,7 @@ func (r *Reader) Anatomy(index int) Anatomy {
 	if l.extent == (span{}) {
 		return Anatomy{}
 	}
-	r.enter(index, symbol.WholeFrame)
+	r.enter(index, debuginfo.WholeFrame)
 	a := Anatomy{CFA: r.frame.State.CFA}
 	if register, ok := r.framePointer(); ok {
 		if a.FP, ok = r.general(register); ok {
@@ -82,7 +82,7 @@ func (r *Reader) fill(slot *Slot) {
 	}
 	o := object{Type: slot.variable.Type, address: slot.Address}
 	slot.Value = r.full(o)
-	if address, absent := o.word(r.snap); absent == present && (o.Kind == symbol.PointerType || o.Kind == symbol.ReferenceType) {
+	if address, absent := o.word(r.snap); absent == present && (o.Kind == debuginfo.Pointer || o.Kind == debuginfo.Reference) {
 		slot.PointsAt, slot.Target = r.pointsAt(address), address
 	}
 }

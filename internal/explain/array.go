@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 func (p *printer) array(o object, depth int) {
@@ -17,7 +17,7 @@ func (p *printer) array(o object, depth int) {
 		p.write(string(optimizedOut))
 	case !ok:
 		p.write(elided)
-	case first.Kind == symbol.CharType && (!isByte(first.Type) || p.readsAsText(first, count)):
+	case first.Kind == debuginfo.Char && (!isByte(first.Type) || p.readsAsText(first, count)):
 		p.text(first, count, true)
 	default:
 		p.elements(first, count, depth)
@@ -25,7 +25,7 @@ func (p *printer) array(o object, depth int) {
 }
 
 // isByte reports whether a character type is one that programs also use for small numbers.
-func isByte(t *symbol.Type) bool { return t.Tag == "unsigned char" || t.Tag == "signed char" }
+func isByte(t *debuginfo.Type) bool { return t.Tag == "unsigned char" || t.Tag == "signed char" }
 
 // readsAsText reports whether some bytes are printable, and followed only by NULs.
 func (p *printer) readsAsText(first object, count uint64) bool {
@@ -34,12 +34,12 @@ func (p *printer) readsAsText(first object, count uint64) bool {
 }
 
 // length returns the number of an array's elements.
-func (r *Reader) length(t *symbol.Type) (uint64, bool) {
+func (r *Reader) length(t *debuginfo.Type) (uint64, bool) {
 	if t.Bound == nil {
 		return t.Count, t.Count > 0
 	}
 	bound := t.Bound(r.frame.Offset())
-	variable := symbol.Variable{Type: &symbol.Type{Size: bound.Size}, Location: bound.Location}
+	variable := debuginfo.Variable{Type: &debuginfo.Type{Size: bound.Size}, Location: bound.Location}
 	count, absent := r.object(&variable).word(r.snap)
 	if bound.Last {
 		count = r.snap.Arch.Wrap(count + 1)
@@ -48,9 +48,9 @@ func (r *Reader) length(t *symbol.Type) (uint64, bool) {
 }
 
 // size returns that of a type, also of an array of variable length.
-func (r *Reader) size(t *symbol.Type) uint64 {
+func (r *Reader) size(t *debuginfo.Type) uint64 {
 	scale := uint64(1)
-	for depth := 0; t.Kind == symbol.ArrayType && t.Size == 0 && depth < maxDepth; depth++ {
+	for depth := 0; t.Kind == debuginfo.Array && t.Size == 0 && depth < maxDepth; depth++ {
 		count, ok := r.length(t)
 		if !ok {
 			return 0
@@ -70,8 +70,8 @@ func (p *printer) elements(first object, count uint64, depth int) {
 		p.write(elided)
 		return
 	}
-	if first.Kind == symbol.CharType && isByte(first.Type) {
-		first.Type = &symbol.Type{Kind: symbol.IntegerType, Size: 1, Signed: first.Signed}
+	if first.Kind == debuginfo.Char && isByte(first.Type) {
+		first.Type = &debuginfo.Type{Kind: debuginfo.Integer, Size: 1, Signed: first.Signed}
 	}
 	p.write("{")
 	for i, shown := uint64(0), 0; i < count; shown++ {

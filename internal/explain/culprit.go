@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -25,7 +26,7 @@ func (in *Inspector) Culprit(stack *unwind.Stack, cause Cause) string {
 		return ""
 	}
 	r := in.Reader(stack)
-	if r.enter(index, symbol.Locals); len(r.scope.Frames) == 0 || r.frame.State == nil {
+	if r.enter(index, debuginfo.Locals); len(r.scope.Frames) == 0 || r.frame.State == nil {
 		return ""
 	}
 	t := trail{Reader: r, registers: &stack.Frames[cause.Frame].State.Registers}
@@ -41,7 +42,7 @@ func (in *Inspector) Culprit(stack *unwind.Stack, cause Cause) string {
 		registers := *t.registers
 		registers.Put(in.snap.Arch.SP, r.frame.SP)
 		t.registers = &registers
-		if found := t.written(in.snap.Arch.PC, last); found.Type == &untypedPointer || found.isPointer() && found.Element().Kind == symbol.FunctionType {
+		if found := t.written(in.snap.Arch.PC, last); found.Type == &untypedPointer || found.isPointer() && found.Element().Kind == debuginfo.Function {
 			return found.name
 		}
 		return ""
@@ -68,14 +69,14 @@ type trail struct {
 // term is a source expression. A register that came from it holds its value plus offset.
 type term struct {
 	name string
-	*symbol.Type
+	*debuginfo.Type
 	offset int64
 	// indexed means that the offset has a part that is not known.
 	indexed bool
 }
 
 func (t term) isPointer() bool {
-	return t.Type != nil && (t.Kind == symbol.PointerType || t.Kind == symbol.ReferenceType)
+	return t.Type != nil && (t.Kind == debuginfo.Pointer || t.Kind == debuginfo.Reference)
 }
 
 func (t *trail) findBlock() bool {
@@ -134,7 +135,7 @@ func (t *trail) constantNull() (name string) {
 	for i := range t.scope.Frames[0] {
 		v := &t.scope.Frames[0][i]
 		o := t.object(v)
-		if value, absent := o.word(t.snap); v.Type.Kind == symbol.PointerType && !o.inMemory() && absent == present && value == 0 {
+		if value, absent := o.word(t.snap); v.Type.Kind == debuginfo.Pointer && !o.inMemory() && absent == present && value == 0 {
 			if name != "" {
 				return ""
 			}
@@ -149,7 +150,7 @@ func (t *trail) held(register cpu.Register, i int) term {
 	if register == cpu.None {
 		return term{}
 	}
-	if scope := t.frame.Module.Image().Symbols().Scope(t.block[i].Address-t.frame.Module.Bias, symbol.Locals); scope != nil {
+	if scope := t.frame.Module.Image().Symbols().Scope(t.block[i].Address-t.frame.Module.Bias, debuginfo.Locals); scope != nil {
 		for _, v := range slices.Concat(scope.Frames...) {
 			if in, ok := dwarfexpr.SoleRegister(v.Location); ok && in == register && (term{Type: v.Type}).isPointer() {
 				return term{name: v.Name, Type: v.Type}
@@ -180,12 +181,12 @@ func (t *trail) written(register cpu.Register, i int) term {
 	if !from.isPointer() || from.indexed || from.offset < 0 {
 		return term{}
 	}
-	if from.Element().Kind == symbol.PointerType && from.Kind == symbol.PointerType {
+	if from.Element().Kind == debuginfo.Pointer && from.Kind == debuginfo.Pointer {
 		if size := int64(t.snap.Arch.PointerSize); from.offset%size == 0 {
 			return term{name: fmt.Sprintf("%s[%d]", from.name, from.offset/size), Type: from.Element()}
 		}
 	}
-	access := map[symbol.TypeKind]string{symbol.PointerType: "->", symbol.ReferenceType: "."}[from.Kind]
+	access := map[debuginfo.Kind]string{debuginfo.Pointer: "->", debuginfo.Reference: "."}[from.Kind]
 	return pointerIn(from.name, access, from.Element(), uint64(from.offset), 0)
 }
 
@@ -227,18 +228,18 @@ func (t *trail) stored(source cpu.Operand, i int) term {
 	return term{}
 }
 
-var untypedPointer = symbol.Type{Kind: symbol.PointerType, Element: func() *symbol.Type { return &symbol.Type{} }}
+var untypedPointer = debuginfo.Type{Kind: debuginfo.Pointer, Element: func() *debuginfo.Type { return &debuginfo.Type{} }}
 
 // pointerIn returns the pointer at an offset in an object. access is how its members are reached.
-func pointerIn(name, access string, t *symbol.Type, offset uint64, depth int) term {
+func pointerIn(name, access string, t *debuginfo.Type, offset uint64, depth int) term {
 	switch found := (term{name: name, Type: t}); {
 	case found.isPointer() && offset == 0:
 		return found
 	case depth > maxDepth:
-	case t.Kind == symbol.ArrayType && t.Element().Size > 0 && access == ".":
+	case t.Kind == debuginfo.Array && t.Element().Size > 0 && access == ".":
 		size := t.Element().Size
 		return pointerIn(fmt.Sprintf("%s[%d]", name, offset/size), ".", t.Element(), offset%size, depth+1)
-	case t.Kind == symbol.StructType && t.Layout != nil:
+	case t.Kind == debuginfo.Struct && t.Layout != nil:
 		for _, m := range t.Layout().Members {
 			switch {
 			case m.Location != nil || m.Bits > 0 || offset-m.Offset >= m.Type.Size || isEmpty(m.Type):

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -66,7 +67,7 @@ func (r *Reader) askCaller(key entryKey) (uint64, bool) {
 	if call == nil {
 		return 0, false
 	}
-	i := slices.IndexFunc(call.Passed, func(p symbol.Passed) bool {
+	i := slices.IndexFunc(call.Passed, func(p debuginfo.Passed) bool {
 		return p.Parameter == key.parameter && (p.Parameter != 0 || p.Register == key.register)
 	})
 	if i < 0 || !r.leadsTo(call, callee.frame.Module, callee.scope.Entry) || callee.scope.Links.MayTailCallItself() {
@@ -82,7 +83,7 @@ func (r *Reader) askCaller(key entryKey) (uint64, bool) {
 
 // leadsTo reports whether a call of the current frame went straight to a
 // function. If it went elsewhere, a tail call has changed the arguments since.
-func (r *Reader) leadsTo(call *symbol.Call, m *module.Module, entry uint64) bool {
+func (r *Reader) leadsTo(call *debuginfo.Call, m *module.Module, entry uint64) bool {
 	switch {
 	case call.Entry != 0:
 		return m == r.frame.Module && call.Entry == entry

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 )
 
 // library writes a standard library's string or sequence as its contents, and
@@ -37,13 +37,13 @@ func (p *printer) library(o object, depth int) bool {
 }
 
 // character returns the character type that a string's template arguments start with.
-func (p *printer) character(arguments string) (*symbol.Type, bool) {
+func (p *printer) character(arguments string) (*debuginfo.Type, bool) {
 	name, _, _ := strings.Cut(arguments, ",")
 	size := map[string]uint64{"char": 1, "char8_t": 1, "char16_t": 2, "char32_t": 4, "wchar_t": 4}[name]
 	if name == "wchar_t" && p.snap.Windows {
 		size = 2
 	}
-	return &symbol.Type{Kind: symbol.CharType, Size: size}, size > 0
+	return &debuginfo.Type{Kind: debuginfo.Char, Size: size}, size > 0
 }
 
 // words reads an object's first pointer-sized words. Strings are read by their
@@ -117,7 +117,7 @@ func (p *printer) microsoftString(o object, arguments string) bool {
 	if !found {
 		return false
 	}
-	words, ok := p.words(buffer.part(0, &symbol.Type{Size: 16 + 2*uint64(p.snap.Arch.PointerSize)}), 16/p.snap.Arch.PointerSize+2)
+	words, ok := p.words(buffer.part(0, &debuginfo.Type{Size: 16 + 2*uint64(p.snap.Arch.PointerSize)}), 16/p.snap.Arch.PointerSize+2)
 	if !ok {
 		return true
 	}
@@ -135,7 +135,7 @@ func (p *printer) microsoftString(o object, arguments string) bool {
 func (p *printer) stringView(o object, data, length string) bool {
 	pointer, ok := p.field(o, data, 0)
 	count, found := p.field(o, length, 0)
-	if ok = ok && found && pointer.Kind == symbol.PointerType; ok {
+	if ok = ok && found && pointer.Kind == debuginfo.Pointer; ok {
 		p.counted(pointer, count, pointer.Element(), 0)
 	}
 	return ok
@@ -144,7 +144,7 @@ func (p *printer) stringView(o object, data, length string) bool {
 func (p *printer) vector(o object, begin, end string, depth int) bool {
 	first, ok := p.field(o, begin, 0)
 	last, found := p.field(o, end, 0)
-	if !ok || !found || first.Kind != symbol.PointerType || p.size(first.Element()) == 0 {
+	if !ok || !found || first.Kind != debuginfo.Pointer || p.size(first.Element()) == 0 {
 		return false
 	}
 	from, absent := first.word(p.snap)
@@ -168,7 +168,7 @@ func (p *printer) bitVector(o object, llvm bool) {
 	if !ok {
 		return
 	}
-	flag := symbol.Member{Type: &symbol.Type{Kind: symbol.BoolType, Size: 1}, Bits: 1}
+	flag := debuginfo.Member{Type: &debuginfo.Type{Kind: debuginfo.Bool, Size: 1}, Bits: 1}
 	first, count := p.at(words[0], flag.Type), words[1]
 	if !llvm {
 		count = (words[2]-words[0])*8 + words[3]&0xffffffff
@@ -187,7 +187,7 @@ func (p *printer) bitVector(o object, llvm bool) {
 }
 
 // counted writes the elements that a pointer and a length describe.
-func (p *printer) counted(pointer, length object, element *symbol.Type, depth int) {
+func (p *printer) counted(pointer, length object, element *debuginfo.Type, depth int) {
 	address, absent := pointer.word(p.snap)
 	count, alsoAbsent := length.word(p.snap)
 	if absent != present || alsoAbsent != present {
@@ -204,7 +204,7 @@ func (p *printer) sequence(first object, count uint64, depth int) {
 	switch {
 	case !p.plausible(first, count):
 		p.write(invalid)
-	case first.Kind == symbol.CharType:
+	case first.Kind == debuginfo.Char:
 		p.text(first, count, false)
 	default:
 		p.elements(first, count, depth)
@@ -226,7 +226,7 @@ func (p *printer) plausible(first object, count uint64) bool {
 
 // field finds a member by name: in the object, or else in its bases and members.
 func (p *printer) field(o object, name string, depth int) (object, bool) {
-	if o.Kind != symbol.StructType || o.Layout == nil || depth > maxDepth {
+	if o.Kind != debuginfo.Struct || o.Layout == nil || depth > maxDepth {
 		return object{}, false
 	}
 	members := o.Layout().Members

@@ -4,12 +4,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
-	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // object finds a variable of the current frame.
-func (r *Reader) object(v *symbol.Variable) object {
+func (r *Reader) object(v *debuginfo.Variable) object {
 	o := r.locate(v.Type, v.Location)
 	if o.absent == optimizedOut && v.Otherwise != nil {
 		o = r.locate(v.Type, v.Otherwise)
@@ -25,7 +25,7 @@ func (r *Reader) object(v *symbol.Variable) object {
 }
 
 // locate evaluates a location in the current frame.
-func (r *Reader) locate(t *symbol.Type, location []byte) object {
+func (r *Reader) locate(t *debuginfo.Type, location []byte) object {
 	if len(location) == 0 {
 		return object{Type: t, absent: optimizedOut}
 	}
@@ -116,7 +116,7 @@ func (r *Reader) frameBase() (uint64, bool) {
 }
 
 // holdsValue reports whether a location that is given for the whole function is true at this pc.
-func (r *Reader) holdsValue(o object, v *symbol.Variable) bool {
+func (r *Reader) holdsValue(o object, v *debuginfo.Variable) bool {
 	if !dwarfexpr.UsesFrame(v.Location) {
 		return true
 	}
@@ -133,10 +133,10 @@ func (r *Reader) holdsValue(o object, v *symbol.Variable) bool {
 }
 
 // onStack reports whether a variable is in its frame, and not where a pointer in the frame says.
-func (r *Reader) onStack(v *symbol.Variable) bool { return dwarfexpr.IsOffset(v.Location) }
+func (r *Reader) onStack(v *debuginfo.Variable) bool { return dwarfexpr.IsOffset(v.Location) }
 
 // slotIsTrue reports whether a fixed location gives the right address, if not yet the right value.
-func (r *Reader) slotIsTrue(v *symbol.Variable) bool {
+func (r *Reader) slotIsTrue(v *debuginfo.Variable) bool {
 	return r.onStack(v) && (r.established() || dwarfexpr.FromCFA(v.Location, r.scope.FrameBase))
 }
 

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // maxAssembled bounds the part of an object that is put together from pieces.
@@ -26,7 +26,7 @@ const (
 
 // object is a typed value, or a part of one.
 type object struct {
-	*symbol.Type
+	*debuginfo.Type
 	// address is in the process or, if parts is set, an offset in that.
 	address uint64
 	parts   *assembly
@@ -78,7 +78,7 @@ func (a *assembly) empty() bool {
 func (o object) inMemory() bool { return o.parts == nil && o.absent == present }
 
 // part returns the object of some type that starts at an offset in this one.
-func (o object) part(offset uint64, t *symbol.Type) object {
+func (o object) part(offset uint64, t *debuginfo.Type) object {
 	o.Type, o.address = t, o.address+offset
 	return o
 }
@@ -122,7 +122,7 @@ func (o object) word(memory snapshot.Memory) (uint64, absence) {
 }
 
 // bitField returns a bit field of this object as an object of its own.
-func (o object) bitField(memory snapshot.Memory, m symbol.Member) object {
+func (o object) bitField(memory snapshot.Memory, m debuginfo.Member) object {
 	field := object{Type: m.Type, parts: newAssembly(min(m.Type.Size, 16))}
 	bits := min(m.Bits, uint64(len(field.parts.data))*8)
 	data, absent := o.part(m.Offset, m.Type).span(memory, m.BitOffset, bits)

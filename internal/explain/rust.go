@@ -3,10 +3,10 @@ package explain
 import (
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 )
 
-var narrow = symbol.Type{Kind: symbol.CharType, Size: 1}
+var narrow = debuginfo.Type{Kind: debuginfo.Char, Size: 1}
 
 // rustLibrary writes a string, slice or Vec as its contents, and reports whether the object is one.
 func (p *printer) rustLibrary(o object, depth int) bool {
@@ -23,14 +23,14 @@ func (p *printer) rustLibrary(o object, depth int) bool {
 	return false
 }
 
-func (p *printer) rustSlice(o object, data, length string, element *symbol.Type, depth int) bool {
+func (p *printer) rustSlice(o object, data, length string, element *debuginfo.Type, depth int) bool {
 	pointer, ok := p.field(o, data, 0)
 	count, found := p.field(o, length, 0)
 	// A Vec's pointer is wrapped in Unique and NonNull.
-	for i := 0; ok && pointer.Kind == symbol.StructType && i < maxDepth; i++ {
+	for i := 0; ok && pointer.Kind == debuginfo.Struct && i < maxDepth; i++ {
 		pointer, ok = p.field(pointer, "pointer", 0)
 	}
-	if !ok || !found || pointer.Kind != symbol.PointerType {
+	if !ok || !found || pointer.Kind != debuginfo.Pointer {
 		return false
 	}
 	if element == nil {
@@ -41,7 +41,7 @@ func (p *printer) rustSlice(o object, data, length string, element *symbol.Type,
 }
 
 // variant writes the case that a Rust enum holds, as Some(3) or Point {x = 1}.
-func (p *printer) variant(o object, layout *symbol.Layout, depth int) {
+func (p *printer) variant(o object, layout *debuginfo.Layout, depth int) {
 	chosen, absent := p.choose(o, layout)
 	if chosen == nil {
 		p.write(string(absent))
@@ -58,7 +58,7 @@ func (p *printer) variant(o object, layout *symbol.Layout, depth int) {
 	p.value(payload, depth+1)
 }
 
-func (p *printer) choose(o object, layout *symbol.Layout) (*symbol.Variant, absence) {
+func (p *printer) choose(o object, layout *debuginfo.Layout) (*debuginfo.Variant, absence) {
 	if layout.Discriminant == nil {
 		return &layout.Variants[0], present
 	}
@@ -67,7 +67,7 @@ func (p *printer) choose(o object, layout *symbol.Layout) (*symbol.Variant, abse
 	if absent != present {
 		return nil, absent
 	}
-	var fallback *symbol.Variant
+	var fallback *debuginfo.Variant
 	for i := range layout.Variants {
 		if v := &layout.Variants[i]; v.Default {
 			fallback = v
@@ -79,6 +79,6 @@ func (p *printer) choose(o object, layout *symbol.Layout) (*symbol.Variant, abse
 }
 
 // isTuple reports whether a Rust type's fields are only numbered.
-func isTuple(layout *symbol.Layout) bool {
+func isTuple(layout *debuginfo.Layout) bool {
 	return len(layout.Members) > 0 && layout.Members[0].Name == "__0"
 }

@@ -11,34 +11,34 @@ import (
 	"unicode"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 )
 
 // maxScalar is the size of the largest scalar, a complex long double.
 const maxScalar = 32
 
 // appendScalar writes a value that has no parts. Its data is of its type's size.
-func appendScalar(out []byte, t *symbol.Type, data []byte, arch *cpu.Arch) []byte {
+func appendScalar(out []byte, t *debuginfo.Type, data []byte, arch *cpu.Arch) []byte {
 	switch t.Kind {
-	case symbol.BoolType:
+	case debuginfo.Bool:
 		if v := littleEndian(data); v <= 1 {
 			return strconv.AppendBool(out, v == 1)
 		}
-	case symbol.CharType:
+	case debuginfo.Char:
 		out = append(appendInteger(out, data, t.Signed), " '"...)
 		return append(appendCharacter(out, littleEndian(data), len(data) > 1, '\''), '\'')
-	case symbol.EnumType:
+	case debuginfo.Enum:
 		if name := enumerator(t, littleEndian(data)); name != "" {
 			return append(out, name...)
 		}
-	case symbol.FloatType:
+	case debuginfo.Float:
 		return appendFloat(out, data, t.Tag, arch)
-	case symbol.ComplexType:
+	case debuginfo.Complex:
 		out = append(appendFloat(out, data[:len(data)/2], t.Tag, arch), " + "...)
 		return append(appendFloat(out, data[len(data)/2:], t.Tag, arch), 'i')
-	case symbol.ReferenceType:
+	case debuginfo.Reference:
 		return appendAddress(append(out, '@'), littleEndian(data))
-	case symbol.PointerType:
+	case debuginfo.Pointer:
 		return appendAddress(out, littleEndian(data))
 	}
 	return appendInteger(out, data, t.Signed)
@@ -88,7 +88,7 @@ func appendCharacter(out []byte, c uint64, unicodePoint bool, quote byte) []byte
 }
 
 // enumerator names a value or, in an enum of single bits, the flags that make it up.
-func enumerator(t *symbol.Type, value uint64) string {
+func enumerator(t *debuginfo.Type, value uint64) string {
 	if t.Layout == nil || t.Size > 8 {
 		return ""
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -51,7 +51,7 @@ type Slot struct {
 	// Array marks an array, or a struct that holds one: what an overflow can start in.
 	Array bool
 
-	variable *symbol.Variable
+	variable *debuginfo.Variable
 	// unset means that the prologue has yet to fill it.
 	unset bool
 }
@@ -84,7 +84,7 @@ func (r *Reader) layoutOf(index int) *layout {
 	}
 	if r.layouts[index] == nil {
 		here := r.position
-		r.enter(index, symbol.WholeFrame)
+		r.enter(index, debuginfo.WholeFrame)
 		r.layouts[index] = r.readLayout()
 		if here.frame != nil {
 			r.resume(here)
@@ -131,13 +131,13 @@ func (r *Reader) addVariables(l *layout, own span) {
 	}
 	// Blocks that are not open together can share a slot. It goes to the largest.
 	others := slices.Clone(r.scope.Others)
-	slices.SortStableFunc(others, func(a, b symbol.Variable) int { return cmp.Compare(b.Type.Size, a.Type.Size) })
+	slices.SortStableFunc(others, func(a, b debuginfo.Variable) int { return cmp.Compare(b.Type.Size, a.Type.Size) })
 	for i := range others {
 		r.addVariable(l, own, &others[i], "out of scope")
 	}
 }
 
-func (r *Reader) addVariable(l *layout, own span, v *symbol.Variable, note string) {
+func (r *Reader) addVariable(l *layout, own span, v *debuginfo.Variable, note string) {
 	fixed := v.Fixed && dwarfexpr.UsesFrame(v.Location)
 	if r.frame.Entry && !fixed || fixed && !r.slotIsTrue(v) && !r.holdsValue(r.locate(v.Type, v.Location), v) {
 		return
@@ -159,10 +159,10 @@ func (r *Reader) addVariable(l *layout, own span, v *symbol.Variable, note strin
 	}
 }
 
-func holdsArray(t *symbol.Type, depth int) bool {
+func holdsArray(t *debuginfo.Type, depth int) bool {
 	const deepest = 3
-	return t.Kind == symbol.ArrayType || t.Kind != symbol.EnumType && t.Layout != nil && depth < deepest &&
-		slices.ContainsFunc(t.Layout().Members[:min(len(t.Layout().Members), maxElements)], func(m symbol.Member) bool {
+	return t.Kind == debuginfo.Array || t.Kind != debuginfo.Enum && t.Layout != nil && depth < deepest &&
+		slices.ContainsFunc(t.Layout().Members[:min(len(t.Layout().Members), maxElements)], func(m debuginfo.Member) bool {
 			return holdsArray(m.Type, depth+1)
 		})
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -177,9 +177,9 @@ func alone(stack *unwind.Stack, frame *unwind.Frame) *unwind.Stack {
 }
 
 // onlyArray returns a function's array if it has just one, for when the frame's place is lost.
-func (in *Inspector) onlyArray(frame *unwind.Frame) *symbol.Variable {
-	scope := in.scopeOf(frame, symbol.WholeFrame)
-	arrays := slices.DeleteFunc(append(slices.Concat(scope.Frames...), scope.Others...), func(v symbol.Variable) bool {
+func (in *Inspector) onlyArray(frame *unwind.Frame) *debuginfo.Variable {
+	scope := in.scopeOf(frame, debuginfo.WholeFrame)
+	arrays := slices.DeleteFunc(append(slices.Concat(scope.Frames...), scope.Others...), func(v debuginfo.Variable) bool {
 		return !holdsArray(v.Type, 0) || v.Argument || len(v.Location) > 0 && !dwarfexpr.UsesFrame(v.Location)
 	})
 	if len(arrays) != 1 {

@@ -3,9 +3,9 @@ package explain
 import (
 	"unicode/utf8"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // The bounds of one value. What lies beyond them is shown as "...".
@@ -48,9 +48,9 @@ func (r *Reader) brief(out []byte, o object) []byte {
 	return appendScalar(out, o.Type, data, r.snap.Arch)
 }
 
-func isScalar(t *symbol.Type) bool {
+func isScalar(t *debuginfo.Type) bool {
 	switch t.Kind {
-	case symbol.OpaqueType, symbol.ArrayType, symbol.StructType, symbol.UnionType, symbol.FunctionType:
+	case debuginfo.Opaque, debuginfo.Array, debuginfo.Struct, debuginfo.Union, debuginfo.Function:
 		return false
 	}
 	return t.Size > 0 && t.Size <= maxScalar
@@ -72,13 +72,13 @@ func (p *printer) value(o object, depth int) {
 	switch {
 	case o.absent != present || depth > maxDepth:
 		p.out = p.brief(p.out, o)
-	case o.Kind == symbol.ArrayType:
+	case o.Kind == debuginfo.Array:
 		p.array(o, depth)
-	case o.Kind == symbol.StructType || o.Kind == symbol.UnionType:
+	case o.Kind == debuginfo.Struct || o.Kind == debuginfo.Union:
 		p.class(o, depth)
-	case o.Kind == symbol.PointerType:
+	case o.Kind == debuginfo.Pointer:
 		p.pointer(o)
-	case o.Kind == symbol.ReferenceType:
+	case o.Kind == debuginfo.Reference:
 		p.out = p.brief(p.out, o)
 		if target, ok := p.follow(o); ok {
 			p.write(": ")
@@ -104,9 +104,9 @@ func (r *Reader) follow(o object) (object, bool) {
 }
 
 // at returns the object at an address that a pointer gave.
-func (r *Reader) at(address uint64, t *symbol.Type) object {
+func (r *Reader) at(address uint64, t *debuginfo.Type) object {
 	address = r.snap.Arch.Untag(address)
-	if r.environment.holds(address) || t.Kind == symbol.CharType && t.Size-1 < 4 && r.environment.mayHold(address, t.Size) {
+	if r.environment.holds(address) || t.Kind == debuginfo.Char && t.Size-1 < 4 && r.environment.mayHold(address, t.Size) {
 		return object{Type: t, absent: inEnvironment}
 	}
 	return object{Type: t, address: address}
@@ -117,10 +117,10 @@ func (p *printer) pointer(o object) {
 	target, ok := p.follow(o)
 	switch {
 	case !ok:
-	case target.Kind == symbol.CharType:
+	case target.Kind == debuginfo.Char:
 		p.write(" ")
 		p.text(target, maxCharacters+1, true)
-	case target.Kind == symbol.FunctionType && target.inMemory():
+	case target.Kind == debuginfo.Function && target.inMemory():
 		if name := p.functionAt(target.address); name != "" {
 			p.write(" <" + name + ">")
 		}
@@ -213,11 +213,11 @@ func (p *printer) structure(o object, depth int) {
 }
 
 // isEmpty reports whether a class has no fields, as allocators and tags have none.
-func isEmpty(t *symbol.Type) bool {
+func isEmpty(t *debuginfo.Type) bool {
 	return t.Size <= 1 && t.Layout != nil && len(t.Layout().Members) == 0
 }
 
-func (r *Reader) member(o object, m symbol.Member) object {
+func (r *Reader) member(o object, m debuginfo.Member) object {
 	switch {
 	case m.Bits > 0:
 		return o.bitField(r.snap, m)

@@ -12,27 +12,27 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/arm64"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 const dataAt = 0x1000
 
 // show prints an object that lies at the start of some memory.
-func show(t *symbol.Type, data []byte) string {
+func show(t *debuginfo.Type, data []byte) string {
 	snap := &snapshot.Snapshot{Arch: x86.AMD64, Memory: snapshot.Blocks{{Address: dataAt, Data: data}}}
 	r := NewInspector(snap, Options{Contents: true}).Reader(&unwind.Stack{Frames: []unwind.Frame{{}}})
-	r.enter(0, symbol.Locals)
+	r.enter(0, debuginfo.Locals)
 	return r.full(object{Type: t, address: dataAt})
 }
 
-func around(kind symbol.TypeKind, element *symbol.Type, count, size uint64) *symbol.Type {
-	return &symbol.Type{Kind: kind, Count: count, Size: size, Element: func() *symbol.Type { return element }}
+func around(kind debuginfo.Kind, element *debuginfo.Type, count, size uint64) *debuginfo.Type {
+	return &debuginfo.Type{Kind: kind, Count: count, Size: size, Element: func() *debuginfo.Type { return element }}
 }
 
-func structOf(members *[]symbol.Member) *symbol.Type {
-	return &symbol.Type{Kind: symbol.StructType, Size: 8, Layout: func() *symbol.Layout { return &symbol.Layout{Members: *members} }}
+func structOf(members *[]debuginfo.Member) *debuginfo.Type {
+	return &debuginfo.Type{Kind: debuginfo.Struct, Size: 8, Layout: func() *debuginfo.Layout { return &debuginfo.Layout{Members: *members} }}
 }
 
 func TestFloatsThatGoLacks(t *testing.T) {
@@ -62,13 +62,13 @@ func TestBitFieldsMatchShifts(t *testing.T) {
 	for range 500 {
 		word, bits := random.Uint64(), 1+random.Uint64N(64)
 		offset, signed := random.Uint64N(65-bits), random.IntN(2) == 0
-		field := &symbol.Type{Kind: symbol.IntegerType, Size: 8, Signed: signed}
+		field := &debuginfo.Type{Kind: debuginfo.Integer, Size: 8, Signed: signed}
 		top := word << (64 - bits - offset)
 		want := top >> (64 - bits)
 		if signed {
 			want = uint64(int64(top) >> (64 - bits))
 		}
-		got := show(structOf(&[]symbol.Member{{Type: field, BitOffset: offset, Bits: bits}}), binary.LittleEndian.AppendUint64(nil, word))
+		got := show(structOf(&[]debuginfo.Member{{Type: field, BitOffset: offset, Bits: bits}}), binary.LittleEndian.AppendUint64(nil, word))
 		if got != "{"+show(field, binary.LittleEndian.AppendUint64(nil, want))+"}" {
 			t.Fatalf("%d bits at %d of %#x are %s, want %#x", bits, offset, word, got, want)
 		}
@@ -76,13 +76,13 @@ func TestBitFieldsMatchShifts(t *testing.T) {
 }
 
 func TestValuesAreBounded(t *testing.T) {
-	character, number := &symbol.Type{Kind: symbol.CharType, Size: 1}, &symbol.Type{Kind: symbol.IntegerType, Size: 1}
-	var members []symbol.Member
+	character, number := &debuginfo.Type{Kind: debuginfo.Char, Size: 1}, &debuginfo.Type{Kind: debuginfo.Integer, Size: 1}
+	var members []debuginfo.Member
 	endless := structOf(&members)
-	members = slices.Repeat([]symbol.Member{{Name: "again", Type: endless}}, 1000)
-	for name, kind := range map[string]*symbol.Type{
-		"a long string":              around(symbol.ArrayType, character, 1<<40, 1<<40),
-		"a long array":               around(symbol.ArrayType, number, 1<<40, 1<<40),
+	members = slices.Repeat([]debuginfo.Member{{Name: "again", Type: endless}}, 1000)
+	for name, kind := range map[string]*debuginfo.Type{
+		"a long string":              around(debuginfo.Array, character, 1<<40, 1<<40),
+		"a long array":               around(debuginfo.Array, number, 1<<40, 1<<40),
 		"a struct that holds itself": endless,
 	} {
 		if got := show(kind, bytes.Repeat([]byte("ab"), 1000)); len(got) > maxValueText+100 || !strings.Contains(got, "...") {
@@ -92,7 +92,7 @@ func TestValuesAreBounded(t *testing.T) {
 }
 
 func TestAnEnvironmentThatCannotBeLocatedIsToldByItsShape(t *testing.T) {
-	pointer := around(symbol.PointerType, &symbol.Type{Kind: symbol.CharType, Size: 1}, 0, 8)
+	pointer := around(debuginfo.Pointer, &debuginfo.Type{Kind: debuginfo.Char, Size: 1}, 0, 8)
 	for text, hidden := range map[string]bool{"TOKEN=secret": true, "Path=C:\\secret": true, "plain words": false, "x = 1, Y=2": false} {
 		data := append(binary.LittleEndian.AppendUint64(nil, dataAt+8+6), text+"\x00"...)
 		if got := show(pointer, data); strings.HasSuffix(got, string(inEnvironment)) != hidden {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/parallel"
@@ -28,7 +29,7 @@ type Inspector struct {
 	options     Options
 	environment *environment
 	stackOwners func() map[*snapshot.Region]*snapshot.Thread
-	scopes      map[scopeKey]func() *symbol.Scope
+	scopes      map[scopeKey]func() *debuginfo.Scope
 	mu          sync.RWMutex
 	// listings maps a cpu.PC to its []Instruction.
 	listings sync.Map
@@ -37,20 +38,20 @@ type Inspector struct {
 type scopeKey struct {
 	module *module.Module
 	offset uint64
-	detail symbol.Detail
+	detail debuginfo.Detail
 }
 
 // NewInspector returns an inspector, which reads nothing until it is asked.
 func NewInspector(snap *snapshot.Snapshot, options Options) *Inspector {
-	in := &Inspector{snap: snap, options: options, environment: newEnvironment(snap), scopes: map[scopeKey]func() *symbol.Scope{}}
+	in := &Inspector{snap: snap, options: options, environment: newEnvironment(snap), scopes: map[scopeKey]func() *debuginfo.Scope{}}
 	in.stackOwners = sync.OnceValue(in.findStackOwners)
 	return in
 }
 
-var noScope symbol.Scope
+var noScope debuginfo.Scope
 
 // scopeOf returns a frame's variables: an empty scope if none are known.
-func (in *Inspector) scopeOf(frame *unwind.Frame, detail symbol.Detail) *symbol.Scope {
+func (in *Inspector) scopeOf(frame *unwind.Frame, detail debuginfo.Detail) *debuginfo.Scope {
 	if frame.Module == nil || frame.Trampoline {
 		return &noScope
 	}
@@ -64,11 +65,11 @@ func (in *Inspector) scopeOf(frame *unwind.Frame, detail symbol.Detail) *symbol.
 	return load()
 }
 
-func (in *Inspector) addScope(key scopeKey) func() *symbol.Scope {
+func (in *Inspector) addScope(key scopeKey) func() *debuginfo.Scope {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.scopes[key] == nil {
-		in.scopes[key] = sync.OnceValue(func() *symbol.Scope {
+		in.scopes[key] = sync.OnceValue(func() *debuginfo.Scope {
 			return cmp.Or(key.module.Image().Symbols().Scope(key.offset, key.detail), &noScope)
 		})
 	}
@@ -127,7 +128,7 @@ type Reader struct {
 type position struct {
 	index int
 	frame *unwind.Frame
-	scope *symbol.Scope
+	scope *debuginfo.Scope
 	// inFrameBase guards against a frame base that is given in terms of itself.
 	inFrameBase bool
 	// usedThreadLocal notes that an expression needed the thread's own storage.
@@ -153,17 +154,17 @@ func (in *Inspector) Reader(stack *unwind.Stack) *Reader {
 	return r
 }
 
-func (in *Inspector) detail() symbol.Detail {
+func (in *Inspector) detail() debuginfo.Detail {
 	if in.options.Locals {
-		return symbol.Locals
+		return debuginfo.Locals
 	}
-	return symbol.Arguments
+	return debuginfo.Arguments
 }
 
 // enter makes a frame the current one.
-func (r *Reader) enter(index int, detail symbol.Detail) {
+func (r *Reader) enter(index int, detail debuginfo.Detail) {
 	frame := &r.stack.Frames[index]
-	if detail == symbol.WholeFrame && frame.Damage != nil && frame.Damage.Body != nil {
+	if detail == debuginfo.WholeFrame && frame.Damage != nil && frame.Damage.Body != nil {
 		frame = frame.Damage.Body
 	}
 	r.resume(position{index: index, frame: frame, scope: r.scopeOf(frame, detail)})
@@ -196,7 +197,7 @@ func (r *Reader) Variables(index int) []Values {
 	return chain
 }
 
-func (r *Reader) value(v *symbol.Variable) Value {
+func (r *Reader) value(v *debuginfo.Variable) Value {
 	r.spare = &r.scratch
 	o := r.object(v)
 	r.spare = nil

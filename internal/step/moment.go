@@ -10,6 +10,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
@@ -30,7 +31,7 @@ type moment struct {
 	caller    string
 	arguments []explain.Value
 	// result is the type that the function returns, if that is known.
-	result *symbol.Type
+	result *debuginfo.Type
 
 	pc, next uint64
 	flow     cpu.Flow
@@ -72,7 +73,7 @@ func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *momen
 		if values := explain.NewInspector(s, explain.Options{}).Reader(&stack).Variables(0); len(values) > 0 {
 			m.arguments = values[len(values)-1].Arguments
 		}
-		if scope := frame.Module.Image().Symbols().Scope(frame.Offset(), symbol.WholeFrame); scope != nil {
+		if scope := frame.Module.Image().Symbols().Scope(frame.Offset(), debuginfo.WholeFrame); scope != nil {
 			m.result = scope.Result
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -63,8 +63,8 @@ func newNarrator(a *attempt, function string) *narrator {
 	return n
 }
 
-func returnsInAccumulator(t *symbol.Type, arch *cpu.Arch) bool {
-	kinds := []symbol.TypeKind{symbol.BoolType, symbol.IntegerType, symbol.CharType, symbol.EnumType, symbol.PointerType, symbol.ReferenceType}
+func returnsInAccumulator(t *debuginfo.Type, arch *cpu.Arch) bool {
+	kinds := []debuginfo.Kind{debuginfo.Bool, debuginfo.Integer, debuginfo.Char, debuginfo.Enum, debuginfo.Pointer, debuginfo.Reference}
 	return t != nil && slices.Contains(kinds, t.Kind) && t.Size <= uint64(arch.PointerSize)
 }
 

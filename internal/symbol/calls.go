@@ -43,7 +43,7 @@ func (t *Table) CallSite(returnAddress uint64) (CallSite, bool) {
 }
 
 func (t *Table) callSites(function dwarf.Entry) []dwarf.CallSite {
-	return t.sites.get(function, dwarf.Entry.CallSites)
+	return t.sites.Get(function, dwarf.Entry.CallSites)
 }
 
 // TailCalls returns those of the function around an address, and whether the compiler vouches that there are no others.

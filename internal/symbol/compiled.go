@@ -27,7 +27,7 @@ func (p *pdbSource) compiled(address uint64, path string) source.Record {
 func (d *dwarfLines) compiled(address uint64, path string) (record source.Record) {
 	unit, scopes := d.data.UnitAt(address), d.data.Scopes(address)
 	if s, ok := d.table.At(address); unit == nil && ok && s.Data {
-		variable := d.table.variables.get(d.data, findVariables)[s.Address]
+		variable := d.table.statics.Get(d.data, findStatics)[s.Address]
 		unit, scopes = variable.Unit(), []dwarf.Entry{variable}
 	}
 	if unit == nil {

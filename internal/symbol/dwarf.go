@@ -6,7 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // dwarfLines is DWARF as a source of Lines.
@@ -14,7 +16,7 @@ type dwarfLines struct {
 	data  *dwarf.Data
 	table *Table
 	index *Index
-	names memo[dwarf.Entry, *functionName]
+	names parallel.Memo[dwarf.Entry, *functionName]
 	// recent spares neighbouring addresses the lock and the hashing of names.
 	recent [1 << 10]atomic.Pointer[functionName]
 }
@@ -29,11 +31,17 @@ type functionName struct {
 	readable string
 }
 
-// AddDWARF makes DWARF the table's next source of lines.
+// AddDWARF makes DWARF the table's next source of lines, and its source of variables.
 func (t *Table) AddDWARF(data *dwarf.Data) {
 	t.DWARF, t.Trouble = data, append(t.Trouble, data.Problems)
 	t.source = &dwarfLines{data: data, table: t}
 	t.Lines = append(t.Lines, t.source)
+	t.variables = debuginfo.FromDWARF(data, func(linkage string) (addresses []uint64) {
+		for _, s := range t.Named(linkage) {
+			addresses = append(addresses, s.Address)
+		}
+		return addresses
+	})
 }
 
 // Prepare reads the units of many addresses.
@@ -102,33 +110,16 @@ func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
 	if name := recent.Load(); name != nil && name.entry == e {
 		return name
 	}
-	name := d.names.get(e, func(e dwarf.Entry) *functionName {
+	name := d.names.Get(e, func(e dwarf.Entry) *functionName {
 		name := &functionName{linkage: string(e.LinkageName()), entry: e}
 		if name.linkage == "" {
 			name.linkage = e.Name()
-			name.bare = isCxx(e.Declaration().Unit(), unit)
+			name.bare = debuginfo.IsCxx(e.Declaration().Unit(), unit)
 		}
 		return name
 	})
 	recent.Store(name)
 	return name
-}
-
-// isCxx asks the units in turn, since the partial ones of dwz state no language.
-func isCxx(units ...*dwarf.Unit) bool {
-	for _, unit := range units {
-		if unit == nil {
-			continue
-		}
-		switch unit.Language() {
-		case 0:
-		case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a: // DW_LANG_C_plus_plus and its editions
-			return true
-		default:
-			return false
-		}
-	}
-	return false
 }
 
 func (d *dwarfLines) readable(name *functionName, linkage string) string {
@@ -142,7 +133,7 @@ func (d *dwarfLines) readable(name *functionName, linkage string) string {
 		switch {
 		case name.readable != "":
 		case name.bare:
-			name.readable = functionSignature(name.entry)
+			name.readable = debuginfo.Signature(name.entry, Demangle)
 		case isMangled(name.linkage):
 			name.readable = d.table.demangle(name.linkage)
 		default:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Index is DWARF's answers for every address, worked out beforehand. Numbers are ULEB128 unless a size is given.
@@ -21,8 +22,8 @@ type Index struct {
 	// Damaged reports whether anything read so far was. The index is not asked again once it was.
 	Damaged func() bool
 
-	names memo[uint64, *functionName]
-	files memo[uint64, string]
+	names parallel.Memo[uint64, *functionName]
+	files parallel.Memo[uint64, string]
 }
 
 const blockEntrySize = 12
@@ -44,14 +45,14 @@ func (x *Index) block(i int) (start, record uint64) {
 }
 
 func (x *Index) file(offset uint64) string {
-	return x.files.get(offset, func(offset uint64) string {
+	return x.files.Get(offset, func(offset uint64) string {
 		c := x.record(offset)
 		return string(c.Rest())
 	})
 }
 
 func (x *Index) name(offset uint64) *functionName {
-	return x.names.get(offset, func(offset uint64) *functionName {
+	return x.names.Get(offset, func(offset uint64) *functionName {
 		c := x.record(offset)
 		return &functionName{bare: c.U8() != 0, linkage: string(c.CString()), readable: string(c.Rest())}
 	})

@@ -4,14 +4,14 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/pdb"
 )
 
-// pdbSource is a PDB as a source of Lines, Names and Variables.
+// pdbSource is a PDB as a source of Lines and Names.
 type pdbSource struct {
 	file                *pdb.File
 	publics, procedures func() List
-	types               memo[pdb.TypeIndex, *Type]
 }
 
 // FromPDB returns the table of what a PDB knows.
@@ -25,7 +25,7 @@ func FromPDB(file *pdb.File) *Table {
 		})
 	}
 	source := &pdbSource{file: file, publics: listed(file.Publics()), procedures: listed(file.Procedures())}
-	return &Table{Kind: PDB, Lines: []Lines{source}, Names: []Names{source}}
+	return &Table{Kind: PDB, Lines: []Lines{source}, Names: []Names{source}, variables: debuginfo.FromPDB(file)}
 }
 
 func fromPDBSymbol(s pdb.Symbol) Symbol {
@@ -77,64 +77,4 @@ func (p *pdbSource) All() iter.Seq[Symbol] {
 			}
 		}
 	}
-}
-
-// Scope implements Variables.
-func (p *pdbSource) Scope(address uint64, detail Detail) *Scope {
-	found := p.file.Scope(address, detail >= WholeFrame)
-	if found == nil {
-		return nil
-	}
-	scope := &Scope{Entry: found.Entry, Body: found.Body}
-	for _, variables := range found.Frames {
-		scope.Frames = append(scope.Frames, p.variables(variables, detail))
-	}
-	scope.Others = p.variables(found.Others, detail)
-	return scope
-}
-
-func (p *pdbSource) variables(found []pdb.Variable, detail Detail) (variables []Variable) {
-	for _, v := range found {
-		if v.Argument || detail >= Locals {
-			variables = append(variables, Variable{Name: v.Name, Type: p.typeOf(v.Type), Location: v.Location, Fixed: v.Fixed, Argument: v.Argument})
-		}
-	}
-	return variables
-}
-
-var pdbKinds = [...]TypeKind{
-	pdb.Opaque: OpaqueType, pdb.Bool: BoolType, pdb.Integer: IntegerType, pdb.Char: CharType, pdb.Float: FloatType,
-	pdb.Enum: EnumType, pdb.Pointer: PointerType, pdb.Reference: ReferenceType, pdb.Array: ArrayType,
-	pdb.Struct: StructType, pdb.Union: UnionType, pdb.Function: FunctionType,
-}
-
-func (p *pdbSource) typeOf(index pdb.TypeIndex) *Type { return p.types.get(index, p.readType) }
-
-func (p *pdbSource) readType(index pdb.TypeIndex) *Type {
-	found := p.file.Type(index)
-	t := &Type{Kind: pdbKinds[found.Kind], Name: p.file.TypeName(index), Tag: found.Tag, Size: found.Size, Signed: found.Signed}
-	t.Element = func() *Type { return p.typeOf(found.Element) }
-	if found.Kind == pdb.Array {
-		if size := p.file.Type(found.Element).Size; size != 0 {
-			t.Count = found.Size / size
-		}
-	}
-	if found.Fields != 0 {
-		t.Layout = sync.OnceValue(func() *Layout { return p.readLayout(found) })
-	}
-	return t
-}
-
-func (p *pdbSource) readLayout(t pdb.Type) *Layout {
-	layout := &Layout{}
-	for _, f := range p.file.Fields(t.Fields) {
-		if t.Kind == pdb.Enum {
-			layout.Enumerators = append(layout.Enumerators, Enumerator{Name: f.Name, Value: f.Offset})
-		} else {
-			layout.Members = append(layout.Members, Member{
-				Name: f.Name, Type: p.typeOf(f.Type), Offset: f.Offset, BitOffset: f.BitOffset, Bits: f.Bits, Base: f.Base,
-			})
-		}
-	}
-	return layout
 }

@@ -27,7 +27,7 @@ func (t *Table) All() iter.Seq[Symbol] {
 
 // Demangled returns the symbols that demangle to a name.
 func (t *Table) Demangled(name string) []Symbol {
-	return t.byDemangled.get(struct{}{}, func(struct{}) map[string][]Symbol {
+	return t.byDemangled.Get(struct{}{}, func(struct{}) map[string][]Symbol {
 		symbols := map[string][]Symbol{}
 		for s := range t.All() {
 			if demangled := DemangleExactly(s.Name); demangled != s.Name {
@@ -43,13 +43,13 @@ func (t *Table) Declaration(s Symbol) (file string, line int) {
 	if !s.Data || t.DWARF == nil {
 		return "", 0
 	}
-	e := t.variables.get(t.DWARF, findVariables)[s.Address]
+	e := t.statics.Get(t.DWARF, findStatics)[s.Address]
 	number, _ := e.Inherited(stddwarf.AttrDeclLine).Uint()
 	return e.Inherited(stddwarf.AttrDeclFile).File(), int(number)
 }
 
-// findVariables returns the variables that have a fixed address.
-func findVariables(data *dwarf.Data) map[uint64]dwarf.Entry {
+// findStatics returns the variables that have a fixed address.
+func findStatics(data *dwarf.Data) map[uint64]dwarf.Entry {
 	found := map[uint64]dwarf.Entry{}
 	for unit := range data.Units() {
 		unit.Root().Walk(func(e dwarf.Entry, _ int) bool {

@@ -3,7 +3,9 @@ package symbol
 import (
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Table is all that is known about one image's addresses. It is safe for concurrent use.
@@ -19,13 +21,11 @@ type Table struct {
 	Trouble []func() []error
 
 	source           *dwarfLines
-	byDemangled      memo[struct{}, map[string][]Symbol]
-	variables        memo[*dwarf.Data, map[uint64]dwarf.Entry]
-	demangled, exact memo[string, string]
-	sites            memo[dwarf.Entry, []dwarf.CallSite]
-	functions        memo[dwarf.Entry, *dwarfFunction]
-	definitions      memo[*dwarf.Data, map[uint64]dwarf.Entry]
-	types            memo[dwarf.Entry, *Type]
+	variables        debuginfo.Source
+	byDemangled      parallel.Memo[struct{}, map[string][]Symbol]
+	statics          parallel.Memo[*dwarf.Data, map[uint64]dwarf.Entry]
+	demangled, exact parallel.Memo[string, string]
+	sites            parallel.Memo[dwarf.Entry, []dwarf.CallSite]
 }
 
 // Problems says what debug information was found missing or damaged so far, and what to do about it.
@@ -72,14 +72,14 @@ func (t *Table) lookup(address uint64, chain []Frame, readable bool) []Frame {
 	return chain
 }
 
-func (t *Table) demangle(name string) string { return t.demangled.get(name, Demangle) }
+func (t *Table) demangle(name string) string { return t.demangled.Get(name, Demangle) }
 
 // DemangleExactly is the function of that name, run once for each name.
 func (t *Table) DemangleExactly(name string) string {
 	if name == "" || name[0] != '_' && name[0] != '?' {
 		return name
 	}
-	return t.exact.get(name, DemangleExactly)
+	return t.exact.Get(name, DemangleExactly)
 }
 
 // Prepare reads, on all cores, what looking up many addresses will need.
@@ -109,4 +109,12 @@ func (t *Table) Named(name string) []Symbol {
 		}
 	}
 	return nil
+}
+
+// Scope returns the variables at an address, or nil.
+func (t *Table) Scope(address uint64, detail debuginfo.Detail) *debuginfo.Scope {
+	if t.variables == nil {
+		return nil
+	}
+	return t.variables.Scope(address, detail)
 }

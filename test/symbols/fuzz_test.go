@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/module"
@@ -28,7 +29,7 @@ func exercise(table *symbol.Table, addresses []uint64) {
 	for _, address := range addresses {
 		table.Lookup(address, nil)
 		table.TailCalls(address)
-		table.Scope(address, symbol.WholeFrame)
+		table.Scope(address, debuginfo.WholeFrame)
 	}
 	if table.DWARF != nil {
 		table.BuildIndex()

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -16,7 +16,7 @@ func classNames(data *dwarf.Data) map[string]bool {
 	for unit := range data.Units() {
 		unit.Root().Walk(func(e dwarf.Entry, _ int) bool {
 			if e.Tag() == stddwarf.TagStructType || e.Tag() == stddwarf.TagClassType {
-				names[symbol.TypeName(e)] = true
+				names[debuginfo.TypeName(e)] = true
 			}
 			return true
 		})

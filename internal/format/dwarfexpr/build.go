@@ -28,7 +28,7 @@ func (e Expr) Then(next Expr) Expr { return e.op(next...) }
 // Const pushes a number.
 func (e Expr) Const(v int64) Expr { return e.op(opConsts).sleb(v) }
 
-// Addr pushes one of the image's addresses, relocated.
+// Addr pushes one of the image's addresses, relocated. Only little-endian formats have a use for it.
 func (e Expr) Addr(address uint64, pointerSize int) Expr {
 	return append(e.op(opAddr), binary.LittleEndian.AppendUint64(nil, address)[:pointerSize]...)
 }

@@ -1,5 +1,5 @@
 // Package dwarfexpr evaluates and builds DWARF expressions and location
-// descriptions, for little-endian machines.
+// descriptions.
 //
 // Specification: DWARF 5, sections 2.5, 2.6 and 7.7, and the GNU operations
 // that came before it.
@@ -8,6 +8,7 @@ package dwarfexpr
 import (
 	"errors"
 
+	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
@@ -29,6 +30,7 @@ var (
 // that what it would give is not at hand.
 type Context struct {
 	PointerSize int
+	Order       cursor.Order
 	Register    func(rule.Register) (uint64, bool)
 	// Memory reads an unsigned integer of 1 to 8 bytes.
 	Memory func(address uint64, size int) (uint64, bool)

@@ -25,7 +25,7 @@ type machine struct {
 }
 
 func (m *machine) run(expr []byte, calls int) {
-	c := cursor.New(expr, cursor.Little)
+	c := cursor.New(expr, m.ctx.Order)
 	for c.Left() > 0 && m.err == nil {
 		if m.steps++; m.steps > MaxSteps {
 			m.fail(ErrLimit)

@@ -54,7 +54,7 @@ func (m *machine) referenceSize() int {
 // entryValue knows the operands that call sites can answer: a register, with or
 // without a type, and what a register points at.
 func (m *machine) entryValue(operand []byte) {
-	c := cursor.New(operand, cursor.Little)
+	c := cursor.New(operand, m.ctx.Order)
 	register, size, as, known := rule.Register(0), 0, m.generic(), true
 	switch op := c.U8(); {
 	case op >= opReg0 && op <= opReg31:

@@ -1,29 +1,29 @@
-package symbol
+package debuginfo
 
-// TypeKind is how a type's bytes are read.
-type TypeKind uint8
+// Kind is how a type's bytes are read.
+type Kind uint8
 
 // The kinds.
 const (
-	OpaqueType TypeKind = iota // void, or a type that is not understood
-	BoolType
-	IntegerType
-	CharType // a character of 1, 2 or 4 bytes
-	FloatType
-	ComplexType
-	EnumType
-	PointerType
-	ReferenceType
-	ArrayType
-	StructType // or a class
-	UnionType
-	FunctionType
+	Opaque Kind = iota // void, or a type that is not understood
+	Bool
+	Integer
+	Char // a character of 1, 2 or 4 bytes
+	Float
+	Complex
+	Enum
+	Pointer
+	Reference
+	Array
+	Struct // or a class
+	Union
+	Function
 )
 
 // Type is a variable's type, with typedefs and qualifiers seen through. What it
 // refers to is loaded on first use, since most reports never ask.
 type Type struct {
-	Kind TypeKind
+	Kind Kind
 	// Name is as the source declares it, such as "const char *" or "size_t".
 	Name string
 	// Tag is the name behind any typedef, such as "long double" or "std::vector<int>".
@@ -77,7 +77,8 @@ type Member struct {
 	// Name is empty for a base class and for an anonymous struct or union.
 	Name string
 	Type *Type
-	// Offset is in bytes. A bit field is the Bits bits that start BitOffset bits after it.
+	// Offset is in bytes. A bit field is the Bits bits that start BitOffset bits after it,
+	// counted from the lowest bit of a byte on a little-endian CPU, and from the highest on a big-endian one.
 	Offset, BitOffset, Bits uint64
 	// Location, if set, replaces Offset: an expression that turns the object's
 	// address into the member's, as a virtual base class needs.

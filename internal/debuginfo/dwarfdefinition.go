@@ -1,4 +1,4 @@
-package symbol
+package debuginfo
 
 import (
 	stddwarf "debug/dwarf"
@@ -14,13 +14,15 @@ func isClass(e dwarf.Entry) bool {
 	return e.Tag() == stddwarf.TagStructType || e.Tag() == stddwarf.TagClassType || e.Tag() == stddwarf.TagUnionType
 }
 
+var keySeed = maphash.MakeSeed()
+
 // nestedKey hashes a name together with the key of the scope that it is in.
 func nestedKey(scope uint64, e dwarf.Entry) uint64 {
 	name := e.Attr(stddwarf.AttrName).Text()
 	if lacksArguments(e, name) {
 		name = []byte(new(nameWriter).ownName(e))
 	}
-	return maphash.Comparable(memoSeed, [2]uint64{scope, maphash.Bytes(memoSeed, name)})
+	return maphash.Comparable(keySeed, [2]uint64{scope, maphash.Bytes(keySeed, name)})
 }
 
 func qualifiedKey(e dwarf.Entry, depth int) uint64 {
@@ -55,8 +57,8 @@ func findDefinitions(data *dwarf.Data) map[uint64]dwarf.Entry {
 }
 
 // definition returns the full form of a class that is only declared, or nil.
-func (d dwarfVariables) definition(declaration dwarf.Entry) *Type {
-	if e, ok := d.table.definitions.get(d.table.DWARF, findDefinitions)[qualifiedKey(declaration, 0)]; ok {
+func (d *dwarfSource) definition(declaration dwarf.Entry) *Type {
+	if e, ok := d.definitions()[qualifiedKey(declaration, 0)]; ok {
 		return d.typeOf(e, 0)
 	}
 	return nil

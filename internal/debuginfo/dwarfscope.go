@@ -1,29 +1,47 @@
-package symbol
+package debuginfo
 
 import (
 	stddwarf "debug/dwarf"
-	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
+// The tags that debug/dwarf lacks.
 const (
-	tagGNUParameterPack = 0x4108
+	tagGNUParameterPack dwarf.Tag = 0x4108
 	// tagLLVMPointerAuthentication qualifies a pointer that is signed.
-	tagLLVMPointerAuthentication = 0x4300
-	languageGo                   = 0x16
-	// maxNesting bounds chains of types, and blocks within blocks.
-	maxNesting = 64
+	tagLLVMPointerAuthentication dwarf.Tag = 0x4300
 )
 
-// dwarfVariables reads variables and types from DWARF.
-type dwarfVariables struct{ table *Table }
+const languageGo = 0x16
 
-// Scope implements Variables.
-func (d dwarfVariables) Scope(address uint64, detail Detail) *Scope {
-	entries := d.table.DWARF.Scopes(address)
+// maxNesting bounds chains of types, and blocks within blocks.
+const maxNesting = 64
+
+// dwarfSource reads variables and types from DWARF.
+type dwarfSource struct {
+	data        *dwarf.Data
+	addressesOf func(linkage string) []uint64
+	definitions func() map[uint64]dwarf.Entry
+	functions   parallel.Memo[dwarf.Entry, *dwarfFunction]
+	types       parallel.Memo[dwarf.Entry, *Type]
+}
+
+// FromDWARF returns the variables that DWARF describes. addressesOf looks a name up in the symbol table.
+func FromDWARF(data *dwarf.Data, addressesOf func(linkage string) []uint64) Source {
+	return &dwarfSource{
+		data: data, addressesOf: addressesOf,
+		definitions: sync.OnceValue(func() map[uint64]dwarf.Entry { return findDefinitions(data) }),
+	}
+}
+
+// Scope implements Source.
+func (d *dwarfSource) Scope(address uint64, detail Detail) *Scope {
+	entries := d.data.Scopes(address)
 	// Go's calls preserve no register, so the unwinder's would give wrong values.
 	if len(entries) == 0 || entries[0].Unit().Language() == languageGo {
 		return nil
@@ -163,17 +181,14 @@ func (f *dwarfFunction) variable(e dwarf.Entry, address uint64) (Variable, bool)
 
 // constant turns a DW_AT_const_value into a location.
 func constant(value dwarf.Value, t *Type) []byte {
+	const widestInteger = 16
 	if n, ok := value.Int(); ok {
-		var high uint64
-		if t.Signed && n < 0 {
-			high = ^high
-		}
-		return dwarfexpr.Expr{}.Literal(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(n)), high))
+		return dwarfexpr.Expr{}.Literal(value.Unit().Order().AppendInt(nil, n, int(min(t.Size, widestInteger)), t.Signed))
 	}
 	if block, ok := value.Block(); ok {
 		return dwarfexpr.Expr{}.Literal(block)
 	}
-	if text := value.Text(); text != nil && t.Kind == ArrayType {
+	if text := value.Text(); text != nil && t.Kind == Array {
 		return dwarfexpr.Expr{}.Literal(append(slices.Clone(text), 0))
 	}
 	return nil

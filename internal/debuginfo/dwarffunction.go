@@ -1,4 +1,4 @@
-package symbol
+package debuginfo
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ const maxTailTargets = 64
 
 // dwarfFunction is what every scope in one function shares. It is the dwarfexpr.Unit of their expressions.
 type dwarfFunction struct {
-	dwarfVariables
+	*dwarfSource
 	entry          dwarf.Entry
 	start          uint64
 	tracksClobbers bool
@@ -32,12 +32,12 @@ type dwarfFunction struct {
 	calls sync.Map
 }
 
-func (d dwarfVariables) function(e dwarf.Entry) *dwarfFunction {
-	return d.table.functions.get(e, d.readFunction)
+func (d *dwarfSource) function(e dwarf.Entry) *dwarfFunction {
+	return d.functions.Get(e, d.readFunction)
 }
 
-func (d dwarfVariables) readFunction(e dwarf.Entry) *dwarfFunction {
-	f := &dwarfFunction{dwarfVariables: d, entry: e, sites: sync.OnceValue(e.CallSites)}
+func (d *dwarfSource) readFunction(e dwarf.Entry) *dwarfFunction {
+	f := &dwarfFunction{dwarfSource: d, entry: e, sites: sync.OnceValue(e.CallSites)}
 	f.start, _ = e.EntryAddress()
 	f.reentered = sync.OnceValue(f.findWayBack)
 	f.body = sync.OnceValue(func() uint64 {
@@ -64,12 +64,12 @@ func (f *dwarfFunction) Address(index uint64) (uint64, bool) { return f.entry.Un
 func (f *dwarfFunction) BaseType(offset uint64) (dwarfexpr.Type, bool) {
 	t := f.typeOf(f.entry.Unit().EntryAt(offset), 0)
 	base := dwarfexpr.Type{Class: dwarfexpr.Unsigned, Size: int(min(t.Size, 64))}
-	if t.Kind == FloatType {
+	if t.Kind == Float {
 		base.Class = dwarfexpr.Float
 	} else if t.Signed {
 		base.Class = dwarfexpr.Signed
 	}
-	return base, t.Kind >= BoolType && t.Kind <= FloatType
+	return base, t.Kind >= Bool && t.Kind <= Float
 }
 
 // Procedure implements dwarfexpr.Unit.
@@ -103,15 +103,15 @@ func (f *dwarfFunction) findWayBack() bool {
 				return true
 			}
 			call := callee(site)
-			targets := []Symbol{{Address: call.Entry}}
+			targets := []uint64{call.Entry}
 			if call.Entry == 0 {
-				targets = f.table.Named(call.Linkage)
+				targets = f.addressesOf(call.Linkage)
 			}
 			for _, target := range targets {
-				if target.Address == f.start {
+				if target == f.start {
 					return true
 				}
-				if e := f.table.DWARF.FunctionAt(target.Address); e.Valid() && !seen[e] {
+				if e := f.data.FunctionAt(target); e.Valid() && !seen[e] {
 					seen[e], queue = true, append(queue, f.function(e))
 				}
 			}

@@ -1,4 +1,4 @@
-package symbol
+package debuginfo
 
 import (
 	"bytes"
@@ -40,7 +40,7 @@ func lacksArguments(e dwarf.Entry, name []byte) bool {
 	}
 	for child := range e.Children() {
 		if isTemplateParameter(child) {
-			return isCxx(e.Unit())
+			return IsCxx(e.Unit())
 		}
 	}
 	return false

@@ -1,13 +1,15 @@
-package symbol
+// Package debuginfo gives the types, scopes and variables of a program, whatever format describes
+// them. It knows nothing of a process: package value reads what the variables hold. Addresses are an
+// image's own.
+package debuginfo
 
 import (
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
-// Variables is implemented by a source of Lines that also knows variables. It
-// is safe for concurrent use.
-type Variables interface {
+// Source is one image's debug information. It is safe for concurrent use.
+type Source interface {
 	// Scope returns the variables at an address, or nil.
 	Scope(address uint64, detail Detail) *Scope
 }
@@ -26,7 +28,7 @@ const (
 // one address. Whatever the format, locations are DWARF expressions over DWARF's
 // register numbers: dwarfexpr.Expr builds them.
 type Scope struct {
-	// Frames matches the chain that Lookup gives. Each has its arguments in
+	// Frames matches the chain of inlined calls that package symbol gives. Each has its arguments in
 	// order, then its locals, those of the innermost block first.
 	Frames [][]Variable
 	// Others holds the variables of the blocks and inlined calls that do not cover the address.
@@ -92,21 +94,4 @@ type Passed struct {
 	Parameter uint64
 	// Value, and Data for what it pointed at, are expressions in the caller's frame.
 	Value, Data []byte
-}
-
-// Scope returns the variables at an address, or nil.
-func (t *Table) Scope(address uint64, detail Detail) *Scope {
-	if t.DWARF != nil {
-		if scope := (dwarfVariables{t}).Scope(address, detail); scope != nil {
-			return scope
-		}
-	}
-	for _, lines := range t.Lines {
-		if source, ok := lines.(Variables); ok {
-			if scope := source.Scope(address, detail); scope != nil {
-				return scope
-			}
-		}
-	}
-	return nil
 }

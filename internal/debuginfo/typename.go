@@ -1,4 +1,4 @@
-package symbol
+package debuginfo
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ const maxNameSteps = 500
 type nameWriter struct {
 	// demangled asks for the demangler's way: typedefs resolved, and `char const*`.
 	demangled bool
+	demangle  func(linkage string) string
 	// argument asks for clang's way with a template's argument: typedefs resolved, and `char *const[2]`.
 	argument bool
 	steps    int
@@ -26,9 +27,9 @@ type nameWriter struct {
 // TypeName spells a type as C and C++ do. An entry that is not valid is void.
 func TypeName(e dwarf.Entry) string { return new(nameWriter).declare(e, "") }
 
-// functionSignature spells a C++ function that has no linkage name as if it had been demangled.
-func functionSignature(e dwarf.Entry) string {
-	return (&nameWriter{demangled: true}).function(e.Declaration(), e)
+// Signature spells a C++ function that has no linkage name as if it had been demangled.
+func Signature(e dwarf.Entry, demangle func(linkage string) string) string {
+	return (&nameWriter{demangled: true, demangle: demangle}).function(e.Declaration(), e)
 }
 
 // function takes the scope from the declaration, and the parameters from the definition if the declaration has none.
@@ -62,7 +63,7 @@ func (w *nameWriter) scope(e dwarf.Entry) string {
 		return ""
 	}
 	if linkage := string(parent.LinkageName()); linkage != "" {
-		return Demangle(linkage) + "::"
+		return w.demangle(linkage) + "::"
 	}
 	return w.function(parent.Declaration(), parent) + "::"
 }
@@ -243,4 +244,21 @@ func (w *nameWriter) named(e dwarf.Entry) string {
 		}
 	}
 	return w.qualified(e)
+}
+
+// IsCxx reports whether the language is C++. It asks the units in turn, since the partial ones of dwz state no language.
+func IsCxx(units ...*dwarf.Unit) bool {
+	for _, unit := range units {
+		if unit == nil {
+			continue
+		}
+		switch unit.Language() {
+		case 0:
+		case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a: // DW_LANG_C_plus_plus and its editions
+			return true
+		default:
+			return false
+		}
+	}
+	return false
 }

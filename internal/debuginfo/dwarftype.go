@@ -1,4 +1,4 @@
-package symbol
+package debuginfo
 
 import (
 	stddwarf "debug/dwarf"
@@ -14,15 +14,15 @@ import (
 
 // encodings is indexed by DW_ATE number.
 var encodings = map[uint64]Type{
-	0x01: {Kind: PointerType},
-	0x02: {Kind: BoolType},
-	0x03: {Kind: ComplexType},
-	0x04: {Kind: FloatType},
-	0x05: {Kind: IntegerType, Signed: true},
-	0x06: {Kind: CharType, Signed: true},
-	0x07: {Kind: IntegerType},
-	0x08: {Kind: CharType},
-	0x10: {Kind: CharType},
+	0x01: {Kind: Pointer},
+	0x02: {Kind: Bool},
+	0x03: {Kind: Complex},
+	0x04: {Kind: Float},
+	0x05: {Kind: Integer, Signed: true},
+	0x06: {Kind: Char, Signed: true},
+	0x07: {Kind: Integer},
+	0x08: {Kind: Char},
+	0x10: {Kind: Char},
 }
 
 var voidType = Type{Name: "void", Tag: "void"}
@@ -32,24 +32,24 @@ func number(e dwarf.Entry, attr dwarf.Attr) uint64 {
 	return n
 }
 
-func (d dwarfVariables) typeOf(e dwarf.Entry, depth int) *Type {
+func (d *dwarfSource) typeOf(e dwarf.Entry, depth int) *Type {
 	if !e.Valid() || depth > maxNesting {
 		return &voidType
 	}
-	return d.table.types.get(e, func(e dwarf.Entry) *Type {
+	return d.types.Get(e, func(e dwarf.Entry) *Type {
 		t := d.readType(e, depth)
 		if t.Name = TypeName(e); t.Tag == "" {
 			t.Tag = t.Name
 		}
 		// To C, a wide character is just a typedef of an integer.
-		if t.Kind == IntegerType && (t.Name == "wchar_t" || t.Name == "char16_t" || t.Name == "char32_t") {
-			t.Kind = CharType
+		if t.Kind == Integer && (t.Name == "wchar_t" || t.Name == "char16_t" || t.Name == "char32_t") {
+			t.Kind = Char
 		}
 		return &t
 	})
 }
 
-func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
+func (d *dwarfSource) readType(e dwarf.Entry, depth int) Type {
 	t := Type{Size: number(e, stddwarf.AttrByteSize)}
 	switch e.Tag() {
 	case stddwarf.TagTypedef, stddwarf.TagTemplateAlias, stddwarf.TagConstType, stddwarf.TagVolatileType, stddwarf.TagRestrictType,
@@ -59,18 +59,18 @@ func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 		encoding := encodings[number(e, stddwarf.AttrEncoding)]
 		t.Kind, t.Signed, t.Element = encoding.Kind, encoding.Signed, func() *Type { return &voidType }
 	case stddwarf.TagPointerType, stddwarf.TagUnspecifiedType:
-		return d.pointer(e, PointerType)
+		return d.pointer(e, Pointer)
 	case stddwarf.TagReferenceType, stddwarf.TagRvalueReferenceType:
-		return d.pointer(e, ReferenceType)
+		return d.pointer(e, Reference)
 	case stddwarf.TagArrayType:
 		return d.array(e, depth)
 	case stddwarf.TagEnumerationType:
 		return d.enum(e, depth)
 	case stddwarf.TagSubroutineType:
-		t.Kind = FunctionType
+		t.Kind = Function
 	case stddwarf.TagStructType, stddwarf.TagClassType, stddwarf.TagUnionType:
-		if t.Kind = StructType; e.Tag() == stddwarf.TagUnionType {
-			t.Kind = UnionType
+		if t.Kind = Struct; e.Tag() == stddwarf.TagUnionType {
+			t.Kind = Union
 		}
 		if e.Attr(stddwarf.AttrDeclaration).Flag() {
 			t.Definition = sync.OnceValue(func() *Type { return d.definition(e) })
@@ -81,17 +81,17 @@ func (d dwarfVariables) readType(e dwarf.Entry, depth int) Type {
 	return t
 }
 
-func (d dwarfVariables) pointer(e dwarf.Entry, kind TypeKind) Type {
+func (d *dwarfSource) pointer(e dwarf.Entry, kind Kind) Type {
 	return Type{Kind: kind, Size: uint64(e.Unit().AddressSize()), Element: func() *Type { return d.typeOf(e.Type(), 0) }}
 }
 
 // array makes an array of arrays out of one entry with several dimensions.
-func (d dwarfVariables) array(e dwarf.Entry, depth int) Type {
+func (d *dwarfSource) array(e dwarf.Entry, depth int) Type {
 	t := d.typeOf(e.Type(), depth+1)
 	dimensions := children(e, stddwarf.TagSubrangeType, false)
 	for _, dimension := range slices.Backward(dimensions[:min(len(dimensions), maxNesting)]) {
 		element := t
-		t = &Type{Kind: ArrayType, Element: func() *Type { return element }}
+		t = &Type{Kind: Array, Element: func() *Type { return element }}
 		bound, last := dimension.Attr(stddwarf.AttrCount), false
 		if !bound.Valid() {
 			bound, last = dimension.Attr(stddwarf.AttrUpperBound), true
@@ -109,7 +109,7 @@ func (d dwarfVariables) array(e dwarf.Entry, depth int) Type {
 }
 
 // bound reads a bound that is given as an expression, or as a variable.
-func (d dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Bound {
+func (d *dwarfSource) bound(value dwarf.Value, last bool, address uint64) Bound {
 	if expr, ok := value.Block(); ok {
 		return Bound{dwarfexpr.Expr(expr).StackValue(), uint64(value.Unit().AddressSize()), last}
 	}
@@ -117,9 +117,9 @@ func (d dwarfVariables) bound(value dwarf.Value, last bool, address uint64) Boun
 	return Bound{holder.Attr(stddwarf.AttrLocation).Location(address), d.typeOf(holder.Type(), 0).Size, last}
 }
 
-func (d dwarfVariables) enum(e dwarf.Entry, depth int) Type {
+func (d *dwarfSource) enum(e dwarf.Entry, depth int) Type {
 	underlying := d.typeOf(e.Type(), depth+1)
-	t := Type{Kind: EnumType, Size: number(e, stddwarf.AttrByteSize), Signed: underlying.Signed || !e.Type().Valid()}
+	t := Type{Kind: Enum, Size: number(e, stddwarf.AttrByteSize), Signed: underlying.Signed || !e.Type().Valid()}
 	if t.Size == 0 {
 		t.Size = underlying.Size
 	}
@@ -140,7 +140,7 @@ func (d dwarfVariables) enum(e dwarf.Entry, depth int) Type {
 	return t
 }
 
-func (d dwarfVariables) layout(e dwarf.Entry) *Layout {
+func (d *dwarfSource) layout(e dwarf.Entry) *Layout {
 	layout := &Layout{}
 	for child := range e.Children() {
 		switch child.Tag() {
@@ -158,7 +158,7 @@ func (d dwarfVariables) layout(e dwarf.Entry) *Layout {
 	return layout
 }
 
-func (d dwarfVariables) member(e dwarf.Entry) Member {
+func (d *dwarfSource) member(e dwarf.Entry) Member {
 	m := Member{
 		Name: e.Name(), Type: d.typeOf(e.Type(), 0), Base: e.Tag() == stddwarf.TagInheritance,
 		Offset: number(e, stddwarf.AttrDataMemberLoc), Bits: number(e, stddwarf.AttrBitSize),
@@ -166,7 +166,7 @@ func (d dwarfVariables) member(e dwarf.Entry) Member {
 	}
 	if expr, ok := e.Attr(stddwarf.AttrDataMemberLoc).Block(); ok {
 		// DWARF 2 writes even a constant offset as an expression, which needs no memory.
-		offset, err := dwarfexpr.Value(expr, &dwarfexpr.Context{PointerSize: e.Unit().AddressSize()}, 0)
+		offset, err := dwarfexpr.Value(expr, &dwarfexpr.Context{PointerSize: e.Unit().AddressSize(), Order: e.Unit().Order()}, 0)
 		if m.Offset = offset; err != nil {
 			m.Location = expr
 		}
@@ -177,12 +177,15 @@ func (d dwarfVariables) member(e dwarf.Entry) Member {
 		if size == 0 {
 			size = m.Type.Size
 		}
-		m.Offset, m.BitOffset = 0, (m.Offset+size)*8-fromTop-m.Bits
+		if m.BitOffset = m.Offset*8 + fromTop; e.Unit().Order() == cursor.Little {
+			m.BitOffset = (m.Offset+size)*8 - fromTop - m.Bits
+		}
+		m.Offset = 0
 	}
 	return m
 }
 
-func (d dwarfVariables) addVariants(layout *Layout, part dwarf.Entry) {
+func (d *dwarfSource) addVariants(layout *Layout, part dwarf.Entry) {
 	if e := part.Attr(stddwarf.AttrDiscr).Entry(); e.Valid() {
 		discriminant := d.member(e)
 		layout.Discriminant = &discriminant
@@ -190,8 +193,7 @@ func (d dwarfVariables) addVariants(layout *Layout, part dwarf.Entry) {
 	for _, variant := range children(part, stddwarf.TagVariant, false) {
 		value, selected := variant.Attr(stddwarf.AttrDiscrValue).Uint()
 		if block, ok := variant.Attr(stddwarf.AttrDiscrValue).Block(); ok {
-			c := cursor.New(block, cursor.Little)
-			value, selected = c.Uint(len(block)), true
+			value, selected = variant.Unit().Order().Uint(block), true
 		}
 		for _, e := range children(variant, stddwarf.TagMember, false) {
 			layout.Variants = append(layout.Variants, Variant{Member: d.member(e), Value: value, Default: !selected})

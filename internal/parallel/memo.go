@@ -1,4 +1,4 @@
-package symbol
+package parallel
 
 import (
 	"hash/maphash"
@@ -7,16 +7,16 @@ import (
 
 var memoSeed = maphash.MakeSeed()
 
-// memo remembers results for several cores at once. Its zero value is empty.
-type memo[K comparable, V any] struct {
+// Memo remembers results for several cores at once. Its zero value is empty.
+type Memo[K comparable, V any] struct {
 	shards [16]struct {
 		sync.Mutex
 		known map[K]V
 	}
 }
 
-// get returns the result for a key. Two callers may both work it out.
-func (m *memo[K, V]) get(key K, work func(K) V) V {
+// Get returns the result for a key. Two callers may both work it out.
+func (m *Memo[K, V]) Get(key K, work func(K) V) V {
 	shard := &m.shards[maphash.Comparable(memoSeed, key)%uint64(len(m.shards))]
 	shard.Lock()
 	value, ok := shard.known[key]
