@@ -75,8 +75,8 @@ func (b *builder) lookInside(r *report.Report, cause explain.Cause) {
 func fillFrame(chain []report.Frame, reader *explain.Reader, index int, locals, anatomy bool) {
 	if values := reader.Variables(index); len(values) == len(chain) {
 		for i := range chain {
-			if chain[i].Args = valuesOf(values[i].Arguments, false); locals {
-				chain[i].Locals = valuesOf(values[i].Locals, true)
+			if chain[i].Args = values[i].Arguments; locals {
+				chain[i].Locals = values[i].Locals
 			}
 		}
 	}
@@ -84,22 +84,6 @@ func fillFrame(chain []report.Frame, reader *explain.Reader, index int, locals, 
 		owner := &chain[len(chain)-1]
 		owner.Layout, owner.Anatomy = NewLayout(reader.Anatomy(index)), &owner.Layout //nolint:staticcheck // Programs that test it keep working.
 	}
-}
-
-func valuesOf(values []explain.Value, withLines bool) []report.Value {
-	if values == nil {
-		return nil
-	}
-	shown := make([]report.Value, len(values))
-	for i, v := range values {
-		if shown[i] = (report.Value{Name: v.Name, Type: v.Type, Value: v.Value}); v.Brief != v.Value {
-			shown[i].Brief = v.Brief
-		}
-		if withLines {
-			shown[i].Line = v.Line
-		}
-	}
-	return shown
 }
 
 func instructionsOf(inspector *explain.Inspector, frame *unwind.Frame) (lines []report.Instruction) {

@@ -50,6 +50,10 @@ type Habits struct {
 	PushesForRoom bool
 	// KeptByProbe holds the register in which a stack probe leaves the frame's size, for its caller to subtract.
 	KeptByProbe Set
+	// PairsRegisters is set if a number that is too wide for its register goes on in the next, as it would in memory.
+	PairsRegisters bool
+	// TablesOmitVectors is set if only code with debug info has tables that say where it saves vector registers.
+	TablesOmitVectors bool
 	// GoSavesFP is set if each Go frame has its caller's frame pointer just below the return address.
 	GoSavesFP bool
 

@@ -10,6 +10,7 @@ import (
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/internal/value"
 )
 
 // An unnamed stretch shows at most this many rows from each of its ends.
@@ -32,10 +33,10 @@ func (r *Reader) Anatomy(index int) Anatomy {
 	if l.extent == (span{}) {
 		return Anatomy{}
 	}
-	r.enter(index, debuginfo.WholeFrame)
+	r.frame = r.values.Frame(index, debuginfo.WholeFrame)
 	a := Anatomy{CFA: r.frame.State.CFA}
 	if register, ok := r.framePointer(); ok {
-		if a.FP, ok = r.general(register); ok {
+		if a.FP, ok = r.frame.Register(register); ok {
 			a.FramePointer = r.snap.Arch.RegisterNames[register]
 		}
 	}
@@ -71,7 +72,7 @@ func (r *Reader) floor(index int) uint64 {
 }
 
 func (r *Reader) fill(slot *Slot) {
-	slot.Overwritten = r.damaged(slot.Address, slot.Size)
+	slot.Overwritten = r.values.Damaged(slot.Address, slot.Size)
 	if slot.variable == nil {
 		r.fillWord(slot)
 		return
@@ -80,9 +81,9 @@ func (r *Reader) fill(slot *Slot) {
 		slot.Note = "not set yet"
 		return
 	}
-	o := object{Type: slot.variable.Type, address: slot.Address}
-	slot.Value = r.full(o)
-	if address, absent := o.word(r.snap); absent == present && (o.Kind == debuginfo.Pointer || o.Kind == debuginfo.Reference) {
+	o := r.frame.InMemory(slot.Address, slot.variable.Type)
+	slot.Value = o.Text()
+	if address, absent := o.Uint(); absent == value.Present && (o.Kind == debuginfo.Pointer || o.Kind == debuginfo.Reference) {
 		slot.PointsAt, slot.Target = r.pointsAt(address), address
 	}
 }
@@ -90,14 +91,14 @@ func (r *Reader) fill(slot *Slot) {
 func (r *Reader) fillWord(slot *Slot) {
 	word, ok := r.snap.Uint(slot.Address, int(min(slot.Size, 8)))
 	switch {
-	case r.environment.holds(slot.Address):
-		slot.Value = string(inEnvironment)
+	case r.process.Environment.Holds(slot.Address):
+		slot.Value = string(value.InEnvironment)
 		return
 	case !ok:
-		slot.Value = string(unreadable)
+		slot.Value = string(value.Unreadable)
 		return
 	}
-	slot.Value = string(appendAddress(nil, word))
+	slot.Value = fmt.Sprintf("%#x", word)
 	switch {
 	case slot.Role == Canary:
 		if guard, known := r.guard(); known {
@@ -105,20 +106,16 @@ func (r *Reader) fillWord(slot *Slot) {
 		}
 	case slot.Role == ReturnAddress && !slot.Overwritten:
 		// The caller's pc has lost any signature and Thumb bit.
-		if caller, ok := r.realCaller(r.index); ok {
+		if caller, ok := r.values.RealCaller(r.frame.Index); ok {
 			word = r.stack.Frames[caller].PC.Address()
 		}
 		slot.PointsAt = r.describeCode(cpu.Return(word))
 	case slot.Size == uint64(r.snap.Arch.PointerSize):
 		slot.PointsAt, slot.Target = r.pointsAt(word), word
 	}
-	if text := snapshot.Read(r.snap, slot.Address, int(slot.Size)); slot.Overwritten && isText(text) {
+	if text := snapshot.Read(r.snap, slot.Address, int(slot.Size)); slot.Overwritten && value.IsText(text) {
 		slot.Note = fmt.Sprintf("%q", text)
 	}
-}
-
-func isText(data []byte) bool {
-	return len(data) > 0 && !slices.ContainsFunc(data, func(b byte) bool { return b < ' ' || b > '~' })
 }
 
 // appendGap describes a stretch that nothing names, word by word.
@@ -134,7 +131,7 @@ func (r *Reader) appendGap(slots []Slot, gap span) []Slot {
 		tail = append(tail, r.takeWords(&gap, false))
 	}
 	if size := gap.end - gap.start; size > 0 {
-		slots = append(slots, Slot{Address: gap.start, Size: size, Role: Unknown, Overwritten: r.damaged(gap.start, size)})
+		slots = append(slots, Slot{Address: gap.start, Size: size, Role: Unknown, Overwritten: r.values.Damaged(gap.start, size)})
 	}
 	slices.Reverse(tail)
 	return append(slots, tail...)
@@ -150,16 +147,16 @@ func (r *Reader) takeWords(gap *span, fromTop bool) Slot {
 		at, step = max((gap.end-1)&^(word-1), gap.start), -word
 		size = gap.end - at
 	}
-	slot := Slot{Address: at, Size: size, Role: Unknown, Overwritten: r.damaged(at, size)}
+	slot := Slot{Address: at, Size: size, Role: Unknown, Overwritten: r.values.Damaged(at, size)}
 	// Compilers spill whole registers, so less than half a word between variables is only alignment.
-	if size < 4 && len(r.scope.Frames) > 0 {
+	if size < 4 && len(r.frame.Scope.Frames) > 0 {
 		slot.Role = Padding
 	} else {
 		r.fillWord(&slot)
 	}
 	run, first := uint64(1), snapshot.Read(r.snap, at, int(word))
 	for next := at + step; size == word && run < longestRun && !r.options.Stepping; next += step {
-		if !gap.holds(next) || !gap.holds(next+word-1) || r.damaged(next, word) != slot.Overwritten ||
+		if !gap.holds(next) || !gap.holds(next+word-1) || r.values.Damaged(next, word) != slot.Overwritten ||
 			!bytes.Equal(first, snapshot.Read(r.snap, next, int(word))) {
 			break
 		}
@@ -175,5 +172,3 @@ func (r *Reader) takeWords(gap *span, fromTop bool) Slot {
 	}
 	return slot
 }
-
-func numbered(prefix string, register cpu.Register) string { return fmt.Sprint(prefix, register) }

@@ -108,7 +108,7 @@ func (in *Inspector) kindOf(region *snapshot.Region) Area {
 	switch path := region.Path; {
 	case !region.Readable && !region.Executable && !region.Unlisted:
 		return NoAccess
-	case path == "[stack]" || in.threadOn(region) != nil || in.environment.startup().stack.holds(region.Start):
+	case path == "[stack]" || in.threadOn(region) != nil || in.process.Environment.OnFirstStack(region.Start):
 		return Stack
 	case path == "[heap]" || path == "" && in.followsProgram(region):
 		return Heap

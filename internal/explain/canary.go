@@ -15,7 +15,7 @@ const canaryReach = 256
 // guard returns the value that every canary has. C libraries take it from the
 // kernel's random bytes, with one byte zeroed to stop string functions.
 func (in *Inspector) guard() (uint64, bool) {
-	random := in.environment.startup().random
+	random := in.process.Environment.Random()
 	value, ok := in.snap.Pointer(random)
 	for _, m := range in.snap.Modules {
 		if module.IsMusl(m.Path) && in.snap.Arch.PointerSize == 8 {
@@ -35,9 +35,9 @@ func (r *Reader) findCanary() (uint64, bool) {
 		return 0, false
 	}
 	start, end, ok := m.Image().Extent(r.frame.Offset())
-	if r.scope.Entry != 0 && r.scope.Entry != start {
+	if r.frame.Scope.Entry != 0 && r.frame.Scope.Entry != start {
 		// The pc is in a part that was split off, as calls of __stack_chk_fail often are.
-		start, end, ok = m.Image().Extent(r.scope.Entry)
+		start, end, ok = m.Image().Extent(r.frame.Scope.Entry)
 	}
 	if !ok {
 		return 0, false
@@ -77,15 +77,15 @@ func (r *Reader) storesGuard(code []cpu.Instruction, i int, register cpu.Registe
 		return false
 	}
 	value, _ := r.snap.Pointer(slot)
-	if random, ok := r.snap.Pointer(r.environment.startup().random); ok && (value^random)>>16 == 0 {
+	if random, ok := r.snap.Pointer(r.process.Environment.Random()); ok && (value^random)>>16 == 0 {
 		return true
 	}
 	// gcc clears the register at once. Other code may do the same, so the check must also have failed.
-	return from == i-1 && i+1 < len(code) && code[i+1].Writes(register) && (r.damaged(slot, 1) || r.failedCheck())
+	return from == i-1 && i+1 < len(code) && code[i+1].Writes(register) && (r.values.Damaged(slot, 1) || r.failedCheck())
 }
 
 func (r *Reader) failedCheck() bool {
-	return r.index > 0 && slices.ContainsFunc(namesOf(&r.stack.Frames[r.index-1]), func(name string) bool {
+	return r.frame.Index > 0 && slices.ContainsFunc(namesOf(&r.stack.Frames[r.frame.Index-1]), func(name string) bool {
 		return strings.HasPrefix(name, "__stack_chk_fail")
 	})
 }
@@ -102,6 +102,6 @@ func (r *Reader) slotOf(place cpu.Operand, instruction uint64) (uint64, bool) {
 	if place.Base != arch.SP && place.Base != arch.FP && place.Base != arch.Set(r.frame.PC.Place().Mode).FP {
 		return 0, false
 	}
-	base, ok := r.general(place.Base)
+	base, ok := r.frame.Register(place.Base)
 	return arch.Wrap(base + uint64(place.Displacement)), ok
 }

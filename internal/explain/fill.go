@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/internal/value"
 )
 
 // fill is what an overflow wrote, where that has a pattern.
@@ -20,7 +21,7 @@ func (f fill) matches(b byte) bool {
 	if f.repeats {
 		return b == f.first
 	}
-	return f.isText && (isText([]byte{b}) || b == '\n' || b == '\r' || b == '\t')
+	return f.isText && (value.IsText([]byte{b}) || b == '\n' || b == '\r' || b == '\t')
 }
 
 func (f fill) covers(data []byte) bool {

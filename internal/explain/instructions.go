@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -74,9 +75,9 @@ func (in *Inspector) codeAt(address uint64) []byte {
 func (in *Inspector) Label(target uint64) string {
 	if m := in.snap.ModuleAt(target); m != nil {
 		if s, ok := m.Image().Symbols().At(target - m.Bias); ok && target-m.Bias == s.Address {
-			return ShortName(symbol.Demangle(s.Name))
+			return names.Short(symbol.Demangle(s.Name))
 		} else if ok {
-			return fmt.Sprintf("%#x <%s>", target, withOffset(ShortName(symbol.Demangle(s.Name)), target-m.Bias-s.Address))
+			return fmt.Sprintf("%#x <%s>", target, withOffset(names.Short(symbol.Demangle(s.Name)), target-m.Bias-s.Address))
 		}
 	}
 	return ""

@@ -98,7 +98,7 @@ func (in *Inspector) wasOverrun(frame *unwind.Frame) bool {
 
 // isGuardValue reports whether a word is an intact canary, whose low bytes vary with the C library.
 func (in *Inspector) isGuardValue(word uint64) bool {
-	random, ok := in.snap.Pointer(in.environment.startup().random)
+	random, ok := in.snap.Pointer(in.process.Environment.Random())
 	return ok && (word^random)>>16 == 0
 }
 

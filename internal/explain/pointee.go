@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -25,7 +25,7 @@ func (r *Reader) pointsAt(address uint64) string {
 	case StaticData, Constants:
 		return r.describeData(address, kind)
 	case Stack:
-		if r.environment.holds(address) {
+		if r.process.Environment.Holds(address) {
 			return "the environment"
 		}
 		if owner := r.threadOn(r.snap.RegionAt(address)); owner != nil && owner != r.stack.Thread {
@@ -66,10 +66,10 @@ func (r *Reader) frameAt(address uint64) (int, bool) {
 
 func (r *Reader) describeSlot(index int, address uint64) string {
 	owner := "this frame"
-	if index != r.index {
+	if index != r.frame.Index {
 		owner = "an unnamed frame"
 		if function := r.stack.Frames[index].Function(); function != "" {
-			owner = ShortName(function) + "'s frame"
+			owner = names.Short(function) + "'s frame"
 		}
 	}
 	for _, slot := range r.Layout(index) {
@@ -103,9 +103,9 @@ func (in *Inspector) describeCode(pc cpu.PC) string {
 	case len(chain) == 0 || chain[0].Function == "":
 		return fmt.Sprintf("code at %s+%#x", module.BaseName(m.Path), pc.Address()-m.Bias)
 	case chain[0].Line == 0:
-		return ShortName(chain[0].Function) + " in " + module.BaseName(m.Path)
+		return names.Short(chain[0].Function) + " in " + module.BaseName(m.Path)
 	}
-	return fmt.Sprintf("%s at %s:%d", ShortName(chain[0].Function), module.BaseName(chain[0].File), chain[0].Line)
+	return fmt.Sprintf("%s at %s:%d", names.Short(chain[0].Function), module.BaseName(chain[0].File), chain[0].Line)
 }
 
 func (in *Inspector) describeData(address uint64, kind Area) string {
@@ -141,25 +141,4 @@ func kindInModule(m *module.Module, address uint64) Area {
 		}
 	}
 	return Code
-}
-
-// ShortName takes the list of parameter types, and what follows it, off a C++ function's name.
-func ShortName(function string) string {
-	depth := 0
-	for i := len(function) - 1; i > 0; i-- {
-		switch c := function[i]; {
-		case c == ')':
-			depth++
-		case c == '(' && depth == 1:
-			if name := function[:i]; !strings.HasSuffix(name, "operator") {
-				return name
-			}
-			return function
-		case c == '(':
-			depth--
-		case depth == 0 && (c == ':' || c == '>' || c == '}'):
-			return function
-		}
-	}
-	return function
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/cpu/arm"
-	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -83,12 +81,10 @@ func (r *Reader) layoutOf(index int) *layout {
 		r.layouts = make([]*layout, len(r.stack.Frames))
 	}
 	if r.layouts[index] == nil {
-		here := r.position
-		r.enter(index, debuginfo.WholeFrame)
+		here := r.frame
+		r.frame = r.values.Frame(index, debuginfo.WholeFrame)
 		r.layouts[index] = r.readLayout()
-		if here.frame != nil {
-			r.resume(here)
-		}
+		r.frame = here
 	}
 	return r.layouts[index]
 }
@@ -100,7 +96,7 @@ func (r *Reader) readLayout() *layout {
 	}
 	l := &layout{extent: span{cmp.Or(r.frame.SP, state.CFA), state.CFA}}
 	// Once a register has been popped, its slot is no longer the frame's.
-	own := span{r.frame.SP, state.CFA + r.homeSpace()}
+	own := span{r.frame.SP, state.CFA + r.snap.Convention().HomeSpace}
 	if r.frame.SP == 0 {
 		own.start = state.CFA - min(state.CFA, maxFrameSize)
 	}
@@ -108,12 +104,12 @@ func (r *Reader) readLayout() *layout {
 		l.add(Slot{Address: state.ReturnSlot, Size: word, Role: ReturnAddress})
 	}
 	for _, saved := range state.Saved {
-		if name, size := r.savedRegister(saved.Register); own.holds(saved.Address) {
-			l.add(Slot{Address: saved.Address, Size: size, Role: SavedRegister, Name: name})
+		if name, size := r.snap.Arch.SavedRegister(saved.Register); own.holds(saved.Address) {
+			l.add(Slot{Address: saved.Address, Size: uint64(size), Role: SavedRegister, Name: name})
 		}
 	}
-	if r.established() {
-		own.start -= min(own.start, r.redZone())
+	if r.frame.Established() {
+		own.start -= min(own.start, r.frame.RedZone())
 	}
 	if address, ok := r.findCanary(); ok && own.holds(address) {
 		l.add(Slot{Address: address, Size: word, Role: Canary})
@@ -124,13 +120,13 @@ func (r *Reader) readLayout() *layout {
 }
 
 func (r *Reader) addVariables(l *layout, own span) {
-	for _, variables := range slices.Backward(r.scope.Frames) {
+	for _, variables := range slices.Backward(r.frame.Scope.Frames) {
 		for i := range variables {
 			r.addVariable(l, own, &variables[i], "")
 		}
 	}
 	// Blocks that are not open together can share a slot. It goes to the largest.
-	others := slices.Clone(r.scope.Others)
+	others := slices.Clone(r.frame.Scope.Others)
 	slices.SortStableFunc(others, func(a, b debuginfo.Variable) int { return cmp.Compare(b.Type.Size, a.Type.Size) })
 	for i := range others {
 		r.addVariable(l, own, &others[i], "out of scope")
@@ -139,48 +135,33 @@ func (r *Reader) addVariables(l *layout, own span) {
 
 func (r *Reader) addVariable(l *layout, own span, v *debuginfo.Variable, note string) {
 	fixed := v.Fixed && dwarfexpr.UsesFrame(v.Location)
-	if r.frame.Entry && !fixed || fixed && !r.slotIsTrue(v) && !r.holdsValue(r.locate(v.Type, v.Location), v) {
+	if r.frame.Entry && !fixed || fixed && !r.frame.SlotIsTrue(v) && !r.frame.HoldsValue(r.frame.Locate(v), v) {
 		return
 	}
-	o := r.locate(v.Type, v.Location)
+	o := r.frame.Locate(v)
+	address, inMemory := o.Address()
 	slot := Slot{
-		Address: o.address, Size: r.size(v.Type), Role: Local, Name: v.Name, Type: v.Type.Name, Note: note,
-		Array: holdsArray(v.Type, 0), variable: v, unset: fixed && !r.holdsValue(o, v),
+		Address: address, Size: r.frame.SizeOf(v.Type), Role: Local, Name: v.Name, Type: v.Type.Name, Note: note,
+		Array: holdsArray(v.Type, 0), variable: v, unset: fixed && !r.frame.HoldsValue(o, v),
 	}
 	if v.Argument {
 		slot.Role = Argument
 	}
 	// A variable-length array is in the frame, and an argument that is passed by a hidden pointer is not.
-	if v.Argument && r.onStack(v) && dwarfexpr.FromFrameBase(v.Location) {
+	if v.Argument && dwarfexpr.IsOffset(v.Location) && dwarfexpr.FromFrameBase(v.Location) {
 		own.end += maxStackArguments
 	}
-	if o.inMemory() && own.holds(slot.Address) && slot.Size <= own.end-slot.Address {
+	if inMemory && own.holds(slot.Address) && slot.Size <= own.end-slot.Address {
 		l.add(slot)
 	}
 }
 
 func holdsArray(t *debuginfo.Type, depth int) bool {
-	const deepest = 3
+	const deepest, mostMembers = 3, 100
 	return t.Kind == debuginfo.Array || t.Kind != debuginfo.Enum && t.Layout != nil && depth < deepest &&
-		slices.ContainsFunc(t.Layout().Members[:min(len(t.Layout().Members), maxElements)], func(m debuginfo.Member) bool {
+		slices.ContainsFunc(t.Layout().Members[:min(len(t.Layout().Members), mostMembers)], func(m debuginfo.Member) bool {
 			return holdsArray(m.Type, depth+1)
 		})
-}
-
-// savedRegister returns a register's name, and the size of what a callee saves of it.
-func (r *Reader) savedRegister(register cpu.Register) (name string, size uint64) {
-	arch := r.snap.Arch
-	switch {
-	case int(register) < len(arch.RegisterNames) && arch.RegisterNames[register] != "":
-		return arch.RegisterNames[register], uint64(arch.PointerSize)
-	case arch == x86.AMD64:
-		return numbered("xmm", register-17), 16
-	case arch == arm.Arch && register < armDoubles:
-		return numbered("s", register-armSingles), 4
-	case arch == arm.Arch:
-		return numbered("d", register-armDoubles), 8
-	}
-	return numbered("d", register-arm64Vectors), 8
 }
 
 // framePointer returns the register that points into a frame as its frame pointer, if one does.
@@ -189,6 +170,15 @@ func (r *Reader) framePointer() (cpu.Register, bool) {
 	if fp, ok := state.Registers.Get(arch.FP); ok && slices.Contains(state.Saved, unwind.Slot{Register: arch.FP, Address: fp}) {
 		return arch.FP, true
 	}
-	found, ok := r.cfaRule()
-	return found.Register, ok && found.Register != arch.SP && r.isGeneral(found.Register)
+	found, ok := r.frame.CFARule()
+	return found.Register, ok && found.Register != arch.SP && r.process.IsGeneral(found.Register)
+}
+
+// span is a range of addresses.
+type span struct{ start, end uint64 }
+
+func (s span) holds(address uint64) bool { return address >= s.start && address < s.end }
+
+func (s span) overlaps(address, size uint64) bool {
+	return address < s.end && address+size > s.start && s.start < s.end
 }

@@ -178,7 +178,7 @@ func alone(stack *unwind.Stack, frame *unwind.Frame) *unwind.Stack {
 
 // onlyArray returns a function's array if it has just one, for when the frame's place is lost.
 func (in *Inspector) onlyArray(frame *unwind.Frame) *debuginfo.Variable {
-	scope := in.scopeOf(frame, debuginfo.WholeFrame)
+	scope := in.process.ScopeOf(frame, debuginfo.WholeFrame)
 	arrays := slices.DeleteFunc(append(slices.Concat(scope.Frames...), scope.Others...), func(v debuginfo.Variable) bool {
 		return !holdsArray(v.Type, 0) || v.Argument || len(v.Location) > 0 && !dwarfexpr.UsesFrame(v.Location)
 	})

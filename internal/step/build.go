@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
 )
@@ -29,7 +30,7 @@ func (r *Recorder) build(end End) *Walk {
 		w.Function = name
 	}
 	w.Arguments, w.fullest = argumentsOf(inside), slices.Index(a.moments, inside[fullestOf(inside)])-1
-	n := newNarrator(a, explain.ShortName(w.Function))
+	n := newNarrator(a, names.Short(w.Function))
 	for i, before := range a.moments {
 		if file := before.source; file != nil && w.sources[before.place.File] == nil {
 			if w.sources[before.place.File] = file; file.Note() != "" {
@@ -51,8 +52,8 @@ func (r *Recorder) build(end End) *Walk {
 }
 
 // argumentsOf returns the arguments as they were when the function first had them all.
-func argumentsOf(inside []*moment) []explain.Value {
-	absent := func(values []explain.Value) (count int) {
+func argumentsOf(inside []*moment) []report.Value {
+	absent := func(values []report.Value) (count int) {
 		for _, v := range values {
 			if strings.HasPrefix(v.Value, "<") {
 				count++
@@ -60,7 +61,7 @@ func argumentsOf(inside []*moment) []explain.Value {
 		}
 		return count
 	}
-	var best []explain.Value
+	var best []report.Value
 	for _, m := range inside {
 		if m.place.Function == inside[0].place.Function && (best == nil || absent(m.arguments) < absent(best)) {
 			best = m.arguments

@@ -4,7 +4,6 @@ package step
 
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
 )
@@ -30,9 +29,9 @@ type Walk struct {
 	Arch     string `json:"arch,omitempty"`
 	Function string `json:"function"`
 	// Arguments are as they were once the prologue had run.
-	Arguments []explain.Value `json:"args,omitempty"`
-	Caller    string          `json:"caller,omitempty"`
-	End       End             `json:"end"`
+	Arguments []report.Value `json:"args,omitempty"`
+	Caller    string         `json:"caller,omitempty"`
+	End       End            `json:"end"`
 	// Start is the state before the first step.
 	Start    *State   `json:"start,omitempty"`
 	Steps    []Step   `json:"steps"`

@@ -29,7 +29,7 @@ type moment struct {
 	// source is nil if the place has no line.
 	source    *source.File
 	caller    string
-	arguments []explain.Value
+	arguments []report.Value
 	// result is the type that the function returns, if that is known.
 	result *debuginfo.Type
 

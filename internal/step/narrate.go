@@ -11,6 +11,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -128,7 +129,7 @@ func (n *narrator) tellFlow() string {
 	case n.before.flow == cpu.Syscall:
 		return "makes a system call"
 	case n.before.flow == cpu.Returns:
-		return "returns to " + cmp.Or(explain.ShortName(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
+		return "returns to " + cmp.Or(names.Short(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
 	case n.before.flow != cpu.Jumps:
 		return ""
 	case n.before.inStub():
@@ -160,7 +161,7 @@ func (n *narrator) destination() string {
 	from, to := n.before.place, n.after.place
 	switch {
 	case to.Function != from.Function && to.Function != "":
-		return "to " + explain.ShortName(to.Function)
+		return "to " + names.Short(to.Function)
 	case to.Line == 0 || to.Line == from.Line:
 		return "to " + cmp.Or(n.before.target, fmt.Sprintf("%#x", n.after.pc))
 	case n.after.pc < n.before.pc:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -21,20 +22,20 @@ const widestInstruction = 36
 func (w *Walk) Title() string {
 	var arguments []string
 	for _, argument := range w.Arguments {
-		arguments = append(arguments, argument.Name+"="+argument.Brief)
+		arguments = append(arguments, argument.Name+"="+argument.Value)
 	}
 	if len(arguments) == 0 {
-		return explain.ShortName(w.Function)
+		return names.Short(w.Function)
 	}
-	return explain.ShortName(w.Function) + "(" + strings.Join(arguments, ", ") + ")"
+	return names.Short(w.Function) + "(" + strings.Join(arguments, ", ") + ")"
 }
 
 // Ending says why there are no more steps.
 func (w *Walk) Ending() string {
-	name, steps := explain.ShortName(w.Function), terminal.Count(len(w.Steps), "step")
+	name, steps := names.Short(w.Function), terminal.Count(len(w.Steps), "step")
 	switch w.End {
 	case Returned:
-		return "Back in " + cmp.Or(explain.ShortName(w.Steps[len(w.Steps)-1].Function), "the caller") + " after " + steps + ". The program runs on."
+		return "Back in " + cmp.Or(names.Short(w.Steps[len(w.Steps)-1].Function), "the caller") + " after " + steps + ". The program runs on."
 	case Limit:
 		return "Stopped at the limit of " + steps + ", which --limit raises. The program runs on."
 	case Crashed:
@@ -65,7 +66,7 @@ func (w *Walk) WriteText(out io.Writer, palette terminal.Palette) error {
 	if len(w.Steps) > 0 {
 		from := ""
 		if w.Caller != "" {
-			from = ", called from " + explain.ShortName(w.Caller)
+			from = ", called from " + names.Short(w.Caller)
 		}
 		t.line(t.Paint(terminal.Strong, w.Title()), terminal.Clean(from), ", one instruction at a time")
 		for _, warning := range w.Warnings {
@@ -103,7 +104,7 @@ func (t textWriter) heading(s *Step, source string) {
 		where = fmt.Sprintf("%s:%d", module.BaseName(s.File), s.Line)
 	}
 	t.line()
-	t.line(t.Paint(terminal.Function, cmp.Or(explain.ShortName(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
+	t.line(t.Paint(terminal.Function, cmp.Or(names.Short(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
 		terminal.Clean(shorten(strings.TrimSpace(source), 100)))
 }
 
@@ -143,12 +144,12 @@ func (t textWriter) frame() {
 	}
 	s := &t.Steps[t.fullest]
 	slots := slices.DeleteFunc(slices.Clone(s.Slots), func(slot Slot) bool { return !slot.Callee })
-	offsets, names := 0, 0
+	offsets, nameWidth := 0, 0
 	for _, slot := range slots {
-		offsets, names = max(offsets, len(slot.Offset)), max(names, min(len(slot.Name), 20))
+		offsets, nameWidth = max(offsets, len(slot.Offset)), max(nameWidth, min(len(slot.Name), 20))
 	}
 	t.line()
-	t.line(t.Paint(terminal.Strong, "The frame of "+explain.ShortName(t.Function)), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
+	t.line(t.Paint(terminal.Strong, "The frame of "+names.Short(t.Function)), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
 	for _, slot := range slots {
 		mark, pointee := strings.Join(t.pointersTo(&s.State, &slot), ","), ""
 		if mark != "" {
@@ -159,21 +160,21 @@ func (t textWriter) frame() {
 			pointee = " → " + slot.PointsAt
 		}
 		t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, slot.Offset, offsets+2),
-			t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(explain.ReturnAddress)+2), t.cell(terminal.Strong, slot.Name, names+2),
+			t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(explain.ReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
 			t.Paint(terminal.Value, shorten(slot.Value, 64)), terminal.Clean(pointee))
 	}
 }
 
 // pointersTo names the frame and stack pointers if they point into a slot.
-func (w *Walk) pointersTo(state *State, slot *Slot) (names []string) {
+func (w *Walk) pointersTo(state *State, slot *Slot) (pointers []string) {
 	fp, sp := w.arch.RegisterNames[w.arch.FP], w.arch.RegisterNames[w.arch.SP]
 	if slot.holds(uint64(state.Registers[fp])) {
-		names = append(names, fp)
+		pointers = append(pointers, fp)
 	}
 	if slot.holds(uint64(state.Registers[sp])) {
-		names = append(names, sp)
+		pointers = append(pointers, sp)
 	}
-	return names
+	return pointers
 }
 
 // excerpts returns the text of each line that was run, and of some around it, by file and number.

@@ -26,8 +26,7 @@ var (
 	ErrInvalid     = errors.New("the expression is not valid")
 )
 
-// Context is the machine that an expression runs against. A nil function means
-// that what it would give is not at hand.
+// Context is the machine that an expression runs against. What is nil is not at hand.
 type Context struct {
 	PointerSize int
 	Order       cursor.Order
@@ -36,21 +35,37 @@ type Context struct {
 	Memory func(address uint64, size int) (uint64, bool)
 	// Bias is added to the addresses that an expression names.
 	Bias uint64
+	// Unwind rules use neither Frame nor Unit.
+	Frame Frame
+	Unit  Unit
+}
 
-	// CFA and FrameBase belong to the frame; unwind rules use neither.
-	CFA, FrameBase func() (uint64, bool)
+// Frame is what a variable's location can ask of the call that it belongs to.
+type Frame interface {
+	CFA() (uint64, bool)
+	// Base is what Fbreg counts from.
+	Base() (uint64, bool)
 	// WideRegister gives 8 bytes that start in a register, on a machine with 4-byte pointers.
-	WideRegister func(register uint64) (uint64, bool)
+	WideRegister(rule.Register) (uint64, bool)
 	// EntryValue gives what a register held, or pointed at if size is not zero,
 	// when the function was entered.
-	EntryValue func(register rule.Register, size int) (uint64, bool)
+	EntryValue(register rule.Register, size int) (uint64, bool)
 	// Parameter gives what the caller would have passed for a parameter that
 	// was optimized away, by its offset in the unit.
-	Parameter func(offset uint64) (uint64, bool)
+	Parameter(offset uint64) (uint64, bool)
 	// ThreadLocal turns an offset in the module's thread-local block into an address.
-	ThreadLocal func(offset uint64) (uint64, bool)
-	Unit        Unit
+	ThreadLocal(offset uint64) (uint64, bool)
 }
+
+// noFrame has nothing at hand.
+type noFrame struct{}
+
+func (noFrame) CFA() (uint64, bool)                          { return 0, false }
+func (noFrame) Base() (uint64, bool)                         { return 0, false }
+func (noFrame) WideRegister(rule.Register) (uint64, bool)    { return 0, false }
+func (noFrame) EntryValue(rule.Register, int) (uint64, bool) { return 0, false }
+func (noFrame) Parameter(uint64) (uint64, bool)              { return 0, false }
+func (noFrame) ThreadLocal(uint64) (uint64, bool)            { return 0, false }
 
 // Unit is what an expression can ask of the compilation unit that holds it.
 type Unit interface {

@@ -29,14 +29,20 @@ func (testUnit) Procedure(offset uint64, _ bool) ([]byte, bool) {
 	return []byte{opDup, opMul}, true
 }
 
+type testFrame struct{ noFrame }
+
+func (testFrame) Base() (uint64, bool) { return 0x800, true }
+
+func (testFrame) EntryValue(r rule.Register, size int) (uint64, bool) {
+	return uint64(r) + 100*uint64(size), true
+}
+
 // testContext has registers 0 to 15, which hold 16 times their number, and memory below 0x1000 that holds its address plus one.
 func testContext(pointerSize int) *Context {
 	return &Context{
-		PointerSize: pointerSize, Bias: 0x5000, Unit: testUnit{},
-		Register:   func(r rule.Register) (uint64, bool) { return 16 * uint64(r), r < 16 },
-		Memory:     func(address uint64, _ int) (uint64, bool) { return address + 1, address < 0x1000 },
-		FrameBase:  func() (uint64, bool) { return 0x800, true },
-		EntryValue: func(r rule.Register, size int) (uint64, bool) { return uint64(r) + 100*uint64(size), true },
+		PointerSize: pointerSize, Bias: 0x5000, Unit: testUnit{}, Frame: testFrame{},
+		Register: func(r rule.Register) (uint64, bool) { return 16 * uint64(r), r < 16 },
+		Memory:   func(address uint64, _ int) (uint64, bool) { return address + 1, address < 0x1000 },
 	}
 }
 

@@ -1,8 +1,6 @@
 package dwarfexpr
 
 import (
-	"encoding/binary"
-
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
@@ -15,7 +13,8 @@ const (
 	Missing    Kind = iota // nowhere: it was optimized out, or what it needs is gone
 	InMemory               // at Address
 	InRegister             // in Register
-	Computed               // nowhere, but its value is Bytes
+	Computed               // nowhere, but it is the number in Bytes
+	Literal                // nowhere, but it would lie in memory as Bytes
 	Implicit               // a pointer to Offset bytes into the entry Target, which has no address
 )
 
@@ -57,10 +56,10 @@ func (m *machine) place(op byte, c *cursor.Cursor) bool {
 	case op == opRegx:
 		m.current = Piece{Kind: InRegister, Register: m.registerNumber(c)}
 	case op == opImplicitValue:
-		m.current = Piece{Kind: Computed, Bytes: c.Bytes(c.ULEB())}
+		m.current = Piece{Kind: Literal, Bytes: c.Bytes(c.ULEB())}
 	case op == opStackValue:
 		top := m.pop()
-		m.current = Piece{Kind: Computed, Bytes: binary.LittleEndian.AppendUint64(nil, top.bits)[:top.Size]}
+		m.current = Piece{Kind: Computed, Bytes: m.ctx.Order.AppendUint(nil, top.bits, top.Size)}
 	case op == opImplicitPointer || op == opGNUImplicitPointer:
 		m.current = Piece{Kind: Implicit, Target: c.Uint(m.referenceSize()), Offset: c.SLEB()}
 	case op == opPiece:

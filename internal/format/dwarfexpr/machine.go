@@ -121,9 +121,9 @@ func (m *machine) fetch(op byte, c *cursor.Cursor) bool {
 	case op == opBregx:
 		m.pushGeneric(m.register(m.registerNumber(c)) + uint64(c.SLEB()))
 	case op == opFbreg:
-		m.pushGeneric(m.ask(m.ctx.FrameBase) + uint64(c.SLEB()))
+		m.pushGeneric(m.need(m.frame().Base()) + uint64(c.SLEB()))
 	case op == opCallFrameCFA:
-		m.pushGeneric(m.ask(m.ctx.CFA))
+		m.pushGeneric(m.need(m.frame().CFA()))
 	case op == opDeref:
 		m.pushGeneric(m.load(m.pop().bits, m.ctx.PointerSize))
 	case op == opDerefSize:
@@ -146,11 +146,11 @@ func (m *machine) register(r rule.Register) uint64 {
 	return m.need(m.ctx.Register(r))
 }
 
-func (m *machine) ask(get func() (uint64, bool)) uint64 {
-	if get == nil {
-		return m.need(0, false)
+func (m *machine) frame() Frame {
+	if m.ctx.Frame == nil {
+		return noFrame{}
 	}
-	return m.need(get())
+	return m.ctx.Frame
 }
 
 func (m *machine) load(address uint64, size int) uint64 {

@@ -98,7 +98,7 @@ func (m *machine) typed(op byte, c *cursor.Cursor) bool {
 		if t.Size <= m.ctx.PointerSize {
 			m.push(t.of(m.register(register)))
 		} else {
-			m.push(t.of(m.askFor(m.ctx.WideRegister, uint64(register))))
+			m.push(t.of(m.need(m.frame().WideRegister(register))))
 		}
 	case opDerefType, opGNUDerefType:
 		bits := m.load(m.pop().bits, int(c.U8()))

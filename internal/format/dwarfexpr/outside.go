@@ -16,9 +16,9 @@ func (m *machine) outside(op byte, c *cursor.Cursor) bool {
 	case opEntryValue, opGNUEntryValue:
 		m.entryValue(c.Bytes(c.ULEB()))
 	case opGNUParameterRef:
-		m.pushGeneric(m.askFor(m.ctx.Parameter, c.Uint(4)))
+		m.pushGeneric(m.need(m.frame().Parameter(c.Uint(4))))
 	case opFormTLSAddress, opGNUPushTLSAddress:
-		m.pushGeneric(m.askFor(m.ctx.ThreadLocal, m.pop().bits))
+		m.pushGeneric(m.need(m.frame().ThreadLocal(m.pop().bits)))
 	case opGNUVariableValue:
 		c.Skip(uint64(m.referenceSize()))
 		m.pushGeneric(m.need(0, false))
@@ -28,13 +28,6 @@ func (m *machine) outside(op byte, c *cursor.Cursor) bool {
 		return false
 	}
 	return true
-}
-
-func (m *machine) askFor(get func(uint64) (uint64, bool), key uint64) uint64 {
-	if get == nil {
-		return m.need(0, false)
-	}
-	return m.need(get(key))
 }
 
 func (m *machine) indexed(index uint64) uint64 {
@@ -73,9 +66,9 @@ func (m *machine) entryValue(operand []byte) {
 	default:
 		known = false
 	}
-	if !known || c.Err() != nil || c.Left() > 0 || m.ctx.EntryValue == nil {
+	if !known || c.Err() != nil || c.Left() > 0 {
 		m.push(as.of(m.need(0, false)))
 		return
 	}
-	m.push(as.of(m.need(m.ctx.EntryValue(register, size))))
+	m.push(as.of(m.need(m.frame().EntryValue(register, size))))
 }

@@ -33,14 +33,15 @@ func IsOffset(expr []byte) bool {
 	if !UsesFrame(expr) {
 		return false
 	}
-	known := func() (uint64, bool) { return 0, true }
-	ctx := Context{
-		PointerSize: 8, CFA: known, FrameBase: known,
-		Register: func(rule.Register) (uint64, bool) { return known() },
-	}
+	ctx := Context{PointerSize: 8, Frame: frameAtZero{}, Register: func(rule.Register) (uint64, bool) { return 0, true }}
 	pieces, err := Locate(expr, &ctx, nil)
 	return err == nil && pieces[0].Kind == InMemory && pieces[0].Bits == 0
 }
+
+type frameAtZero struct{ noFrame }
+
+func (frameAtZero) CFA() (uint64, bool)  { return 0, true }
+func (frameAtZero) Base() (uint64, bool) { return 0, true }
 
 // FromFrameBase reports whether a location counts from the frame base or the CFA.
 func FromFrameBase(expr []byte) bool {

@@ -1,4 +1,4 @@
-package explain
+package value
 
 import (
 	"bytes"
@@ -10,8 +10,6 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
-const inEnvironment absence = "<environment>"
-
 // Limits of the search. The kernel allows a program 6 MB of arguments and environment.
 const (
 	maxStartupBlock = 8 << 20
@@ -19,44 +17,51 @@ const (
 	maxEntryLength  = 128 << 10
 )
 
-// span is a range of addresses.
-type span struct{ start, end uint64 }
+// stretch is a range of addresses.
+type stretch struct{ start, end uint64 }
 
-func (s span) holds(address uint64) bool { return address >= s.start && address < s.end }
+func (s stretch) holds(address uint64) bool { return address >= s.start && address < s.end }
 
-func (s span) overlaps(address, size uint64) bool {
+func (s stretch) overlaps(address, size uint64) bool {
 	return address < s.end && address+size > s.start && s.start < s.end
 }
 
 // startup is what the kernel left at the top of the first thread's stack.
 type startup struct {
 	// stack is that whole region, and strings the environment's part of it.
-	stack, strings span
+	stack, strings stretch
 	// random is the address of the bytes that the stack protector's canary comes from.
 	random uint64
 }
 
-// environment knows which memory holds the environment, so that it is never shown.
-type environment struct {
-	snap    *snapshot.Snapshot
-	startup func() startup
-	spans   func() []span
+// Environment knows which memory holds the environment, so that it is never shown.
+type Environment struct {
+	snap      *snapshot.Snapshot
+	startup   func() startup
+	stretches func() []stretch
 }
 
-func newEnvironment(snap *snapshot.Snapshot) *environment {
-	e := &environment{snap: snap}
+func newEnvironment(snap *snapshot.Snapshot) *Environment {
+	e := &Environment{snap: snap}
 	e.startup = sync.OnceValue(e.findStartup)
-	e.spans = sync.OnceValue(func() []span { return append(e.entries(), e.startup().strings) })
+	e.stretches = sync.OnceValue(func() []stretch { return append(e.entries(), e.startup().strings) })
 	return e
 }
 
-func (e *environment) holds(address uint64) bool {
-	return slices.ContainsFunc(e.spans(), func(s span) bool { return s.holds(address) })
+// OnFirstStack reports whether an address is in the stack that the kernel gave the process.
+func (e *Environment) OnFirstStack(address uint64) bool { return e.startup().stack.holds(address) }
+
+// Random returns the address of the kernel's random bytes, or zero.
+func (e *Environment) Random() uint64 { return e.startup().random }
+
+// Holds reports whether an address is in one of the environment's strings.
+func (e *Environment) Holds(address uint64) bool {
+	return slices.ContainsFunc(e.stretches(), func(s stretch) bool { return s.holds(address) })
 }
 
 // before returns how many of size bytes at an address come before the environment.
-func (e *environment) before(address uint64, size int) int {
-	for _, s := range e.spans() {
+func (e *Environment) before(address uint64, size int) int {
+	for _, s := range e.stretches() {
 		if s.overlaps(address, uint64(size)) {
 			size = int(max(s.start, address) - address)
 		}
@@ -66,7 +71,7 @@ func (e *environment) before(address uint64, size int) int {
 
 // mayHold reports whether a string is part of a NAME=value entry, in a dump
 // that does not say where the environment is.
-func (e *environment) mayHold(address, width uint64) bool {
+func (e *Environment) mayHold(address, width uint64) bool {
 	if e.startup().strings.end != 0 {
 		return false
 	}
@@ -90,7 +95,7 @@ func (e *environment) mayHold(address, width uint64) bool {
 
 // entries lists the strings that the C library's environ points at, which
 // include those that setenv has put on the heap.
-func (e *environment) entries() (spans []span) {
+func (e *Environment) entries() (stretches []stretch) {
 	size := uint64(e.snap.Arch.PointerSize)
 	for _, m := range e.snap.Modules {
 		if e.snap.Windows || !m.Main && !module.IsCLibrary(m.Path) {
@@ -99,21 +104,21 @@ func (e *environment) entries() (spans []span) {
 		symbols := m.Image().Symbols()
 		for _, s := range slices.Concat(symbols.Named("__environ"), symbols.Named("environ")) {
 			table, _ := e.snap.Pointer(s.Address + m.Bias)
-			for ; table != 0 && len(spans) < maxVariables; table += size {
+			for ; table != 0 && len(stretches) < maxVariables; table += size {
 				entry, _ := e.snap.Pointer(table)
 				if entry == 0 {
 					break
 				}
 				if !e.startup().strings.holds(entry) {
-					spans = append(spans, span{entry, e.endOfString(entry)})
+					stretches = append(stretches, stretch{entry, e.endOfString(entry)})
 				}
 			}
 		}
 	}
-	return spans
+	return stretches
 }
 
-func (e *environment) endOfString(address uint64) uint64 {
+func (e *Environment) endOfString(address uint64) uint64 {
 	for limit := address + maxEntryLength; address < limit; {
 		data := e.snap.View(address)
 		if n := bytes.IndexByte(data[:min(len(data), maxEntryLength)], 0); n >= 0 || len(data) == 0 {
@@ -124,7 +129,7 @@ func (e *environment) endOfString(address uint64) uint64 {
 	return address
 }
 
-func (e *environment) findStartup() startup {
+func (e *Environment) findStartup() startup {
 	for _, region := range slices.Backward(e.snap.Regions) {
 		if e.snap.Windows || region.Path != "" && region.Path != "[stack]" {
 			continue
@@ -137,7 +142,7 @@ func (e *environment) findStartup() startup {
 		if top, _ := e.snap.Uint(region.End-16, 8); top == 0 {
 			continue
 		}
-		if found, ok := e.readStartup(span{region.Start, region.End}); ok {
+		if found, ok := e.readStartup(stretch{region.Start, region.End}); ok {
 			return found
 		}
 	}
@@ -147,7 +152,7 @@ func (e *environment) findStartup() startup {
 // readStartup reads, from low addresses to high: argc, argv, envp, the auxiliary
 // vector, and then the strings of argv and of envp. It starts from the vector,
 // which the program never changes.
-func (e *environment) readStartup(stack span) (startup, bool) {
+func (e *Environment) readStartup(stack stretch) (startup, bool) {
 	const atPageSize, atRandom, maxKey = 6, 25, 64
 	size := uint64(e.snap.Arch.PointerSize)
 	floor := stack.end - min(stack.end-stack.start, maxStartupBlock)
@@ -164,7 +169,7 @@ func (e *environment) readStartup(stack span) (startup, bool) {
 	if at <= floor {
 		return startup{}, false
 	}
-	found := startup{stack: stack, strings: span{at, stack.end}}
+	found := startup{stack: stack, strings: stretch{at, stack.end}}
 	for key := at; word(key) != 0 && word(key) < maxKey; key += 2 * size {
 		if word(key) == atRandom {
 			found.random = word(key + size)
