@@ -2,7 +2,6 @@ package record
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/procfs"
 )
 
 const (
@@ -19,14 +19,12 @@ const (
 	// startingTime is how long the descendants that outlive a program have to start recording.
 	startingTime = 500 * time.Millisecond
 
-	missing = ", so its calls are missing"
+	privileged = "is set-uid, set-gid or unreadable"
+	missing    = ", so its calls are missing"
 )
 
 // audit finds the instrumented code whose calls do not reach us, from the files that processes run and map.
 type audit struct {
-	// user and sandbox are our own.
-	user, sandbox string
-
 	mu    sync.Mutex
 	files map[fileID]program
 	// obstacles holds why each process that was started without the hooks was.
@@ -48,12 +46,10 @@ type fileID struct {
 }
 
 func newAudit() *audit {
-	a := &audit{
+	return &audit{
 		files: map[fileID]program{}, obstacles: map[int]string{}, suspects: map[fileID]tracefile.Gap{},
 		modules: map[uint32]fileID{}, recorded: map[fileID]bool{},
 	}
-	a.user, a.sandbox = credentials(os.Getpid())
-	return a
 }
 
 // inspect reads each file once. It needs the lock.
@@ -73,23 +69,9 @@ func (a *audit) inspect(path string) (fileID, program) {
 func (a *audit) program(pid int) program {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	_, exe := a.inspect(procPath(pid, "exe"))
+	_, exe := a.inspect(procfs.Path(pid, "exe"))
 	exe.path = programName(pid)
 	return exe
-}
-
-// obstacle says what keeps a process from our shared memory, or is empty.
-func (a *audit) obstacle(pid int) string {
-	user, _ := credentials(pid)
-	own, _ := os.Readlink("/proc/self/ns/ipc")
-	theirs, err := os.Readlink(procPath(pid, "ns/ipc"))
-	switch {
-	case user != a.user && user != "":
-		return "ran as another user"
-	case err == nil && theirs != own:
-		return "ran in another IPC namespace"
-	}
-	return ""
 }
 
 // executed notes what a program that is about to start will leave out.
@@ -98,8 +80,8 @@ func (a *audit) executed(pid int, exe program, obstacle string) {
 	defer a.mu.Unlock()
 	delete(a.obstacles, pid)
 	switch {
-	case gainsRights(pid):
-		a.note(pid, exe.path, "is set-uid, set-gid or unreadable, so any calls in it or its children are missing")
+	case obstacle == privileged:
+		a.note(pid, exe.path, privileged+", so any calls in it or its children are missing")
 	case exe.hasOwnHooks() && exe.static:
 		a.note(pid, exe.path, "is static and does not link the runtime"+missing)
 	case exe.hasOwnHooks():
@@ -121,7 +103,7 @@ func (r *Recorder) Ending(pid int) {
 	var instrumented []string
 	hasHooks := space.hasPreload
 	for _, path := range space.files {
-		id, file := a.inspect(procPath(pid, "root") + path)
+		id, file := a.inspect(procfs.Path(pid, "root") + path)
 		if file.importsHooks || file.hasRuntime {
 			instrumented, hasHooks = append(instrumented, path), hasHooks || file.hasRuntime
 		}
@@ -134,25 +116,13 @@ func (r *Recorder) Ending(pid int) {
 	if space.hasArena || len(instrumented) == 0 || exe.hasOwnHooks() {
 		return
 	}
-	obstacle := cmp.Or(a.obstacles[pid], a.obstacle(pid), a.limit(pid))
+	obstacle := cmp.Or(a.obstacles[pid], separation(pid), restriction(pid))
 	if obstacle == "" && hasHooks {
 		return // None of that code ran.
 	}
 	for _, path := range instrumented {
 		a.note(pid, path, cmp.Or(obstacle, "was started without the hooks")+missing)
 	}
-}
-
-// limit names a restriction that may be why a process did not record, or is empty.
-func (a *audit) limit(pid int) string {
-	var space unix.Rlimit
-	if unix.Prlimit(pid, unix.RLIMIT_AS, nil, &space) == nil && space.Cur != unix.RLIM_INFINITY {
-		return "had too little address space to record in"
-	}
-	if _, sandbox := credentials(pid); sandbox != a.sandbox {
-		return "ran in a seccomp sandbox"
-	}
-	return ""
 }
 
 // suspectOwnHooks is for a library, whose calls reach our hooks unless it was linked to bind to its own.

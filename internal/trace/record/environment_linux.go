@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/procfs"
 )
 
 const (
@@ -42,10 +43,13 @@ func (r *Recorder) Executed(pid int, env []string) []string {
 			env = removeFrom(env, preloadVariable, other.path)
 		}
 	}
+	if exe.hasOwnHooks() || obstacle != "" {
+		return env // Nothing would hide what we added.
+	}
 	preloaded, _ := lookup(env, preloadVariable)
 	lacksHooks := hooks != "" && !exe.hasRuntime && !strings.Contains(preloaded, hooks)
-	// Only our hooks would hide what we add.
-	if exe.hasOwnHooks() || obstacle != "" || !lacksHooks && (hasID || hooks == "" && !exe.hasRuntime) {
+	lacksID := !hasID && (hooks != "" || exe.hasRuntime)
+	if !lacksHooks && !lacksID {
 		return env
 	}
 	if lacksHooks {
@@ -57,19 +61,22 @@ func (r *Recorder) Executed(pid int, env []string) []string {
 
 // hooksFor returns the library that a process can load, if any, and what keeps it from recording, if anything.
 func (r *Recorder) hooksFor(pid int, exe program, env []string) (library, obstacle string) {
-	obstacle = r.audit.obstacle(pid)
-	_, built := r.preloads[exe.arch]
-	// Compiling for another CPU is worth it only for a program that is sure to need it.
-	if obstacle != "" || exe.static || exe.musl && !exe.importsHooks {
+	if gainsRights(pid) {
+		return "", privileged
+	}
+	if obstacle = separation(pid); obstacle != "" || exe.static || exe.musl && !exe.importsHooks {
 		return "", obstacle
-	} else if built || exe.importsHooks || exe.arch == hostArch {
+	}
+	// Compiling for another CPU is worth it only for a program that is sure to need it.
+	_, built := r.preloads[exe.arch]
+	if built || exe.importsHooks || exe.arch == hostArch {
 		library = r.preloadFor(exe).path
 	}
 	options, _ := lookup(env, asanVariable)
 	switch {
 	case library == "":
 		obstacle = "had no hooks built for " + exe.arch
-	case !mapped.SameFile(procPath(pid, "root")+library, library):
+	case !mapped.SameFile(procfs.Path(pid, "root")+library, library):
 		obstacle = "ran in a chroot or a mount namespace that lacks the hooks"
 	case exe.usesASan && !strings.Contains(options, asanOption):
 		// It reads its options from /proc, where nothing that we add shows.

@@ -12,39 +12,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/procfs"
 )
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// procText returns the text of a process's file, or nothing if the process has ended.
-func procText(pid int, name string) string {
-	text, _ := os.ReadFile(procPath(pid, name))
-	return string(text)
-}
-
-// credentials returns a process's effective user, and its count of seccomp filters.
-func credentials(pid int) (user, sandbox string) {
-	for line := range strings.Lines(procText(pid, "status")) {
-		switch fields := strings.Fields(line); {
-		case len(fields) > 2 && fields[0] == "Uid:":
-			user = fields[2]
-		case len(fields) > 1 && fields[0] == "Seccomp_filters:":
-			sandbox = fields[1]
-		}
-	}
-	return user, sandbox
-}
-
 func programName(pid int) string {
-	path, _ := os.Readlink(procPath(pid, "exe"))
-	return cmp.Or(path, strings.TrimSpace(procText(pid, "comm")))
+	path, _ := os.Readlink(procfs.Path(pid, "exe"))
+	return cmp.Or(path, procfs.Name(pid))
 }
 
 // gainsRights reports whether a process's program is one for which the loader ignores our variables.
 // We cannot follow such a process to its children either. One that we may not read is taken to be such.
 func gainsRights(pid int) bool {
 	var file unix.Stat_t
-	exe := procPath(pid, "exe")
+	exe := procfs.Path(pid, "exe")
 	if err := unix.Stat(exe, &file); err != nil {
 		return errors.Is(err, fs.ErrPermission)
 	}
@@ -53,9 +33,36 @@ func gainsRights(pid int) bool {
 		file.Mode&unix.S_ISGID != 0 && int(file.Gid) != os.Getegid() || err == nil && os.Geteuid() != 0
 }
 
+// separation says what keeps a process from our shared memory, or is empty.
+func separation(pid int) string {
+	status := procfs.StatusOf(pid)
+	own, _ := os.Readlink("/proc/self/ns/ipc")
+	theirs, err := os.Readlink(procfs.Path(pid, "ns/ipc"))
+	switch {
+	case status != "" && int(status.Effective("Uid")) != os.Geteuid():
+		return "ran as another user"
+	case err == nil && theirs != own:
+		return "ran in another IPC namespace"
+	}
+	return ""
+}
+
+// restriction names one that may be why a process did not record, or is empty.
+func restriction(pid int) string {
+	const filters = "Seccomp_filters"
+	var space unix.Rlimit
+	switch {
+	case unix.Prlimit(pid, unix.RLIMIT_AS, nil, &space) == nil && space.Cur != unix.RLIM_INFINITY:
+		return "had too little address space to record in"
+	case procfs.StatusOf(pid).Number(filters) > procfs.StatusOf(os.Getpid()).Number(filters):
+		return "ran in a seccomp sandbox"
+	}
+	return ""
+}
+
 // isRunning is false for a zombie too, which has no program.
 func isRunning(pid int) bool {
-	_, err := os.Readlink(procPath(pid, "exe"))
+	_, err := os.Readlink(procfs.Path(pid, "exe"))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -70,7 +77,7 @@ type addressSpace struct {
 
 func readAddressSpace(pid, arena int) addressSpace {
 	var space addressSpace
-	for line := range strings.Lines(procText(pid, "maps")) {
+	for line := range strings.Lines(procfs.Text(pid, "maps")) {
 		fields, start := strings.Fields(line), strings.IndexByte(line, '/')
 		if start < 0 || len(fields) < 5 {
 			continue

@@ -52,8 +52,10 @@ func (p *program) read(file *elf.File) {
 	}
 	asan, ok := findSymbol(file, stdelf.SHT_DYNSYM, "__asan_init")
 	p.usesASan = ok && asan.Section == stdelf.SHN_UNDEF
+	// A stripped static program has no symbols to go by. A library has no loader either, but no entry point.
+	mayHaveRuntime := p.definesHooks || p.static && file.Entry != 0
 	for _, s := range file.Segments {
-		if s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_W != 0 && (p.definesHooks || p.static && file.Entry != 0) {
+		if s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_W != 0 && mayHaveRuntime {
 			p.hasRuntime = p.hasRuntime || bytes.Contains(file.Range(s.Offset, s.FileSize), []byte(runtimeMark))
 		}
 	}
