@@ -191,3 +191,14 @@ func TestDamagedHooksAreRebuilt(t *testing.T) {
 		}
 	}
 }
+
+// The environment is changed through the registers, which differ for each CPU.
+func TestAClearedEnvironmentOnABoard(t *testing.T) {
+	t.Parallel()
+	program := way{testbed.ARMv5, true, []string{"-static"}}.build(t, "environment.c")
+	out := testbed.ARMBoard.Run(t, map[string]string{"/bin/program": program}, "backtrail trace record -o calls.trace -- env -i A=1 /bin/program last >printed")
+	recording{args: []string{filepath.Join(out, "calls.trace")}}.expect(t, "main")
+	if printed := string(testbed.Read(t, filepath.Join(out, "printed"))); printed != "A=1\nA=1\n2 last 1\n" {
+		t.Errorf("it printed %q", printed)
+	}
+}
