@@ -22,6 +22,8 @@ type Linux struct {
 	// StartsContext recognizes, by two instructions, the code that makecontext and Boost.Context plant as a
 	// coroutine's return address. mayBeEntry is false if the first is known to be inside a function.
 	StartsContext func(first, second Instruction, mayBeEntry bool) bool
+	// Compilers are the usual commands that build for the CPU on a host that is another, but runs its programs.
+	Compilers [][]string
 }
 
 // Trampoline is the code that a signal handler returns to. The kernel's ABI fixes its

@@ -58,6 +58,7 @@ var Arch = &cpu.Arch{
 	},
 
 	Linux: cpu.Linux{
+		Compilers:     [][]string{{"arm-linux-gnueabihf-gcc"}},
 		General:       cpu.Consecutive(cpsr),
 		SignalContext: slices.Concat([]cpu.Register{none, none, none}, cpu.Consecutive(cpsr)),
 		FaultWord:     20,

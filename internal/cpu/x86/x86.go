@@ -129,6 +129,7 @@ var I386 = &cpu.Arch{
 	Habits: cpu.Habits{FrameRecords: []cpu.FrameRecord{{Return: 4, CFA: 8}}, KeptByProbe: 1 << eax},
 
 	Linux: cpu.Linux{
+		Compilers:     [][]string{{"cc", "-m32"}, {"i686-linux-gnu-gcc"}},
 		General:       []cpu.Register{ebx, ecx, edx, esi, edi, ebp, eax, none, none, none, none, none, eip, none, eflags, esp},
 		SignalContext: []cpu.Register{none, none, none, none, edi, esi, ebp, esp, ebx, edx, ecx, eax, none, none, eip, none, eflags},
 		FaultWord:     21,

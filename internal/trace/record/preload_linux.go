@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/backtrail/backtrail/internal/cache"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	cruntime "github.com/backtrail/backtrail/runtime"
 )
 
@@ -41,11 +42,8 @@ func compilers(p program) [][]string {
 	if p.arch == hostArch {
 		return append(commands, []string{"cc"}, []string{"gcc"}, []string{"clang"})
 	}
-	switch p.arch {
-	case "386":
-		return append(commands, []string{"cc", "-m32"}, []string{"i686-linux-gnu-gcc"})
-	case "arm":
-		return append(commands, []string{"arm-linux-gnueabihf-gcc"})
+	if arch := cpus.Named(p.arch); arch != nil && arch.Linux.Compilers != nil {
+		return append(commands, arch.Linux.Compilers...)
 	}
 	return append(commands, []string{"cc"})
 }
