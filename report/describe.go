@@ -73,4 +73,9 @@ func (r *Report) pointerSize() int {
 }
 
 // brief returns a value without its contents.
-func (v *Value) brief() string { return cmp.Or(v.Brief, v.Value) }
+func (v *Value) brief() string {
+	if v.Brief != "" {
+		return v.Brief
+	}
+	return v.Value
+}

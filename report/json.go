@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"io"
@@ -19,25 +20,24 @@ import (
 
 // WriteJSON writes the report as one line. It is what encoding/json gives, but sooner and in less memory.
 func (r *Report) WriteJSON(w io.Writer) error {
-	e := encoder{out: w}
+	e := encoder{out: bufio.NewWriter(w)}
 	e.object(r)
-	e.text = append(e.text, '\n')
-	return e.flush()
+	e.raw("\n")
+	e.emit(&e)
+	return cmp.Or(e.err, e.out.Flush())
 }
 
 // encoder gathers JSON. Its first error sticks.
 type encoder struct {
 	text []byte
-	out  io.Writer
+	out  *bufio.Writer
 	err  error
 }
 
-func (e *encoder) flush() error {
-	if e.err == nil {
-		_, e.err = e.out.Write(e.text)
-	}
-	e.text = e.text[:0]
-	return e.err
+// emit moves what an encoder has gathered to the output, whose Flush reports any error.
+func (e *encoder) emit(from *encoder) {
+	_, _ = e.out.Write(from.text)
+	from.text, e.err = from.text[:0], cmp.Or(e.err, from.err)
 }
 
 // object writes a struct that has only fields with tags.
@@ -68,10 +68,11 @@ func (e *encoder) threads(threads []Thread) {
 	for batch := range slices.Chunk(threads, batchSize) {
 		parallel.For(len(batch), func(i int) { parts[i].object(&batch[i]) })
 		for i := range batch {
-			e.text, e.err = append(append(e.text, before...), parts[i].text...), cmp.Or(e.err, parts[i].err)
-			parts[i].text, before = parts[i].text[:0], ","
+			e.raw(before)
+			e.emit(e)
+			e.emit(&parts[i])
+			before = ","
 		}
-		_ = e.flush()
 	}
 	e.raw("]")
 }

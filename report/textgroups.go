@@ -80,8 +80,9 @@ func shared(group []*Thread) *Thread {
 	for i := range common.Frames {
 		args := slices.Clone(common.Frames[i].Args)
 		for _, thread := range group[1:] {
-			for j, arg := range thread.Frames[i].Args {
-				if j < len(args) && args[j].brief() != arg.brief() {
+			theirs := thread.Frames[i].Args
+			for j := range min(len(args), len(theirs)) {
+				if args[j].Brief != varies && args[j].brief() != theirs[j].brief() {
 					args[j].Brief = varies
 				}
 			}
