@@ -40,7 +40,7 @@ var precious = []struct{ magic, holds string }{
 	{"\xfd7zXZ\x00", "a compressed file"},
 }
 
-var sourceSuffixes = []string{".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".rs", ".go", ".s"}
+var sourceSuffixes = []string{".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inl", ".ipp", ".tcc", ".cu", ".rs", ".go", ".s"}
 
 // identify says what a regular file holds, or returns "" if it may be replaced.
 func identify(path string) (string, error) {
