@@ -8,6 +8,7 @@ package download
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -146,18 +148,21 @@ func hostOf(server string) string {
 	return "a server with a malformed address"
 }
 
-// store saves a download under a temporary name, and gives it its own only once it is whole and checked.
+// store gives a download its name only once it is whole and checked. Until it is whole it has none, so an interruption leaves nothing.
 func (c *Client) store(body io.Reader, server string, r *request) (string, error) {
-	file, target, err := c.createBeside(r.target(server))
+	file, target, err := c.draftBeside(r.target(server))
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(file.Name())
 	size, err := io.Copy(file, io.LimitReader(body, r.maxSize+1))
 	if err == nil && size > r.maxSize {
 		err = tooLarge(r.maxSize)
 	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err == nil {
+		err = errors.Join(file.Publish(), file.Sync())
+	}
+	defer os.Remove(file.Name())
+	if err = errors.Join(err, file.Close()); err != nil {
 		return "", err
 	}
 	if err := r.check(file.Name()); err != nil {
@@ -170,12 +175,15 @@ func tooLarge(limit int64) error {
 	return fmt.Errorf("it is larger than the limit of %s", terminal.Size(uint64(limit)))
 }
 
-// createBeside makes a temporary file in a target's folder. If the cache cannot
+// draftBeside begins a temporary file in a target's folder. If the cache cannot
 // be written, the target moves to a folder that lasts until Close.
-func (c *Client) createBeside(target string) (*os.File, string, error) {
-	const pattern = "download-*.part"
+func (c *Client) draftBeside(target string) (*outfile.Draft, string, error) {
+	name := "download-" + rand.Text() + ".part"
+	draftIn := func(dir string) (*outfile.Draft, error) {
+		return outfile.Target{Path: filepath.Join(dir, name), Kind: outfile.Private}.Draft()
+	}
 	if dir := filepath.Dir(target); target != "" && os.MkdirAll(dir, 0o700) == nil {
-		if file, err := os.CreateTemp(dir, pattern); err == nil {
+		if file, err := draftIn(dir); err == nil {
 			return file, target, nil
 		}
 	}
@@ -185,9 +193,6 @@ func (c *Client) createBeside(target string) (*os.File, string, error) {
 			return nil, "", err
 		}
 	}
-	file, err := os.CreateTemp(c.scratch, pattern)
-	if err != nil {
-		return nil, "", err
-	}
-	return file, file.Name() + ".done", nil
+	file, err := draftIn(c.scratch)
+	return file, filepath.Join(c.scratch, name+".done"), err
 }

@@ -51,7 +51,7 @@ func (t Target) Draft() (*Draft, error) {
 // hiddenBeside returns a name that is used for an instant only.
 func hiddenBeside(path string) string { return folderOf(path) + ".backtrail-" + rand.Text()[:12] }
 
-// Publish gives the draft its name. It may be written to afterwards.
+// Publish gives the draft its name. It may be written to afterwards, and Name returns that path.
 func (d *Draft) Publish() error {
 	if d.inPlace {
 		d.published = true
