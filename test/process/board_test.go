@@ -37,7 +37,7 @@ for name in $(ls /subjects); do
 	exec 3>&-; wait $!; exec 4<&-
 
 	/calls/$name signals >$name.alone
-	backtrail run /calls/$name signals >$name.watched
+	backtrail run --timeout 90s /calls/$name signals >$name.watched
 	backtrail run $subject breaks_if_traced >$name.breaks
 
 	for call in pipe_write epoll_ready; do

@@ -43,22 +43,22 @@ static long now_ms(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Waits until the caller is in one of the states that some letters name. */
-static void await_state(const char *letters) {
-    char path[64], text[256];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)caller);
+/* Waits until the caller's status holds some text. */
+static void await(const char *wanted) {
+    char path[64], text[4096] = "";
+    snprintf(path, sizeof path, "/proc/%d/status", (int)caller);
     do {
         usleep(2000);
         int file = open(path, O_RDONLY);
-        if (file < 0 || read(file, text, sizeof text) < 0) _exit(0);
+        if (file < 0 || read(file, text, sizeof text - 1) < 0) _exit(0);
         close(file);
-    } while (strchr(letters, strchr(text, ')')[2]) == NULL);
+    } while (strstr(text, wanted) == NULL);
 }
 
 static void disturb(int times) {
     static const int ignored[] = {SIGWINCH, SIGUSR1, SIGCONT, SIGCHLD, SIGURG};
-    for (int i = 0; i < times; i++) await_state("S"), kill(caller, ignored[i % 5]);
-    await_state("S");
+    for (int i = 0; i < times; i++) await("State:\tS"), kill(caller, ignored[i % 5]);
+    await("State:\tS");
 }
 
 static void drain(void) {
@@ -88,7 +88,7 @@ static void send_byte(void) { must(write(ends[1], "x", 1) == 1); }
 static void hang_up(void) {}
 static void keep_disturbing(void) { disturb(signals ? 1 << 30 : 0), pause(); }
 static void send_handled_signal(void) { kill(caller, SIGUSR2), pause(); }
-static void stop_and_continue(void) { kill(caller, SIGSTOP), await_state("tT"), kill(caller, SIGCONT), pause(); }
+static void stop_and_continue(void) { kill(caller, SIGSTOP), await("ShdPnd:\t0000000000000000"), kill(caller, SIGCONT), pause(); }
 static void handle(int signal) { handled = signal; }
 
 static void make_pipe(void) {
