@@ -91,7 +91,6 @@ func (t target) release(out, nfpm string) error {
 
 // stage fills a folder with what the archive holds.
 func (t target) stage(root string) error {
-	// The symbol table stays: `run` reads two of the Go runtime's variables through it.
 	if _, err := t.goTool("build", "-trimpath", "-ldflags=-w", "-o", root+"/", "./cmd/backtrail"); err != nil {
 		return err
 	}
