@@ -58,7 +58,7 @@ func (b *builder) adviseProgram(m *module.Module, name string) string {
 
 func (b *builder) hasNames(m *module.Module) bool {
 	for at, chain := range b.chains {
-		if at.module == m && len(chain) > 0 {
+		if at.module == m && (chain[0].Function != "" || chain[0].File != "") {
 			return true
 		}
 	}

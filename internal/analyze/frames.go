@@ -1,0 +1,142 @@
+package analyze
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/origin"
+	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/report"
+)
+
+// place is an address in a module's image. The zero place is outside every module.
+type place struct {
+	module *module.Module
+	offset uint64
+}
+
+func placeOf(frame *unwind.Frame) place {
+	if frame.Module == nil {
+		return place{}
+	}
+	return place{frame.Module, frame.Offset()}
+}
+
+// symbolize looks each distinct pc up once.
+func (b *builder) symbolize() {
+	var places []place
+	b.chains[place{}] = []report.Frame{{}}
+	for _, stack := range b.stacks {
+		for i := range stack.Frames {
+			at := placeOf(&stack.Frames[i])
+			if _, seen := b.chains[at]; !seen {
+				b.chains[at], places = nil, append(places, at)
+				if !slices.Contains(b.used, at.module) {
+					b.used = append(b.used, at.module)
+				}
+			}
+		}
+	}
+	chains := make([][]report.Frame, len(places))
+	parallel.For(len(places), func(i int) { chains[i] = b.chainAt(places[i]) })
+	for i, at := range places {
+		b.chains[at] = chains[i]
+	}
+}
+
+func (b *builder) chainAt(at place) []report.Frame {
+	calls := at.module.Image().Symbols().Lookup(at.offset, nil)
+	if len(calls) == 0 {
+		calls = []symbol.Frame{{}}
+	}
+	chain := AppendChain(nil, report.Frame{Module: at.module.Path}, calls)
+	for i, call := range calls {
+		chain[i].Library = originOf(b.snapshot, at.module, call) != origin.Own
+	}
+	return chain
+}
+
+func (b *builder) thread(stack *unwind.Stack) report.Thread {
+	thread := report.Thread{
+		ID: stack.Thread.ID, Name: stack.Thread.Name, End: string(stack.End), Registers: report.Registers{},
+		Frames: make([]report.Frame, 0, b.countFrames(stack)),
+	}
+	for _, register := range b.snapshot.Arch.Display {
+		if value, ok := stack.Thread.Registers.Get(register); ok {
+			thread.Registers[b.snapshot.Arch.RegisterNames[register]] = report.Address(value)
+		}
+	}
+	// starts[i] is the index of the first listed frame that frame i becomes.
+	starts := make([]int, len(stack.Frames)+1)
+	for i := range stack.Frames {
+		thread.Frames = b.appendFrames(thread.Frames, &stack.Frames[i])
+		starts[i+1] = len(thread.Frames)
+	}
+	for i := range stack.Frames {
+		if cycle := stack.Frames[i].Cycle; cycle.Times > 0 {
+			thread.Frames[starts[i]].Cycle = &report.Cycle{Frames: starts[i+cycle.Frames] - starts[i], Times: cycle.Times}
+		}
+	}
+	return thread
+}
+
+func (b *builder) countFrames(stack *unwind.Stack) (count int) {
+	for i := range stack.Frames {
+		count += len(b.chains[placeOf(&stack.Frames[i])])
+	}
+	return count
+}
+
+// appendFrames appends one frame of a stack, after the calls that are inlined into it.
+func (b *builder) appendFrames(frames []report.Frame, frame *unwind.Frame) []report.Frame {
+	first, chain := len(frames), b.chains[placeOf(frame)]
+	var pc, offset *report.Address
+	if frame.Entry {
+		// Only its function is known.
+		frames = append(frames, chain[len(chain)-1])
+		frames[first].Line, frames[first].Column = 0, 0
+	} else {
+		frames = append(frames, chain...)
+		// One allocation serves both pointers.
+		addresses := &[2]report.Address{report.Address(frame.PC.Address())}
+		if pc = &addresses[0]; frame.Module != nil {
+			addresses[1], offset = *pc-report.Address(frame.Module.Bias), &addresses[1]
+		}
+	}
+	for i := first; i < len(frames); i++ {
+		listed := &frames[i]
+		listed.PC, listed.Offset, listed.SP = pc, offset, report.Address(frame.SP)
+		listed.FoundBy, listed.Trampoline = string(frame.FoundBy), frame.Trampoline
+	}
+	frames[first].LostBytes = frame.LostBytes
+	return frames
+}
+
+// chainsOf yields the index of each frame of a stack, and the listed frames that it became.
+func chainsOf(frames []report.Frame) iter.Seq2[int, []report.Frame] {
+	return func(yield func(int, []report.Frame) bool) {
+		index, start := 0, 0
+		for i := range frames {
+			if frames[i].Inlined {
+				continue
+			}
+			if !yield(index, frames[start:i+1]) {
+				return
+			}
+			index, start = index+1, i+1
+		}
+	}
+}
+
+// AppendChain appends a copy of base for each function in a chain of inlined calls.
+func AppendChain(frames []report.Frame, base report.Frame, chain []symbol.Frame) []report.Frame {
+	for i, link := range chain {
+		base.Function, base.Object, base.Inlined = link.Function, link.Object, i < len(chain)-1
+		base.File, base.Line, base.Column = link.File, link.Line, link.Column
+		frames = append(frames, base)
+	}
+	return frames
+}
