@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"io"
 	"reflect"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +64,7 @@ func (e *encoder) object(pointer any) {
 
 // threads encodes a batch at a time, on all cores.
 func (e *encoder) threads(threads []Thread) {
-	const batchSize = 24
+	batchSize := 4 * runtime.GOMAXPROCS(0)
 	parts, before := make([]encoder, batchSize), "["
 	for batch := range slices.Chunk(threads, batchSize) {
 		parallel.For(len(batch), func(i int) { parts[i].object(&batch[i]) })
