@@ -11,6 +11,7 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -22,7 +23,7 @@ const signatureDepth = 5
 // Signature names a snapshot's crash by its kind and its innermost functions. It holds
 // no address or line, so it is the same wherever the program was loaded, and after a rebuild.
 func Signature(s *snapshot.Snapshot) string {
-	stack := unwind.New(s).Walk(s.Threads[0])
+	stack := recovery.NewWalker(s).Walk(s.Threads[0])
 	kind, frames := "no-crash", stack.Frames
 	if s.Fault != nil && !explain.IsPause(s, &stack) {
 		cause := explain.Crash(s, &stack)

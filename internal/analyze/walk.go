@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -43,7 +44,7 @@ func (b *builder) loadSymbolsAt(threads []*snapshot.Thread) {
 }
 
 func (b *builder) walkRange(first, end int) {
-	walker := unwind.New(b.snapshot)
+	walker := recovery.NewWalker(b.snapshot)
 	for i := first; i < end; i++ {
 		b.stacks[i] = walker.Walk(b.stacks[i].Thread)
 	}

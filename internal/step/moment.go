@@ -12,6 +12,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -54,7 +55,7 @@ type access struct {
 func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *moment {
 	thread := s.Threads[0]
 	m := &moment{arch: s.Arch, process: s.Process, registers: thread.Registers, pc: thread.Registers.Value(s.Arch.PC)}
-	stack := unwind.New(s).Walk(thread)
+	stack := recovery.NewWalker(s).Walk(thread)
 	inspector := explain.NewInspector(s, explain.Options{Locals: true, Contents: true, Stepping: true})
 	if m.place = placeOf(&stack.Frames[0]); m.place.Line > 0 {
 		m.source = files.Open(stack.Frames[0].Module.Image(), stack.Frames[0].Offset(), m.place.File, m.place.Line)

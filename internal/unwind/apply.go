@@ -8,8 +8,8 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
-// apply steps from a frame to its caller by a rule.
-func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
+// Apply steps from a frame to its caller by a rule.
+func (w *Walker) Apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	own := frame.State
 	cfa, end := w.locateCFA(frame, r)
 	if end != "" {
@@ -17,8 +17,8 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	}
 	own.CFA, own.ReturnSlot, own.Saved = cfa, 0, make([]Slot, 0, len(r.Saved))
 	caller := &State{Registers: own.Registers, pushed: r.Arguments}
-	caller.Registers.Keep(w.convention.Preserved | w.liveReturnRegister(frame, r))
-	caller.Registers.Put(w.arch.SP, cfa)
+	caller.Registers.Keep(w.Convention.Preserved | w.liveReturnRegister(frame, r))
+	caller.Registers.Put(w.Arch.SP, cfa)
 	for i := range r.Saved {
 		w.restore(frame, &r.Saved[i], &caller.Registers)
 	}
@@ -29,32 +29,32 @@ func (w *Walker) apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 	stored, ok := caller.Registers.Get(r.ReturnAddress)
 	switch {
 	case !ok && own.ReturnSlot != 0:
-		return Frame{}, w.whyUnreadable(frame, own.ReturnSlot)
+		return Frame{}, w.WhyUnreadable(frame, own.ReturnSlot)
 	case !ok:
 		return Frame{}, NoUnwindInfo
 	case r.Signal:
-		if _, restored := r.Find(w.arch.PC); !restored {
-			caller.Registers.Put(w.arch.PC, stored)
+		if _, restored := r.Find(w.Arch.PC); !restored {
+			caller.Registers.Put(w.Arch.PC, stored)
 		}
 		return w.frameFrom(caller, Signal), ""
 	}
-	if _, mended := w.mended[own.ReturnSlot]; mended {
+	if _, repaired := w.Repaired[own.ReturnSlot]; repaired {
 		// What was saved beside a return address that was overwritten is lost too.
-		caller.Registers.Keep(1 << w.arch.SP)
+		caller.Registers.Keep(1 << w.Arch.SP)
 		method = Inferred
 	}
 	// The call overwrote the caller's own link register.
-	caller.Registers.Forget(w.arch.LR)
-	at := w.returnSite(stored)
-	if frame.site.interrupts && at != nowhere {
-		at = w.siteAt(at.pc.Place().Exact())
+	caller.Registers.Forget(w.Arch.LR)
+	at := w.ReturnPoint(stored)
+	if frame.Point.interrupts && at != nowhere {
+		at = w.PointAt(at.PC.Place().Exact())
 	}
-	if register, ok := w.scratchReturnRegister(&at.rule); ok && !frame.PC.IsReturn() {
+	if register, ok := w.scratchReturnRegister(&at.Rule); ok && !frame.PC.IsReturn() {
 		if value, known := own.Registers.Get(register); known {
 			caller.Registers.Put(register, value)
 		}
 	}
-	return w.newFrame(at, caller, method), ""
+	return w.NewFrame(at, caller, method), ""
 }
 
 // scratchReturnRegister returns the register in which assembly keeps its return address across a
@@ -66,12 +66,12 @@ func (w *Walker) scratchReturnRegister(r *rule.Rule) (cpu.Register, bool) {
 	} else if ok {
 		return 0, false
 	}
-	return register, !w.arch.CallPushes() && register != w.arch.LR && register != w.arch.PC && !w.convention.Preserved.Has(register)
+	return register, !w.Arch.CallPushes() && register != w.Arch.LR && register != w.Arch.PC && !w.Convention.Preserved.Has(register)
 }
 
 // liveReturnRegister returns the register that still holds the return address, if one can.
 func (w *Walker) liveReturnRegister(frame *Frame, r *rule.Rule) cpu.Set {
-	if frame.PC.IsReturn() && r.ReturnAddress == w.arch.LR || r.ReturnAddress == w.arch.PC {
+	if frame.PC.IsReturn() && r.ReturnAddress == w.Arch.LR || r.ReturnAddress == w.Arch.PC {
 		return 0
 	}
 	return 1 << r.ReturnAddress
@@ -82,21 +82,21 @@ func (w *Walker) locateCFA(frame *Frame, r *rule.Rule) (uint64, End) {
 		if cfa, ok := w.evaluate(frame, r.CFA.Expression); ok {
 			return cfa, ""
 		}
-		return 0, w.whyUnreadable(frame, frame.State.Registers.Value(w.arch.FP))
+		return 0, w.WhyUnreadable(frame, frame.State.Registers.Value(w.Arch.FP))
 	}
 	base, ok := frame.State.Registers.Get(r.CFA.Register)
 	if !ok {
 		return 0, NoUnwindInfo
 	}
-	return w.arch.Wrap(base + uint64(r.CFA.Offset)), ""
+	return w.Arch.Wrap(base + uint64(r.CFA.Offset)), ""
 }
 
-// whyUnreadable tells a slot that the dump left out from one that a damaged register points to.
-func (w *Walker) whyUnreadable(frame *Frame, slot uint64) End {
+// WhyUnreadable tells a slot that the dump left out from one that a damaged register points to.
+func (w *Walker) WhyUnreadable(frame *Frame, slot uint64) End {
 	const largestFrame = 1 << 20
-	region := w.snapshot.RegionAt(slot)
+	region := w.Snapshot.RegionAt(slot)
 	// With no map, or on a stack that has been unmapped, only the distance tells.
-	if region != nil && region.Writable || slot-frame.SP < largestFrame && (len(w.snapshot.Regions) == 0 || w.snapshot.Vacated(frame.SP)) {
+	if region != nil && region.Writable || slot-frame.SP < largestFrame && (len(w.Snapshot.Regions) == 0 || w.Snapshot.Vacated(frame.SP)) {
 		return Unreadable
 	}
 	return Damaged
@@ -115,7 +115,7 @@ func (w *Walker) restore(frame *Frame, saved *rule.Saved, caller *cpu.Registers)
 	case rule.InRegister:
 		value, known = own.Registers.Get(saved.From)
 	case rule.AtOffset, rule.IsOffset:
-		value = w.arch.Wrap(own.CFA + uint64(saved.Offset))
+		value = w.Arch.Wrap(own.CFA + uint64(saved.Offset))
 	case rule.AtExpression, rule.IsExpression:
 		value, known = w.evaluate(frame, saved.Expression, own.CFA)
 	}
@@ -131,10 +131,10 @@ func (w *Walker) restore(frame *Frame, saved *rule.Saved, caller *cpu.Registers)
 }
 
 func (w *Walker) evaluate(frame *Frame, expression []byte, stack ...uint64) (uint64, bool) {
-	context := dwarfexpr.Context{PointerSize: w.arch.PointerSize, Register: frame.State.Registers.Get, Memory: w.snapshot.Uint}
+	context := dwarfexpr.Context{PointerSize: w.Arch.PointerSize, Register: frame.State.Registers.Get, Memory: w.Snapshot.Uint}
 	if frame.Module != nil {
 		context.Bias = frame.Module.Bias
 	}
 	value, err := dwarfexpr.Value(expression, &context, stack...)
-	return w.arch.Wrap(value), err == nil
+	return w.Arch.Wrap(value), err == nil
 }

@@ -1,4 +1,8 @@
-// Package unwind walks a thread's stack on any CPU, and recovers it past damage.
+// Package unwind steps from a frame to its caller, on any CPU.
+//
+// What it learns of a pc, such as its function and its frame rule, holds for every frame that stands
+// there, and is kept as a [Point]. A [Link] grades a step: whether the caller's call can have led to the frame.
+// A walk here trusts each step; package recovery has the one that checks them, and gets past damage.
 package unwind
 
 import (
@@ -64,7 +68,8 @@ type Frame struct {
 	// State is nil for a tail call, and in the middle of a very deep stack.
 	State *State
 
-	site *site
+	// Point is what the walker knows of the pc.
+	Point *Point
 }
 
 // Damage is a stretch of the stack that was overwritten.

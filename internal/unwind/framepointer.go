@@ -5,21 +5,21 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
-// framePointer returns the register that a frame would keep its record in.
-func (w *Walker) framePointer(frame *Frame) cpu.Register { return w.arch.Set(frame.PC.Place().Mode).FP }
+// FramePointer returns the register that a frame would keep its record in.
+func (w *Walker) FramePointer(frame *Frame) cpu.Register { return w.Arch.Set(frame.PC.Place().Mode).FP }
 
 func (w *Walker) recordRule(record cpu.FrameRecord, fp cpu.Register) rule.Rule {
-	r := rule.Rule{CFA: rule.CFA{Register: fp, Offset: record.CFA}, ReturnAddress: w.arch.PC}
+	r := rule.Rule{CFA: rule.CFA{Register: fp, Offset: record.CFA}, ReturnAddress: w.Arch.PC}
 	w.forgetPreserved(&r)
 	r.Set(rule.Saved{Register: fp, How: rule.AtOffset, Offset: record.SavedFP - record.CFA})
-	r.Set(rule.Saved{Register: w.arch.PC, How: rule.AtOffset, Offset: record.Return - record.CFA})
+	r.Set(rule.Saved{Register: w.Arch.PC, How: rule.AtOffset, Offset: record.Return - record.CFA})
 	return r
 }
 
 // forgetPreserved is for a function that may have saved any register, anywhere.
 func (w *Walker) forgetPreserved(r *rule.Rule) {
 	for register := range cpu.Register(cpu.MaxRegisters) {
-		if w.convention.Preserved.Has(register) {
+		if w.Convention.Preserved.Has(register) {
 			r.Set(rule.Saved{Register: register, How: rule.Undefined})
 		}
 	}
@@ -28,14 +28,14 @@ func (w *Walker) forgetPreserved(r *rule.Rule) {
 // byFramePointer steps through code that nothing else describes.
 func (w *Walker) byFramePointer(frame *Frame) (Frame, End) {
 	const largestFrame = 16 << 20
-	register := w.framePointer(frame)
+	register := w.FramePointer(frame)
 	fp, ok := frame.State.Registers.Get(register)
-	if !ok || fp-frame.SP > largestFrame || fp%uint64(w.arch.PointerSize) != 0 {
+	if !ok || fp-frame.SP > largestFrame || fp%uint64(w.Arch.PointerSize) != 0 {
 		return Frame{}, NoUnwindInfo
 	}
-	for _, record := range w.arch.FrameRecords {
+	for _, record := range w.Arch.FrameRecords {
 		r := w.recordRule(record, register)
-		if caller, end := w.apply(frame, &r, FramePointer); end == "" && w.isReturnSite(caller.site) {
+		if caller, end := w.Apply(frame, &r, FramePointer); end == "" && caller.Point.MayBeReturnedTo() {
 			w.placeStackPointer(&caller)
 			return caller, ""
 		}
@@ -48,13 +48,13 @@ func (w *Walker) byFramePointer(frame *Frame) (Frame, End) {
 // On AArch64 a record is at the bottom of its frame, so it does not show where
 // the caller's frame starts; the caller's own record does.
 func (w *Walker) placeStackPointer(frame *Frame) {
-	saved, hasRecord := frame.site.rule.Find(w.arch.FP)
-	size, sized := w.frameSize(frame.site)
-	if !w.arch.RecordAtBottom || !hasRecord || !sized || saved.How != rule.AtOffset {
+	saved, hasRecord := frame.Point.Rule.Find(w.Arch.FP)
+	size, sized := w.FrameSize(frame.Point)
+	if !w.Arch.RecordAtBottom || !hasRecord || !sized || saved.How != rule.AtOffset {
 		return
 	}
-	if sp := frame.State.Registers.Value(w.arch.FP) - uint64(saved.Offset) - size; sp >= frame.SP {
+	if sp := frame.State.Registers.Value(w.Arch.FP) - uint64(saved.Offset) - size; sp >= frame.SP {
 		frame.SP = sp
-		frame.State.Registers.Put(w.arch.SP, sp)
+		frame.State.Registers.Put(w.Arch.SP, sp)
 	}
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // describeGo allows for what Go's runtime does to stacks, which its tables leave out.
-func (w *Walker) describeGo(at *site) {
-	image := at.module.Image()
+func (w *Walker) describeGo(at *Point) {
+	image := at.Module.Image()
 	if image.ELF == nil || image.ELF.Section(".go.buildinfo") == nil {
 		return
 	}
-	chain := image.Symbols().Lookup(at.pc.Lookup()-at.module.Bias, nil)
+	chain := image.Symbols().Lookup(at.PC.Lookup()-at.Module.Bias, nil)
 	if len(chain) == 0 {
 		return
 	}
@@ -21,22 +21,22 @@ func (w *Walker) describeGo(at *site) {
 		return
 	}
 	// The runtime plants return addresses of its own.
-	at.checkable, at.calls = false, nil
+	at.Checkable, at.Calls = false, nil
 	switch strings.TrimSuffix(outer.Function, ".abi0") {
 	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone":
-		at.root = true
+		at.Root = true
 	case "runtime.sigpanic", "runtime.asyncPreempt":
 		at.interrupts = true
 	case "runtime.asmcgocall", "runtime.systemstack", "runtime.nanotime1", "time.now":
 		// These run their callee on another stack, which only the frame pointer leads back from.
 		const setsFramePointer = 4
-		hasRecord := at.rule.CFA.Offset >= 16 && at.pc.Address()-at.module.Bias >= at.start+setsFramePointer
-		if (at.pc.IsReturn() || hasRecord) && w.arch.GoSavesFP {
-			at.rule, at.method = w.recordRule(w.arch.FrameRecords[0], w.arch.FP), FramePointer
+		hasRecord := at.Rule.CFA.Offset >= 16 && at.PC.Address()-at.Module.Bias >= at.Start+setsFramePointer
+		if (at.PC.IsReturn() || hasRecord) && w.Arch.GoSavesFP {
+			at.Rule, at.Method = w.recordRule(w.Arch.FrameRecords[0], w.Arch.FP), FramePointer
 			return
 		}
 	}
-	if _, saved := at.rule.Find(w.arch.FP); w.arch.GoSavesFP && at.method == CFI && !saved && at.rule.CFA.Offset >= 16 {
-		at.rule.Set(rule.Saved{Register: w.arch.FP, How: rule.AtOffset, Offset: -16})
+	if _, saved := at.Rule.Find(w.Arch.FP); w.Arch.GoSavesFP && at.Method == CFI && !saved && at.Rule.CFA.Offset >= 16 {
+		at.Rule.Set(rule.Saved{Register: w.Arch.FP, How: rule.AtOffset, Offset: -16})
 	}
 }

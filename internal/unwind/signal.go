@@ -9,20 +9,20 @@ import (
 // signalRule returns the rule that restores the interrupted context, if a
 // pc is in a trampoline. Its CFA is the struct sigcontext.
 func (w *Walker) signalRule(pc cpu.PC) (rule.Rule, bool) {
-	if w.snapshot.Windows || !w.isCode(pc.Address()) {
+	if w.Snapshot.Windows || !w.Snapshot.IsCode(pc.Address()) {
 		return rule.Rule{}, false
 	}
-	context, ok := w.arch.Linux.SignalReturn(snapshot.Read(w.snapshot, pc.Address(), cpu.MaxTrampolineSize), 0)
+	context, ok := w.Arch.Linux.SignalReturn(snapshot.Read(w.Snapshot, pc.Address(), cpu.MaxTrampolineSize), 0)
 	for into := uint64(1); !ok && !pc.IsReturn() && into < cpu.MaxTrampolineSize; into++ {
-		context, ok = w.arch.Linux.SignalReturn(snapshot.Read(w.snapshot, pc.Address()-into, cpu.MaxTrampolineSize), into)
+		context, ok = w.Arch.Linux.SignalReturn(snapshot.Read(w.Snapshot, pc.Address()-into, cpu.MaxTrampolineSize), into)
 	}
 	if !ok {
 		return rule.Rule{}, false
 	}
-	r := rule.Rule{CFA: rule.CFA{Register: w.arch.SP, Offset: context}, ReturnAddress: w.arch.PC, Signal: true}
-	for i, register := range w.arch.Linux.SignalContext {
+	r := rule.Rule{CFA: rule.CFA{Register: w.Arch.SP, Offset: context}, ReturnAddress: w.Arch.PC, Signal: true}
+	for i, register := range w.Arch.Linux.SignalContext {
 		if register != cpu.None {
-			r.Set(rule.Saved{Register: register, How: rule.AtOffset, Offset: int64(i * w.arch.PointerSize)})
+			r.Set(rule.Saved{Register: register, How: rule.AtOffset, Offset: int64(i * w.Arch.PointerSize)})
 		}
 	}
 	return r, true

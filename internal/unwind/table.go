@@ -16,40 +16,40 @@ func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
 // Tables can be wrong. Clang's for ARM and GCC's for Thumb-1 leave out epilogues,
 // and those written by hand, as for glibc's i386 memmove, lose count of pushes.
 
-// checkTable replaces a site's rule from a table where it is plainly wrong.
-func (w *Walker) checkTable(at *site, image *module.Image) {
-	if at.rule.Signal {
+// checkTable replaces a point's rule from a table where it is plainly wrong.
+func (w *Walker) checkTable(at *Point, image *module.Image) {
+	if at.Rule.Signal {
 		return
 	}
-	if module.IsLoader(at.module.Path) {
+	if module.IsLoader(at.Module.Path) {
 		w.correctLazyBinding(at, image)
 	}
-	if at.pc.IsReturn() || w.snapshot.Windows {
+	if at.PC.IsReturn() || w.Snapshot.Windows {
 		return
 	}
-	if own, ok := image.Code().RuleInEpilogue(at.pc.Less(at.module.Bias).Place()); ok && w.disagree(&at.rule, &own) && w.isPlain(&own) {
-		at.others = []*site{at.withRule(at.rule, CFI)}
-		at.rule, at.method = own, Prologue
+	if own, ok := image.Code().RuleInEpilogue(at.PC.Less(at.Module.Bias).Place()); ok && w.disagree(&at.Rule, &own) && w.isPlain(&own) {
+		at.alternatives = []*Point{at.withRule(at.Rule, CFI)}
+		at.Rule, at.Method = own, Prologue
 	}
 }
 
 // correctLazyBinding raises the CFA of glibc's resolver for AArch64. Its table counts
 // from below what the PLT pushed, so that the return address seems to be outside the frame.
-func (w *Walker) correctLazyBinding(at *site, image *module.Image) {
-	r := at.rule
-	if address := at.pc.Address() - at.module.Bias; address == at.start {
+func (w *Walker) correctLazyBinding(at *Point, image *module.Image) {
+	r := at.Rule
+	if address := at.PC.Address() - at.Module.Bias; address == at.Start {
 		// The landing instruction comes before the table's first word on it.
 		r, _ = image.Rule(address + 4)
 	}
 	if saved, _ := r.Find(r.ReturnAddress); saved.How == rule.AtOffset && saved.Offset >= 0 && r.CFA.Expression == nil {
-		at.rule = r.Raised(saved.Offset&^15 + 16)
+		at.Rule = r.Raised(saved.Offset&^15 + 16)
 	}
 }
 
 // isPlain reports whether a rule has the return address where a call leaves it, or on the stack.
 func (w *Walker) isPlain(r *rule.Rule) bool {
 	saved, ok := r.Find(r.ReturnAddress)
-	return !ok || saved.How == rule.AtOffset || !w.arch.CallPushes() && saved.How == rule.InRegister
+	return !ok || saved.How == rule.AtOffset || !w.Arch.CallPushes() && saved.How == rule.InRegister
 }
 
 // disagree reports whether a rule from the instructions shows that another does not hold.
@@ -67,5 +67,5 @@ func (w *Walker) disagree(r, own *rule.Rule) bool {
 	}
 	// A frame pointer that will not be restored is the caller's already.
 	_, restored := own.Find(r.CFA.Register)
-	return w.arch.Preserved.Has(r.CFA.Register) && !restored
+	return w.Arch.Preserved.Has(r.CFA.Register) && !restored
 }

@@ -3,6 +3,7 @@ package unwind
 import (
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/callgraph"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -13,144 +14,138 @@ const (
 	maxWalked = 1 << 24
 	// maxListed counts the frames that are left after folding.
 	maxListed = 1 << 18
-	// maxSwitches counts the steps that do not move up the stack.
-	maxSwitches = 256
+	// MaxSwitches counts the steps that do not move up the stack.
+	MaxSwitches = 256
 )
 
 // Walker walks the threads of one snapshot. It is not safe for concurrent use.
 type Walker struct {
-	snapshot   *snapshot.Snapshot
-	arch       *cpu.Arch
-	convention *cpu.Convention
-	sites      map[cpu.PC]*site
-	functions  map[uint64]*function
-	links      map[linkKey]link
-	tails      map[linkKey][]Frame
-	// lookingAhead is set while a search tries out a candidate.
+	Snapshot   *snapshot.Snapshot
+	Arch       *cpu.Arch
+	Convention *cpu.Convention
+	Graph      *callgraph.Graph
+	// Repaired holds the true values of the current thread's overwritten return addresses, by slot.
+	Repaired map[uint64]uint64
+
+	points map[cpu.PC]*Point
+	links  map[linkKey]Link
+	tails  map[linkKey][]Frame
+	// lookingAhead is set while a search tries out a frame's size.
 	lookingAhead bool
 	// hasGeneratedCode is set once a frame has been seen in code that belongs to no file.
 	hasGeneratedCode bool
 	// scratch is where frames are listed, so that each stack is allocated once.
 	scratch []Frame
-	// mended holds the true values of the current thread's overwritten return addresses, by slot.
-	mended map[uint64]uint64
 }
 
 // New returns a walker for a snapshot.
 func New(s *snapshot.Snapshot) *Walker {
 	return &Walker{
-		snapshot: s, arch: s.Arch, convention: s.Convention(), sites: map[cpu.PC]*site{}, functions: map[uint64]*function{},
-		links: map[linkKey]link{}, tails: map[linkKey][]Frame{},
+		Snapshot: s, Arch: s.Arch, Convention: s.Convention(), Graph: callgraph.New(s),
+		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey][]Frame{},
 	}
 }
 
-// Walk returns a thread's stack. It first trusts what it reads, which is quick.
-// If that does not end well, it walks again, checking each step and recovering.
-func (w *Walker) Walk(thread *snapshot.Thread) Stack {
-	stack := Stack{Thread: thread}
-	doubtful := false
-	w.follow(&stack, func(frame *Frame) (Frame, []Frame, End) {
+// Walk returns a thread's stack, making only cheap checks. It is doubtful if it does
+// not reach the root, or has a step that those checks cannot vouch for.
+func (w *Walker) Walk(thread *snapshot.Thread) (stack Stack, doubtful bool) {
+	stack = w.Follow(thread, func(frame *Frame) Step {
 		w.noteGeneratedCode(frame)
-		caller, end := w.callerOf(frame)
-		doubtful = doubtful || end == "" && (frame.site.method == "" && !w.isStartUp(frame) || w.isSuspect(caller.site, frame.site))
-		return caller, nil, end
+		caller, end := w.CallerOf(frame)
+		doubtful = doubtful || end == "" && (frame.Point.Method == "" && !w.isStartUp(frame) || w.isSuspect(caller.Point, frame.Point))
+		return Step{Caller: caller, End: end}
 	})
-	if doubtful || stack.End != Complete && stack.End != Limit {
-		w.follow(&stack, newRecovery(w, thread).step)
-		w.mended = nil
-	}
-	return stack
+	return stack, doubtful || stack.End != Complete && stack.End != Limit
 }
 
 func (w *Walker) noteGeneratedCode(frame *Frame) {
-	if at := frame.site; at.module == nil && at.checkable && !w.hasGeneratedCode && w.snapshot.RegionAt(at.pc.Address()) != w.snapshot.RegionAt(frame.SP) {
+	if at := frame.Point; at.Module == nil && at.Checkable && !w.hasGeneratedCode && w.Snapshot.RegionAt(at.PC.Address()) != w.Snapshot.RegionAt(frame.SP) {
 		w.hasGeneratedCode = true
 		clear(w.links)
 	}
 }
 
-// stepper finds a frame's caller and any frames between the two, or says why there is no caller.
-type stepper func(frame *Frame) (caller Frame, between []Frame, end End)
+// Step is a frame's caller and any frames between the two, or why there is no caller.
+type Step struct {
+	Caller  Frame
+	Between []Frame
+	End     End
+}
 
-// follow lists a thread's frames.
-func (w *Walker) follow(stack *Stack, step stepper) {
+// Stepper takes the step from a frame.
+type Stepper func(*Frame) Step
+
+// Follow lists a thread's frames.
+func (w *Walker) Follow(thread *snapshot.Thread, stepFrom Stepper) Stack {
 	list := frameList{frames: w.scratch[:0]}
-	frame := w.frameFrom(&State{Registers: stack.Thread.Registers}, Context)
-	stack.End = Limit
+	frame := w.frameFrom(&State{Registers: thread.Registers}, Context)
+	end := Limit
 	for walked, switches := 0, 0; walked < maxWalked && len(list.frames) < maxListed; walked++ {
-		caller, between, end := step(&frame)
-		if end == "" && caller.SP <= frame.SP {
-			if switches++; switches > maxSwitches || caller.SP == frame.SP && caller.PC == frame.PC {
-				end = Damaged
+		step := stepFrom(&frame)
+		caller := &step.Caller
+		if step.End == "" && caller.SP <= frame.SP {
+			if switches++; switches > MaxSwitches || caller.SP == frame.SP && caller.PC == frame.PC {
+				step.End = Damaged
 			}
 		}
 		list.add(frame)
-		if end == "" && between == nil && caller.LostBytes == 0 {
-			between = w.tailCalls(caller.site, frame.site)
+		if step.End == "" && step.Between == nil && caller.LostBytes == 0 {
+			step.Between = w.tailCalls(caller.Point, frame.Point)
 		}
-		for _, frame := range between {
+		for _, frame := range step.Between {
 			list.add(frame)
 		}
-		if end != "" {
-			stack.End = end
+		if step.End != "" {
+			end = step.End
 			break
 		}
-		frame = caller
+		frame = *caller
 	}
 	w.scratch = list.finish()
-	stack.Frames = slices.Clone(w.scratch)
+	return Stack{thread, slices.Clone(w.scratch), end}
 }
 
 // frameFrom makes a frame from a whole register context, whose pc is exact.
 func (w *Walker) frameFrom(state *State, method Method) Frame {
-	at := w.siteAt(w.arch.Executing(&state.Registers))
-	if result, known := state.Registers.Get(w.arch.Linux.CallResult); at.inNewThread != nil && known && result == 0 {
+	at := w.PointAt(w.Arch.Executing(&state.Registers))
+	if result, known := state.Registers.Get(w.Arch.Linux.CallResult); at.inNewThread != nil && known && result == 0 {
 		at = at.inNewThread
 	}
-	return w.newFrame(at, state, method)
+	return w.NewFrame(at, state, method)
 }
 
-// returnSite returns the site that a return address, as it was stored, leads back to.
-func (w *Walker) returnSite(stored uint64) *site {
-	return w.siteAt(w.placeOf(stored).Return())
+// ReturnPoint returns the point that a return address, as it was stored, leads back to.
+func (w *Walker) ReturnPoint(stored uint64) *Point {
+	return w.PointAt(w.Snapshot.PlaceOf(stored).Return())
 }
 
-func (w *Walker) newFrame(at *site, state *State, method Method) Frame {
-	state.Registers.Put(w.arch.PC, at.pc.Address())
+// NewFrame returns a frame that stands at a point.
+func (w *Walker) NewFrame(at *Point, state *State, method Method) Frame {
+	state.Registers.Put(w.Arch.PC, at.PC.Address())
 	return Frame{
-		PC: at.pc, SP: state.Registers.Value(w.arch.SP), Module: at.module,
-		FoundBy: method, Trampoline: at.trampoline, State: state, site: at,
+		PC: at.PC, SP: state.Registers.Value(w.Arch.SP), Module: at.Module,
+		FoundBy: method, Trampoline: at.Trampoline, State: state, Point: at,
 	}
 }
 
-// placeOf returns where a stored pointer to code leads, without any signature.
-func (w *Walker) placeOf(stored uint64) cpu.Place {
-	for _, bits := range w.arch.SignedWidths {
-		if address := stored & (1<<bits - 1); w.isCode(address) {
-			return w.arch.PlaceOf(address)
-		}
-	}
-	return w.arch.PlaceOf(stored)
-}
-
-// callerOf steps to a frame's caller, by the first means that applies, and
+// CallerOf steps to a frame's caller, by the first means that applies, and
 // records in the frame's state what the step learned of it. If there is no
 // caller, it says why.
-func (w *Walker) callerOf(frame *Frame) (Frame, End) {
-	at := frame.site
+func (w *Walker) CallerOf(frame *Frame) (Frame, End) {
+	at := frame.Point
 	switch {
-	case at.root:
+	case at.Root:
 		return Frame{}, Complete
-	case at.method == "" && w.snapshot.Windows:
+	case at.Method == "" && w.Snapshot.Windows:
 		return w.pastWindowsCode(frame)
-	case at.method == "":
+	case at.Method == "":
 		return w.byFramePointer(frame)
-	case at.rule.Search:
+	case at.Rule.Search:
 		return w.bySearch(frame)
 	}
-	caller, end := w.apply(frame, &at.rule, at.method)
-	if end == "" && !w.isReturnSite(caller.site) {
-		if end = Damaged; w.snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) || w.startsProcess(frame) {
+	caller, end := w.Apply(frame, &at.Rule, at.Method)
+	if end == "" && !caller.Point.MayBeReturnedTo() {
+		if end = Damaged; w.Snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) || w.startsProcess(frame) {
 			end = Complete
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/oracle"
@@ -40,11 +41,11 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 			t.Parallel()
 			program := shadow.Start(t, c.Toolchain, c.Build(t, "testdata/tour.c", strings.Fields(c.flags)...))
 			var known *snapshot.Snapshot
-			var walker, alone *unwind.Walker
+			var walker, alone *recovery.Walker
 			places, partial := 0, 0
 			for s := range program.Places() {
 				if s != known {
-					known, walker, alone = s, unwind.New(s), unwind.New(shadow.WithoutLibraries(s))
+					known, walker, alone = s, recovery.NewWalker(s), recovery.NewWalker(shadow.WithoutLibraries(s))
 				}
 				stack := walker.Walk(s.Threads[0])
 				if places++; places == 1 {

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/shadow"
-	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // TestCaptureAtEveryInstruction includes lazy binding on AArch64 and memmove on i386, whose tables are wrong.
@@ -22,7 +22,7 @@ func TestCaptureAtEveryInstruction(t *testing.T) {
 			places, whole := 0, 0
 			for s := range program.Places() {
 				if places++; places == 1 {
-					program.Assume(shadow.CallersOf(s, new(unwind.New(s).Walk(s.Threads[0]))))
+					program.Assume(shadow.CallersOf(s, new(recovery.NewWalker(s).Walk(s.Threads[0]))))
 				}
 				pc := s.Threads[0].Registers.Value(s.Arch.PC)
 				if s.ModuleAt(pc) == nil {

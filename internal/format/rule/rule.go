@@ -68,6 +68,12 @@ func (r *Rule) Find(register Register) (Saved, bool) {
 	return Saved{}, false
 }
 
+// ReturnOffset returns where the return address is stored, from the CFA, if it is at a fixed offset.
+func (r *Rule) ReturnOffset() (int64, bool) {
+	saved, ok := r.Find(r.ReturnAddress)
+	return saved.Offset, ok && saved.How == AtOffset
+}
+
 // Set adds an entry, in place of any other for its register.
 func (r *Rule) Set(saved Saved) {
 	for i := range r.Saved {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -63,7 +64,7 @@ func (c Core) Each(t testing.TB, trials int, try func(*snapshot.Snapshot, *snaps
 	err = dump.With(context.Background(), c.Path, finder, func(s *snapshot.Snapshot) error {
 		var stacks []unwind.Stack
 		for _, thread := range s.Threads {
-			stack := unwind.New(s).Walk(thread)
+			stack := recovery.NewWalker(s).Walk(thread)
 			if i := slices.IndexFunc(stack.Frames, isMended); i >= 0 || stack.End != unwind.Complete {
 				last := stack.Frames[max(i-1, 0)]
 				t.Errorf("undamaged thread %d ends as %s, and is mended after frame %d at %#x", thread.ID, stack.End, i-1, last.PC.Address())

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -68,7 +69,7 @@ func (o overlay) View(address uint64) []byte {
 func (t *Trial) Walk(s *snapshot.Snapshot, thread *snapshot.Thread) []unwind.Frame {
 	damaged := *s
 	damaged.Memory = overlay{s.Memory, t.Block}
-	return Frames(new(unwind.New(&damaged).Walk(thread)))
+	return Frames(new(recovery.NewWalker(&damaged).Walk(thread)))
 }
 
 // Score counts frames over some trials.
