@@ -31,6 +31,10 @@ func (c *chunk) sweep(start cpu.Place, end uint64, likelyCalls bool) iter.Seq[*c
 			if !yield(&in) {
 				return
 			}
+			// Zeros may pad a function. Read as instructions of any size, they could swallow the start of the next.
+			for set.Alignment == 1 && in.Ends() && p.at.Address < end && c.From(p.at.Address)[0] == 0 {
+				p.at.Address++
+			}
 			if address, size := c.literalOf(&in); size >= smallestLiteral && address > in.Address {
 				dataEnds[address] = max(dataEnds[address], address+size)
 			}
