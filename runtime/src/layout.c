@@ -43,9 +43,11 @@ BT_PRIVATE BT_NOINLINE void bt_put_layouts(bt_text *text, bt_walk *walk)
     bt_module_list list;
     const char *path;
     do {
-        exact |= (uint32_t)(walk->frame.exact != 0) << count;
-        pcs[count++] = walk->frame.pc;
-    } while (count < BT_DESCRIBED && bt_step(walk));
+        if (count == 0 || walk->frame.pc != pcs[count - 1]) {
+            exact |= (uint32_t)(walk->frame.exact != 0) << count;
+            pcs[count++] = walk->frame.pc;
+        }
+    } while (walk->depth - depth < BT_DESCRIBED - 1 && bt_step(walk));
     for (first = 0; first < count; first++) {
         uintptr_t base = 0;
         for (i = first; i < count; i++) {
