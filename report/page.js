@@ -1,7 +1,7 @@
 /// <reference path="../page/base.js" />
 
 /**
- * @typedef {{name: string, type?: string, value: string}} Variable
+ * @typedef {{name: string, type?: string, value: string, line?: number, children?: Variable[]}} Variable
  * @typedef {{address: string, text: string, line?: number, current?: boolean}} Instruction
  * @typedef {object} Slot
  * @property {string} address
