@@ -51,9 +51,9 @@ func (e *encoder) object(pointer any) {
 		}
 		e.raw(before + name + `":`)
 		before = `,"`
-		if threads, ok := value.Interface().([]Thread); ok && len(threads) > 0 {
+		if threads, ok := reflect.TypeAssert[[]Thread](value); ok && len(threads) > 0 {
 			e.threads(threads)
-		} else if frames, ok := value.Interface().([]Frame); ok && frames != nil {
+		} else if frames, ok := reflect.TypeAssert[[]Frame](value); ok && frames != nil {
 			list(e, "", frames, e.frame)
 		} else {
 			e.encode(value.Interface())
@@ -79,7 +79,7 @@ func (e *encoder) threads(threads []Thread) {
 }
 
 func (e *encoder) frame(f *Frame) {
-	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Trampoline || f.Excerpt != nil || !f.Layout.isZero() {
+	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Trampoline || f.Excerpt != nil || f.isLaidOut() {
 		e.encode(f)
 		return
 	}
@@ -108,8 +108,8 @@ func (e *encoder) frame(f *Frame) {
 	e.raw("}")
 }
 
-func (l *Layout) isZero() bool {
-	return l.Slots == nil && l.CFA == 0 && l.FramePointer == "" && l.FP == 0 && l.Instructions == nil && !l.Stopped
+func (l *Layout) isLaidOut() bool {
+	return l.Slots != nil || l.CFA != 0 || l.FramePointer != "" || l.FP != 0 || l.Instructions != nil || l.Stopped
 }
 
 func (e *encoder) value(v *Value) {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/report"
 )
@@ -31,7 +30,7 @@ type output struct {
 // checkOutputs finds out, before any work is done, whether the files that the flags name may be written.
 func (f *reportFlags) checkOutputs(inputs ...string) error {
 	f.inputs = inputs
-	if f.html != "" && f.output != "" && (filepath.Clean(f.html) == filepath.Clean(f.output) || mapped.SameFile(f.html, f.output)) {
+	if f.html != "" && f.output != "" && outfile.Collide(f.html, f.output) {
 		return usageError("-o and --html both name %s", f.html)
 	}
 	if _, err := os.Stat(filepath.Dir(f.html)); err != nil {

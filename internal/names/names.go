@@ -36,7 +36,7 @@ func Bare(function string) string {
 	function = strings.ReplaceAll(strings.ReplaceAll(function, "(anonymous namespace)", "_"), "`anonymous namespace'", "_")
 	var name []byte
 	depth := 0
-	for i := 0; i < len(function); i++ {
+	for i := range len(function) {
 		rest := function[i:]
 		switch c := rest[0]; {
 		case depth == 0 && isOperator(rest) && (len(name) == 0 || name[len(name)-1] == ':'):

@@ -43,6 +43,18 @@ func folderOf(path string) string {
 	return "." + string(filepath.Separator)
 }
 
+// Collide reports whether writing one path would replace what was written to another.
+func Collide(a, b string) bool {
+	if _, appended := descriptorNamed(a); appended {
+		return false
+	}
+	if info, err := os.Stat(a); err == nil {
+		return info.Mode().IsRegular() && mapped.SameFile(a, b)
+	}
+	a, b = followLinks(a), followLinks(b)
+	return filepath.Base(a) == filepath.Base(b) && mapped.SameFile(folderOf(a), folderOf(b))
+}
+
 // descriptorNamed returns the descriptor of ours that a path stands for.
 func descriptorNamed(path string) (int, bool) {
 	for path := range links(path) {
