@@ -9,7 +9,7 @@ import (
 	"context"
 
 	"github.com/backtrail/backtrail/internal/analyze"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/report"
 )
 
@@ -52,13 +52,17 @@ type Options struct {
 	// that do not stop the work, such as a failed download. Both may be called concurrently.
 	Progress func(title string, total int64) (advance func(steps int), done func())
 	Warn     func(message string)
+
+	// Unindexed, if set, is told of each large debug file that was read without an index, as the
+	// reader lets it go. dwzFile is the file that it shares entries with, or empty.
+	Unindexed func(debugFile, dwzFile string)
 }
 
 // Reader reads dumps, processes, logs and traces. Its calls share each binary's
 // symbols, until that is rebuilt.
 type Reader struct {
 	options analyze.Options
-	finder  *module.Finder
+	finder  *locate.Finder
 }
 
 // Open returns a reader. The context bounds its downloads from symbol servers, of

@@ -6,9 +6,9 @@ import (
 
 	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/decode"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/logs"
 	"github.com/backtrail/backtrail/internal/mapped"
-	"github.com/backtrail/backtrail/internal/module"
 )
 
 // Symbolize returns the chain of inlined calls at each address of a binary, a debug
@@ -51,7 +51,7 @@ func (r *Reader) Frames(ctx context.Context, log io.Reader) ([]Frame, error) {
 
 func (r *Reader) decode(ctx context.Context, log io.Reader, output logs.Output) error {
 	// A log may outlive a build, so the decoder opens files for itself.
-	open := func() (*module.Finder, error) { return r.options.NewFinder(ctx) }
+	open := func() (*locate.Finder, error) { return r.options.NewFinder(ctx) }
 	return mapped.Guard(func() error { return logs.Decode(contextReader{ctx, log}, output, logs.Options{Open: open}) })
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
@@ -63,7 +63,7 @@ func BenchmarkAgreement(b *testing.B) {
 	files := testbed.RealDebugFiles(b)
 	files["Ceph"] = cephDebugFile(b)
 	for _, name := range []string{"python3.11d", "libstdc++", "glibc", "Ceph"} {
-		finder, err := module.NewFinder(b.Context(), module.Options{Files: []string{files[name]}})
+		finder, err := locate.NewFinder(b.Context(), locate.Options{Files: []string{files[name]}})
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -43,7 +42,7 @@ type Translator struct {
 	Options
 	image    *module.Image
 	table    *symbol.Table
-	section  *elf.Section
+	section  *module.Section
 	batch    batch
 	printers sync.Pool
 }

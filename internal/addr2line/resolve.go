@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -52,8 +52,8 @@ func (t *Translator) resolveAll(questions []question) [][]link {
 		}
 		b.links[chunk] = r.links
 		// A sweep over a large batch would otherwise end with the whole file resident.
-		if file := t.image.ELF; chunk%chunksPerRelease == chunksPerRelease-1 && file != nil {
-			file.Forget(0, uint64(len(file.Data)))
+		if chunk%chunksPerRelease == chunksPerRelease-1 {
+			t.image.Forget()
 		}
 	})
 	return b.answers
@@ -149,7 +149,7 @@ func (r *resolver) path(path string) string {
 		path = r.Path(path)
 	}
 	if r.Basenames {
-		return module.BaseName(path)
+		return names.Base(path)
 	}
 	return path
 }

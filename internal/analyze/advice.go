@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // advice says why names or lines are missing, and what to do.
@@ -18,7 +20,7 @@ func (b *builder) advice() []string {
 		if !m.Main && !slices.Contains(b.used, m) || m.Path == snapshot.VDSO {
 			continue
 		}
-		name, kind := module.BaseName(m.Path), m.Image().Symbols().Kind
+		name, kind := names.Base(m.Path), m.Image().Symbols().Kind
 		problems := m.Image().Symbols().Problems()
 		for _, problem := range problems {
 			advice = append(advice, problem.Error()+".")
@@ -36,19 +38,15 @@ func (b *builder) advice() []string {
 		}
 	}
 	if len(bareLibraries) > 0 {
-		remedy := "install the debug packages, pass --symbols DIR, or set DEBUGINFOD_URLS"
-		if b.snapshot.Windows {
-			remedy = "pass the PDBs' folder with --symbols DIR, or set _NT_SYMBOL_PATH"
-		}
 		advice = append(advice, fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; %s.",
-			strings.Join(bareLibraries, ", "), remedy))
+			strings.Join(bareLibraries, ", "), b.snapshot.System.LibraryRemedy()))
 	}
 	return append(advice, b.unusedFiles(advice)...)
 }
 
 func (b *builder) adviseProgram(m *module.Module, name string) string {
 	switch {
-	case b.snapshot.Windows:
+	case b.snapshot.System == system.Windows:
 		return name + " has no matching PDB or other debug info, so names or lines are missing; pass its PDB with -e FILE."
 	case slices.ContainsFunc(b.used, func(u *module.Module) bool { return u == m && !b.hasNames(m) }):
 		return name + " is stripped, so names and lines are missing; pass the unstripped build or its debug file with -e FILE, or its MAP file with --map FILE."

@@ -10,6 +10,7 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
@@ -36,7 +37,7 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 		b.walk()
 	}
 	b.symbolize()
-	r := &report.Report{Version: report.Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.Windows}
+	r := &report.Report{Version: report.Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.System == system.Windows}
 	r.PointerSize, r.ShowLocals, r.ShowAnatomy = s.Arch.PointerSize, options.Locals, options.Anatomy
 	for _, register := range s.Arch.Display {
 		r.RegisterOrder = append(r.RegisterOrder, s.Arch.RegisterNames[register])

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/backtrail/backtrail/internal/analyze"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -21,7 +21,7 @@ func FuzzCore(f *testing.F) {
 	program := testbed.GCC.Build(f, testbed.Root("test", "crash", "testdata", "crashes.c"), "-g", "-O1", "-pthread", "-static")
 	path := testbed.GCC.Core(f, program, "in_handler")
 	original := testbed.Read(f, path)
-	finder, err := module.NewFinder(context.Background(), module.Options{Files: []string{program}, Sysroot: f.TempDir()})
+	finder, err := locate.NewFinder(context.Background(), locate.Options{Files: []string{program}, Sysroot: f.TempDir()})
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -3,7 +3,7 @@ package analyze
 import (
 	"context"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/source"
 )
 
@@ -20,11 +20,14 @@ type Options struct {
 
 	Progress func(title string, total int64) (advance func(steps int), done func())
 	Warn     func(message string)
+
+	Unindexed func(debugFile, dwzFile string)
 }
 
 // NewFinder opens the files that the options name. The caller closes it.
-func (o Options) NewFinder(ctx context.Context) (*module.Finder, error) {
-	return module.NewFinder(ctx, module.Options{
-		Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map, Progress: o.Progress, Warn: o.Warn,
+func (o Options) NewFinder(ctx context.Context) (*locate.Finder, error) {
+	return locate.NewFinder(ctx, locate.Options{
+		Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map,
+		Progress: o.Progress, Warn: o.Warn, Unindexed: o.Unindexed,
 	})
 }

@@ -30,11 +30,11 @@ func Signature(s *snapshot.Snapshot) string {
 		overflow := explain.NewInspector(s, explain.Options{}).FindOverflow(&stack, cause)
 		if overflow != nil && overflow.Explains(&stack, cause) {
 			// How many callers were destroyed depends on the input.
-			return fmt.Sprintf("%s: %s in %s", module.BaseName(s.Program), explain.StackSmash, cmp.Or(overflow.Function, "??"))
+			return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), explain.StackSmash, cmp.Or(overflow.Function, "??"))
 		}
 		kind, frames = string(cause.Kind), frames[cause.Frame:]
 	}
-	return fmt.Sprintf("%s: %s in %s", module.BaseName(s.Program), kind, strings.Join(telltales(s, frames, kind), " < "))
+	return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), kind, strings.Join(telltales(s, frames, kind), " < "))
 }
 
 func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []string {
@@ -78,7 +78,7 @@ func functionsIn(s *snapshot.Snapshot, frames []unwind.Frame, enough int) (own, 
 			chain = []symbol.Frame{{}}
 		}
 		for _, call := range chain {
-			name := cmp.Or(call.Function, fmt.Sprintf("%s+%#x", module.BaseName(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
+			name := cmp.Or(call.Function, fmt.Sprintf("%s+%#x", names.Base(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
 			switch from := originOf(s, frame.Module, call); {
 			case from == origin.Own:
 				own = slices.Compact(append(own, name))

@@ -7,17 +7,36 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/cache"
 	"github.com/backtrail/backtrail/internal/cache/index"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
+// unindexed gathers the debug files that this process has read without an index.
+var unindexed indexQueue
+
+type indexQueue struct {
+	mu sync.Mutex
+	// paths has each debug file, and then its dwz file or nothing.
+	paths []string
+}
+
+func (q *indexQueue) add(debugFile, dwzFile string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !slices.Contains(q.paths, debugFile) {
+		q.paths = append(q.paths, debugFile, dwzFile)
+	}
+}
+
 // buildInBackground leaves a process behind to write the indexes that a command lacked, so that it can end at once.
-func buildInBackground(requests *index.Requests) {
-	paths := slices.Concat(requests.All()...)
+func (q *indexQueue) buildInBackground() {
+	paths := q.paths
 	if len(paths) == 0 || !index.Writable(cache.Dir(cache.Indexes)) {
 		return
 	}
@@ -47,12 +66,11 @@ func buildIndexes(_ *cobra.Command, paths []string) error {
 	return errors.Join(failures...)
 }
 
-// buildIndex works outside the command's context, so that it cannot ask for itself again.
 func buildIndex(files []string) error {
-	finder, err := module.NewFinder(context.Background(), module.Options{Files: files})
+	finder, err := locate.NewFinder(context.Background(), locate.Options{Files: files})
 	if err != nil || len(files) == 0 {
 		return err
 	}
 	defer finder.Close()
-	return finder.BuildIndex(finder.Given()[0])
+	return module.BuildIndex(finder.Given()[0])
 }

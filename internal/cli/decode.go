@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail/internal/decode"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/logs"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -72,7 +72,7 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *decodeFlags) decode(cmd *cobra.Command, path string, output logs.Output) error {
-	options := logs.Options{Open: func() (*module.Finder, error) { return f.finder(cmd) }}
+	options := logs.Options{Open: func() (*locate.Finder, error) { return f.finder(cmd) }}
 	log := os.Stdin
 	if path != "-" {
 		var err error

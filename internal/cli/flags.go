@@ -12,7 +12,7 @@ import (
 
 	"github.com/backtrail/backtrail"
 	"github.com/backtrail/backtrail/internal/analyze"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -24,7 +24,7 @@ type symbolFlags struct {
 }
 
 func (f *symbolFlags) register(cmd *cobra.Command) {
-	f.options.Progress, f.options.Warn = showProgress, warn
+	f.options.Progress, f.options.Warn, f.options.Unindexed = showProgress, warn, unindexed.add
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.options.Files, "exe", "e", nil, "use this binary, debug `FILE` or PDB (repeatable)")
 	flags.StringVar(&f.options.Sysroot, "sysroot", "", "the root `DIR` of the machine or container that the program ran on")
@@ -34,7 +34,7 @@ func (f *symbolFlags) register(cmd *cobra.Command) {
 }
 
 // finder opens the files that the flags name. The caller closes it.
-func (f *symbolFlags) finder(cmd *cobra.Command) (*module.Finder, error) {
+func (f *symbolFlags) finder(cmd *cobra.Command) (*locate.Finder, error) {
 	return analyze.Options(f.options).NewFinder(cmd.Context())
 }
 

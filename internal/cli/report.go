@@ -9,7 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail"
 	"github.com/backtrail/backtrail/internal/analyze"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -81,7 +81,7 @@ func (f *reportFlags) outputOfProgram(args []string) (*output, error) {
 }
 
 // writeCrash writes the plain text of a crash to standard error, for a command whose output is something else.
-func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *module.Finder) error {
+func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *locate.Finder) error {
 	built := analyze.Build(s, analyze.Options{SourceMap: f.options.SourceMap, CrashedThreadOnly: true}, finder.Given()...)
 	return built.WriteText(stderr, backtrail.TextOptions{Palette: bool(f.color.palette(stderr))})
 }

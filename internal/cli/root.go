@@ -2,14 +2,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/backtrail/backtrail/internal/cache/index"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -84,9 +82,8 @@ func Main(args []string) int {
 	if root.SetArgs(args[1:]); calledAsAddr2line(args[0]) {
 		root.SetArgs(append([]string{"addr2line"}, args[1:]...))
 	}
-	ctx, lacking := index.Gather(context.Background())
-	defer buildInBackground(lacking)
-	cmd, err := root.ExecuteContextC(ctx)
+	defer unindexed.buildInBackground()
+	cmd, err := root.ExecuteC()
 	defer endAsProgram(err)
 	if err == nil {
 		return 0

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -60,8 +59,7 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 		return exitError{exitOurFault, err}
 	}
 	defer finder.Close()
-	options.Program = args[0]
-	options.NewFinder = func() (*module.Finder, error) { return flags.finder(cmd) }
+	options.Program, options.Finder = args[0], finder
 	recorder, err := record.Start(options)
 	if err != nil {
 		return exitError{exitOurFault, err}

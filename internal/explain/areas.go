@@ -125,7 +125,7 @@ func (in *Inspector) followsProgram(region *snapshot.Region) bool {
 	// The kernel leaves a random gap of up to 1 GB after the program.
 	const widestGap = 1 << 30
 	for _, m := range in.snap.Modules {
-		if !m.Main || in.snap.Windows || !region.Writable || region.Start < m.End || region.Start-m.End > widestGap {
+		if !m.Main || !in.snap.System.HasUnixLayout() || !region.Writable || region.Start < m.End || region.Start-m.End > widestGap {
 			continue
 		}
 		return !slices.ContainsFunc(in.snap.Regions, func(other snapshot.Region) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // canaryReach is how far into a function its canary is stored.
@@ -18,7 +19,7 @@ func (in *Inspector) guard() (uint64, bool) {
 	random := in.process.Environment.Random()
 	value, ok := in.snap.Pointer(random)
 	for _, m := range in.snap.Modules {
-		if module.IsMusl(m.Path) && in.snap.Arch.PointerSize == 8 {
+		if m.IsMusl() && in.snap.Arch.PointerSize == 8 {
 			return value &^ 0xff00, ok
 		}
 		if module.IsGlibc(m.Path) {
@@ -31,7 +32,7 @@ func (in *Inspector) guard() (uint64, bool) {
 // findCanary finds where the current frame's prologue stored the stack protector's value.
 func (r *Reader) findCanary() (uint64, bool) {
 	m := r.frame.Module
-	if m == nil || r.snap.Windows {
+	if m == nil || r.snap.System == system.Windows {
 		return 0, false
 	}
 	start, end, ok := m.Image().Extent(r.frame.Offset())

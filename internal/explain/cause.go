@@ -4,6 +4,7 @@ package explain
 
 import (
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -71,7 +72,7 @@ func Crash(s *snapshot.Snapshot, stack *unwind.Stack) Cause {
 		return Cause{Kind: Timeout, Summary: "it was still running when its time ran out"}
 	}
 	c := crash{snapshot: s, stack: stack, fault: s.Fault, frames: stack.Frames}
-	if s.Windows {
+	if s.System == system.Windows {
 		return c.byException()
 	}
 	if earlier, frame := c.faultBehindHandler(); earlier != nil {

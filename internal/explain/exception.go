@@ -9,6 +9,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/system"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -24,7 +25,7 @@ func exceptionLayoutOf(s *snapshot.Snapshot) exceptionLayout {
 	case arm.Arch:
 		return exceptionLayout{32, 120}
 	}
-	if s.Windows {
+	if s.System == system.Windows {
 		return exceptionLayout{80, 144}
 	}
 	return exceptionLayout{80, 112}

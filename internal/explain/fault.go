@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -58,7 +59,7 @@ func (c *crash) memoryFault() Cause {
 // The faults that have no address are recorded as at zero, and a signal that was sent as at its sender's ID.
 func (c *crash) doubtAddress(instruction cpu.Instruction, uses []use) {
 	mayUse := func(u use) bool { return !u.known || u.covers(c.fault.Address) }
-	if !c.snapshot.Windows && c.fault.Code == 0 && instruction.Size > 0 && !slices.ContainsFunc(uses, mayUse) && c.fault.Address != instruction.Address {
+	if c.snapshot.System.HasSignals() && c.fault.Code == 0 && instruction.Size > 0 && !slices.ContainsFunc(uses, mayUse) && c.fault.Address != instruction.Address {
 		c.dropAddress()
 	}
 }
@@ -112,7 +113,7 @@ func (c *crash) hardwareCheck(instruction cpu.Instruction) (Cause, bool) {
 // being freed. That follows the block's header, so it faults as often as it halts.
 func (c *crash) isInMuslHeapCheck() bool {
 	m := c.frames[0].Module
-	shared := m != nil && module.IsMusl(m.Path)
+	shared := m != nil && m.IsMusl()
 	return (shared || slices.Contains(namesOf(&c.frames[0]), "get_meta")) && c.isInside("free", "__libc_free")
 }
 
@@ -154,7 +155,7 @@ func (c *crash) badAccess(u use) Cause {
 	case c.isMissingPage(u):
 		cause.Summary = towards + " " + c.describeMissingPage(region)
 	case unloaded != "":
-		cause.Summary = towards + " a part of " + module.BaseName(unloaded) + ", which had been unloaded"
+		cause.Summary = towards + " a part of " + names.Base(unloaded) + ", which had been unloaded"
 	case c.snapshot.Vacated(c.frames[0].SP) && u.address-c.frames[0].SP+module.PageSize < 2*module.PageSize:
 		cause.Summary, cause.Pointer = towards+" its stack, which is not mapped for use, as when a fiber's is freed while it runs", false
 	case region == nil && len(c.snapshot.Regions) > 0:
@@ -200,14 +201,14 @@ func isFile(region *snapshot.Region) bool {
 // describeMissingPage describes a page that a file could not supply. The kernel does not say why.
 func (c *crash) describeMissingPage(region *snapshot.Region) string {
 	if region.Executable || c.snapshot.ModuleAt(region.Start) != nil {
-		return "a part of " + module.BaseName(region.Path) + " that is past the end of the file, or cannot be read, as when a file is cut short while it is mapped"
+		return "a part of " + names.Base(region.Path) + " that is past the end of the file, or cannot be read, as when a file is cut short while it is mapped"
 	}
 	return "a mapping of " + region.Path + ", past the end of the file or where its disk is full or failing"
 }
 
 func (c *crash) describeRegion(address uint64) string {
 	if m := c.snapshot.ModuleAt(address); m != nil {
-		return "a part of " + module.BaseName(m.Path)
+		return "a part of " + names.Base(m.Path)
 	}
 	switch region := c.snapshot.RegionAt(address); {
 	case region == c.snapshot.RegionAt(c.frames[0].SP):

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -45,7 +46,7 @@ func (c *crash) badJump() Cause {
 	case target == 0:
 		cause.Summary = "it jumped to address zero, as a call through a null function pointer does"
 	case unloaded != "":
-		cause.Summary = verb + " into " + module.BaseName(unloaded) + ", which had been unloaded"
+		cause.Summary = verb + " into " + names.Base(unloaded) + ", which had been unloaded"
 	case c.fault.Signal == snapshot.SIGBUS && c.fault.Code == snapshot.BusAdrAln:
 		cause.Summary = verb + " to an address that is not aligned as code must be"
 	case c.fault.Signal == snapshot.SIGBUS && isFile(region):

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -32,7 +32,7 @@ func (c *crash) mayBeOnTrap() bool {
 	frame := &c.frames[0]
 	if len(c.snapshot.View(frame.PC.Address())) == 0 {
 		// A record that a tool made up has no parameters.
-		return !c.snapshot.Windows || len(c.fault.Parameters) > 0
+		return c.snapshot.System.HasSignals() || len(c.fault.Parameters) > 0
 	}
 	instruction, _ := c.instructionAt(frame)
 	if instruction.Flow == cpu.Traps {
@@ -64,7 +64,7 @@ func (c *crash) isBreakIn() bool {
 		return true
 	}
 	return len(c.frames) > 1 && !slices.ContainsFunc(c.frames, func(f unwind.Frame) bool {
-		return f.Module == nil || !slices.Contains([]string{"ntdll.dll", "kernel32.dll"}, strings.ToLower(module.BaseName(f.Module.Path)))
+		return f.Module == nil || !slices.Contains([]string{"ntdll.dll", "kernel32.dll"}, strings.ToLower(names.Base(f.Module.Path)))
 	}) && c.isInBreakFunction()
 }
 

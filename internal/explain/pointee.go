@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	stdelf "debug/elf"
 	"fmt"
 	"slices"
 	"sort"
@@ -37,7 +36,7 @@ func (r *Reader) pointsAt(address uint64) string {
 	case Anonymous:
 		return "the heap, or other mapped memory"
 	case File:
-		return "a mapping of " + module.BaseName(r.snap.RegionAt(address).Path)
+		return "a mapping of " + names.Base(r.snap.RegionAt(address).Path)
 	}
 	return ""
 }
@@ -101,18 +100,18 @@ func (in *Inspector) describeCode(pc cpu.PC) string {
 	chain := m.Image().Symbols().Lookup(pc.Lookup()-m.Bias, nil)
 	switch {
 	case len(chain) == 0 || chain[0].Function == "":
-		return fmt.Sprintf("code at %s+%#x", module.BaseName(m.Path), pc.Address()-m.Bias)
+		return fmt.Sprintf("code at %s+%#x", names.Base(m.Path), pc.Address()-m.Bias)
 	case chain[0].Line == 0:
-		return names.Short(chain[0].Function) + " in " + module.BaseName(m.Path)
+		return names.Short(chain[0].Function) + " in " + names.Base(m.Path)
 	}
-	return fmt.Sprintf("%s at %s:%d", names.Short(chain[0].Function), module.BaseName(chain[0].File), chain[0].Line)
+	return fmt.Sprintf("%s at %s:%d", names.Short(chain[0].Function), names.Base(chain[0].File), chain[0].Line)
 }
 
 func (in *Inspector) describeData(address uint64, kind Area) string {
 	m := in.snap.ModuleAt(address)
 	text := string(kind)
 	if !m.Main {
-		text += " of " + module.BaseName(m.Path)
+		text += " of " + names.Base(m.Path)
 	}
 	if s, ok := m.Image().Symbols().At(address - m.Bias); ok && s.Data {
 		return withOffset(symbol.Demangle(s.Name), address-m.Bias-s.Address) + " in " + text
@@ -132,10 +131,9 @@ func kindInModule(m *module.Module, address uint64) Area {
 		return StaticData
 	case !segment.Executable:
 		return Constants
-	case image.ELF != nil:
-		for i := range image.ELF.Sections {
-			s := &image.ELF.Sections[i]
-			if offset-s.Address < s.Size && s.Flags&(stdelf.SHF_ALLOC|stdelf.SHF_EXECINSTR) == stdelf.SHF_ALLOC {
+	default:
+		for _, s := range image.Sections {
+			if s.Holds(offset) && s.Loaded && !s.Code {
 				return Constants
 			}
 		}

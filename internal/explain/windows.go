@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -161,7 +161,7 @@ func (c *crash) accessViolation(cause Cause) Cause {
 	// Most dumps have no memory map, but a module's sections tell as much.
 	if m := c.snapshot.ModuleAt(cause.Address); m != nil && cause.Access == Write {
 		if s := m.Image().Segment(cause.Address - m.Bias); s != nil && !s.Writable {
-			cause.Kind, cause.Pointer, cause.Summary = BadAccess, true, "it wrote to a part of "+module.BaseName(m.Path)+", which is read-only"
+			cause.Kind, cause.Pointer, cause.Summary = BadAccess, true, "it wrote to a part of "+names.Base(m.Path)+", which is read-only"
 			return cause
 		}
 	}

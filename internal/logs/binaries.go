@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -31,7 +32,7 @@ var errUnproved = errors.New("nothing in the log shows that it is the one that r
 // binaries finds the files of the modules in a log.
 type binaries struct {
 	options Options
-	finder  *module.Finder
+	finder  *locate.Finder
 	// given holds the files that the user named, the MAP file last.
 	given []*module.Image
 	// named holds the images that gave a line.
@@ -84,10 +85,7 @@ func (b *binaries) hasChanged() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(b.finder.Opened(), func(image *module.Image) bool {
-		info, err := os.Stat(image.Path)
-		return err == nil && !info.ModTime().Equal(image.Modified)
-	})
+	return b.finder.Stale()
 }
 
 // placeModule finds the binary of a module's sites, and places them in it.
@@ -144,7 +142,7 @@ func (b *binaries) find(sites []*site, demand float64) (refused []*module.Image,
 		}
 		installed := installFolders(name)
 		var why error
-		want := module.Want{Path: name, ID: first.id, Near: slices.Concat(b.options.Near, installed)}
+		want := locate.Want{Path: name, ID: first.id, Near: slices.Concat(b.options.Near, installed)}
 		want.Fits = func(image *module.Image) error {
 			defer unplace(sites)
 			least := demand
@@ -163,9 +161,9 @@ func (b *binaries) find(sites []*site, demand float64) (refused []*module.Image,
 		if err == nil && !slices.ContainsFunc(refused, image.IsBuildOf) {
 			return refused, b.try(sites, image, anyEvidence)
 		}
-		if errors.Is(err, module.ErrNotFound) {
+		if errors.Is(err, locate.ErrNotFound) {
 			b.absent[name], problem = err, cmp.Or(problem, err)
-		} else if i == 0 || isPath(name) && errors.Is(problem, module.ErrNotFound) {
+		} else if i == 0 || isPath(name) && errors.Is(problem, locate.ErrNotFound) {
 			// Any other word may be just the log's prefix, and some unrelated program's name.
 			problem = cmp.Or(why, err)
 		}
@@ -201,17 +199,17 @@ func (b *binaries) checkIdentity(s *site, image *module.Image) error {
 	switch {
 	case len(s.id) > 0 && len(image.ID) > 0 && !bytes.Equal(s.id, image.ID):
 		return fmt.Errorf("its build ID is %x, and %x ran", image.ID, s.id)
-	case len(s.id) > 0 && len(image.ID) == 0 && image.ELF != nil:
+	case len(s.id) > 0 && len(image.ID) == 0 && image.Format == module.ELF:
 		return fmt.Errorf("it has no build ID, and %x ran", s.id)
 	case s.timeStamp != 0 && image.TimeStamp != 0 && s.timeStamp != image.TimeStamp:
 		return fmt.Errorf("its time stamp is 0x%08x, and 0x%08x ran", image.TimeStamp, s.timeStamp)
-	case s.layout != nil && image.IsMap():
+	case s.layout != nil && image.Format == module.MAP:
 		return image.DifferenceFromLayout(s.layout)
-	case s.fileHash == "" || image.ELF == nil || image.DebugOnly:
+	case s.fileHash == "" || image.Format != module.ELF || image.DebugOnly:
 		return nil
 	}
 	if b.hashes[image] == "" {
-		sum := sha256.Sum256(image.ELF.Data)
+		sum := sha256.Sum256(image.Contents)
 		b.hashes[image] = hex.EncodeToString(sum[:])
 	}
 	if hash := b.hashes[image]; !strings.HasPrefix(hash, s.fileHash) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // Limits on what is held back.
@@ -152,7 +152,7 @@ func (b *block) addModule(m listedModule) {
 		b.listStart, b.listed = b.listed, len(b.sites)
 	}
 	for _, s := range b.sites[b.listStart:] {
-		if s.id == nil && s.module != "" && !strings.ContainsAny(s.module, `/\`) && s.module == module.BaseName(m.path) {
+		if s.id == nil && s.module != "" && !strings.ContainsAny(s.module, `/\`) && s.module == names.Base(m.path) {
 			s.module, s.id = m.path, m.id
 		}
 	}

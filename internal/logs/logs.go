@@ -8,14 +8,14 @@ package logs
 import (
 	"time"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // Options say where binaries are, and how long to wait for the rest of a trace.
 type Options struct {
 	// Open returns a new finder. It is called again when files have changed under a long run.
-	Open func() (*module.Finder, error)
+	Open func() (*locate.Finder, error)
 	// Near lists more folders to look in, such as the one that holds the log.
 	Near []string
 	// Wait is how long the input may be silent before a held trace is given out. Zero waits for ever.

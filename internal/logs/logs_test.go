@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -46,8 +46,8 @@ func (r *recorder) Frames(frames []Frame) {
 
 // emptyMachine has no files, whatever paths a log names.
 func emptyMachine(dir string) Options {
-	return Options{Open: func() (*module.Finder, error) {
-		return module.NewFinder(context.Background(), module.Options{Sysroot: dir})
+	return Options{Open: func() (*locate.Finder, error) {
+		return locate.NewFinder(context.Background(), locate.Options{Sysroot: dir})
 	}}
 }
 
@@ -149,8 +149,8 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add("1 [0x1010]\n1000-2000 r-xp 00000000 08:01 131 /gone\nBacktrace: 0x400d1a2b:0x3ffb1f20\nELF file SHA256: ab\n#0  ??  gone+0x1\nmodule /gone  base 0x1")
 	// A program gives the checks real code to work on.
-	files := module.Options{Sysroot: f.TempDir(), Files: []string{testbed.GCC.Build(f, testbed.Root("examples", "print-trace.c"), "-g")}}
-	options := Options{Open: func() (*module.Finder, error) { return module.NewFinder(context.Background(), files) }}
+	files := locate.Options{Sysroot: f.TempDir(), Files: []string{testbed.GCC.Build(f, testbed.Root("examples", "print-trace.c"), "-g")}}
+	options := Options{Open: func() (*locate.Finder, error) { return locate.NewFinder(context.Background(), files) }}
 	f.Fuzz(func(t *testing.T, log string) {
 		var got recorder
 		if Decode(strings.NewReader("\n"+log), &got, options) == nil && got.text.String() != "\n"+log {

@@ -18,7 +18,7 @@ func place(sites []*site, image *module.Image) (evidence, error) {
 	var loose []*site
 	var biases []uint64
 	for _, s := range sites {
-		at, ok, err := locate(s, image)
+		at, ok, err := placeSite(s, image)
 		if err != nil {
 			return evidence{}, err
 		}
@@ -52,8 +52,8 @@ func unplace(sites []*site) {
 	}
 }
 
-// locate returns a site's address in an image, if its own line says enough.
-func locate(s *site, image *module.Image) (at uint64, ok bool, err error) {
+// placeSite returns a site's address in an image, if its own line says enough.
+func placeSite(s *site, image *module.Image) (at uint64, ok bool, err error) {
 	address := s.address.value
 	switch {
 	case s.mapping != nil:
@@ -95,7 +95,7 @@ func locateInMapping(s *site, image *module.Image) (uint64, error) {
 		}
 	}
 	// A MAP file does not show that the headers share a segment with the code.
-	if at := image.Start + into; image.IsMap() && m.fileOffset.value == 0 && (image.Movable || m.start == image.Start) && isCode(image, at) {
+	if at := image.Start + into; image.Format == module.MAP && m.fileOffset.value == 0 && (image.Movable || m.start == image.Start) && isCode(image, at) {
 		if code := image.Segment(at); code.Address+code.Size-image.Start <= m.size {
 			return at, nil
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/linkmap"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // role says what kind of address a producer prints.
@@ -104,13 +105,13 @@ func isWindows(name string) bool {
 
 // mayHoldTrampoline reports whether a module is one through which signal handlers return.
 func mayHoldTrampoline(name string) bool {
-	base := module.BaseName(name)
+	base := names.Base(name)
 	return module.IsCLibrary(base) || strings.HasPrefix(base, "libpthread") || module.IsVDSO(name)
 }
 
 // stem is a file's name without its folder, letter case or the extension of a binary, debug or MAP file.
 func stem(name string) string {
-	name = strings.ToLower(module.BaseName(name))
+	name = strings.ToLower(names.Base(name))
 	for {
 		switch extension := path.Ext(name); extension {
 		case ".exe", ".dll", ".sys", ".pdb", ".sym", ".map", ".debug", ".dbg", ".elf", ".unstripped":

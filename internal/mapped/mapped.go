@@ -72,7 +72,7 @@ func Map(f *os.File) (*File, error) {
 func (f *File) Close() error {
 	data := f.Data
 	f.Data = nil
-	if data == nil {
+	if data == nil || !f.isMapping {
 		return nil
 	}
 	return unmapFile(data)

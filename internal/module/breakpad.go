@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
@@ -13,12 +12,19 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // guidDigits is the length of a GUID in hex.
 const guidDigits = 32
 
-func (f *Finder) loadBreakpad(file *mapped.File) (*Image, error) {
+// symFile is the reader of a Breakpad file.
+type symFile struct {
+	silent
+	*breakpad.File
+}
+
+func loadBreakpad(file *mapped.File, _ Finder) (*Image, error) {
 	parsed, err := breakpad.Parse(file.Data)
 	if err != nil {
 		return nil, err
@@ -29,9 +35,12 @@ func (f *Finder) loadBreakpad(file *mapped.File) (*Image, error) {
 // breakpadImage makes an image of a .sym file. start is the image's address for the file's address 0.
 func breakpadImage(path string, file *breakpad.File, start uint64) *Image {
 	image := &Image{
-		Path: path, Movable: start == 0, DebugOnly: true, Windows: file.OS == "windows", PointerSize: 8, breakpad: file,
+		Path: path, Format: Breakpad, Movable: start == 0, DebugOnly: true, PointerSize: 8, own: symFile{File: file},
 		Start: start, End: start + file.End, Segments: []Segment{{Address: start, Size: file.End, Executable: true}},
 		Arch: cpus.ForBreakpad(file.CPU),
+	}
+	if file.OS == "windows" {
+		image.System = system.Windows
 	}
 	identify(image, file.Header)
 	image.symbols = sync.OnceValue(func() *symbol.Table { return symbol.FromBreakpad(file, start) })
@@ -51,7 +60,7 @@ func identify(image *Image, header breakpad.Header) {
 	if err != nil || len(guid) != guidDigits/2 {
 		return
 	}
-	if !image.Windows {
+	if image.System != system.Windows {
 		if image.ID, _ = hex.DecodeString(header.CodeID); len(image.ID) == 0 {
 			// The start of the build ID was taken for a GUID, and printed as one.
 			slices.Reverse(guid[0:4])
@@ -70,47 +79,16 @@ func identify(image *Image, header breakpad.Header) {
 	}
 }
 
-// findBreakpad returns the .sym file of an ELF module, or nil. Such a file may know
-// only the first 16 bytes of the build ID. start is the address of the module's header.
-func (f *Finder) findBreakpad(path string, id []byte, start uint64) *Image {
-	short := func(id []byte) (guid [guidDigits / 2]byte) {
-		copy(guid[:], id)
-		return guid
-	}
-	name := BaseName(path)
-	found, _ := f.firstMatch(func(image *Image) error {
-		if image.breakpad == nil || image.Windows || len(id) == 0 || short(image.ID) != short(id) {
-			return errUnrelated
-		}
-		return nil
-	}, places{f.givenFiles, func() []string {
-		return slices.Concat(f.inSymbolDirs(name+".sym"), f.inSymbolDirs(strings.TrimSuffix(name, ".so")+".sym"))
-	}})
-	if found == nil {
-		return nil
-	}
-	return breakpadImage(found.Path, found.breakpad, start)
+// LinkedAt returns a Breakpad file's image for a module whose header is at an address, which the file does not give.
+func (m *Image) LinkedAt(start uint64) *Image {
+	return breakpadImage(m.Path, m.own.(symFile).File, start)
 }
 
-// addBreakpad lets a .sym file stand in for the DWARF that an ELF image lacks.
-func (f *Finder) addBreakpad(image *Image, hasDWARF func() bool) {
-	if len(f.options.Files)+len(f.options.SymbolDirs) == 0 {
-		return
+// addSymFile lets a Breakpad file, which may be nil, stand in for the DWARF that a table lacks.
+func addSymFile(table *symbol.Table, sym *Image) *symbol.Table {
+	if sym != nil {
+		table.Kind, table.Lines = symbol.Breakpad, slices.Concat(sym.Symbols().Lines, table.Lines)
+		table.Names = append(table.Names, sym.Symbols().Names...)
 	}
-	found := sync.OnceValue(func() *Image {
-		if hasDWARF() {
-			return nil
-		}
-		return f.findBreakpad(image.Path, image.ID, image.Start)
-	})
-	own := image.symbols
-	image.symbols = sync.OnceValue(func() *symbol.Table {
-		table := own()
-		if other := found(); other != nil {
-			table.Kind, table.Lines = symbol.Breakpad, slices.Concat(other.Symbols().Lines, table.Lines)
-			table.Names = append(table.Names, other.Symbols().Names...)
-		}
-		return table
-	})
-	image.tables = append(image.tables, func() rule.Table { return found().onlyTable() })
+	return table
 }

@@ -1,23 +1,20 @@
 package module
 
 import (
-	"slices"
-
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 )
 
 // ShowsCalls reports whether CallSite can tell anything: the file has its code, for a CPU whose calls we know.
 func (m *Image) ShowsCalls() bool {
-	return (m.Arch != nil || m.foreignCalls() != nil) &&
-		slices.ContainsFunc(m.Segments, func(s Segment) bool { return s.Executable && len(s.Data) > 0 })
+	return (m.Arch != nil || m.foreignCalls() != nil) && m.HasCode()
 }
 
 func (m *Image) foreignCalls() cpus.ForeignCalls {
-	if m.ELF == nil {
-		return nil
+	if file := elfOf(m); file != nil {
+		return cpus.ForeignCallsOf(file.Machine, file.Flags)
 	}
-	return cpus.ForeignCallsOf(m.ELF.Machine, m.ELF.Flags)
+	return nil
 }
 
 // CallsBefore returns the calls that could end just before a return address, in any of the CPU's instruction sets.
@@ -37,6 +34,6 @@ func (m *Image) CallSite(returnAddress uint64) (uint64, bool) {
 	if match == nil || s == nil || !s.Executable || returnAddress-s.Address > uint64(len(s.Data)) || returnAddress%2 != 0 {
 		return returnAddress - 1, false
 	}
-	size := match(&cpus.Preceding{Code: s.Data[:returnAddress-s.Address], Order: m.ELF.Order})
+	size := match(&cpus.Preceding{Code: s.Data[:returnAddress-s.Address], Order: elfOf(m).Order})
 	return returnAddress - uint64(max(size, 1)), size > 0
 }

@@ -1,43 +1,31 @@
 package module
 
 import (
-	stdelf "debug/elf"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/codeflow"
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/format/elf"
 )
 
 // codeFacts is what has been learnt from an image's instructions, each part on first use.
 type codeFacts struct {
 	once, importsOnce sync.Once
 
-	flow *codeflow.Code
-	// imports names the function that each slot of a GOT or IAT is bound to.
+	flow    *codeflow.Code
 	imports map[uint64]string
 }
 
 // Code returns the image's instructions. It is empty if the file has none, or is for a CPU that we cannot unwind.
 func (m *Image) Code() *codeflow.Code {
 	m.code.once.Do(func() {
-		source := codeflow.Source{Arch: m.Arch, Bounds: m.functionBounds, Name: m.calleeName, Pointers: m.pointers}
+		source := codeflow.Source{Arch: m.Arch, Bounds: m.functionBounds, Name: m.calleeName, Pointers: m.reader().pointers}
 		for i := range m.Segments {
 			if s := &m.Segments[i]; m.Arch != nil && s.Executable && len(s.Data) > 0 {
 				source.Stretches = append(source.Stretches, m.instructionsIn(s))
 			}
 		}
-		if m.ELF != nil {
-			source.Entry, source.GOT = m.Entry, m.ELF.GOT()
-		} else if m.PE != nil && m.Arch != nil && m.Arch.Windows != nil {
-			source.CalleesPop = m.Arch.Windows.CalleesPop
-			if m.PointerSize == 4 {
-				// 32-bit code counts from the base that it was linked for.
-				source.Base = m.PE.Base
-			}
-		}
+		m.reader().describeCode(&source)
 		m.code.flow = codeflow.New(source)
 	})
 	return m.code.flow
@@ -47,9 +35,8 @@ func (m *Image) Code() *codeflow.Code {
 func (m *Image) instructionsIn(s *Segment) cpu.Stretch {
 	size := uint64(len(s.Data))
 	low, high := size, uint64(0)
-	for i := 0; m.ELF != nil && i < len(m.ELF.Sections); i++ {
-		section := &m.ELF.Sections[i]
-		if into := section.Address - s.Address; section.Flags&stdelf.SHF_EXECINSTR != 0 && into < size {
+	for _, section := range m.Sections {
+		if into := section.Address - s.Address; section.Code && into < size {
 			low, high = min(low, into), max(high, into+min(section.Size, size-into))
 		}
 	}
@@ -68,7 +55,7 @@ func (m *Image) functionBounds(address uint64) (codeflow.Function, bool) {
 	f := codeflow.Function{Start: start, End: end}
 	if s, ok := m.Symbols().At(start); ok {
 		name, _, isCold := strings.Cut(s.Name, ".cold")
-		if f.Part = isCold || s.Address != start && m.PE != nil; isCold {
+		if f.Part = isCold || s.Address != start && m.Format == PE; isCold {
 			if owners := m.Symbols().Named(name); len(owners) == 1 {
 				f.Owner = owners[0].Address
 			}
@@ -84,18 +71,10 @@ func (m *Image) functionBounds(address uint64) (codeflow.Function, bool) {
 	return f, true
 }
 
-// InPLT reports whether an address is among the stubs, which run into one another.
-func (m *Image) InPLT(address uint64) bool {
-	return m.ELF != nil && slices.ContainsFunc(elf.PLTSections, func(name string) bool {
-		plt := m.ELF.Section(name)
-		return plt != nil && address-plt.Address < plt.Size
-	})
-}
-
 // calleeName returns the name of the function that starts at an address, or that a slot there is bound to.
 func (m *Image) calleeName(address uint64) string {
 	if !m.Code().Holds(address) {
-		return m.imports()[address]
+		return m.importsBySlot()[address]
 	}
 	if s, ok := m.Symbols().At(address); ok && s.Address == address {
 		return s.Name

@@ -10,57 +10,81 @@ import (
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
-// elfSymbols gathers an image's sources of names and lines. Each reads its data on first use.
-func (f *Finder) elfSymbols(image *Image, debug debugFile) *symbol.Table {
-	table := &symbol.Table{Kind: symbol.None}
-	trouble := &problems{owner: image.Path}
-	trouble.add(debug.refusal)
-	addSymbolTables(table, image, debug.ELF, trouble)
-	if hasDWARF(debug.ELF) {
-		if _, crc, ok := image.ELF.DebugLink(); ok && debug.ELF != image.ELF {
-			debug.ELF.ExpectCRC(crc)
+// readSymbols gathers the sources of names and lines. Each reads its data on first use.
+func (e *elfImage) readSymbols() *symbol.Table {
+	table, trouble := &symbol.Table{Kind: symbol.None}, &problems{owner: e.Path}
+	debug, refusal := e.debug()
+	trouble.add(refusal)
+	e.addSymbolTables(table, elfOf(debug), trouble)
+	if debug != nil && debug.HasDWARF() {
+		if _, crc, ok := e.parsed.DebugLink(); ok && debug != e.Image {
+			elfOf(debug).ExpectCRC(crc)
 		}
-		stored := f.openIndex(debug.image)
-		config := f.dwarfConfig(image, debug.image, stored, trouble)
-		config.Live = liveCode(image.ELF, table)
+		e.index = openIndex(debug)
+		config := e.dwarfConfig(debug, trouble)
+		config.Live = liveCode(e.parsed, table)
 		table.AddDWARF(dwarf.New(config))
-		stored.addTo(table)
+		e.index.addTo(table)
 		table.Kind = symbol.DWARF
 	}
-	if golang := symbol.FromGo(image.ELF); golang != nil {
+	if golang := symbol.FromGo(e.parsed); golang != nil {
 		table.Lines, table.Names = append(table.Lines, golang), append(table.Names, golang)
 		if table.Kind != symbol.DWARF {
 			table.Kind = symbol.Go
 		}
 	}
-	table.Names = append(table.Names, symbol.Lazy(sync.OnceValue(func() symbol.Names { return symbol.FromPLT(image.ELF) })))
+	table.Names = append(table.Names, e.stubNames())
 	trouble.more, table.Trouble = table.Trouble, []func() []error{trouble.list}
 	return table
 }
 
-func hasDWARF(file *elf.File) bool { return file != nil && file.Section(".debug_info") != nil }
+// dwarfConfig says where the DWARF is, and how to find the parts that are in other files.
+func (e *elfImage) dwarfConfig(debug *Image, trouble *problems) dwarf.Config {
+	sections := func(file *Image) dwarf.Sections { return trouble.sections(elfOf(file)) }
+	return dwarf.Config{
+		Sections: e.index.sections("", sections(debug)),
+		Order:    elfOf(debug).Order,
+		Supplement: func() (dwarf.Sections, error) {
+			supplement, err := e.finder.Supplement(e.Image, debug)
+			if err != nil {
+				return nil, err
+			}
+			e.index.supplement = supplement.Path
+			return e.index.sections(supplementPrefix, sections(supplement)), nil
+		},
+		Package: func() dwarf.Sections {
+			if file := e.finder.Package(e.Image, debug); file != nil {
+				return sections(file)
+			}
+			return nil
+		},
+		Split: func(name, dir string, accept func(dwarf.Sections) bool) error {
+			return e.finder.Split(e.Image, name, dir, func(file *Image) bool { return accept(sections(file)) })
+		},
+	}
+}
 
-func addSymbolTables(table *symbol.Table, image *Image, debug *elf.File, trouble *problems) {
+func (e *elfImage) addSymbolTables(table *symbol.Table, debug *elf.File, trouble *problems) {
 	add := func(file *elf.File, kind stdelf.SectionType) {
-		if names := symbol.FromSymtab(file, kind, image.tableExtent); names.HasFunctions() {
+		if names := symbol.FromSymtab(file, kind, e.tableExtent); names.HasFunctions() {
 			table.Kind, table.Names = symbol.Symtab, append(table.Names, names)
 		}
 	}
-	if debug != nil && debug != image.ELF {
+	if debug != nil && debug != e.parsed {
 		add(debug, stdelf.SHT_SYMTAB)
 	}
 	if len(table.Names) == 0 {
-		add(image.ELF, stdelf.SHT_SYMTAB)
+		add(e.parsed, stdelf.SHT_SYMTAB)
 	}
 	full := len(table.Names) > 0
-	add(image.ELF, stdelf.SHT_DYNSYM)
-	if !full && image.ELF.Section(".gnu_debugdata") != nil {
+	add(e.parsed, stdelf.SHT_DYNSYM)
+	if !full && e.parsed.Section(".gnu_debugdata") != nil {
 		table.Kind, table.Names = symbol.Symtab, append(table.Names, symbol.Lazy(sync.OnceValue(func() symbol.Names {
-			mini, err := image.ELF.MiniDebugInfo()
+			mini, err := e.parsed.MiniDebugInfo()
 			if trouble.add(err); mini == nil {
 				return symbol.List(nil)
 			}
-			return symbol.FromSymtab(mini, stdelf.SHT_SYMTAB, image.tableExtent)
+			return symbol.FromSymtab(mini, stdelf.SHT_SYMTAB, e.tableExtent)
 		})))
 	}
 }
@@ -88,16 +112,4 @@ func liveCode(file *elf.File, table *symbol.Table) func(dwarf.Range) bool {
 		last, _ := table.At(r.High - 1)
 		return named && !first.Data && (last.Address+last.Size == r.High || r.High-r.Low == 1)
 	}
-}
-
-// tableExtent is Extent without the symbols, which use it to bound those that have no size.
-func (m *Image) tableExtent(address uint64) (start, end uint64, ok bool) {
-	for _, load := range m.tables {
-		if table := load(); table != nil {
-			if start, end, ok = table.Extent(address); ok {
-				return start, end, true
-			}
-		}
-	}
-	return 0, 0, false
 }

@@ -1,17 +1,17 @@
-// Package module is about one executable image: finding its files, proving that
-// they match, and its symbols and unwind rules.
+// Package module is one executable image, whatever its format: its layout, its symbols,
+// its unwind rules and its code. Package locate finds the files.
 package module
 
 import (
-	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/format/breakpad"
-	"github.com/backtrail/backtrail/internal/format/elf"
-	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // Image is a program or library as it is on disk, with its debug files. Its
@@ -19,8 +19,12 @@ import (
 // first use, and is safe for concurrent use.
 type Image struct {
 	// Path is where it was found.
-	Path string
-	ID   []byte
+	Path   string
+	ID     []byte
+	Format Format
+	System system.OS
+	// Contents is the whole file. An image that was not made from one has none.
+	Contents []byte
 	// Modified is when the file was last written. Changed is that, or when it was moved into place.
 	Modified, Changed time.Time
 	// Arch is nil for a CPU that we can name addresses for, but not unwind.
@@ -33,30 +37,25 @@ type Image struct {
 	Movable bool
 	// DebugOnly is set if the file describes the code, but does not hold it.
 	DebugOnly bool
-	Segments  []Segment
-	// ELF is nil for other formats.
-	ELF *elf.File
-	// PE is nil for other formats, and where only a PDB or a .sym file was found.
-	PE *pe.File
-	// Windows is set for a PE file, and for a PDB or a .sym file that describes one.
-	Windows bool
-	// TimeStamp and PreferredBase are a PE file's, or zero if they are not known.
-	TimeStamp     uint32
-	PreferredBase uint64
+	// NeedsLoader is set if it names a dynamic linker.
+	NeedsLoader bool
+	Segments    []Segment
+	Sections    []Section
+	// TimeStamp, Checksum and PreferredBase are a PE file's, or zero if they are not known.
+	TimeStamp, Checksum uint32
+	PreferredBase       uint64
 
-	// breakpad is set if the image is a .sym file.
-	breakpad *breakpad.File
-
-	// linkMap is set if --map was given, and mapMisfit too unless the image is that file.
-	linkMap   *linkMap
-	mapMisfit func() error
-
-	// file is nil for an image that is only in memory.
-	file fs.FileInfo
-
-	// Each format supplies these.
+	// Each format supplies these. The unwind tables are in order, the best first.
+	own     reader
 	symbols func() *symbol.Table
 	tables  []func() rule.Table
+
+	file *mapped.File
+	// unlinked marks an object file or a kernel module, whose sections all start at 0.
+	unlinked bool
+	plts     []Section
+	// mapMisfit, if a MAP file was offered, says why it is not the image's own.
+	mapMisfit func() error
 
 	code codeFacts
 }
@@ -75,6 +74,19 @@ func (m *Image) Symbols() *symbol.Table {
 		return &symbol.Table{Kind: symbol.None}
 	}
 	return m.symbols()
+}
+
+// Compiled implements source.Build.
+func (m *Image) Compiled(address uint64, path string) source.Record {
+	return m.Symbols().Compiled(address, path)
+}
+
+// Built implements source.Build.
+func (m *Image) Built() time.Time { return m.Modified }
+
+// HasCode reports whether the file holds instructions.
+func (m *Image) HasCode() bool {
+	return slices.ContainsFunc(m.Segments, func(s Segment) bool { return s.Executable && len(s.Data) > 0 })
 }
 
 // Segment returns the segment that holds an address, or nil.
@@ -121,6 +133,17 @@ func (m *Image) ExactRule(address uint64) (rule.Rule, bool) {
 
 // Extent returns the bounds of the function, or separate part of one, around an address.
 func (m *Image) Extent(address uint64) (start, end uint64, ok bool) {
+	if start, end, ok = m.tableExtent(address); ok {
+		return start, end, true
+	}
+	if s, ok := m.Symbols().At(address); ok && !s.Data {
+		return s.Address, s.Address + s.Size, true
+	}
+	return 0, 0, false
+}
+
+// tableExtent is Extent without the symbols, which use it to bound those that have no size.
+func (m *Image) tableExtent(address uint64) (start, end uint64, ok bool) {
 	for _, load := range m.tables {
 		if table := load(); table != nil {
 			if start, end, ok = table.Extent(address); ok {
@@ -128,8 +151,26 @@ func (m *Image) Extent(address uint64) (start, end uint64, ok bool) {
 			}
 		}
 	}
-	if s, ok := m.Symbols().At(address); ok && !s.Data {
-		return s.Address, s.Address + s.Size, true
-	}
 	return 0, 0, false
+}
+
+// onlyTable returns the unwind table of a PDB or a .sym file, or nil. The image may be nil.
+func (m *Image) onlyTable() rule.Table {
+	if m == nil || len(m.tables) != 1 {
+		return nil
+	}
+	return m.tables[0]()
+}
+
+// shiftedTable is a table whose addresses are the image's plus a shift.
+type shiftedTable struct {
+	table rule.Table
+	shift uint64
+}
+
+func (t shiftedTable) Rule(address uint64) (rule.Rule, bool) { return t.table.Rule(address + t.shift) }
+
+func (t shiftedTable) Extent(address uint64) (start, end uint64, ok bool) {
+	start, end, ok = t.table.Extent(address + t.shift)
+	return start - t.shift, end - t.shift, ok
 }

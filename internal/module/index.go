@@ -23,34 +23,43 @@ const (
 )
 
 func indexKey(debug *Image) index.Key {
-	if debug.file == nil || debug.IsObject() || debug.ELF.Section(".debug_info").Contents().Len() < leastIndexed || cache.Root() == "" {
+	if debug.file.Info == nil || debug.unlinked || elfOf(debug).Section(".debug_info").Contents().Len() < leastIndexed || cache.Root() == "" {
 		return ""
 	}
-	return index.KeyOf(debug.Path, debug.file, debug.ID)
+	return index.KeyOf(debug.Path, debug.file.Info, debug.ID)
 }
 
 // indexed is a debug file's index, which it may not have yet.
 type indexed struct {
 	file *index.File
-	// supplement is the path of the dwz file, once that has been found.
-	supplement string
+	// debug is the file's path, if it is worth an index, and supplement that of its dwz file, once found.
+	debug, supplement string
 }
 
-// openIndex opens a debug file's index. If there is no sound one, it asks for one when the finder closes.
-func (f *Finder) openIndex(debug *Image) *indexed {
+func openIndex(debug *Image) *indexed {
 	key := indexKey(debug)
 	x := &indexed{file: index.Open(key)}
-	f.onClose(func() error {
-		if key != "" && (x.file == nil || x.file.Damaged()) {
-			index.Request(f.ctx, debug.Path, x.supplement)
-		}
-		if x.file == nil {
-			return nil
-		}
-		x.file.Touch()
-		return x.file.Close()
-	})
+	if key != "" {
+		x.debug = debug.Path
+	}
 	return x
+}
+
+func (x *indexed) close() error {
+	if x == nil || x.file == nil {
+		return nil
+	}
+	x.file.Touch()
+	return x.file.Close()
+}
+
+// Unindexed returns the debug file that the image has read without a sound index, if one
+// would have helped, and that file's dwz file. Either path may be empty.
+func (m *Image) Unindexed() (debug, supplement string) {
+	if e, ok := m.own.(*elfImage); ok && e.index != nil && (e.index.file == nil || e.index.file.Damaged()) {
+		return e.index.debug, e.index.supplement
+	}
+	return "", ""
 }
 
 func (x *indexed) addTo(table *symbol.Table) {
@@ -94,17 +103,18 @@ func (s storedSection) Range(offset, size uint64) []byte {
 func (storedSection) Stored() {}
 
 // BuildIndex writes the index of a file that holds DWARF, unless it has one.
-func (f *Finder) BuildIndex(debug *Image) error {
-	if !hasDWARF(debug.ELF) || indexKey(debug) == "" {
+func BuildIndex(debug *Image) error {
+	e, ok := debug.own.(*elfImage)
+	if !ok || !debug.HasDWARF() || indexKey(debug) == "" {
 		return fmt.Errorf("%s has no DWARF that an index would speed up", debug.Path)
 	}
-	sections := compressedSections("", debug.ELF)
-	if link, _ := debug.ELF.SupplementLink(); link != "" {
-		if supplement, err := f.findSupplement(debug, debug); err == nil {
-			sections = append(sections, compressedSections(supplementPrefix, supplement.ELF)...)
+	sections := compressedSections("", e.parsed)
+	if debug.Links().Supplement != "" {
+		if supplement, err := e.finder.Supplement(debug, debug); err == nil {
+			sections = append(sections, compressedSections(supplementPrefix, elfOf(supplement))...)
 		}
 	}
-	needed := debug.ELF.Section(".debug_info").Contents().Len() / 4
+	needed := e.parsed.Section(".debug_info").Contents().Len() / 4
 	for _, s := range sections {
 		needed += s.Contents().Len()
 	}

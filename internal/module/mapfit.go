@@ -10,32 +10,15 @@ import (
 	"github.com/backtrail/backtrail/internal/format/linkmap"
 )
 
-// MapInstead returns the MAP file's image for a program whose binary is missing,
-// if it fits the headers that were in memory. They may be nil.
-func (f *Finder) MapInstead(header *elf.File, missing error) (*Image, error) {
-	m := f.currentMap()
-	if m == nil || m.Windows {
-		return nil, missing
-	}
-	if header == nil && !errors.Is(missing, ErrNotFound) {
-		return nil, missing
-	}
-	if header != nil {
-		if err := differenceInHeaders(header, m.File); err != nil {
-			return nil, fmt.Errorf("%w. %s is not its MAP file either (%w)", missing, f.Map().Path, err)
-		}
-	}
-	return f.Map(), missing
+// DifferenceFromLayout says why the image of a MAP file is not that of the module that a log describes.
+func (m *Image) DifferenceFromLayout(layout *linkmap.Layout) error {
+	return m.own.(mapFile).DifferenceFrom(layout)
 }
 
-// mapFitsPE is the same test for a Windows program.
-func (f *Finder) mapFitsPE(timeStamp, size uint32) bool {
-	alone := f.Map()
-	return alone != nil && alone.Windows && alone.End <= uint64(size) && (alone.TimeStamp == 0 || alone.TimeStamp == timeStamp)
-}
-
-// differenceInHeaders compares the places that program headers give. Most follow the code, so they move when it changes.
-func differenceInHeaders(header *elf.File, file *linkmap.File) error {
+// DifferenceFromHeaders compares the image of a MAP file with the places that
+// program headers give. Most follow the code, so they move when it changes.
+func (m *Image) DifferenceFromHeaders(header *elf.File) error {
+	file := m.own.(mapFile)
 	places := map[string]stdelf.ProgType{".eh_frame_hdr": stdelf.PT_GNU_EH_FRAME, ".ARM.exidx": stdelf.PT_ARM_EXIDX}
 	for _, listed := range file.Sections {
 		if kind, ok := places[listed.Name]; ok && header.Segment(kind) != nil && header.Segment(kind).Address != listed.Address {
@@ -61,9 +44,10 @@ func differenceInHeaders(header *elf.File, file *linkmap.File) error {
 }
 
 // differenceFromMap says what shows that a MAP file is of another program or build.
-func differenceFromMap(image *Image, file *linkmap.File) error {
+func differenceFromMap(image, linkMap *Image) error {
+	file := linkMap.own.(mapFile).File
 	switch {
-	case image.Windows != file.Windows:
+	case image.System != linkMap.System:
 		return errors.New("it is for another system")
 	case image.TimeStamp != 0 && file.TimeStamp != 0 && image.TimeStamp != file.TimeStamp:
 		return fmt.Errorf("its time stamp is %08x, not %08x", file.TimeStamp, image.TimeStamp)
@@ -75,8 +59,8 @@ func differenceFromMap(image *Image, file *linkmap.File) error {
 			return fmt.Errorf("its %s has %#x bytes at %#x, not %#x at %#x", listed.Name, listed.Size, listed.Address, s.Size, s.Address)
 		}
 	}
-	if image.ELF != nil && len(image.ELF.Sections) == 0 {
-		if err := differenceInHeaders(image.ELF, file); err != nil {
+	if image.Format == ELF && len(image.Sections) == 0 {
+		if err := linkMap.DifferenceFromHeaders(elfOf(image)); err != nil {
 			return err
 		}
 	}

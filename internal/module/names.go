@@ -4,20 +4,22 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // What a module's path says of its role, whichever system the path is from.
 
-// BaseName returns the last element of a Unix or Windows path.
-func BaseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
+// LoaderHook is the function that glibc's and musl's loaders call, for debuggers, when they have loaded a library.
+const LoaderHook = "_dl_debug_state"
 
 func startsWith(path string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(BaseName(path), prefix) })
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(names.Base(path), prefix) })
 }
 
 // IsLibrary reports whether a path is that of a shared library.
 func IsLibrary(name string) bool {
-	name = BaseName(name)
+	name = names.Base(name)
 	return strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || strings.EqualFold(path.Ext(name), ".dll")
 }
 
@@ -27,13 +29,18 @@ func IsCLibrary(path string) bool { return startsWith(path, "libc.", "libc-", "l
 // IsGlibc reports whether a path is that of glibc.
 func IsGlibc(path string) bool { return startsWith(path, "libc.so.6", "libc-2.") }
 
-// IsMusl reports whether a path is that of musl, which is its own loader.
-func IsMusl(path string) bool {
-	return startsWith(path, "ld-musl", "libc.musl") || BaseName(path) == "libc.so"
+// IsMusl reports whether the module is musl, which is its own loader. Before it is
+// installed it is called libc.so, as Android's C library is, and only its file can tell.
+func (m *Module) IsMusl() bool {
+	if names.Base(m.Path) != "libc.so" {
+		return startsWith(m.Path, "ld-musl", "libc.musl")
+	}
+	_, loads := m.Image().Export(LoaderHook)
+	return loads || m.Image().Format == 0 && strings.Contains(m.Path, "musl")
 }
 
 // IsLoader reports whether a path is that of a dynamic linker which is nothing more.
-func IsLoader(path string) bool { return startsWith(path, "ld-") && !IsMusl(path) }
+func IsLoader(path string) bool { return startsWith(path, "ld-") && !startsWith(path, "ld-musl") }
 
 // IsVDSO reports whether a name is one that the kernel's own code goes by.
 func IsVDSO(name string) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/codeflow"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/cfi"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
@@ -13,26 +14,36 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // sectionAlignment is what linkers round the size of an image up to.
 const sectionAlignment = 4096
 
-func (f *Finder) loadPE(file *mapped.File) (*Image, error) {
+// peImage is the reader of a PE file.
+type peImage struct {
+	silent
+	*Image
+	parsed *pe.File
+}
+
+func loadPE(file *mapped.File, finder Finder) (*Image, error) {
 	parsed, err := pe.Parse(file.Data)
 	if err != nil {
 		return nil, err
 	}
-	return f.peImage(file.Path, parsed, func() (*Image, error) { return f.findPEDebug(file.Path, parsed) }), nil
+	return FromPE(file.Path, parsed, finder.DebugFile), nil
 }
 
-// peImage makes an image of a PE file. findDebug returns its PDB, .sym or separate DWARF, or nil.
-func (f *Finder) peImage(path string, file *pe.File, findDebug func() (*Image, error)) *Image {
-	image := windowsImage(path, file.Machine, file.CodeView().ID, file.Sections)
-	image.PE, image.PointerSize, image.Entry, image.End = file, file.PointerSize, uint64(file.Entry), uint64(file.Size)
-	image.TimeStamp, image.PreferredBase = file.Timestamp, file.Base
-	image.DebugOnly = !slices.ContainsFunc(image.Segments, func(s Segment) bool { return s.Executable && len(s.Data) > 0 })
-	debug := sync.OnceValues(findDebug)
+// FromPE makes an image of a PE file, which may be in a process's memory.
+// findDebug returns its PDB, .sym or separate DWARF, or nil.
+func FromPE(path string, file *pe.File, findDebug func(*Image) (*Image, error)) *Image {
+	image := windowsImage(path, PE, file.Machine, file.CodeView().ID, file.Sections)
+	p := &peImage{Image: image, parsed: file}
+	image.own, image.PointerSize, image.Entry, image.End = p, file.PointerSize, uint64(file.Entry), uint64(file.Size)
+	image.TimeStamp, image.Checksum, image.PreferredBase = file.Timestamp, file.Checksum, file.Base
+	image.DebugOnly = !image.HasCode()
+	debug := sync.OnceValues(func() (*Image, error) { return findDebug(image) })
 	own := sync.OnceValue(func() rule.Table { return peUnwindTable(file) })
 	image.tables = []func() rule.Table{own, sync.OnceValue(func() rule.Table { return peDebugFrame(file) }), func() rule.Table {
 		other, _ := debug()
@@ -40,26 +51,45 @@ func (f *Finder) peImage(path string, file *pe.File, findDebug func() (*Image, e
 	}}
 	image.symbols = sync.OnceValue(func() *symbol.Table {
 		other, err := debug()
-		return peSymbols(image, own, other, err)
+		return p.readSymbols(own, other, err)
 	})
 	return image
 }
 
-func (f *Finder) loadPDB(file *mapped.File) (*Image, error) {
+func (p *peImage) has(section string) bool { return p.parsed.Section(section) != nil }
+
+func (p *peImage) links() Links {
+	links := Links{PDB: p.parsed.CodeView()}
+	if name, crc, ok := p.parsed.DebugLink(); ok {
+		links.Debug, links.DebugCRC = name, crc
+	}
+	return links
+}
+
+func (p *peImage) describeCode(code *codeflow.Source) {
+	if convention := p.System.Convention(p.Arch); convention != nil {
+		code.CalleesPop = convention.CalleesPop
+		if p.PointerSize == 4 {
+			// 32-bit code counts from the base that it was linked for.
+			code.Base = p.PreferredBase
+		}
+	}
+}
+
+func loadPDB(file *mapped.File, _ Finder) (*Image, error) {
 	parsed, err := pdb.Parse(file.Data)
 	if err != nil {
 		return nil, err
 	}
-	image := windowsImage(file.Path, parsed.Machine, parsed.ID, parsed.Sections)
+	image := windowsImage(file.Path, PDB, parsed.Machine, parsed.ID, parsed.Sections)
 	image.PointerSize, image.DebugOnly = parsed.PointerSize(), true
 	image.symbols = sync.OnceValue(func() *symbol.Table { return symbol.FromPDB(parsed) })
 	image.tables = []func() rule.Table{func() rule.Table { return parsed }}
 	return image, nil
 }
 
-func windowsImage(path string, machine uint16, id pe.DebugID, sections []pe.Section) *Image {
-	image := &Image{Path: path, ID: id.Bytes(), Windows: true, Movable: true}
-	image.Arch = cpus.ForPE(machine)
+func windowsImage(path string, format Format, machine uint16, id pe.DebugID, sections []pe.Section) *Image {
+	image := &Image{Path: path, ID: id.Bytes(), Format: format, System: system.Windows, Arch: cpus.ForPE(machine), Movable: true}
 	for _, s := range sections {
 		image.Segments = append(image.Segments, Segment{
 			Address: uint64(s.Address), Size: uint64(s.Size), FileOffset: uint64(s.FileOffset), Data: s.Data,
@@ -68,23 +98,6 @@ func windowsImage(path string, machine uint16, id pe.DebugID, sections []pe.Sect
 		image.End = max(image.End, (uint64(s.Address)+uint64(s.Size)+sectionAlignment-1)&^(sectionAlignment-1))
 	}
 	return image
-}
-
-// FromVirtual returns the image's own form of an address as a user gives it. For a
-// PE file, GNU's tools and MAP files count from the preferred base; Microsoft's give RVAs.
-func (m *Image) FromVirtual(address uint64) uint64 {
-	if rva := address - m.PreferredBase; rva < m.End {
-		return rva
-	}
-	return address
-}
-
-// onlyTable returns the unwind table of a PDB or a .sym file, or nil. The image may be nil.
-func (m *Image) onlyTable() rule.Table {
-	if m == nil || len(m.tables) != 1 {
-		return nil
-	}
-	return m.tables[0]()
 }
 
 // peUnwindTable returns an x64 image's .pdata, or the .eh_frame that MinGW gives x86 code.
@@ -109,34 +122,21 @@ func peDebugFrame(file *pe.File) rule.Table {
 	return shiftedTable{cfi.New(cfi.Section{Data: s.Data, PointerSize: file.PointerSize}), file.Base}
 }
 
-// shiftedTable is a table whose addresses are the image's plus a shift.
-type shiftedTable struct {
-	table rule.Table
-	shift uint64
-}
-
-func (t shiftedTable) Rule(address uint64) (rule.Rule, bool) { return t.table.Rule(address + t.shift) }
-
-func (t shiftedTable) Extent(address uint64) (start, end uint64, ok bool) {
-	start, end, ok = t.table.Extent(address + t.shift)
-	return start - t.shift, end - t.shift, ok
-}
-
-// peSymbols gathers a PE image's sources of names and lines. debug may be nil; missing may then say why.
-func peSymbols(image *Image, unwind func() rule.Table, debug *Image, missing error) *symbol.Table {
-	file, table := image.PE, &symbol.Table{Kind: symbol.None}
-	trouble := &problems{owner: image.Path}
+// readSymbols gathers the sources of names and lines. debug may be nil; missing may then say why.
+func (p *peImage) readSymbols(unwind func() rule.Table, debug *Image, missing error) *symbol.Table {
+	file, table := p.parsed, &symbol.Table{Kind: symbol.None}
+	trouble := &problems{owner: p.Path}
 	trouble.add(missing)
 	byTable := func(s symbol.Symbol) uint64 { return endByTable(unwind(), s) }
-	if debug != nil && debug.PE == nil {
+	if debug != nil && debug.Format != PE {
 		table.Kind, table.Lines = debug.Symbols().Kind, slices.Clone(debug.Symbols().Lines)
 		for _, names := range debug.Symbols().Names {
 			table.Names = append(table.Names, symbol.Trimmed{Names: names, End: byTable})
 		}
 	} else if debug != nil {
-		file = debug.PE
+		file = debug.own.(*peImage).parsed
 	}
-	if hasPEDWARF(file) {
+	if file.Section(".debug_info") != nil {
 		table.AddDWARF(peDWARF(file))
 		if table.Kind == symbol.None {
 			table.Kind = symbol.DWARF
@@ -151,14 +151,12 @@ func peSymbols(image *Image, unwind func() rule.Table, debug *Image, missing err
 	table.Names = append(table.Names,
 		symbol.Trimmed{Names: lazy(func() symbol.List { return symbol.FromCOFF(file) }), End: byTable},
 		symbol.Trimmed{
-			Names: lazy(func() symbol.List { return symbol.FromExports(image.PE) }),
-			End:   func(s symbol.Symbol) uint64 { return endOfExport(image, unwind(), s) },
+			Names: lazy(func() symbol.List { return symbol.FromExports(p.parsed) }),
+			End:   func(s symbol.Symbol) uint64 { return endOfExport(p.Image, unwind(), s) },
 		})
 	trouble.more, table.Trouble = table.Trouble, []func() []error{trouble.list}
 	return table
 }
-
-func hasPEDWARF(file *pe.File) bool { return file.Section(".debug_info") != nil }
 
 func peDWARF(file *pe.File) *dwarf.Data {
 	return dwarf.New(dwarf.Config{

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/process/blocking"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/procfs"
@@ -25,7 +25,7 @@ const maxAttempts = 20
 
 var errChanged = errors.New("it keeps changing from one program to another")
 
-func attach(ctx context.Context, id int, finder *module.Finder) (*snapshot.Snapshot, error) {
+func attach(ctx context.Context, id int, finder *locate.Finder) (*snapshot.Snapshot, error) {
 	if err := checkHost(); err != nil {
 		return nil, err
 	}

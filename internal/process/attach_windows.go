@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/live"
 )
@@ -18,7 +18,7 @@ import (
 // process to greet its debugger. A deadlocked loader holds it up for ever.
 const breakInPatience = 2 * time.Second
 
-func attach(ctx context.Context, pid int, finder *module.Finder) (*snapshot.Snapshot, error) {
+func attach(ctx context.Context, pid int, finder *locate.Finder) (*snapshot.Snapshot, error) {
 	if err := errors.Join(checkHost(), ctx.Err()); err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/backtrail/backtrail/internal/format/pe"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // hideDebugger has IsDebuggerPresent say no. Test frameworks and assertion macros would otherwise
@@ -20,7 +20,7 @@ func (d *debuggee) hideDebugger(base uint64) {
 
 // exports returns the addresses of some functions in the DLL at an address, if it has one of some names.
 func (d *debuggee) exports(base uint64, dlls, functions []string) (addresses []uint64) {
-	if !slices.Contains(dlls, strings.ToLower(module.BaseName(d.ImagePath(base)))) {
+	if !slices.Contains(dlls, strings.ToLower(names.Base(d.ImagePath(base)))) {
 		return nil
 	}
 	file, err := pe.Loaded(func(address, size uint32) []byte {

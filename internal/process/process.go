@@ -14,7 +14,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -36,7 +36,7 @@ type Command struct {
 	// Timeout, if not zero, is how long it may run.
 	Timeout time.Duration
 	// Finder finds the files of the snapshots' modules.
-	Finder *module.Finder
+	Finder *locate.Finder
 
 	// Started, if set, is told the program's process ID.
 	Started func(pid int)
@@ -94,7 +94,7 @@ func Run(ctx context.Context, command Command) (Exit, error) {
 
 // Attach takes a snapshot of a running process, which is stopped only while
 // its registers and stacks are copied. Other memory is read when it is asked for.
-func Attach(ctx context.Context, pid int, finder *module.Finder) (*snapshot.Snapshot, error) {
+func Attach(ctx context.Context, pid int, finder *locate.Finder) (*snapshot.Snapshot, error) {
 	if pid == os.Getpid() {
 		return nil, fmt.Errorf("process %d is this one, which cannot stop itself", pid)
 	}

@@ -1,11 +1,11 @@
 package process
 
 import (
-	stdelf "debug/elf"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/procfs"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -127,17 +127,11 @@ func (u unpatched) View(address uint64) []byte {
 func loaderHooks(s *snapshot.Snapshot) (hooks []uint64) {
 	for _, m := range s.Modules {
 		image := m.Image()
-		if image.ELF == nil {
-			continue
-		}
-		if m.Main && image.ELF.Segment(stdelf.PT_INTERP) != nil {
+		if m.Main && image.NeedsLoader {
 			hooks = append(hooks, image.Entry+m.Bias)
 		}
-		symbols := image.ELF.Symbols(stdelf.SHT_DYNSYM)
-		for i := range symbols.WithPrefix("_dl_debug_state") {
-			if found := symbols.At(i); found.Section != stdelf.SHN_UNDEF && found.Type == stdelf.STT_FUNC {
-				hooks = append(hooks, found.Value+m.Bias)
-			}
+		if hook, ok := image.Export(module.LoaderHook); ok {
+			hooks = append(hooks, hook+m.Bias)
 		}
 	}
 	return hooks

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -18,6 +18,6 @@ var errUnsupported = fmt.Errorf("running programs can be watched on Linux and Wi
 
 func run(context.Context, string, *Command) (Exit, error) { return Exit{}, errUnsupported }
 
-func attach(context.Context, int, *module.Finder) (*snapshot.Snapshot, error) {
+func attach(context.Context, int, *locate.Finder) (*snapshot.Snapshot, error) {
 	return nil, errUnsupported
 }

@@ -1,6 +1,9 @@
 package recovery
 
-import "github.com/backtrail/backtrail/internal/unwind"
+import (
+	"github.com/backtrail/backtrail/internal/system"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
 
 // pastUnknownCode steps from code that nothing describes. Its frame pointer may
 // really be an outer frame's, so a chain that starts below that record comes first.
@@ -55,7 +58,7 @@ func (r *recovery) linkedCaller(frame *unwind.Frame) *unwind.Point {
 // Code that keeps none may use the register for a table that holds a pointer or two to code.
 func (r *recovery) isChainOfRecords(frame *unwind.Frame) bool {
 	c := r.verify(*frame)
-	return c.end != unwind.Damaged && c.steps > 0 && (c.steps > 1 || r.Snapshot.Windows || frame.Point.Checkable || c.next.point.Checkable)
+	return c.end != unwind.Damaged && c.steps > 0 && (c.steps > 1 || r.Snapshot.System == system.Windows || frame.Point.Checkable || c.next.point.Checkable)
 }
 
 // mayOwnRecord reports whether the frame of a candidate's chain that returns to a caller

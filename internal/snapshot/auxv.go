@@ -20,17 +20,17 @@ const (
 
 // AuxiliaryValue looks a key up in an auxiliary vector. It returns 0 for one that is missing.
 func AuxiliaryValue(vector []byte, arch *cpu.Arch, key uint64) uint64 {
-	return parseAuxv(vector, arch.PointerSize)[key]
+	return parseAuxv(vector, arch)[key]
 }
 
-func parseAuxv(data []byte, pointerSize int) auxv {
+func parseAuxv(data []byte, arch *cpu.Arch) auxv {
 	vector := auxv{}
-	for c := cursor.New(data, cursor.Little); c.Left() > 0; {
-		key := c.Uint(pointerSize)
+	for c := cursor.New(data, arch.Order); c.Left() > 0; {
+		key := c.Uint(arch.PointerSize)
 		if key == 0 {
 			break
 		}
-		vector[key] = c.Uint(pointerSize)
+		vector[key] = c.Uint(arch.PointerSize)
 	}
 	return vector
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -20,9 +21,9 @@ var errLayout = errors.New("it is laid out differently from what was in memory")
 // the dynamic linker's list. QEMU's cores, and those of old kernels, name no files.
 func (s *moduleSearch) fromLinkMap() {
 	path, _ := s.CString(s.auxv[AtExecPath], maxPathLength)
-	want := module.Want{Path: cmp.Or(path, s.Program), Main: true}
-	program := s.place(want, s.programStart(), func(image *module.Image) (uint64, bool) {
-		return s.auxv[AtEntry] - image.Entry&^1 - s.auxv[AtEntry]&1, uint64(len(image.ELF.Segments)) == s.auxv[atHeaderCount]
+	want := locate.Want{Path: cmp.Or(path, s.Program), Main: true}
+	program := s.place(want, s.programStart(), func(file *elf.File) (uint64, bool) {
+		return s.Arch.PlaceOf(s.auxv[AtEntry]).Address - s.Arch.PlaceOf(file.Entry).Address, uint64(len(file.Segments)) == s.auxv[atHeaderCount]
 	})
 	if program == nil {
 		return
@@ -38,8 +39,8 @@ func (s *moduleSearch) fromLinkMap() {
 		if !whole || path == "" || s.ModuleAt(dynamic) != nil || bias == s.auxv[atVDSO] {
 			continue
 		}
-		s.place(module.Want{Path: path}, bias, func(image *module.Image) (uint64, bool) {
-			segment := image.ELF.Segment(stdelf.PT_DYNAMIC)
+		s.place(locate.Want{Path: path}, bias, func(file *elf.File) (uint64, bool) {
+			segment := file.Segment(stdelf.PT_DYNAMIC)
 			return bias, segment != nil && s.Arch.Wrap(bias+segment.Address) == dynamic
 		})
 	}
@@ -47,7 +48,7 @@ func (s *moduleSearch) fromLinkMap() {
 
 // programStart returns an address in the program's first page, where its program headers usually are.
 func (s *moduleSearch) programStart() uint64 {
-	table, file := s.auxv[atProgramHeaders], &elf.File{WordSize: s.Arch.PointerSize}
+	table, file := s.auxv[atProgramHeaders], &elf.File{Order: s.Arch.Order, WordSize: s.Arch.PointerSize}
 	s.readSegments(file, table, elf.Table{EntrySize: s.auxv[atHeaderSize], Count: s.auxv[atHeaderCount]})
 	if own := file.Segment(stdelf.PT_PHDR); own != nil {
 		start, _ := file.Span()
@@ -57,8 +58,8 @@ func (s *moduleSearch) programStart() uint64 {
 }
 
 // place adds the module whose first page holds an address. For a candidate
-// file, locate gives the bias, and whether the file can be the one.
-func (s *moduleSearch) place(want module.Want, address uint64, locate func(*module.Image) (uint64, bool)) *module.Module {
+// file, biasOf gives its bias, and whether the file can be the one.
+func (s *moduleSearch) place(want locate.Want, address uint64, biasOf func(*elf.File) (uint64, bool)) *module.Module {
 	base := address &^ (module.PageSize - 1)
 	region := s.RegionAt(base)
 	if region == nil {
@@ -74,7 +75,8 @@ func (s *moduleSearch) place(want module.Want, address uint64, locate func(*modu
 		if err := s.fitsWithoutID(image, want, base, nil); err != nil {
 			return err
 		}
-		if bias, ok := locate(image); !ok || s.Arch.Wrap(bias+image.Start) != base {
+		file, _ := elf.Parse(image.Contents) // fitsWithoutID has parsed it.
+		if bias, ok := biasOf(file); !ok || s.Arch.Wrap(bias+image.Start) != base {
 			return errLayout
 		}
 		return nil
@@ -92,7 +94,7 @@ func (s *moduleSearch) place(want module.Want, address uint64, locate func(*modu
 func (s *moduleSearch) firstLink(program *module.Module) uint64 {
 	file := s.headerAt(program.Base).file()
 	if file == nil || len(file.Segments) == 0 {
-		file = program.Image().ELF
+		file, _ = elf.Parse(program.Image().Contents)
 	}
 	if file == nil || file.Segment(stdelf.PT_DYNAMIC) == nil {
 		return 0

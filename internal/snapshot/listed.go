@@ -4,18 +4,19 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
 // ListedModule is an ELF image as a minidump lists it.
 type ListedModule struct {
 	// Want has no Near, and has Fits if there is neither an ID nor a header in memory to go by.
-	Want      module.Want
+	Want      locate.Want
 	Base, End uint64
 }
 
 // AddListedModule adds a module of a Linux process whose memory need not hold its headers.
-func (s *Snapshot) AddListedModule(finder *module.Finder, hints Hints, listed ListedModule) {
+func (s *Snapshot) AddListedModule(finder *locate.Finder, hints Hints, listed ListedModule) {
 	search := moduleSearch{Snapshot: s, finder: finder, hints: hints}
 	want, header := listed.Want, search.headerAt(listed.Base)
 	if want.Path != VDSO && header.hasSegments() && bytes.Equal(header.id, want.ID) && want.Fits == nil {

@@ -3,9 +3,10 @@ package snapshot
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"sort"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
 // Memory is a process's memory. It is safe for concurrent use.
@@ -84,11 +85,12 @@ func Read(memory Memory, address uint64, size int) []byte {
 
 // Uint reads an unsigned integer of up to 8 bytes.
 func (s *Snapshot) Uint(address uint64, size int) (uint64, bool) {
-	var word [8]byte
-	if copy(word[:], Read(s, address, size)) != size {
+	data := Read(s, address, size)
+	if len(data) != size || size > 8 {
 		return 0, false
 	}
-	return binary.LittleEndian.Uint64(word[:]), true
+	c := cursor.New(data, s.Arch.Order)
+	return c.Uint(size), true
 }
 
 // Pointer reads a pointer.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -43,7 +44,7 @@ func (h *Hints) WrittenIn(second time.Time) {
 // moduleSearch finds the ELF images of one snapshot.
 type moduleSearch struct {
 	*Snapshot
-	finder *module.Finder
+	finder *locate.Finder
 	hints  Hints
 	auxv   auxv
 }
@@ -51,8 +52,8 @@ type moduleSearch struct {
 // FindModules sets Modules, and Program, for a Linux process. It goes by the
 // files that Regions names or, if that names none, by the dynamic linker's list.
 // It opens only the files that it must; the rest wait for Module.Image.
-func (s *Snapshot) FindModules(finder *module.Finder, hints Hints) {
-	search := moduleSearch{s, finder, hints, parseAuxv(hints.Auxv, s.Arch.PointerSize)}
+func (s *Snapshot) FindModules(finder *locate.Finder, hints Hints) {
+	search := moduleSearch{s, finder, hints, parseAuxv(hints.Auxv, s.Arch)}
 	search.fromRegions()
 	if len(s.Modules) == 0 {
 		search.fromLinkMap()
@@ -79,7 +80,7 @@ func (s *moduleSearch) fromRegions() {
 		if !mayHoldCode || header == nil && len(s.Memory.View(first.Start)) > 0 {
 			continue
 		}
-		want := module.Want{Path: first.Path, Main: first.Start <= s.auxv[AtEntry] && s.auxv[AtEntry] < end}
+		want := locate.Want{Path: first.Path, Main: first.Start <= s.auxv[AtEntry] && s.auxv[AtEntry] < end}
 		if s.hints.Certain != nil {
 			want.Certain = s.hints.Certain(first)
 		}
@@ -117,7 +118,7 @@ func (s *moduleSearch) extentOfFile(first int, h *header) (end uint64, mayHoldCo
 }
 
 // newModule returns the module whose first byte is at base. Its header may be nil.
-func (s *moduleSearch) newModule(want module.Want, base uint64, h *header) *module.Module {
+func (s *moduleSearch) newModule(want locate.Want, base uint64, h *header) *module.Module {
 	m := &module.Module{Path: want.Path, Base: base, Bias: base, Main: want.Main}
 	if h != nil {
 		m.ID, m.Bias, m.End, want.Start = h.id, h.bias, h.end, base-h.bias

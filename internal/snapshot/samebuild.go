@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
 )
@@ -32,8 +33,9 @@ var (
 )
 
 // fitsWithoutID says why a file is not that of the module at base. The header may be nil.
-func (s *moduleSearch) fitsWithoutID(image *module.Image, want module.Want, base uint64, h *header) error {
-	if image.Arch != s.Arch || image.ELF == nil {
+func (s *moduleSearch) fitsWithoutID(image *module.Image, want locate.Want, base uint64, h *header) error {
+	file, err := elf.Parse(image.Contents)
+	if err != nil || image.Arch != s.Arch {
 		return errors.New("it is for another CPU")
 	}
 	atHome, region := mapped.SameFile(image.Path, want.Path), s.RegionAt(base)
@@ -42,17 +44,17 @@ func (s *moduleSearch) fitsWithoutID(image *module.Image, want module.Want, base
 	if live && (slices.Contains(want.Certain, image.Path) || atHome && !replaced && len(want.Certain) == 0) {
 		return nil // It is the very file.
 	}
-	if h != nil && !sameHeaders(h.File, image) {
+	if h != nil && !sameHeaders(h.File, file, image.DebugOnly) {
 		return errHeaders
 	}
-	if !image.DebugOnly && !s.sameBytes(image, base-image.Start) {
+	if !image.DebugOnly && !file.HasTextRelocations() && !s.sameBytes(image, base-image.Start) {
 		return errBytes
 	}
 	var doubt error
 	switch {
 	case replaced:
 		doubt = errors.New("it took the place of that one while it ran")
-	case h != nil && !image.DebugOnly && !sameUnloadedParts(h.File, image.ELF):
+	case h != nil && !image.DebugOnly && !sameUnloadedParts(h.File, file):
 		doubt = errors.New("its symbols or debug info differ from those of the file in memory")
 	case !live:
 		doubt = s.doubtOfAge(image, atHome)
@@ -72,7 +74,7 @@ func (s *moduleSearch) doubtOfAge(image *module.Image, atHome bool) error {
 	switch {
 	case !atHome && !slices.ContainsFunc(h.Near, func(dir string) bool { return mapped.SameFile(dir, filepath.Dir(image.Path)) }):
 	case h.Written.IsZero():
-		return fmt.Errorf("%w: it has no build ID, and a piped dump has no date to hold it against", module.ErrUnproved)
+		return fmt.Errorf("%w: it has no build ID, and a piped dump has no date to hold it against", locate.ErrUnproved)
 	case atHome && (image.Modified.After(h.Written) || !h.Arrived.IsZero() && image.Changed.After(h.Arrived)):
 		return errNewer
 	case image.Modified.After(h.Written.Add(copyTime)):
@@ -82,11 +84,10 @@ func (s *moduleSearch) doubtOfAge(image *module.Image, atHome bool) error {
 }
 
 // sameHeaders compares what stripping leaves alone, and a debug file keeps.
-func sameHeaders(loaded *elf.File, image *module.Image) bool {
-	file := image.ELF
+func sameHeaders(loaded, file *elf.File, debugOnly bool) bool {
 	return loaded.Entry == file.Entry && loaded.SegmentTable.Count == file.SegmentTable.Count &&
 		(len(loaded.Segments) == 0 || slices.EqualFunc(loaded.Segments, file.Segments, func(a, b elf.Segment) bool {
-			return a == b || image.DebugOnly && (a.Type != stdelf.PT_LOAD || a.Address == b.Address && a.MemorySize == b.MemorySize)
+			return a == b || debugOnly && (a.Type != stdelf.PT_LOAD || a.Address == b.Address && a.MemorySize == b.MemorySize)
 		}))
 }
 
@@ -99,9 +100,6 @@ func sameUnloadedParts(loaded, file *elf.File) bool {
 // sameBytes compares a file with what memory holds of it, where no program writes.
 func (s *moduleSearch) sameBytes(image *module.Image, bias uint64) bool {
 	const headerSize = 64
-	if image.ELF.HasTextRelocations() {
-		return true
-	}
 	for _, segment := range image.Segments {
 		if segment.Writable {
 			if !s.sameLead(image, segment, bias) {
@@ -128,7 +126,8 @@ func (s *moduleSearch) sameLead(image *module.Image, segment module.Segment, bia
 	lead := min(segment.Address%module.PageSize, segment.FileOffset)
 	loaded := Read(s.Memory, s.Arch.Wrap(bias+segment.Address-lead), int(lead))
 	shared := image.Segment(segment.Address-lead) != nil
-	return segment.FileOffset <= module.PageSize || shared || isBlank(loaded) || bytes.HasPrefix(image.ELF.Range(segment.FileOffset-lead, lead), loaded)
+	own := image.Contents[min(segment.FileOffset-lead, uint64(len(image.Contents))):]
+	return segment.FileOffset <= module.PageSize || shared || isBlank(loaded) || bytes.HasPrefix(own, loaded)
 }
 
 // isBlank is true of what a dump gives for memory that it could not read.

@@ -7,12 +7,13 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // Snapshot is a process at one moment, wherever that came from.
 type Snapshot struct {
 	Arch    *cpu.Arch
-	Windows bool
+	System  system.OS
 	Process int
 	// Program is the path or name of the executable.
 	Program string
@@ -85,6 +86,9 @@ type FailedCheck struct {
 	PureCall, InvalidParameter bool
 	Condition, Function        string
 }
+
+// Convention returns how the process's functions call one another.
+func (s *Snapshot) Convention() *cpu.Convention { return s.System.Convention(s.Arch) }
 
 // ModuleAt returns the module that holds an address, or nil.
 func (s *Snapshot) ModuleAt(address uint64) *module.Module {

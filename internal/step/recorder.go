@@ -109,7 +109,7 @@ func (r *Recorder) Breakpoints(s *snapshot.Snapshot) (addresses []uint64) {
 func (r *Recorder) findOwner(s *snapshot.Snapshot, program *module.Module) (*module.Module, target) {
 	for _, m := range slices.Concat([]*module.Module{program}, s.Modules) {
 		// glibc's loader and the vdso have their own copies of some of the C library's functions.
-		if m.Image().ELF == nil || module.IsLoader(m.Path) || module.IsVDSO(m.Path) {
+		if m.Image().Format != module.ELF || module.IsLoader(m.Path) || module.IsVDSO(m.Path) {
 			continue
 		}
 		t, known := r.targets[m.Image()]

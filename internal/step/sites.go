@@ -1,7 +1,6 @@
 package step
 
 import (
-	stdelf "debug/elf"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func findTarget(image *module.Image, name string, isProgram bool) (t target) {
 			continue
 		case named && strings.Contains(s.Name, ".cold"), named && strings.HasSuffix(s.Name, "@plt"):
 			continue
-		case !isResolver(image, entry):
+		case !image.IsResolver(entry):
 			t.entries = append(t.entries, entry)
 		}
 		t.names = append(t.names, s.Name, name)
@@ -67,19 +66,6 @@ func mentions(image *module.Image, word string) bool {
 	for s := range image.Symbols().All() {
 		if !s.Data && strings.Contains(s.Name, word) && !strings.HasSuffix(s.Name, "@plt") {
 			return true
-		}
-	}
-	return false
-}
-
-// isResolver reports whether an address is that of the code that picks an indirect function.
-func isResolver(image *module.Image, address uint64) bool {
-	for _, kind := range []stdelf.SectionType{stdelf.SHT_DYNSYM, stdelf.SHT_SYMTAB} {
-		symbols := image.ELF.Symbols(kind)
-		for i := range symbols.Len() {
-			if s := symbols.At(i); s.Value == address && s.Type == stdelf.STT_GNU_IFUNC {
-				return true
-			}
 		}
 	}
 	return false
@@ -117,8 +103,8 @@ func findSites(image *module.Image, entries []uint64, names []string, byPointer 
 
 // branchesOf returns all of an image's calls, and the tail calls of its named functions.
 func branchesOf(image *module.Image) (all []cpu.Call) {
-	for i := range image.ELF.Sections {
-		if s := &image.ELF.Sections[i]; s.IsCode() && !strings.Contains(s.Name, "plt") {
+	for _, s := range image.Sections {
+		if s.Code && !strings.Contains(s.Name, "plt") {
 			all = append(all, slices.DeleteFunc(image.Code().Branches(cpu.Place{Address: s.Address}, s.Address+s.Size), func(c cpu.Call) bool { return c.Jump })...)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/backtrail/backtrail/internal/explain"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -101,7 +100,7 @@ func (t textWriter) steps() {
 func (t textWriter) heading(s *Step, source string) {
 	where := ""
 	if s.Line > 0 {
-		where = fmt.Sprintf("%s:%d", module.BaseName(s.File), s.Line)
+		where = fmt.Sprintf("%s:%d", names.Base(s.File), s.Line)
 	}
 	t.line()
 	t.line(t.Paint(terminal.Function, cmp.Or(names.Short(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",

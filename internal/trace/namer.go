@@ -8,7 +8,9 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -17,7 +19,7 @@ type Namer struct {
 	// Warnings say which modules of called functions could not be used.
 	Warnings []string
 
-	find    func(module.Want) (*module.Image, error)
+	find    func(locate.Want) (*module.Image, error)
 	modules map[uint32]*namedModule
 }
 
@@ -27,13 +29,13 @@ type namedModule struct {
 }
 
 // NewNamer returns a namer that gets its images from find.
-func NewNamer(find func(module.Want) (*module.Image, error)) *Namer {
+func NewNamer(find func(locate.Want) (*module.Image, error)) *Namer {
 	return &Namer{find: find, modules: map[uint32]*namedModule{}}
 }
 
 // Add makes a module known. Its file is found on first use, or by calling the result.
 func (n *Namer) Add(m tracefile.Module) (open func() (*module.Image, error)) {
-	want := module.Want{Path: m.Path, ID: m.BuildID, Main: m.Main}
+	want := locate.Want{Path: m.Path, ID: m.BuildID, Main: m.Main}
 	if len(m.BuildID) == 0 {
 		want.Fits = func(image *module.Image) error {
 			if image.End != m.End {
@@ -63,7 +65,7 @@ func (n *Namer) lookup(address tracefile.Address, back uint64) ([]symbol.Frame, 
 // spell writes an address that has no symbol.
 func (n *Namer) spell(address tracefile.Address) string {
 	if m := n.modules[address.Module]; m != nil {
-		return fmt.Sprintf("%s+%#x", module.BaseName(m.path), address.Offset)
+		return fmt.Sprintf("%s+%#x", names.Base(m.path), address.Offset)
 	}
 	return fmt.Sprintf("%#x", address.Offset)
 }

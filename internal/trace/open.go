@@ -10,13 +10,13 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
-	"github.com/backtrail/backtrail/internal/module"
 )
 
 // Open opens a trace file. One that the linked runtime wrote holds no names, so
 // they come from the files that finder finds, which is not used after Open returns.
-func Open(path string, finder *module.Finder) (*Trace, error) {
+func Open(path string, finder *locate.Finder) (*Trace, error) {
 	file, err := mapped.OpenRegular(path)
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func Open(path string, finder *module.Finder) (*Trace, error) {
 }
 
 // New is Open for a trace that is somewhere other than a file. finder may be nil.
-func New(path string, file io.ReaderAt, size int64, finder *module.Finder) (*Trace, error) {
+func New(path string, file io.ReaderAt, size int64, finder *locate.Finder) (*Trace, error) {
 	block := make([]byte, min(size, tracefile.BlockSize))
 	if _, err := io.ReadFull(io.NewSectionReader(file, 0, size), block); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -5,15 +5,16 @@ import (
 	"path/filepath"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
 // nameSites finds the names that a trace does not carry.
-func (t *Trace) nameSites(definitions *tracefile.Definitions, finder *module.Finder) []tracefile.Name {
-	namer := NewNamer(func(want module.Want) (*module.Image, error) {
+func (t *Trace) nameSites(definitions *tracefile.Definitions, finder *locate.Finder) []tracefile.Name {
+	namer := NewNamer(func(want locate.Want) (*module.Image, error) {
 		if finder == nil {
-			return nil, fmt.Errorf("%s %w", want.Path, module.ErrNotFound)
+			return nil, fmt.Errorf("%s %w", want.Path, locate.ErrNotFound)
 		}
 		// An emulator's program is not under its sysroot, and a build ID proves it anywhere.
 		if want.Near = []string{filepath.Dir(t.Path)}; len(want.ID) > 0 && !mapped.IsRemote(want.Path) {

@@ -1,6 +1,9 @@
 package unwind
 
-import "github.com/backtrail/backtrail/internal/format/rule"
+import (
+	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/system"
+)
 
 func (at *Point) withRule(r rule.Rule, method Method) *Point {
 	other := *at
@@ -30,7 +33,7 @@ func (w *Walker) Alternatives(at *Point) []*Point {
 			at.alternatives = append(at.alternatives, at.withRule(own, Prologue))
 		}
 	}
-	if w.Convention.PushesArguments() && !w.Snapshot.Windows && at.Method == CFI && at.Rule.CFA.Register == w.Arch.SP && at.Rule.CFA.Expression == nil {
+	if w.Convention.PushesArguments() && w.Snapshot.System != system.Windows && at.Method == CFI && at.Rule.CFA.Register == w.Arch.SP && at.Rule.CFA.Expression == nil {
 		// Behind the computed jumps of hand-written code, the instructions cannot tell either.
 		for _, pushes := range [...]int64{-1, 1, -2, 2} {
 			other := w.Arch.EntryRule()

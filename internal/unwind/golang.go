@@ -9,7 +9,7 @@ import (
 // describeGo allows for what Go's runtime does to stacks, which its tables leave out.
 func (w *Walker) describeGo(at *Point) {
 	image := at.Module.Image()
-	if image.ELF == nil || image.ELF.Section(".go.buildinfo") == nil {
+	if !image.Has(".go.buildinfo") {
 		return
 	}
 	chain := image.Symbols().Lookup(at.PC.Lookup()-at.Module.Bias, nil)

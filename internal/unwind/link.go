@@ -6,6 +6,7 @@ import (
 	"github.com/backtrail/backtrail/internal/callgraph"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // Link is how well a return address fits the frame below it.
@@ -28,7 +29,7 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 	switch {
 	case !caller.MayBeReturnedTo():
 		return Broken
-	case w.Snapshot.Windows && caller.Module == callee.Module && callsImport(caller):
+	case w.Snapshot.System == system.Windows && caller.Module == callee.Module && callsImport(caller):
 		// An import is in another DLL, even if the dump does not say where.
 		return Broken
 	case !caller.PC.IsReturn() || caller.Module == nil || callee.stub:

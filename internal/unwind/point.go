@@ -7,6 +7,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // Point is what holds at one pc, whichever frame is there.
@@ -109,7 +110,7 @@ func (w *Walker) describeFromImage(at *Point) {
 		w.describeThreadStart(at, image)
 	}
 	w.describeGo(at)
-	if w.Snapshot.Windows {
+	if w.Snapshot.System == system.Windows {
 		w.describeWindows(at)
 	}
 	if pc.IsReturn() && at.Checkable && len(at.Calls) == 0 {

@@ -1,6 +1,9 @@
 package unwind
 
-import "github.com/backtrail/backtrail/internal/module"
+import (
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/system"
+)
 
 // describeContextStart makes a root of a return address that follows no call, if it is one that was planted.
 func (w *Walker) describeContextStart(at *Point) {
@@ -15,7 +18,7 @@ func (w *Walker) describeContextStart(at *Point) {
 
 // describeThreadStart makes a root of the instructions in clone that a new thread runs first.
 func (w *Walker) describeThreadStart(at *Point, image *module.Image) {
-	if w.Snapshot.Windows {
+	if w.Snapshot.System == system.Windows {
 		return
 	}
 	starts, parentToo := image.Code().StartsThread(at.PC.Less(at.Module.Bias).Place())

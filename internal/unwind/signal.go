@@ -9,7 +9,7 @@ import (
 // signalRule returns the rule that restores the interrupted context, if a
 // pc is in a trampoline. Its CFA is the struct sigcontext.
 func (w *Walker) signalRule(pc cpu.PC) (rule.Rule, bool) {
-	if w.Snapshot.Windows || !w.Snapshot.IsCode(pc.Address()) {
+	if !w.Snapshot.System.HasSignals() || !w.Snapshot.IsCode(pc.Address()) {
 		return rule.Rule{}, false
 	}
 	context, ok := w.Arch.Linux.SignalReturn(snapshot.Read(w.Snapshot, pc.Address(), cpu.MaxTrampolineSize), 0)

@@ -4,6 +4,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/rule"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 func tableRule(image *module.Image, pc cpu.PC) (rule.Rule, bool) {
@@ -24,7 +25,7 @@ func (w *Walker) checkTable(at *Point, image *module.Image) {
 	if module.IsLoader(at.Module.Path) {
 		w.correctLazyBinding(at, image)
 	}
-	if at.PC.IsReturn() || w.Snapshot.Windows {
+	if at.PC.IsReturn() || w.Snapshot.System == system.Windows {
 		return
 	}
 	if own, ok := image.Code().RuleInEpilogue(at.PC.Less(at.Module.Bias).Place()); ok && w.disagree(&at.Rule, &own) && w.isPlain(&own) {

@@ -6,6 +6,7 @@ import (
 	"github.com/backtrail/backtrail/internal/callgraph"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // Limits on one walk.
@@ -136,7 +137,7 @@ func (w *Walker) CallerOf(frame *Frame) (Frame, End) {
 	switch {
 	case at.Root:
 		return Frame{}, Complete
-	case at.Method == "" && w.Snapshot.Windows:
+	case at.Method == "" && w.Snapshot.System == system.Windows:
 		return w.pastWindowsCode(frame)
 	case at.Method == "":
 		return w.byFramePointer(frame)
@@ -145,7 +146,7 @@ func (w *Walker) CallerOf(frame *Frame) (Frame, End) {
 	}
 	caller, end := w.Apply(frame, &at.Rule, at.Method)
 	if end == "" && !caller.Point.MayBeReturnedTo() {
-		if end = Damaged; w.Snapshot.Windows && w.startsThread(frame, frame.State.ReturnSlot) || w.startsProcess(frame) {
+		if end = Damaged; w.Snapshot.System == system.Windows && w.startsThread(frame, frame.State.ReturnSlot) || w.startsProcess(frame) {
 			end = Complete
 		}
 	}

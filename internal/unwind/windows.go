@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // threadRoots are the outermost functions of a thread or a fiber, in ntdll and kernel32.
@@ -15,7 +16,7 @@ var threadRoots = []string{"BaseProcessStart", "BaseThreadStart", "BaseFiberStar
 // systemLibrary returns the name of the DLL that a point is in, if it is one of those that start threads.
 func systemLibrary(at *Point) string {
 	if at.Module != nil {
-		if name := strings.ToLower(module.BaseName(at.Module.Path)); name == "ntdll.dll" || name == "kernel32.dll" {
+		if name := strings.ToLower(names.Base(at.Module.Path)); name == "ntdll.dll" || name == "kernel32.dll" {
 			return name
 		}
 	}
@@ -48,7 +49,7 @@ func (w *Walker) describeWindows(at *Point) {
 		if r, ok := image.Code().Rule(pc); ok && r.CFA.Offset > 8 {
 			at.Rule, at.Method = r, Prologue
 		}
-	case at.Method == "" && !pc.IsReturn() && w.Convention.TablesRequired && image.PE != nil:
+	case at.Method == "" && !pc.IsReturn() && w.Convention.TablesRequired && image.Format == module.PE:
 		// What the tables leave out is a leaf, though some in assembly push a little.
 		at.Rule, at.Method = w.Arch.EntryRule(), Prologue
 		at.Rule.Search = true

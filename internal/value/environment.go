@@ -98,7 +98,7 @@ func (e *Environment) mayHold(address, width uint64) bool {
 func (e *Environment) entries() (stretches []stretch) {
 	size := uint64(e.snap.Arch.PointerSize)
 	for _, m := range e.snap.Modules {
-		if e.snap.Windows || !m.Main && !module.IsCLibrary(m.Path) {
+		if !e.snap.System.HasUnixLayout() || !m.Main && !module.IsCLibrary(m.Path) {
 			continue
 		}
 		symbols := m.Image().Symbols()
@@ -131,7 +131,7 @@ func (e *Environment) endOfString(address uint64) uint64 {
 
 func (e *Environment) findStartup() startup {
 	for _, region := range slices.Backward(e.snap.Regions) {
-		if e.snap.Windows || region.Path != "" && region.Path != "[stack]" {
+		if !e.snap.System.HasUnixLayout() || region.Path != "" && region.Path != "[stack]" {
 			continue
 		}
 		// In a damaged dump a region may be anywhere, and a search down from its end must not pass zero.

@@ -1,6 +1,9 @@
 package value
 
-import "github.com/backtrail/backtrail/internal/debuginfo"
+import (
+	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/system"
+)
 
 // cxxString reads a std::string by its ABI, since clang only declares the ones that the library instantiates.
 func cxxString(v Value) (Node, bool) {
@@ -16,18 +19,18 @@ func cxxString(v Value) (Node, bool) {
 	if buffer, ok := v.find("_Bx"); ok {
 		return microsoftString(buffer, character), true
 	}
-	if v.Size > uint64(v.frame.arch.PointerSize) || v.frame.snap.Windows {
+	if v.Size > uint64(v.frame.arch.PointerSize) || v.frame.snap.System == system.Windows {
 		return Node{}, false
 	}
 	return sharedString(v, character), true
 }
 
-var characterSizes = map[string]uint64{"char": 1, "char8_t": 1, "char16_t": 2, "char32_t": 4, "wchar_t": 4}
+var characterSizes = map[string]uint64{"char": 1, "char8_t": 1, "char16_t": 2, "char32_t": 4}
 
 func (p *Process) characterNamed(name string) (*debuginfo.Type, bool) {
 	size := characterSizes[name]
-	if name == "wchar_t" && p.snap.Windows {
-		size = 2
+	if name == "wchar_t" {
+		size = p.snap.System.WideCharSize()
 	}
 	return &debuginfo.Type{Kind: debuginfo.Char, Name: name, Size: size}, size > 0
 }

@@ -9,13 +9,14 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 func findLine(image *module.Image, file string, line int) ([]Place, error) {
 	table, wanted := image.Symbols(), cleanPath(file)
 	matches := func(path string) bool {
-		if module.BaseName(path) != module.BaseName(wanted) {
+		if names.Base(path) != names.Base(wanted) {
 			return false
 		}
 		// Either may be the longer: a distribution records paths from the top of the source tree.
@@ -71,9 +72,9 @@ func placesOfLine(table *symbol.Table, code []symbol.LineCode, asked int) []Plac
 
 func lineSubject(c symbol.LineCode, asked int) string {
 	if c.Line != asked {
-		return fmt.Sprintf("Line %d of %s has no code; the next that has is line %d", asked, module.BaseName(c.File), c.Line)
+		return fmt.Sprintf("Line %d of %s has no code; the next that has is line %d", asked, names.Base(c.File), c.Line)
 	}
-	return fmt.Sprintf("Line %d of %s", c.Line, module.BaseName(c.File))
+	return fmt.Sprintf("Line %d of %s", c.Line, names.Base(c.File))
 }
 
 // extend adds a range that starts no earlier than the last, joining the two if they touch.

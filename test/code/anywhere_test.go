@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -80,7 +80,7 @@ func describe(stack *unwind.Stack) string {
 	var out strings.Builder
 	for _, f := range stack.Frames {
 		if f.Module != nil {
-			fmt.Fprintf(&out, "%s+%#x ", module.BaseName(f.Module.Path), f.PC.Address()-f.Module.Bias)
+			fmt.Fprintf(&out, "%s+%#x ", names.Base(f.Module.Path), f.PC.Address()-f.Module.Bias)
 		}
 		fmt.Fprintln(&out, f.Function(), f.FoundBy)
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/analyze"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -43,7 +43,7 @@ func FuzzVariables(f *testing.F) {
 		for ; len(edits) >= 3; edits = edits[3:] {
 			damaged[places[int(binary.LittleEndian.Uint16(edits))%len(places)]] = edits[2]
 		}
-		finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{testbed.Write(t, program, damaged)}})
+		finder, err := locate.NewFinder(t.Context(), locate.Options{Files: []string{testbed.Write(t, program, damaged)}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -48,10 +49,10 @@ func FuzzELF(f *testing.F) {
 
 // readAll returns how many functions the file still has DWARF for.
 func readAll(t *testing.T, data []byte) (described int) {
-	finder, _ := module.NewFinder(t.Context(), module.Options{})
+	finder, _ := locate.NewFinder(t.Context(), locate.Options{})
 	defer finder.Close()
 	image, err := finder.FromBytes("fuzz", data)
-	if err != nil || image.ELF == nil {
+	if err != nil || image.Format != module.ELF {
 		return 0
 	}
 	var addresses []uint64

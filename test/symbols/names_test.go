@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/module"
+	ownelf "github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
@@ -131,14 +132,16 @@ func TestSymbolsWithoutDebugInfo(t *testing.T) {
 
 func TestSymbolsOfAnImageCopiedFromMemory(t *testing.T) {
 	image := open(t, shell(t, "gcc -shared -fPIC $DATA/bare.c -o full.so"), "full.so")
-	data, dynamic := slices.Clone(image.ELF.Data), image.ELF.Segment(elf.PT_DYNAMIC)
+	data := slices.Clone(image.Contents)
+	headers, _ := ownelf.Parse(data)
+	dynamic := headers.Segment(elf.PT_DYNAMIC)
 	// The loader has added its bias to the addresses in PT_DYNAMIC, and the section headers were never loaded.
 	for entry := range slices.Chunk(data[dynamic.Offset:][:dynamic.FileSize], 16) {
 		if tag := elf.DynTag(binary.LittleEndian.Uint64(entry)); tag == elf.DT_SYMTAB || tag == elf.DT_STRTAB || tag == elf.DT_GNU_HASH {
 			binary.LittleEndian.PutUint64(entry[8:], binary.LittleEndian.Uint64(entry[8:])+0x7f12_3456_7000)
 		}
 	}
-	finder, _ := module.NewFinder(t.Context(), module.Options{})
+	finder, _ := locate.NewFinder(t.Context(), locate.Options{})
 	defer finder.Close()
 	copied, err := finder.FromBytes("copy", data[:dynamic.Offset+dynamic.FileSize])
 	if err != nil {
@@ -152,7 +155,7 @@ func TestSymbolsOfAnImageCopiedFromMemory(t *testing.T) {
 func TestStubsAreNamedAsObjdumpNamesThem(t *testing.T) {
 	for _, build := range []string{
 		"gcc", "gcc -fcf-protection -Wl,-z,ibtplt", "gcc -Wl,-z,now", "i686-linux-gnu-gcc", "i686-linux-gnu-gcc -no-pie -fno-pie",
-		"arm-linux-gnueabihf-gcc", "aarch64-linux-gnu-gcc",
+		"arm-linux-gnueabihf-gcc", "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc -no-pie -Wl,-z,force-bti,-z,pac-plt",
 	} {
 		t.Run(build, func(t *testing.T) {
 			t.Parallel()
@@ -161,8 +164,8 @@ func TestStubsAreNamedAsObjdumpNamesThem(t *testing.T) {
 			table := open(t, dir, "app").Symbols()
 			for line := range strings.Lines(string(testbed.Read(t, filepath.Join(dir, "stubs")))) {
 				text, name, _ := strings.Cut(strings.TrimSuffix(line, ">:\n"), " <")
-				if address, _ := strconv.ParseUint(text, 16, 64); nameAt(table, address+4) != name {
-					t.Errorf("%#x is %q, want %s", address+4, nameAt(table, address+4), name)
+				if address, _ := strconv.ParseUint(text, 16, 64); nameAt(table, address) != name || nameAt(table, address+4) != name {
+					t.Errorf("%#x starts as %q and goes on as %q, want %s", address, nameAt(table, address), nameAt(table, address+4), name)
 				}
 			}
 			for s := range table.All() {

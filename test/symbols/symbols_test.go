@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -37,7 +38,7 @@ func shell(t *testing.T, script string, tools ...string) string {
 
 func open(t *testing.T, elements ...string) *module.Image {
 	t.Helper()
-	finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{filepath.Join(elements...)}})
+	finder, err := locate.NewFinder(t.Context(), locate.Options{Files: []string{filepath.Join(elements...)}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
@@ -20,7 +20,7 @@ func TestStrippedCoreHoldsOpenCalls(t *testing.T) {
 		program := w.build(t, "smash.c", "-O2", "-fno-stack-protector")
 		stripped := program + ".stripped"
 		testbed.Output(t, strings.TrimSuffix(w.CC[0], "gcc")+"strip", program, "-o", stripped)
-		finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{stripped}})
+		finder, err := locate.NewFinder(t.Context(), locate.Options{Files: []string{stripped}})
 		if err != nil {
 			t.Fatal(err)
 		}

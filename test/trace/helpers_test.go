@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cache"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/trace"
 	cruntime "github.com/backtrail/backtrail/runtime"
@@ -234,7 +234,7 @@ func (r report) counts() map[string]int {
 // open reads a trace in this process. Only the program's own names are found.
 func (r recording) open(t *testing.T) *trace.Trace {
 	t.Helper()
-	finder, err := module.NewFinder(t.Context(), module.Options{})
+	finder, err := locate.NewFinder(t.Context(), locate.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

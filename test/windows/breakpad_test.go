@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/format/pe"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/reports"
 	"github.com/backtrail/backtrail/report"
@@ -20,7 +20,7 @@ import (
 // function, the line at its pc, and an unwind record there that record makes from the frame's size.
 func symbolFile(t *testing.T, r *report.Report, program, source string, record func(start, size uint64) string) string {
 	t.Helper()
-	finder, err := module.NewFinder(t.Context(), module.Options{Files: []string{program}})
+	finder, err := locate.NewFinder(t.Context(), locate.Options{Files: []string{program}})
 	if err != nil {
 		t.Fatal(err)
 	}

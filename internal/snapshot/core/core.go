@@ -11,7 +11,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -22,7 +22,7 @@ const cutShortRemedy = "raise `ulimit -c`, or systemd-coredump's ExternalSizeMax
 var ErrProgram = errors.New("it is a program or library, not a core; pass the core itself, and this file with -e")
 
 // Read returns the snapshot in a core. It holds views of data.
-func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
+func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
 	file, err := elf.Parse(data)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func (n *notes) read(file *elf.File) {
 func (n *notes) readStatus(data []byte) {
 	s := n.snapshot
 	word := uint64(s.Arch.PointerSize)
-	c := cursor.At(data, cursor.Little, 12)
+	c := cursor.At(data, s.Arch.Order, 12)
 	signal := int(c.U16())
 	c.Skip(2 + 2*word) // the pending and blocked signals
 	thread := &snapshot.Thread{ID: int(c.Int(4))}
@@ -78,7 +78,7 @@ func (n *notes) readStatus(data []byte) {
 // readProcess reads a struct elf_prpsinfo, from its end, where all CPUs agree.
 func (n *notes) readProcess(data []byte) {
 	const idsSize, nameSize, argumentsSize = 16, 16, 80
-	c := cursor.At(data, cursor.Little, uint64(len(data))-idsSize-nameSize-argumentsSize)
+	c := cursor.At(data, n.snapshot.Arch.Order, uint64(len(data))-idsSize-nameSize-argumentsSize)
 	n.snapshot.Process = int(c.Int(4))
 	c.Skip(idsSize - 4)
 	name, _, _ := bytes.Cut(c.Bytes(nameSize), []byte{0})
@@ -88,7 +88,7 @@ func (n *notes) readProcess(data []byte) {
 // readFiles reads NT_FILE: a table of mappings, then their paths.
 func (n *notes) readFiles(data []byte) {
 	word := n.snapshot.Arch.PointerSize
-	c := cursor.New(data, cursor.Little)
+	c := cursor.New(data, n.snapshot.Arch.Order)
 	count, pageSize := c.Uint(word), c.Uint(word)
 	table := c.Sub(min(count, uint64(len(data))) * 3 * uint64(word))
 	for table.Left() > 0 && c.Left() > 0 {

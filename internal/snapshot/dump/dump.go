@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/core"
 	"github.com/backtrail/backtrail/internal/snapshot/minidump"
@@ -25,7 +25,7 @@ var ErrNotDump = errors.New("it is not an ELF core or a minidump")
 // format is a kind of dump.
 type format struct {
 	is   func(head []byte) bool
-	read func(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error)
+	read func(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error)
 }
 
 var formats = []format{
@@ -51,7 +51,7 @@ func formatOf(head []byte) (format, error) {
 }
 
 // With passes the snapshot in a file to use. The snapshot dies when use returns.
-func With(ctx context.Context, path string, finder *module.Finder, use func(*snapshot.Snapshot) error) error {
+func With(ctx context.Context, path string, finder *locate.Finder, use func(*snapshot.Snapshot) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

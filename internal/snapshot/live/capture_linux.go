@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/procfs"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -54,7 +54,7 @@ func (c *Capture) readable(address uint64) bool {
 }
 
 // Finish does the rest, which needs nothing to be stopped. It puts one thread first.
-func (c *Capture) Finish(first int, finder *module.Finder) {
+func (c *Capture) Finish(first int, finder *locate.Finder) {
 	slices.SortFunc(c.Threads, func(a, b *snapshot.Thread) int {
 		switch first {
 		case a.ID:

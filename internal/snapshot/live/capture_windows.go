@@ -9,8 +9,10 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 var getMappedFileName = windows.NewLazySystemDLL("kernel32.dll").NewProc("K32GetMappedFileNameW")
@@ -58,7 +60,7 @@ type Capture struct {
 
 // Capture reads what can be read while the process runs.
 func (p *Process) Capture() *Capture {
-	c := &Capture{Snapshot: &snapshot.Snapshot{Arch: p.Arch, Windows: true, Process: int(p.ID)}, process: p}
+	c := &Capture{Snapshot: &snapshot.Snapshot{Arch: p.Arch, System: system.Windows, Process: int(p.ID)}, process: p}
 	c.memory = &memory{source: p, readable: c.readable}
 	c.Memory = c.memory
 	c.readMap()
@@ -88,15 +90,15 @@ func (c *Capture) readMap() {
 }
 
 // Finish does the rest, which needs nothing to be stopped.
-func (c *Capture) Finish(finder *module.Finder) {
+func (c *Capture) Finish(finder *locate.Finder) {
 	c.Program = c.process.programPath()
 	for _, base := range c.images {
 		path := c.process.ImagePath(base)
 		if path == "" {
 			continue
 		}
-		main := strings.EqualFold(module.BaseName(path), module.BaseName(c.Program))
-		c.Modules = append(c.Modules, finder.WindowsModule(module.LoadedPE{
+		main := strings.EqualFold(names.Base(path), names.Base(c.Program))
+		c.Modules = append(c.Modules, finder.WindowsModule(locate.LoadedPE{
 			Path: path, Base: base, Main: main, Certain: []string{path}, Memory: c.memory.View,
 		}))
 	}

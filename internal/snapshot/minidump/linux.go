@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/minidump"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -51,7 +53,7 @@ func (r *reader) signal() *snapshot.Fault {
 // addELF adds a module. Every writer lists the program first.
 func (r *reader) addELF(listed minidump.Module, main bool) {
 	base := r.Arch.Wrap(listed.Base)
-	want := module.Want{Path: strings.TrimSuffix(listed.Path, " (deleted)"), Main: main}
+	want := locate.Want{Path: strings.TrimSuffix(listed.Path, " (deleted)"), Main: main}
 	// Crashpad and our runtime give the name that the loader was given, which may be relative.
 	if region := r.RegionAt(base); region != nil && strings.HasPrefix(region.Path, "/") && !strings.HasPrefix(want.Path, "/") {
 		want.Path = region.Path
@@ -79,15 +81,16 @@ const maxIDSize = 64
 // hasGUID checks a file against Breakpad's short identifier: the start of its build
 // ID or, if it has none, the first page of its code folded by exclusive or.
 func hasGUID(image *module.Image, guid [guidSize]byte) error {
-	if image.ELF == nil {
+	file, err := elf.Parse(image.Contents)
+	if err != nil {
 		return errors.New("it is not an ELF file")
 	}
 	var own [guidSize]byte
 	copy(own[:], image.ID)
-	if text := image.ELF.Section(".text"); len(image.ID) == 0 && text != nil {
+	if text := file.Section(".text"); len(image.ID) == 0 && text != nil {
 		// Breakpad reads whole blocks, even past the end of the section.
 		size := min((text.Size+guidSize-1)&^(guidSize-1), 4096)
-		for i, b := range image.ELF.Range(text.Offset, size) {
+		for i, b := range file.Range(text.Offset, size) {
 			own[i%guidSize] ^= b
 		}
 	}

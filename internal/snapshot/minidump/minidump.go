@@ -11,8 +11,9 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/minidump"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -23,7 +24,7 @@ const maxModules = 20_000
 type reader struct {
 	*snapshot.Snapshot
 	file   *minidump.File
-	finder *module.Finder
+	finder *locate.Finder
 	hints  snapshot.Hints
 }
 
@@ -31,7 +32,7 @@ type reader struct {
 func Is(data []byte) bool { return minidump.Is(data) }
 
 // Read returns the snapshot in a minidump. It holds views of data.
-func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
+func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.Snapshot, error) {
 	file, err := minidump.Parse(data)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 	if r.readThreads(); len(r.Threads) == 0 {
 		return nil, errors.New("it is cut short or damaged: it holds no thread's registers")
 	}
-	if r.Windows {
+	if r.System == system.Windows {
 		r.readWindows()
 	} else {
 		r.readLinux()
@@ -65,7 +66,7 @@ func Read(data []byte, finder *module.Finder, hints snapshot.Hints) (*snapshot.S
 func (r *reader) identify() error {
 	switch platform := r.file.Platform; {
 	case platform <= minidump.WindowsNT:
-		r.Windows = true
+		r.System = system.Windows
 	case platform == minidump.MacOS || platform == minidump.IOS:
 		return errors.New("it is from macOS or iOS, and only dumps from Windows and Linux can be read")
 	case platform != minidump.Linux && platform != minidump.Android:
@@ -73,9 +74,9 @@ func (r *reader) identify() error {
 	}
 	r.Arch = cpus.ForMinidump(r.file.Processor)
 	switch {
-	case r.Arch == nil && !r.Windows:
+	case r.Arch == nil && r.System == system.Linux:
 		return fmt.Errorf("it is for processor type %d, and only %s can be unwound", r.file.Processor, cpus.Titles())
-	case r.Arch == nil || r.Windows && r.Arch.Windows == nil:
+	case r.Convention() == nil:
 		return fmt.Errorf("it is from Windows on processor type %d, and only x86 and x64 can be unwound there", r.file.Processor)
 	}
 	r.noticeWOW64()

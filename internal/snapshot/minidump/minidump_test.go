@@ -13,7 +13,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/minidump"
 	"github.com/backtrail/backtrail/internal/format/minidump/dumptest"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -37,7 +37,7 @@ func x64Context(cs uint16, pc, sp uint64) []byte {
 }
 
 func read(t testing.TB, data []byte) (*snapshot.Snapshot, error) {
-	finder, err := module.NewFinder(t.Context(), module.Options{Sysroot: t.TempDir()})
+	finder, err := locate.NewFinder(t.Context(), locate.Options{Sysroot: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -23,7 +24,7 @@ func (r *reader) readWindows() {
 		if i == 0 {
 			r.Program = listed.Path
 		}
-		r.Modules = append(r.Modules, r.finder.WindowsModule(module.LoadedPE{
+		r.Modules = append(r.Modules, r.finder.WindowsModule(locate.LoadedPE{
 			Path: listed.Path, Base: base, Size: listed.Size, Checksum: listed.Checksum, Timestamp: listed.Timestamp,
 			CodeView: listed.CodeView, Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
 		}))

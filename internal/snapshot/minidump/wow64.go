@@ -7,7 +7,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/x86"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/minidump"
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
@@ -61,7 +61,7 @@ func (r *reader) isWOW64() bool {
 	return r.file.Exception != nil && runs32BitCode(r.file.Exception.Context) ||
 		slices.ContainsFunc(r.file.Threads, func(t minidump.Thread) bool { return runs32BitCode(t.Context) }) ||
 		slices.ContainsFunc(r.file.Modules, func(m minidump.Module) bool {
-			return strings.EqualFold(module.BaseName(m.Path), "wow64cpu.dll")
+			return strings.EqualFold(names.Base(m.Path), "wow64cpu.dll")
 		})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 const (
@@ -68,7 +69,7 @@ func Of(s *snapshot.Snapshot, thread *snapshot.Thread) Stack {
 
 // firstThread finds the root by its mark, and by the pointer to itself that follows while it is in use.
 func firstThread(s *snapshot.Snapshot) uint64 {
-	if s.Windows {
+	if s.System == system.Windows {
 		return 0
 	}
 	for _, m := range s.Modules {

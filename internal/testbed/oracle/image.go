@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
@@ -26,7 +27,7 @@ func Library(t testing.TB, tc testbed.Toolchain, name string) string {
 // Load returns the image of a file's contents.
 func Load(t testing.TB, data []byte) *module.Image {
 	t.Helper()
-	finder, err := module.NewFinder(t.Context(), module.Options{})
+	finder, err := locate.NewFinder(t.Context(), locate.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/cpu/arm64"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -51,7 +52,7 @@ type Program struct {
 	stub   *stub
 	pid    int
 	memory *os.File
-	finder *module.Finder
+	finder *locate.Finder
 	auxv   []byte
 	known  *snapshot.Snapshot
 	pages  map[uint64][]byte
@@ -88,7 +89,7 @@ func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.memory.Close() })
-	if p.finder, err = module.NewFinder(t.Context(), module.Options{}); err != nil {
+	if p.finder, err = locate.NewFinder(t.Context(), locate.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.finder.Close() })

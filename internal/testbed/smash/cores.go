@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
@@ -56,7 +56,7 @@ func CompilerCore(t testing.TB, seconds int) Core {
 // It fails the test if an undamaged stack is not found whole.
 func (c Core) Each(t testing.TB, trials int, try func(*snapshot.Snapshot, *snapshot.Thread, *Trial)) {
 	t.Helper()
-	finder, err := module.NewFinder(context.Background(), module.Options{Files: []string{c.Program}, Sysroot: c.Sysroot})
+	finder, err := locate.NewFinder(context.Background(), locate.Options{Files: []string{c.Program}, Sysroot: c.Sysroot})
 	if err != nil {
 		t.Fatal(err)
 	}

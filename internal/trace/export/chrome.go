@@ -7,7 +7,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
@@ -22,7 +22,7 @@ func writeChrome(w io.Writer, job *Job) error {
 	separator := "\n"
 	for _, thread := range job.Select(job.Filter) {
 		ids := fmt.Sprintf(`"pid":%d,"tid":%d`, thread.Process, thread.ID)
-		fmt.Fprintf(out, `%s{"ph":"M",%s,"name":"process_name","args":{"name":%s}}`, separator, ids, quote(module.BaseName(thread.Program)))
+		fmt.Fprintf(out, `%s{"ph":"M",%s,"name":"process_name","args":{"name":%s}}`, separator, ids, quote(names.Base(thread.Program)))
 		separator = ",\n"
 		fmt.Fprintf(out, `%s{"ph":"M",%s,"name":"thread_name","args":{"name":%s}}`, separator, ids, quote(thread.Name))
 		start := separator + `{"ph":"X",` + ids + `,"ts":`
@@ -53,7 +53,7 @@ func writeChrome(w io.Writer, job *Job) error {
 func chromeSite(site *trace.Site) string {
 	from := site.Caller.Function
 	if site.Caller.Line > 0 {
-		from = fmt.Sprintf("%s:%d", module.BaseName(site.Caller.File), site.Caller.Line)
+		from = fmt.Sprintf("%s:%d", names.Base(site.Caller.File), site.Caller.Line)
 	}
 	return fmt.Sprintf(`,"name":%s,"args":{"from":%s`, quote(site.Function.Name), quote(from))
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/page"
 	"github.com/backtrail/backtrail/internal/trace"
 )
@@ -46,11 +46,11 @@ func writeHTML(w io.Writer, job *Job) error {
 		return err
 	}
 	data := pageData{
-		Title: module.BaseName(job.Path), Timed: job.Timed, Calls: tree.Merged, Flame: job.flame(tree),
+		Title: names.Base(job.Path), Timed: job.Timed, Calls: tree.Merged, Flame: job.flame(tree),
 		Notes: append([]string{}, job.Notes()...), Functions: []pageFunction{}, Threads: []pageThread{},
 	}
 	if len(job.Threads) > 0 {
-		data.Title = module.BaseName(job.Threads[0].Program)
+		data.Title = names.Base(job.Threads[0].Program)
 	}
 	for _, node := range tree.Nodes {
 		data.Calls += node.Calls

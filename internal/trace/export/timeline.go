@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
@@ -73,7 +73,7 @@ func (j *Job) addTimelines(data *pageData) error {
 			return err
 		}
 		if rows := line.finish(); len(rows) > 0 {
-			name := fmt.Sprintf("%s, process %d, thread %d %q", module.BaseName(thread.Program), thread.Process, thread.ID, thread.Name)
+			name := fmt.Sprintf("%s, process %d, thread %d %q", names.Base(thread.Program), thread.Process, thread.ID, thread.Name)
 			data.Threads = append(data.Threads, pageThread{name, rows})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -132,7 +133,7 @@ func (m *importer) bias(image *module.Image) (uint64, error) {
 // name writes each site's name, and returns warnings.
 func (m *importer) name(image *module.Image, bias uint64) []string {
 	const program = 1
-	namer := trace.NewNamer(func(module.Want) (*module.Image, error) { return image, nil })
+	namer := trace.NewNamer(func(locate.Want) (*module.Image, error) { return image, nil })
 	namer.Add(tracefile.Module{ID: program, Path: image.Path})
 	address := func(a uint64) tracefile.Address {
 		if inImage(image, a-bias) {

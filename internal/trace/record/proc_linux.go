@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/procfs"
 )
 
@@ -89,7 +90,7 @@ func readAddressSpace(pid, arena int) addressSpace {
 		case !isCode:
 		case module.IsGlibc(path):
 			space.copiesOfGlibc++
-		case strings.HasPrefix(module.BaseName(path), hooksPrefix):
+		case strings.HasPrefix(names.Base(path), hooksPrefix):
 			space.hasPreload = true
 		case !module.IsCLibrary(path):
 			space.files = append(space.files, path)

@@ -2,7 +2,7 @@
 // and names their calls while their files are still the ones that ran.
 package record
 
-import "github.com/backtrail/backtrail/internal/module"
+import "github.com/backtrail/backtrail/internal/locate"
 
 // Options say what to record, and where.
 type Options struct {
@@ -14,8 +14,8 @@ type Options struct {
 	Last uint32
 	// Paused starts each program with recording off.
 	Paused bool
-	// NewFinder returns a finder, which the recorder closes.
-	NewFinder func() (*module.Finder, error)
+	// Finder finds the programs' files. Their images are kept until the recording ends.
+	Finder *locate.Finder
 }
 
 // Result says what came of a recording.

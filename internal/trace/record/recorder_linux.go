@@ -32,7 +32,7 @@ type Recorder struct {
 
 	mu        sync.Mutex
 	writer    *tracefile.Writer
-	names     *names
+	names     *siteNames
 	audit     *audit
 	processes map[uint32]*process
 	streams   map[uint32]*stream
@@ -46,7 +46,7 @@ type Recorder struct {
 func Start(options Options) (_ *Recorder, err error) {
 	path, _ := exec.LookPath(options.Program) // Whoever runs it reports that it is missing.
 	r := &Recorder{
-		options: options, program: inspect(path), names: newNames(options.NewFinder),
+		options: options, program: inspect(path), names: newSiteNames(options.Finder),
 		processes: map[uint32]*process{}, streams: map[uint32]*stream{}, sweepAt: fewStreams,
 		preloads: map[string]preload{}, audit: newAudit(),
 	}
@@ -149,7 +149,7 @@ func (r *Recorder) whyNothing() string {
 }
 
 func (r *Recorder) close() error {
-	err := r.names.close()
+	var err error
 	for _, hooks := range r.preloads {
 		err = errors.Join(err, hooks.remove())
 	}

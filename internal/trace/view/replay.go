@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
 )
@@ -24,9 +24,9 @@ const (
 func Replay(w io.Writer, t *trace.Trace, options Options) error {
 	r := newReplay(w, t, options)
 	for i, thread := range t.Select(options.Filter) {
-		heading := fmt.Sprintf("%s, process %d, thread %d %q", module.BaseName(thread.Program), thread.Process, thread.ID, thread.Name)
+		heading := fmt.Sprintf("%s, process %d, thread %d %q", names.Base(thread.Program), thread.Process, thread.ID, thread.Name)
 		if thread.Process == 0 {
-			heading = module.BaseName(thread.Program)
+			heading = names.Base(thread.Program)
 		}
 		if r.heading = options.Palette.Paint(terminal.Strong, heading) + "\n"; i > 0 && r.wrote {
 			r.heading = "\n" + r.heading

@@ -1,18 +1,16 @@
-package module
+package locate
 
 import (
 	"errors"
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/backtrail/backtrail/internal/mapped"
 )
 
 // usage is what a finder knows of when it may let its files go. Images refer to
 // their debug files and to one another, so they are all released at once.
 type usage struct {
-	// turn is held while files are released, and guards holders.
+	// turn is held while files are released, and guards holders and trimmed.
 	turn    sync.Mutex
 	holders int
 	// trimmed holds what was open at the last Trim.
@@ -34,20 +32,23 @@ func (f *Finder) Hold() (release func()) {
 			return
 		}
 		f.grown = false
-		for from := range f.images {
-			if from.version != (mapped.Version{}) && !from.version.IsAt(from.path) {
-				_ = f.release() // Nothing was written, so nothing is lost.
-				return
-			}
+		if f.Stale() {
+			_ = f.release() // Nothing was written, so nothing is lost.
 		}
 	}
 }
 
 // Trim ends one of a series of jobs, such as the crashes in a test suite. It
-// releases the files, unless the job needed none but those of the job before.
+// releases the files, unless the job needed none but those of the job before, or someone
+// other than the caller may hold them.
 func (f *Finder) Trim() {
-	for from := range f.images {
-		if !slices.Contains(f.trimmed, from) {
+	f.turn.Lock()
+	defer f.turn.Unlock()
+	if f.holders > 1 {
+		return
+	}
+	for key := range f.images {
+		if !slices.Contains(f.trimmed, key) {
 			f.trimmed = slices.Collect(maps.Keys(f.images))
 			_ = f.release()
 			return
@@ -55,15 +56,15 @@ func (f *Finder) Trim() {
 	}
 }
 
-// release closes every file, the last opened first.
 func (f *Finder) release() (err error) {
-	for len(f.closers) > 0 {
-		last := f.closers[len(f.closers)-1]
-		f.closers = f.closers[:len(f.closers)-1]
-		err = errors.Join(err, last())
+	for _, image := range f.loaded {
+		if debug, supplement := image.Unindexed(); debug != "" && f.options.Unindexed != nil {
+			f.options.Unindexed(debug, supplement)
+		}
+		err = errors.Join(err, image.Close())
 	}
 	clear(f.images)
-	f.opened = nil
+	f.loaded = nil
 	return err
 }
 

@@ -1,4 +1,6 @@
-package module
+// Package locate finds the files of a program, its libraries and their debug info, on
+// this machine or on a server, and proves that they are of the build that ran.
+package locate
 
 import (
 	"cmp"
@@ -8,15 +10,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/download"
-	"github.com/backtrail/backtrail/internal/format/breakpad"
-	"github.com/backtrail/backtrail/internal/format/elf"
-	"github.com/backtrail/backtrail/internal/format/pdb"
-	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/module"
 )
 
 // Options say where files are: the symbol flags of the commands.
@@ -33,6 +31,9 @@ type Options struct {
 	Progress func(title string, total int64) (advance func(int), done func())
 	// Warn, if set, is told of problems that do not stop the work, such as a failed download.
 	Warn func(message string)
+	// Unindexed, if set, is told of each debug file that an index would have sped up,
+	// as it is released. The path of its dwz file may be empty.
+	Unindexed func(debug, supplement string)
 }
 
 // Finder finds and opens images, each version of a file once. It is safe for concurrent
@@ -44,12 +45,12 @@ type Finder struct {
 	downloads *download.Client
 	warned    sync.Map
 
-	mu      sync.Mutex
-	images  map[imageKey]func() (*Image, error)
-	opened  []*Image
-	closers []func() error
-	listing *listing
-	linkMap *linkMap
+	mu         sync.Mutex
+	images     map[imageKey]func() (*module.Image, error)
+	loaded     []*module.Image
+	listing    *listing
+	linkMap    *module.Image
+	mapVersion mapped.Version
 
 	usage
 }
@@ -61,24 +62,9 @@ type imageKey struct {
 	digest  [sha256.Size]byte
 }
 
-// imageFormat is a kind of file that an image can be made from.
-type imageFormat struct {
-	is   func(data []byte) bool
-	load func(*Finder, *mapped.File) (*Image, error)
-}
-
-func imageFormats() []imageFormat {
-	return []imageFormat{
-		{elf.Is, (*Finder).loadELF},
-		{pe.Is, (*Finder).loadPE},
-		{pdb.Is, (*Finder).loadPDB},
-		{breakpad.Is, (*Finder).loadBreakpad},
-	}
-}
-
 // NewFinder opens the files that the options name. The context bounds downloads.
 func NewFinder(ctx context.Context, options Options) (*Finder, error) {
-	f := &Finder{ctx: ctx, options: options, images: map[imageKey]func() (*Image, error){}}
+	f := &Finder{ctx: ctx, options: options, images: map[imageKey]func() (*module.Image, error){}}
 	for _, dir := range append([]string{options.Sysroot}, options.SymbolDirs...) {
 		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 			return nil, fmt.Errorf("%s is not a folder; --sysroot and --symbols take folders, and -e a file", dir)
@@ -87,8 +73,7 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 	f.listing = newListing(options.SymbolDirs)
 	f.downloads = download.NewClient(options.Progress)
 	if options.Map != "" {
-		var err error
-		if f.linkMap, err = readMap(options.Map); err != nil {
+		if err := f.readMap(); err != nil {
 			return nil, err
 		}
 	}
@@ -101,34 +86,36 @@ func NewFinder(ctx context.Context, options Options) (*Finder, error) {
 }
 
 // Given returns the images of Options.Files, in order. That of a file which has gone since is empty.
-func (f *Finder) Given() []*Image {
-	images := make([]*Image, len(f.options.Files))
+func (f *Finder) Given() []*module.Image {
+	images := make([]*module.Image, len(f.options.Files))
 	for i, path := range f.options.Files {
 		image, _ := f.Open(path)
-		images[i] = cmp.Or(image, &Image{Path: path})
+		images[i] = cmp.Or(image, &module.Image{Path: path})
 	}
 	return images
 }
 
-// Opened returns every image that has been read from a file so far.
-func (f *Finder) Opened() []*Image {
+// Stale reports whether a file that has been read has since been rebuilt or removed.
+func (f *Finder) Stale() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.linkMap != nil && !f.linkMap.alone.Modified.IsZero() {
-		return append(slices.Clone(f.opened), f.linkMap.alone)
+	for key := range f.images {
+		if key.version != (mapped.Version{}) && !key.version.IsAt(key.path) {
+			return true
+		}
 	}
-	return slices.Clone(f.opened)
+	return f.mapIsStale()
 }
 
 // Open returns the image in a file, as that is now.
-func (f *Finder) Open(path string) (*Image, error) {
+func (f *Finder) Open(path string) (*module.Image, error) {
 	version, err := mapped.VersionAt(path)
 	if err != nil {
 		return nil, err
 	}
-	return f.once(imageKey{path: filepath.Clean(path), version: version}, func() (*Image, error) {
+	return f.once(imageKey{path: filepath.Clean(path), version: version}, func() (*module.Image, error) {
 		f.relistAfter(version.Time())
-		file, err := f.mapFile(path)
+		file, err := mapped.Open(path)
 		if err != nil {
 			return nil, err
 		}
@@ -138,12 +125,12 @@ func (f *Finder) Open(path string) (*Image, error) {
 
 // FromBytes returns an image that exists only in memory, as the vdso does. It keeps
 // data, and shares the image with any other process that had the same bytes.
-func (f *Finder) FromBytes(name string, data []byte) (*Image, error) {
+func (f *Finder) FromBytes(name string, data []byte) (*module.Image, error) {
 	key := imageKey{path: name, digest: sha256.Sum256(data)}
-	return f.once(key, func() (*Image, error) { return f.load(&mapped.File{Path: name, Data: data}) })
+	return f.once(key, func() (*module.Image, error) { return f.load(&mapped.File{Path: name, Data: data}) })
 }
 
-func (f *Finder) once(key imageKey, open func() (*Image, error)) (*Image, error) {
+func (f *Finder) once(key imageKey, open func() (*module.Image, error)) (*module.Image, error) {
 	f.mu.Lock()
 	if _, ok := f.images[key]; !ok {
 		f.images[key], f.grown = sync.OnceValues(open), true
@@ -153,36 +140,14 @@ func (f *Finder) once(key imageKey, open func() (*Image, error)) (*Image, error)
 	return open()
 }
 
-func (f *Finder) load(file *mapped.File) (*Image, error) {
-	for _, format := range imageFormats() {
-		if format.is(file.Data) {
-			image, err := format.load(f, file)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file.Path, err)
-			}
-			if f.offerMap(image); file.Info != nil {
-				image.Modified, image.Changed = file.Info.ModTime(), mapped.Changed(file.Info)
-				f.mu.Lock()
-				f.opened = append(f.opened, image)
-				f.mu.Unlock()
-			}
-			return image, nil
-		}
+func (f *Finder) load(file *mapped.File) (*module.Image, error) {
+	image, err := module.Load(file, f)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%s is not a program, library or debug file", file.Path)
-}
-
-// mapFile maps a file until the finder is closed.
-func (f *Finder) mapFile(path string) (*mapped.File, error) {
-	file, err := mapped.Open(path)
-	if err == nil {
-		f.onClose(file.Close)
-	}
-	return file, err
-}
-
-func (f *Finder) onClose(closer func() error) {
+	f.offerMap(image)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.closers = append(f.closers, closer)
+	f.loaded = append(f.loaded, image)
+	return image, nil
 }

@@ -1,4 +1,4 @@
-package module
+package locate
 
 import (
 	"bytes"
@@ -13,16 +13,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/format/pdb"
 	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // errUnrelated passes over a file that nobody could have taken for the wanted one.
 var errUnrelated = errors.New("it is another file")
 
 // firstMatch returns the first image in the places that passes a check, or else the first refusal, if any.
-func (f *Finder) firstMatch(check func(*Image) error, where places) (*Image, error) {
+func (f *Finder) firstMatch(check func(*module.Image) error, where places) (*module.Image, error) {
 	var refusal error
 	for _, place := range where {
 		for _, path := range place() {
@@ -42,29 +44,30 @@ func (f *Finder) firstMatch(check func(*Image) error, where places) (*Image, err
 }
 
 // findPEDebug returns the file that holds a PE file's debug information, or nil if it needs or has none.
-func (f *Finder) findPEDebug(path string, file *pe.File) (*Image, error) {
-	record, folder := file.CodeView(), filepath.Dir(path)
-	if link, checksum, ok := file.DebugLink(); ok && !hasPEDWARF(file) {
-		return f.findLinkedPE(BaseName(link), checksum, folder)
+func (f *Finder) findPEDebug(file *module.Image) (*module.Image, error) {
+	links := file.Links()
+	record, folder := links.PDB, filepath.Dir(file.Path)
+	if links.Debug != "" && !file.HasDWARF() {
+		return f.findLinkedPE(names.Base(links.Debug), links.DebugCRC, folder)
 	}
-	if record.Path == "" && (hasPEDWARF(file) || record.ID == pe.DebugID{}) {
+	if record.Path == "" && (file.HasDWARF() || record.ID == pe.DebugID{}) {
 		return nil, nil
 	}
 	var built []string
 	if filepath.IsAbs(record.Path) && !mapped.IsRemote(record.Path) {
 		built = []string{filepath.Dir(record.Path)}
 	}
-	image, err := f.findPDB(record, path, append([]string{folder}, built...))
-	if errors.Is(err, ErrNotFound) && (record.Path == "" || hasPEDWARF(file)) {
+	image, err := f.findPDB(record, file.Path, append([]string{folder}, built...))
+	if errors.Is(err, ErrNotFound) && (record.Path == "" || file.HasDWARF()) {
 		return nil, nil
 	}
 	return image, err
 }
 
-func (f *Finder) findLinkedPE(name string, checksum uint32, folder string) (*Image, error) {
-	return f.firstMatch(func(image *Image) error {
+func (f *Finder) findLinkedPE(name string, checksum uint32, folder string) (*module.Image, error) {
+	return f.firstMatch(func(image *module.Image) error {
 		switch {
-		case image.PE != nil && crc32.ChecksumIEEE(image.PE.Data) == checksum:
+		case image.Format == module.PE && crc32.ChecksumIEEE(image.Contents) == checksum:
 			return nil
 		case strings.EqualFold(filepath.Base(image.Path), name) && image.DebugOnly:
 			return fmt.Errorf("%s is the debug file of another build, so it was not used; pass the right one with -e FILE", image.Path)
@@ -78,34 +81,34 @@ func (f *Finder) findLinkedPE(name string, checksum uint32, folder string) (*Ima
 }
 
 // findPDB returns the PDB, or else the .sym file, with a record's GUID and age. owner is the module's path.
-func (f *Finder) findPDB(record pe.CodeView, owner string, folders []string) (*Image, error) {
+func (f *Finder) findPDB(record pe.CodeView, owner string, folders []string) (*module.Image, error) {
 	if record.ID == (pe.DebugID{}) {
 		return nil, nil
 	}
-	name := cmp.Or(BaseName(record.Path), stem(BaseName(owner))+".pdb")
-	everywhere := func(names ...string) func() []string {
+	name := cmp.Or(names.Base(record.Path), stem(names.Base(owner))+".pdb")
+	everywhere := func(files ...string) func() []string {
 		return func() (paths []string) {
-			for _, name := range names {
+			for _, name := range files {
 				paths = slices.Concat(paths, inFolders(folders, name), preferring(record.ID.String(), f.inSymbolDirs(name)))
 			}
 			return paths
 		}
 	}
-	image, refusal := f.firstMatch(func(image *Image) error {
+	image, refusal := f.firstMatch(func(image *module.Image) error {
 		switch {
-		case image.PE != nil:
+		case image.Format == module.PE:
 		case bytes.Equal(image.ID, record.ID.Bytes()):
 			return nil
-		case image.Windows && strings.EqualFold(stem(filepath.Base(image.Path)), stem(name)):
+		case image.System == system.Windows && strings.EqualFold(stem(filepath.Base(image.Path)), stem(name)):
 			own, _ := pe.ParseDebugID(image.ID)
 			return fmt.Errorf("%s is of another build (its GUID and age are %v, not %v), so it was not used; pass the right one with -e FILE", image.Path, own, record.ID)
 		}
 		return errUnrelated
 	}, places{
 		f.givenFiles,
-		everywhere(name, stem(BaseName(owner))+".pdb"),
+		everywhere(name, stem(names.Base(owner))+".pdb"),
 		func() []string { return f.onWindowsTarget(record.Path) },
-		everywhere(stem(name)+".sym", name+".sym", BaseName(owner)+".sym"),
+		everywhere(stem(name)+".sym", name+".sym", names.Base(owner)+".sym"),
 		func() []string { return f.downloadPDB(name, record.ID) },
 	})
 	if image == nil && refusal == nil {
@@ -115,12 +118,11 @@ func (f *Finder) findPDB(record pe.CodeView, owner string, folders []string) (*I
 }
 
 func (f *Finder) downloadPDB(name string, id pe.DebugID) []string {
-	return f.fromSymbolPath(name, id.String(), func(data []byte) error {
-		file, err := pdb.Parse(data)
-		if err == nil && file.ID != id {
+	return f.fromSymbolPath(name, id.String(), module.PDB, func(file *module.Image) error {
+		if !bytes.Equal(file.ID, id.Bytes()) {
 			return fmt.Errorf("its GUID and age are not %v", id)
 		}
-		return err
+		return nil
 	})
 }
 
@@ -166,11 +168,11 @@ func (f *Finder) onWindowsTarget(path string) []string {
 	}
 	// A 32-bit process sees SysWOW64 as System32.
 	var paths []string
-	for _, system := range []string{"system32", "syswow64"} {
+	for _, systemFolder := range []string{"system32", "syswow64"} {
 		found := []string{f.options.Sysroot}
 		for _, element := range elements[1:] {
 			if strings.EqualFold(element, "system32") {
-				element = system
+				element = systemFolder
 			}
 			found = inFolders(found, element)
 		}

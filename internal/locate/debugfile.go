@@ -1,4 +1,4 @@
-package module
+package locate
 
 import (
 	"bytes"
@@ -14,30 +14,23 @@ import (
 	"syscall"
 
 	"github.com/backtrail/backtrail/internal/download"
-	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // systemDebugDir is where distributions install debug files.
 const systemDebugDir = "/usr/lib/debug"
 
-// debugFile is the file that holds an image's DWARF, or at least its full symbol table.
-type debugFile struct {
-	// ELF is nil if there is none; refusal may then say why a likely file was not used.
-	ELF     *elf.File
-	image   *Image
-	refusal error
-}
-
 // places lists where to look for a file. Each costs more than the one before, so it is asked only if need be.
 type places []func() []string
 
 // open yields each ELF file that exists in the places, and the error for each that cannot be read.
-func (f *Finder) open(where places) iter.Seq2[*Image, error] {
-	return func(yield func(*Image, error) bool) {
+func (f *Finder) open(where places) iter.Seq2[*module.Image, error] {
+	return func(yield func(*module.Image, error) bool) {
 		for _, place := range where {
 			for _, path := range place() {
 				image, err := f.Open(path)
-				absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && image.ELF == nil
+				absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && image.Format != module.ELF
 				if !absent && !yield(image, err) {
 					return
 				}
@@ -48,14 +41,15 @@ func (f *Finder) open(where places) iter.Seq2[*Image, error] {
 
 func (f *Finder) givenFiles() []string { return f.options.Files }
 
-// findDebugFile returns an image's debug file, which may be the image itself.
-func (f *Finder) findDebugFile(image *Image) debugFile {
-	if hasDWARF(image.ELF) {
-		return debugFile{ELF: image.ELF, image: image}
+// DebugFile implements module.Finder.
+func (f *Finder) DebugFile(image *module.Image) (found *module.Image, refusal error) {
+	switch {
+	case image.Format == module.PE:
+		return f.findPEDebug(image)
+	case image.HasDWARF():
+		return image, nil
 	}
-	link, _, _ := image.ELF.DebugLink()
-	link = BaseName(link)
-	var found debugFile
+	link := names.Base(image.Links().Debug)
 	for candidate, err := range f.open(places{
 		f.givenFiles,
 		func() []string { return f.inBuildIDFolders(image, image.ID) },
@@ -66,34 +60,34 @@ func (f *Finder) findDebugFile(image *Image) debugFile {
 	}) {
 		switch {
 		case err != nil:
-			found.refusal = fmt.Errorf("its debug file cannot be used: %w", err)
+			refusal = fmt.Errorf("its debug file cannot be used: %w", err)
 		case candidate == image:
 		case !isDebugFileOf(image, candidate):
 			if filepath.Base(candidate.Path) == link && link != filepath.Base(image.Path) {
-				found.refusal = fmt.Errorf("%s is the debug file of another build, so it was not used; pass the right one with -e FILE", candidate.Path)
+				refusal = fmt.Errorf("%s is the debug file of another build, so it was not used; pass the right one with -e FILE", candidate.Path)
 			}
-		case hasDWARF(candidate.ELF):
-			return debugFile{ELF: candidate.ELF, image: candidate}
-		case len(candidate.ELF.Sections) == 0 && strings.HasSuffix(candidate.Path, ".debug"):
-			found.refusal = fmt.Errorf("its debug file %s is cut short; copy it again", candidate.Path)
-		case found.ELF == nil && candidate.ELF.Section(".symtab") != nil:
-			found.ELF, found.image = candidate.ELF, candidate
+		case candidate.HasDWARF():
+			return candidate, nil
+		case len(candidate.Sections) == 0 && strings.HasSuffix(candidate.Path, ".debug"):
+			refusal = fmt.Errorf("its debug file %s is cut short; copy it again", candidate.Path)
+		case found == nil && candidate.Has(".symtab"):
+			found = candidate
 		}
 	}
-	return found
+	return found, refusal
 }
 
 // isDebugFileOf proves a match by the build ID or, where there is none, by the debuglink's checksum.
-func isDebugFileOf(image, candidate *Image) bool {
+func isDebugFileOf(image, candidate *module.Image) bool {
 	if len(image.ID) > 0 && len(candidate.ID) > 0 {
 		return bytes.Equal(image.ID, candidate.ID)
 	}
-	_, crc, ok := image.ELF.DebugLink()
-	return ok && crc32.ChecksumIEEE(candidate.ELF.Data) == crc
+	links := image.Links()
+	return links.Debug != "" && crc32.ChecksumIEEE(candidate.Contents) == links.DebugCRC
 }
 
 // inBuildIDFolders returns the paths that a debug file with an ID has in the .build-id trees.
-func (f *Finder) inBuildIDFolders(image *Image, id []byte) []string {
+func (f *Finder) inBuildIDFolders(image *module.Image, id []byte) []string {
 	if len(id) < 2 {
 		return nil
 	}
@@ -103,7 +97,7 @@ func (f *Finder) inBuildIDFolders(image *Image, id []byte) []string {
 
 // underRoots returns where an absolute path may be: in the sysroot, on this machine, and in
 // the tree that the image itself is in, be it a container's root or an unpacked package.
-func (f *Finder) underRoots(image *Image, path string) []string {
+func (f *Finder) underRoots(image *module.Image, path string) []string {
 	paths := []string{f.rooted(path), path}
 	if root := rootOf(image.Path); root != "" {
 		paths = append(paths, filepath.Join(root, path))
@@ -140,7 +134,7 @@ func foldersOf(path string) []string {
 }
 
 // besideImage returns the paths that gdb tries for a debuglink.
-func (f *Finder) besideImage(image *Image, link string) []string {
+func (f *Finder) besideImage(image *module.Image, link string) []string {
 	if link == "" {
 		return nil
 	}

@@ -12,9 +12,9 @@ type armTable struct {
 	image *Image
 }
 
-func newARMTable(image *Image) rule.Table {
-	if table := ehabi.FromELF(image.ELF); table != nil && !image.DebugOnly {
-		return armTable{table, image}
+func (e *elfImage) armTable() rule.Table {
+	if table := ehabi.FromELF(e.parsed); table != nil && !e.DebugOnly {
+		return armTable{table, e.Image}
 	}
 	return nil
 }

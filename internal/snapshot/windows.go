@@ -4,14 +4,6 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 )
 
-// Convention returns how the process's functions call one another.
-func (s *Snapshot) Convention() *cpu.Convention {
-	if s.Windows {
-		return s.Arch.Windows
-	}
-	return &s.Arch.Convention
-}
-
 // ThreadFromContext decodes the CONTEXT structure of Windows and of minidumps. It
 // returns nil if that is too short. The thread's Vector holds views of it.
 func ThreadFromContext(arch *cpu.Arch, id int, context []byte) *Thread {

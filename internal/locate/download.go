@@ -1,4 +1,4 @@
-package module
+package locate
 
 import (
 	"bytes"
@@ -8,19 +8,17 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/download"
-	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // fromDebuginfod returns the path, if there is one, of a file from the servers
 // in DEBUGINFOD_URLS. owner is the path of the image that needs it.
 func (f *Finder) fromDebuginfod(kind download.Kind, id []byte, owner string) []string {
-	return f.downloaded(f.downloads.Debuginfod(f.ctx, kind, id, BaseName(owner), onContents(func(data []byte) error {
-		file, err := elf.Parse(data)
+	return f.downloaded(f.downloads.Debuginfod(f.ctx, kind, id, names.Base(owner), onImage(module.ELF, func(file *module.Image) error {
 		switch {
-		case err != nil:
-			return err
-		case !bytes.Equal(file.BuildID(), id):
+		case !bytes.Equal(file.ID, id):
 			return fmt.Errorf("its build ID is not %x", id)
 		case kind == download.Debuginfo && len(file.Sections) == 0:
 			return errors.New("it is cut short")
@@ -31,8 +29,8 @@ func (f *Finder) fromDebuginfod(kind download.Kind, id []byte, owner string) []s
 
 // fromSymbolPath returns the path, if there is one, of a file from the folders
 // and servers in _NT_SYMBOL_PATH. key is its folder's name in a symbol store.
-func (f *Finder) fromSymbolPath(name, key string, check func(data []byte) error) []string {
-	return f.downloaded(f.downloads.SymbolStore(f.ctx, name, key, onContents(check)))
+func (f *Finder) fromSymbolPath(name, key string, format module.Format, check func(*module.Image) error) []string {
+	return f.downloaded(f.downloads.SymbolStore(f.ctx, name, key, onImage(format, check)))
 }
 
 // downloadImage returns the path, if there is one, of a wanted ELF image from
@@ -65,13 +63,23 @@ func (f *Finder) Warn(problem error) {
 	}
 }
 
-func onContents(check func(data []byte) error) download.Check {
+// onImage checks a download as an image of a format.
+func onImage(format module.Format, check func(*module.Image) error) download.Check {
 	return func(path string) error {
 		file, err := mapped.Open(path)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		return check(file.Data)
+		// The name is a temporary one, which would mean nothing in a message.
+		file.Path = "the download"
+		image, err := module.Load(file, (*Finder)(nil))
+		if err != nil {
+			return err
+		}
+		defer image.Close()
+		if image.Format != format {
+			return errors.New("it is of another format")
+		}
+		return check(image)
 	}
 }

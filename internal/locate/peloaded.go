@@ -1,4 +1,4 @@
-package module
+package locate
 
 import (
 	"bytes"
@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/format/pe"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/system"
 )
 
 // LoadedPE is what a dump or a live process knows of a Windows module. What is not known is zero.
@@ -34,16 +37,16 @@ type wantedPE struct {
 }
 
 // WindowsModule returns a module that finds its files on first use.
-func (f *Finder) WindowsModule(loaded LoadedPE) *Module {
+func (f *Finder) WindowsModule(loaded LoadedPE) *module.Module {
 	want := &wantedPE{loaded, pe.ParseCodeView(loaded.CodeView)}
 	if want.pdb == (pe.CodeView{}) || want.Size == 0 {
 		if header, record, err := pe.Loaded(want.read).Headers(); err == nil {
 			want.Size, want.Timestamp, want.pdb = cmp.Or(want.Size, header.Size), header.Timestamp, record
 		}
 	}
-	return &Module{
+	return &module.Module{
 		Path: want.Path, ID: want.pdb.ID.Bytes(), Base: want.Base, End: want.Base + uint64(want.Size), Bias: want.Base, Main: want.Main,
-		Load: func() (*Image, error) { return f.findPE(want) },
+		Load: func() (*module.Image, error) { return f.findPE(want) },
 	}
 }
 
@@ -65,8 +68,8 @@ func (w *wantedPE) read(address, size uint32) []byte {
 }
 
 // findPE returns the module's file; failing that, its image in memory; failing that, its PDB or .sym file alone.
-func (f *Finder) findPE(want *wantedPE) (*Image, error) {
-	name := BaseName(want.Path)
+func (f *Finder) findPE(want *wantedPE) (*module.Image, error) {
+	name := names.Base(want.Path)
 	image, refusal := f.firstMatch(want.check, places{
 		func() []string { return f.givenPE(want) },
 		func() []string { return f.inSymbolDirs(name) },
@@ -78,19 +81,19 @@ func (f *Finder) findPE(want *wantedPE) (*Image, error) {
 	if image != nil {
 		return image, nil
 	}
-	findDebug := func() (*Image, error) { return f.findPDB(want.pdb, want.Path, want.Near) }
+	findDebug := func(*module.Image) (*module.Image, error) { return f.findPDB(want.pdb, want.Path, want.Near) }
 	if file, err := pe.Loaded(want.read).Parse(); err == nil {
 		// Its code has been relocated to where it is.
 		file.Base = want.Base
-		if image = f.peImage(want.Path, file, findDebug); !image.DebugOnly {
+		if image = module.FromPE(want.Path, file, findDebug); !image.DebugOnly {
 			f.offerMap(image)
 			return image, refusal
 		}
 	}
 	if want.pdb == (pe.CodeView{}) {
-		findDebug = func() (*Image, error) { return f.findUnprovenPDB(want, refusal != nil) }
+		findDebug = func(*module.Image) (*module.Image, error) { return f.findUnprovenPDB(want, refusal != nil) }
 	}
-	image, err := findDebug()
+	image, err := findDebug(nil)
 	switch {
 	case image != nil:
 		return image, nil
@@ -105,28 +108,28 @@ func (f *Finder) findPE(want *wantedPE) (*Image, error) {
 }
 
 // check says why an image is not the module's own file.
-func (w *wantedPE) check(image *Image) error {
-	if image.PE == nil || image.DebugOnly {
+func (w *wantedPE) check(image *module.Image) error {
+	if image.Format != module.PE || image.DebugOnly {
 		return errUnrelated
 	}
-	if err := w.differenceFrom(image.PE); err != nil {
+	if err := w.differenceFrom(image); err != nil {
 		return fmt.Errorf("%s is not the build that ran (%w), so it was not used; pass the right build with -e FILE", image.Path, err)
 	}
 	return nil
 }
 
-func (w *wantedPE) differenceFrom(file *pe.File) error {
-	own := file.CodeView().ID
+func (w *wantedPE) differenceFrom(file *module.Image) error {
+	own := file.Links().PDB.ID
 	switch {
 	case w.pdb.ID != pe.DebugID{} && own != pe.DebugID{}:
 		// Signing or stripping a file changes the rest of its header.
 		if own != w.pdb.ID {
 			return fmt.Errorf("its GUID and age are %v, and %v ran", own, w.pdb.ID)
 		}
-	case file.Timestamp != w.Timestamp && (w.Timestamp != 0 || w.Size != 0):
-		return fmt.Errorf("its time stamp is %#x, and %#x ran", file.Timestamp, w.Timestamp)
-	case file.Size != w.Size && w.Size != 0:
-		return fmt.Errorf("its size is %#x, and %#x ran", file.Size, w.Size)
+	case file.TimeStamp != w.Timestamp && (w.Timestamp != 0 || w.Size != 0):
+		return fmt.Errorf("its time stamp is %#x, and %#x ran", file.TimeStamp, w.Timestamp)
+	case file.End != uint64(w.Size) && w.Size != 0:
+		return fmt.Errorf("its size is %#x, and %#x ran", file.End, w.Size)
 	case file.Checksum != w.Checksum && file.Checksum != 0 && w.Checksum != 0:
 		return fmt.Errorf("its checksum is %#x, and %#x ran", file.Checksum, w.Checksum)
 	}
@@ -137,10 +140,10 @@ func (w *wantedPE) differenceFrom(file *pe.File) error {
 func (f *Finder) givenPE(want *wantedPE) (paths []string) {
 	identified := want.Timestamp != 0 || want.pdb != pe.CodeView{}
 	for _, image := range f.Given() {
-		if image.PE == nil {
+		if image.Format != module.PE {
 			continue
 		}
-		sameName := strings.EqualFold(BaseName(image.Path), BaseName(want.Path))
+		sameName := strings.EqualFold(names.Base(image.Path), names.Base(want.Path))
 		// Files that were linked in one second may have the same time stamp and size.
 		mayBeRenamed := want.Main && strings.EqualFold(path.Ext(image.Path), ".exe")
 		sameID := want.pdb != pe.CodeView{} && bytes.Equal(image.ID, want.pdb.ID.Bytes())
@@ -155,23 +158,17 @@ func (f *Finder) downloadPE(want *wantedPE) []string {
 	if want.Size == 0 {
 		return nil
 	}
-	return f.fromSymbolPath(BaseName(want.Path), fmt.Sprintf("%08X%x", want.Timestamp, want.Size), func(data []byte) error {
-		file, err := pe.Parse(data)
-		if err != nil {
-			return err
-		}
-		return want.differenceFrom(file)
-	})
+	return f.fromSymbolPath(names.Base(want.Path), fmt.Sprintf("%08X%x", want.Timestamp, want.Size), module.PE, want.differenceFrom)
 }
 
 // findUnprovenPDB serves a module whose file is missing, and whose GUID was not
 // recorded. Nothing can then prove a PDB, so only one that the user named is taken.
-func (f *Finder) findUnprovenPDB(want *wantedPE, rebuilt bool) (*Image, error) {
-	name := stem(BaseName(want.Path))
+func (f *Finder) findUnprovenPDB(want *wantedPE, rebuilt bool) (*module.Image, error) {
+	name := stem(names.Base(want.Path))
 	for _, image := range f.Given() {
-		if image.Windows && image.PE == nil && strings.EqualFold(stem(BaseName(image.Path)), name) && !rebuilt && want.mayBe(image) {
+		if image.System == system.Windows && image.Format != module.PE && strings.EqualFold(stem(names.Base(image.Path)), name) && !rebuilt && want.mayBe(image) {
 			if want.Size != 0 {
-				f.Warn(fmt.Errorf("no GUID was recorded for %s, so %s is used on your word; pass the program too, to prove it", BaseName(want.Path), image.Path))
+				f.Warn(fmt.Errorf("no GUID was recorded for %s, so %s is used on your word; pass the program too, to prove it", names.Base(want.Path), image.Path))
 			}
 			return image, nil
 		}
@@ -180,18 +177,18 @@ func (f *Finder) findUnprovenPDB(want *wantedPE, rebuilt bool) (*Image, error) {
 	for _, path := range found {
 		// A .sym file has the time stamp, and a log that gives only a name has nothing to check.
 		image, err := f.Open(path)
-		if err == nil && image.Windows && want.mayBe(image) && (image.TimeStamp != 0 || want.Size == 0 && want.Timestamp == 0 && len(found) == 1) {
+		if err == nil && image.System == system.Windows && want.mayBe(image) && (image.TimeStamp != 0 || want.Size == 0 && want.Timestamp == 0 && len(found) == 1) {
 			return image, nil
 		}
 	}
 	if len(found) > 0 {
-		return nil, fmt.Errorf("%s was not used: no GUID was recorded for %s, and only that file can give one; pass it with -e FILE", found[0], BaseName(want.Path))
+		return nil, fmt.Errorf("%s was not used: no GUID was recorded for %s, and only that file can give one; pass it with -e FILE", found[0], names.Base(want.Path))
 	}
 	return nil, ErrNotFound
 }
 
 // mayBe reports whether what a PDB or a .sym file knows of its image agrees with the module.
-func (w *wantedPE) mayBe(debug *Image) bool {
+func (w *wantedPE) mayBe(debug *module.Image) bool {
 	sameTime := debug.TimeStamp == 0 || w.Timestamp == 0 || debug.TimeStamp == w.Timestamp
 	return sameTime && (w.Size == 0 || debug.End == uint64(w.Size))
 }
@@ -201,10 +198,10 @@ func isWindowsName(name string) bool {
 }
 
 // findByWindowsName is Find for a module that a log names.
-func (f *Finder) findByWindowsName(want Want) (*Image, error) {
+func (f *Finder) findByWindowsName(want Want) (*module.Image, error) {
 	wanted := &wantedPE{LoadedPE: LoadedPE{Path: want.Path, Main: want.Main, Certain: want.Certain, Near: want.Near}}
 	if id, ok := pe.ParseDebugID(want.ID); ok {
-		wanted.pdb = pe.CodeView{ID: id, Path: stem(BaseName(want.Path)) + ".pdb"}
+		wanted.pdb = pe.CodeView{ID: id, Path: stem(names.Base(want.Path)) + ".pdb"}
 	}
 	image, err := f.findPE(wanted)
 	if image == nil {

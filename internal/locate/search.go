@@ -1,4 +1,4 @@
-package module
+package locate
 
 import (
 	"bytes"
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // Want describes an image that a dump, a process or a log refers to.
@@ -31,7 +33,7 @@ type Want struct {
 	// Near lists more folders to look in, such as the one that holds the dump.
 	Near []string
 	// Fits, if set, says why a file is not the one, from evidence other than the ID.
-	Fits func(*Image) error
+	Fits func(*module.Image) error
 }
 
 var (
@@ -42,21 +44,21 @@ var (
 )
 
 // Find returns the image that is wanted. It never returns one that is known to differ.
-func (f *Finder) Find(want Want) (*Image, error) {
+func (f *Finder) Find(want Want) (*module.Image, error) {
 	if isWindowsName(want.Path) {
 		if image, err := f.findByWindowsName(want); !errors.Is(err, ErrNotFound) {
 			return image, err
 		}
 	}
 	var refusal error
-	var debugOnly *Image
+	var debugOnly *module.Image
 	for candidate, named := range f.candidates(want) {
 		image, err := f.Open(candidate)
 		if err == nil {
 			err = want.check(image)
 		}
 		switch {
-		case image != nil && image.breakpad != nil:
+		case image != nil && image.Format == module.Breakpad:
 		case err == nil && !image.DebugOnly:
 			return image, nil
 		case err == nil:
@@ -68,7 +70,7 @@ func (f *Finder) Find(want Want) (*Image, error) {
 	if debugOnly != nil {
 		return debugOnly, nil
 	}
-	if image := f.findBreakpad(want.Path, slices.Concat(want.ID, want.ShortID), want.Start); image != nil {
+	if image := f.findSymFile(want.Path, slices.Concat(want.ID, want.ShortID), want.Start); image != nil {
 		return image, nil
 	}
 	if refusal != nil {
@@ -77,7 +79,7 @@ func (f *Finder) Find(want Want) (*Image, error) {
 	return nil, fmt.Errorf("%s %w; name it with -e FILE, --symbols DIR or --sysroot DIR", want.Path, ErrNotFound)
 }
 
-func (w *Want) check(image *Image) error {
+func (w *Want) check(image *module.Image) error {
 	var err error
 	switch {
 	case len(w.ID) > 0 && len(image.ID) == 0:
@@ -98,7 +100,7 @@ func (w *Want) check(image *Image) error {
 // candidates yields where to look, the most trusted place first, and whether a
 // file there that does not match is worth telling the user about.
 func (f *Finder) candidates(want Want) iter.Seq2[string, bool] {
-	name := BaseName(want.Path)
+	name := names.Base(want.Path)
 	places := []struct {
 		paths func() []string
 		named bool
@@ -127,7 +129,7 @@ func (f *Finder) givenFor(want Want) []string {
 	var matching, renamed []string
 	for _, image := range f.Given() {
 		switch {
-		case len(want.ID) > 0 && bytes.Equal(want.ID, image.ID), filepath.Base(image.Path) == BaseName(want.Path):
+		case len(want.ID) > 0 && bytes.Equal(want.ID, image.ID), filepath.Base(image.Path) == names.Base(want.Path):
 			matching = append(matching, image.Path)
 		case want.Main && !strings.Contains(filepath.Base(image.Path), ".so"):
 			renamed = append(renamed, image.Path)
@@ -137,7 +139,7 @@ func (f *Finder) givenFor(want Want) []string {
 }
 
 // IsGiven reports whether the user named an image.
-func (f *Finder) IsGiven(image *Image) bool { return slices.Contains(f.Given(), image) }
+func (f *Finder) IsGiven(image *module.Image) bool { return slices.Contains(f.Given(), image) }
 
 // onTarget returns where the file may be, going by the path that the process knew.
 func (f *Finder) onTarget(want Want) []string {
@@ -150,7 +152,7 @@ func (f *Finder) onTarget(want Want) []string {
 	}
 	// A toolchain's sysroot is laid out more simply than the board's root.
 	for _, dir := range []string{"/lib/", "/usr/lib/", "/lib64/"} {
-		paths = append(paths, f.rooted(dir+BaseName(want.Path)))
+		paths = append(paths, f.rooted(dir+names.Base(want.Path)))
 	}
 	if want.Main || len(want.ID) > 0 || want.Fits != nil {
 		paths = append(paths, want.Path)
