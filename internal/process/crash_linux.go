@@ -15,7 +15,7 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot/live"
 )
 
-// maxFaults bounds the faults that are kept of a thread. A JVM's handler makes about ten while it writes its own report.
+// maxFaults bounds the faults that are kept of a thread. A crash reporter probes memory from only a few places.
 const maxFaults = 128
 
 // tracee is what we remember of a thread.

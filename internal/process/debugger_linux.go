@@ -14,7 +14,7 @@ import (
 
 // A thread has only one tracer, so we step aside for gdb, strace and their like. To see
 // their ptrace calls coming we stop them at each system call, but not for ever: most
-// programs that could call ptrace never do. gdb 13 makes some 5,000 stops before it attaches.
+// programs that could call ptrace never do. gdb 13 makes some 4,000 stops before it attaches.
 const (
 	stopsAfterExec = 30_000
 	stopsAfterFork = 1_000

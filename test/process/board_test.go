@@ -15,6 +15,7 @@ import (
 
 // boardScript does with each subject what the tests check on the desk.
 const boardScript = `
+mkdir /dev/pts; mount -t devpts pts /dev/pts
 mknod /tmp/in p; mknod /tmp/out p
 for name in $(ls /subjects); do
 	subject=/subjects/$name

@@ -33,9 +33,9 @@ func behaviourOf(c call) (behaviour, bool) {
 	const receiving, sending = unix.SO_RCVTIMEO, unix.SO_SNDTIMEO
 	word := c.arch.PointerSize
 	switch c.Name {
-	case "read":
+	case "read", "readv":
 		return behaviour{restOfRead, socketTimeout(receiving)}, true
-	case "readv", "accept", "accept4":
+	case "accept", "accept4":
 		return behaviour{nil, socketTimeout(receiving)}, true
 	case "recv", "recvfrom", "recvmsg":
 		return behaviour{restOfReceive, socketTimeout(receiving)}, true
@@ -156,22 +156,24 @@ func (c call) protocol() string {
 	return unix.ByteSliceToString(name)
 }
 
-// socketOption reads an option of a socket through a copy of its descriptor. The result is zero if we may not have one.
-func socketOption[T any](c call, argument, option int, get func(fd, level, option int) (T, error)) (value T) {
-	if !c.is(argument, unix.S_IFSOCK) {
-		return value
-	}
+// withFile calls use with a copy of that descriptor, if we may have one.
+func (c call) withFile(argument int, use func(fd int)) {
 	process, err := unix.PidfdOpen(procfs.StatusOf(c.tid).PID(), 0)
 	if err != nil {
-		return value
+		return
 	}
 	defer unix.Close(process)
-	socket, err := unix.PidfdGetfd(process, int(int32(c.Arguments[argument])), 0)
-	if err != nil {
-		return value
+	if fd, err := unix.PidfdGetfd(process, int(int32(c.Arguments[argument])), 0); err == nil {
+		use(fd)
+		unix.Close(fd)
 	}
-	defer unix.Close(socket)
-	value, _ = get(socket, unix.SOL_SOCKET, option)
+}
+
+// socketOption reads an option of a socket. The result is zero for any other file.
+func socketOption[T any](c call, argument, option int, get func(fd, level, option int) (T, error)) (value T) {
+	if c.is(argument, unix.S_IFSOCK) {
+		c.withFile(argument, func(fd int) { value, _ = get(fd, unix.SOL_SOCKET, option) })
+	}
 	return value
 }
 

@@ -1,7 +1,9 @@
 package blocking
 
 import (
+	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -43,7 +45,7 @@ func (c call) nextBuffer(done uint64, name string, flags uint64) (ptrace.Call, b
 		}
 		buffers = buffers[messageVectors:]
 		fallthrough
-	case "writev":
+	case "readv", "writev":
 		buffers = c.words(buffers[0], 2*int(min(buffers[1], maxVectors)))
 	}
 	room := maxTransfer - done
@@ -62,16 +64,48 @@ func restOfWrite(c call, done uint64) (ptrace.Call, bool) {
 	return next, ok && !c.is(0, unix.S_IFREG, unix.S_IFBLK)
 }
 
-// restOfRead is for /dev/zero and /dev/urandom, which otherwise fill any buffer.
+// restOfRead waits for as many bytes as a read of its file returns at least.
 func restOfRead(c call, done uint64) (ptrace.Call, bool) {
-	const memoryDevices, zero, urandom = 1, 5, 9
 	next, ok := c.nextBuffer(done, "read", 0)
 	if !ok {
 		return next, false
 	}
+	return upTo(next, c.leastRead(), done)
+}
+
+// upTo shortens a read so that it ends at a count, and reports whether that is still to come.
+func upTo(next ptrace.Call, count, done uint64) (ptrace.Call, bool) {
+	next.Arguments[2] = min(next.Arguments[2], count-done)
+	return next, done < count
+}
+
+// leastRead is more than 1 for /dev/zero and /dev/urandom, and for a socket or terminal that is set so.
+func (c call) leastRead() (least uint64) {
+	const memoryDevices, zero, urandom = 1, 5, 9
 	file := c.file(0)
-	major, minor := unix.Major(uint64(file.Rdev)), unix.Minor(uint64(file.Rdev)) //nolint:unconvert // Its size varies.
-	return next, file.Mode&unix.S_IFMT == unix.S_IFCHR && major == memoryDevices && minor >= zero && minor <= urandom
+	if file.Mode&unix.S_IFMT != unix.S_IFCHR {
+		return c.lowWater()
+	}
+	device := uint64(file.Rdev) //nolint:unconvert // Its size varies.
+	if unix.Major(device) == memoryDevices && unix.Minor(device) >= zero && unix.Minor(device) <= urandom {
+		return maxTransfer
+	}
+	// To close a copy of another device's descriptor may have effects.
+	if path, _ := os.Readlink(c.filePath(0)); strings.HasPrefix(path, "/dev/pts/") || strings.HasPrefix(path, "/dev/tty") {
+		c.withFile(0, func(fd int) {
+			if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil && modes.Lflag&unix.ICANON == 0 && modes.Cc[unix.VTIME] == 0 {
+				least = uint64(modes.Cc[unix.VMIN])
+			}
+		})
+	}
+	return least
+}
+
+func (c call) lowWater() uint64 {
+	if least := socketOption(c, 0, unix.SO_RCVLOWAT, unix.GetsockoptInt); least > 1 && c.isStream() {
+		return uint64(least)
+	}
+	return 0
 }
 
 func (c call) messageFlags() uint64 {
@@ -88,17 +122,20 @@ func restOfSend(c call, done uint64) (ptrace.Call, bool) {
 
 func restOfReceive(c call, done uint64) (ptrace.Call, bool) {
 	flags := c.messageFlags()
-	if flags&(unix.MSG_WAITALL|unix.MSG_PEEK) != unix.MSG_WAITALL {
-		return ptrace.Call{}, false
+	next, ok := c.nextBuffer(done, "recvfrom", flags)
+	if !ok || flags&(unix.MSG_PEEK|unix.MSG_OOB|unix.MSG_ERRQUEUE) != 0 {
+		return next, false
 	}
 	if c.Name == "recvmsg" {
 		// Descriptors end a message early, and any that came with the rest would be lost.
 		if message := c.words(c.Arguments[1], messageControl+1); message == nil || message[messageControl] != 0 {
-			return ptrace.Call{}, false
+			return next, false
 		}
 	}
-	next, ok := c.nextBuffer(done, "recvfrom", flags)
-	return next, ok && c.isStream()
+	if flags&unix.MSG_WAITALL == 0 {
+		return upTo(next, c.lowWater(), done)
+	}
+	return next, c.isStream()
 }
 
 // restOfMessages counts whole messages. On a stream the last one sent may not have been whole.

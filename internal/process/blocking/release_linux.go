@@ -2,6 +2,7 @@ package blocking
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -76,18 +77,17 @@ func (f *Finisher) HandOver(stops []ptrace.Event) {
 func Suffers(tid int, arch *cpu.Arch, sleep procfs.Sleep) bool {
 	c := call{ptrace.Call{Name: ptrace.CallName(arch, sleep.Number), Arguments: sleep.Arguments}, tid, arch}.unwrapped()
 	b, _ := behaviourOf(c)
-	if b.timeout != nil && b.timeout(c).after > 0 {
+	const pipeAtom = 4096 // PIPE_BUF
+	switch {
+	case b.timeout != nil && b.timeout(c).after > 0:
+		return true
+	case b.rest == nil, c.Name == "write" && c.Arguments[2] <= pipeAtom && c.is(0, unix.S_IFIFO):
+		return false
+	case c.Name == "sendmmsg", c.Name == "io_uring_enter", strings.HasPrefix(c.Name, "recv") && c.messageFlags()&unix.MSG_WAITALL != 0:
+		// We cannot always go on with these.
 		return true
 	}
-	if b.rest == nil {
-		return false
-	}
-	// Nothing tells how far it has got, so ask what would follow the least count, or a ring's whole one.
-	done := uint64(1)
-	if c.Name == "io_uring_enter" {
-		done = max(c.Arguments[1], 1)
-	}
-	_, more := b.rest(c, done)
-	const pipeAtom = 4096 // PIPE_BUF
-	return more && (c.Name != "write" || c.Arguments[2] > pipeAtom || !c.is(0, unix.S_IFIFO))
+	// Nothing tells how far it has got, so ask what would follow the least count.
+	_, more := b.rest(c, 1)
+	return more
 }

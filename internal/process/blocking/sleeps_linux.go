@@ -7,7 +7,7 @@ import (
 	"github.com/backtrail/backtrail/internal/procfs"
 )
 
-// A thread is looked at less often as its last fork recedes. A look takes some 50 µs.
+// A thread is looked at less often as its last fork recedes.
 const (
 	minLookInterval = 20 * time.Millisecond
 	maxLookInterval = time.Second
@@ -36,7 +36,7 @@ func (s *sleeps) watch(tid int) {
 	}
 }
 
-// spacing keeps the cost of the looks under a hundredth of a core, however many threads there are.
+// spacing keeps the looks to 200 a second, however many threads there are.
 func (s *sleeps) spacing() time.Duration { return time.Duration(len(s.threads)) * 5 * time.Millisecond }
 
 // tick looks if it is time to, and returns how long it is until the next look.

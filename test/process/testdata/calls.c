@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,6 +20,7 @@
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -144,6 +144,21 @@ static long recvmmsg_two(void) {
     return recvmmsg(ends[0], two, 2, 0, NULL) * 100 + two[0].msg_len * 10 + two[1].msg_len;
 }
 
+static long read_low_water(void) {
+    make_sockets(SOCK_STREAM), must(setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){4}, sizeof(int)) == 0);
+    return must(write(ends[1], "abc", 3) == 3), later(send_byte), read(ends[0], copy, SIZE);
+}
+
+static void type_byte(void) { send_byte(), pause(); }
+
+static long read_terminal(void) {
+    struct termios modes;
+    must((ends[1] = posix_openpt(O_RDWR | O_NOCTTY)) >= 0 && unlockpt(ends[1]) == 0);
+    must(tcgetattr(ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY), &modes) == 0);
+    cfmakeraw(&modes), modes.c_cc[VMIN] = 4, tcsetattr(ends[0], TCSANOW, &modes);
+    return must(write(ends[1], "abc", 3) == 3), later(type_byte), read(ends[0], copy, SIZE);
+}
+
 /* The signals come from a timer, since this call never sleeps. */
 static long zero_read(void) {
     void *room = mmap(NULL, 8 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -254,7 +269,8 @@ static const struct {
     CALL(recvmsg_all), CALL(recvmmsg_two), CALL(zero_read), CALL(write_until_hang_up), CALL(write_until_handler),
     CALL(epoll_ready), CALL(epoll_timeout), CALL(epoll_until_handler), CALL(epoll_until_stop), CALL(read_ready),
     CALL(read_timeout), CALL(accept_timeout), CALL(sigtimedwait_timeout), CALL(semtimedop_timeout),
-    CALL(io_getevents_timeout), CALL(epoll_among_children), CALL(epoll_lateness), CALL(zero_reads),
+    CALL(io_getevents_timeout), CALL(epoll_among_children), CALL(read_low_water), CALL(read_terminal),
+    CALL(epoll_lateness), CALL(zero_reads),
 };
 
 static void make_call(int i) {
