@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/span"
 )
@@ -25,6 +26,8 @@ type ELFNames struct {
 	extent Extent
 	// partial is set if functions may be missing, so that the next symbol is no bound for one without a size.
 	partial bool
+	// hasModes is set if the lowest bit of a function's address gives its instruction set, in either byte order.
+	hasModes bool
 
 	layout   func() *symbolLayout
 	byName   func() map[string][]int
@@ -49,6 +52,7 @@ func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFName
 		extent = func(uint64) (uint64, uint64, bool) { return 0, 0, false }
 	}
 	n := &ELFNames{file: file, table: file.Symbols(kind), extent: extent, partial: kind == stdelf.SHT_DYNSYM}
+	n.hasModes = slices.ContainsFunc(cpus.All, func(arch *cpu.Arch) bool { return arch.ELF.Machine == file.Machine && arch.HasModes() })
 	n.layout, n.byName = sync.OnceValue(n.sort), sync.OnceValue(n.mapNames)
 	return n
 }
@@ -97,7 +101,7 @@ func (n *ELFNames) codeEnd(s elf.Symbol) uint64 {
 }
 
 func (n *ELFNames) address(s elf.Symbol) uint64 {
-	if n.file.Machine == stdelf.EM_ARM && (s.Type == stdelf.STT_FUNC || s.Type == stdelf.STT_GNU_IFUNC) {
+	if n.hasModes && (s.Type == stdelf.STT_FUNC || s.Type == stdelf.STT_GNU_IFUNC) {
 		return s.Value &^ 1
 	}
 	return s.Value

@@ -138,6 +138,8 @@ type Frame struct {
 
 	detail  debuginfo.Detail
 	context dwarfexpr.Context
+	// caller is the next frame outwards, once it has been asked what it passed.
+	caller *Frame
 	// inFrameBase guards against a frame base that is given in terms of itself.
 	inFrameBase bool
 	// usedThreadLocal notes that an expression needed the thread's own storage.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -79,4 +80,23 @@ func compressedIn(t *testing.T, path string) []*elf.Section {
 	return slices.DeleteFunc(file.Sections, func(s *elf.Section) bool {
 		return s.Flags&elf.SHF_COMPRESSED == 0 && !strings.HasPrefix(s.Name, ".zdebug") && s.Name != ".gnu_debugdata"
 	})
+}
+
+func TestNothingDamagedGoesIntoAnIndex(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, testbed.Python)
+	path := filepath.Join(shell(t, "objcopy --only-keep-debug --compress-debug-sections "+testbed.Python+" app"), "app")
+	addresses := testbed.AddressLines(testbed.RandomAddresses(t, path, 100))
+	sections, data := compressedIn(t, path), testbed.Read(t, path)
+	lines := sections[slices.IndexFunc(sections, func(s *elf.Section) bool { return s.Name == ".debug_line" })]
+	data[lines.Offset+lines.FileSize-1] ^= 1
+	testbed.Write(t, path, data)
+
+	build, ask := testbed.Backtrail(t, "cache", "build", path), testbed.Backtrail(t, "addr2line", "-e", path)
+	build.Env = []string{"BACKTRAIL_CACHE=" + t.TempDir()}
+	build.Output(t)
+	ask.Env, ask.Stdin = build.Env, addresses
+	if result := ask.Run(t); regexp.MustCompile(`:[1-9]`).MatchString(result.Stdout) || !strings.Contains(result.Stderr, "its checksum is wrong") {
+		t.Errorf("the answers are\n%s%s", result.Stdout, result.Stderr)
+	}
 }

@@ -1,8 +1,6 @@
 package pdb
 
 import (
-	stdpe "debug/pe"
-
 	"github.com/backtrail/backtrail/internal/format/postfix"
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
@@ -81,7 +79,7 @@ func (p *procedure) frameInfo() frameInfo {
 // image and its tables are missing, from the size of the procedure's frame.
 func (f *File) Rule(address uint64) (rule.Rule, bool) {
 	original := f.originalOf(address)
-	if f.Machine == stdpe.IMAGE_FILE_MACHINE_I386 {
+	if f.isX86() {
 		return f.frames().Rule(uint64(original))
 	}
 	return f.ruleFromSize(original, false)
@@ -94,7 +92,7 @@ func (f *File) ExactRule(address uint64) (rule.Rule, bool) {
 
 func (f *File) ruleFromSize(address uint32, exact bool) (rule.Rule, bool) {
 	p := f.procedureAt(address)
-	if p == nil || f.Machine != stdpe.IMAGE_FILE_MACHINE_AMD64 {
+	if p == nil || !f.isX64() {
 		return rule.Rule{}, false
 	}
 	frame, h := p.frameInfo(), p.header()

@@ -2,7 +2,6 @@ package pdb
 
 import (
 	"cmp"
-	stdpe "debug/pe"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
@@ -56,10 +55,9 @@ var (
 func (f *File) register(number uint16) (register rule.Register, size uint64) {
 	for _, run := range registerRuns {
 		var registers []rule.Register
-		switch f.Machine {
-		case stdpe.IMAGE_FILE_MACHINE_I386:
+		if f.isX86() {
 			registers = run.x86
-		case stdpe.IMAGE_FILE_MACHINE_AMD64:
+		} else if f.isX64() {
 			registers = run.x64
 		}
 		if i := number - run.first; i%run.step == 0 && int(i/run.step) < len(registers) {
@@ -89,7 +87,7 @@ func (r *scopeReader) inFrame(argument bool, offset int64) dwarfexpr.Expr {
 		}
 		pointer = other
 	}
-	if r.Machine == stdpe.IMAGE_FILE_MACHINE_AMD64 {
+	if r.isX64() {
 		return r.atRegister([...]uint16{pointerStack: codeViewRSP, pointerFrame: codeViewRBP, pointerBase: codeViewR13}[pointer], offset)
 	}
 	return r.atRegister([...]uint16{

@@ -2,7 +2,6 @@ package pdb
 
 import (
 	"cmp"
-	stdpe "debug/pe"
 	"iter"
 	"strings"
 
@@ -95,7 +94,7 @@ func (p *procedure) readNames() (name, linkage string) {
 
 // plainName removes what an x86 calling convention adds to a public name.
 func (f *File) plainName(name []byte) string {
-	if f.Machine == stdpe.IMAGE_FILE_MACHINE_I386 {
+	if f.isX86() {
 		return pe.PlainName(string(name))
 	}
 	return string(name)

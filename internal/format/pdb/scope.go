@@ -1,7 +1,6 @@
 package pdb
 
 import (
-	stdpe "debug/pe"
 	"encoding/binary"
 	"slices"
 
@@ -222,7 +221,7 @@ func (r *scopeReader) readPlain(kind uint16, c cursor.Cursor) {
 	if v.Argument && v.Name != "__$ReturnUdt" {
 		r.parameters--
 	}
-	if v.Argument && r.info.flags&optimizedForSpeed != 0 && r.Machine == stdpe.IMAGE_FILE_MACHINE_AMD64 {
+	if v.Argument && r.info.flags&optimizedForSpeed != 0 && r.isX64() {
 		v.Location = nil
 	}
 	r.add(v)
@@ -237,12 +236,4 @@ func (r *scopeReader) readStatic(kind uint16, c cursor.Cursor) {
 	}
 	v.Name = string(c.CString())
 	r.add(v)
-}
-
-// PointerSize returns the size of the image's pointers.
-func (f *File) PointerSize() int {
-	if f.Machine == stdpe.IMAGE_FILE_MACHINE_I386 || f.Machine == stdpe.IMAGE_FILE_MACHINE_ARMNT {
-		return 4
-	}
-	return 8
 }
