@@ -55,10 +55,7 @@ func (f *Frame) askCaller(key entryKey) (uint64, bool) {
 	if _, adjoins := f.RealCaller(f.Index); !adjoins || f.Scope.Links == nil {
 		return 0, false
 	}
-	if f.caller == nil {
-		f.caller = f.Stack.Frame(f.Index+1, min(f.detail, debuginfo.Locals))
-	}
-	caller := f.caller
+	caller := f.Stack.Frame(f.Index+1, min(f.detail, debuginfo.Locals))
 	if caller.Scope.Links == nil {
 		return 0, false
 	}

@@ -70,6 +70,9 @@ type Stack struct {
 	damage []stretch
 	load   func(address uint64, size int) (uint64, bool)
 
+	// recent holds frames by the low bits of their indexes, since each is asked for again by its callees.
+	recent [8]*Frame
+
 	// passed keeps what callers passed, and nesting counts the questions to them that are open.
 	passed  map[entryKey]entryResult
 	nesting int
@@ -138,8 +141,6 @@ type Frame struct {
 
 	detail  debuginfo.Detail
 	context dwarfexpr.Context
-	// caller is the next frame outwards, once it has been asked what it passed.
-	caller *Frame
 	// inFrameBase guards against a frame base that is given in terms of itself.
 	inFrameBase bool
 	// usedThreadLocal notes that an expression needed the thread's own storage.
@@ -148,6 +149,10 @@ type Frame struct {
 
 // Frame returns a frame of the stack. A whole one that has been taken down is seen as it last stood.
 func (s *Stack) Frame(index int, detail debuginfo.Detail) *Frame {
+	recent := &s.recent[index%len(s.recent)]
+	if f := *recent; f != nil && f.Index == index && f.detail == detail {
+		return f
+	}
 	frame := &s.frames[index]
 	if detail == debuginfo.WholeFrame && frame.Damage != nil && frame.Damage.Body != nil {
 		frame = frame.Damage.Body
@@ -160,5 +165,6 @@ func (s *Stack) Frame(index int, detail debuginfo.Detail) *Frame {
 	if frame.Module != nil {
 		f.context.Bias = frame.Module.Bias
 	}
+	*recent = f
 	return f
 }
