@@ -13,6 +13,7 @@ import (
 )
 
 func TestAProgramForTheFirstReleaseRunsFromOutsideTheCheckout(t *testing.T) {
+	testbed.Long(t)
 	const want = `null-dereference write complete context dwarf store 23 0x8 true false
 entry 0x0 21 true true
 true true true true

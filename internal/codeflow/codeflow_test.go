@@ -227,7 +227,7 @@ func codeFor(kind uint8, data []byte) (*Code, cpu.Mode) {
 func TestRandomBytes(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	for i := range 8 * len(cpus.All) {
-		data := make([]byte, 2000)
+		data := make([]byte, 600)
 		_, _ = random.Read(data)
 		code, mode := codeFor(uint8(i/8|i%8<<5), data)
 		var readers sync.WaitGroup

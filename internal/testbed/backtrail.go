@@ -14,6 +14,7 @@ var built struct {
 // BinaryFor builds backtrail for a system, under build/test, and returns its path.
 func BinaryFor(t testing.TB, goos, goarch string) string {
 	t.Helper()
+	Long(t)
 	path := Root("build", "test", goos+"-"+goarch, "backtrail"+map[string]string{"windows": ".exe"}[goos])
 	built.Lock()
 	defer built.Unlock()

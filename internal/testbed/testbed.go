@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +18,26 @@ import (
 // commandTimeout ends a command that hangs.
 const commandTimeout = 5 * time.Minute
 
+// firstFolder is that of the package under test.
+var firstFolder, _ = os.Getwd()
+
+// Long leaves a test out of `go test -short`, which needs only gcc and takes under a minute.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not a short test")
+	}
+}
+
 // Need skips the test unless every tool, or absolute path, exists. With
 // BACKTRAIL_TEST_STRICT set, as `make test` sets it, the test fails instead.
+// A test that needs more than gcc is a long one.
 func Need(t testing.TB, tools ...string) {
 	t.Helper()
 	for _, tool := range tools {
+		if tool != "gcc" {
+			Long(t)
+		}
 		_, err := exec.LookPath(tool)
 		if filepath.IsAbs(tool) {
 			_, err = os.Stat(tool)
@@ -50,8 +64,14 @@ func Skip(t testing.TB, why string) {
 
 // Root returns a path inside the checkout.
 func Root(elements ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", filepath.Join(elements...))
+	root := firstFolder
+	for root != filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, "go.mod")); err == nil {
+			break
+		}
+		root = filepath.Dir(root)
+	}
+	return filepath.Join(root, filepath.Join(elements...))
 }
 
 // Command is a program to run.
@@ -73,6 +93,10 @@ type Result struct {
 // Run runs the command, with no index and no symbol server unless Env asks for them.
 func (c Command) Run(t testing.TB) Result {
 	t.Helper()
+	if strings.HasPrefix(firstFolder, Root("test")) {
+		// The tests there are of whole commands.
+		Long(t)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(c.Timeout, commandTimeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
