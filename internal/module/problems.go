@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
@@ -35,7 +36,7 @@ func (p *problems) sections(file *elf.File) dwarf.Sections {
 			return nil
 		}
 		if file.NeedsLinking(name) {
-			data, err := file.Linked(name)
+			data, err := file.Linked(name, cpus.DebugRelocations(file.Machine))
 			p.add(err)
 			return dwarf.Bytes(data)
 		}

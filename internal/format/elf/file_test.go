@@ -72,7 +72,7 @@ func TestWithoutSectionHeaders(t *testing.T) {
 
 func TestObjectFileIsLinked(t *testing.T) {
 	file := parse(t, compiled(t, "-c"))
-	ranges, err := file.Linked(".debug_aranges")
+	ranges, err := file.Linked(".debug_aranges", map[uint32]Fixup{uint32(elf.R_X86_64_64): {Size: 8}})
 	const firstRange = 16
 	if err != nil || !file.NeedsLinking(".debug_aranges") || binary.NativeEndian.Uint64(ranges[firstRange:]) != file.Section(".text").Address {
 		t.Errorf("the ranges are % x; %v", ranges, err)

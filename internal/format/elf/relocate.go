@@ -63,45 +63,14 @@ func (f *File) placeSections() {
 	}
 }
 
-// fixup is what a type of relocation does to a field.
-type fixup struct {
-	// size is in bytes, or 0 for a ULEB128 number.
-	size int
-	// sign is +1 or -1 to add to what is there, and 0 to replace it.
-	sign int8
-	// keep masks the bits that stay.
-	keep uint64
-}
-
-var word32, word64 = fixup{size: 4}, fixup{size: 8}
-
-// fixups returns the relocations that a machine's compilers use in debug sections.
-func fixups(machine elf.Machine) map[uint32]fixup {
-	switch machine {
-	case elf.EM_X86_64:
-		return map[uint32]fixup{1: word64, 10: word32, 11: word32}
-	case elf.EM_386, elf.EM_PPC, elf.EM_68K:
-		return map[uint32]fixup{1: word32}
-	case elf.EM_XTENSA:
-		return map[uint32]fixup{1: {size: 4, sign: 1}}
-	case elf.EM_ARM:
-		return map[uint32]fixup{2: word32}
-	case elf.EM_AARCH64:
-		return map[uint32]fixup{257: word64, 258: word32}
-	case elf.EM_MIPS:
-		return map[uint32]fixup{2: word32, 18: word64}
-	case elf.EM_PPC64:
-		return map[uint32]fixup{1: word32, 38: word64}
-	case elf.EM_S390:
-		return map[uint32]fixup{4: word32, 22: word64}
-	case elf.EM_RISCV:
-		return map[uint32]fixup{
-			1: word32, 2: word64, 33: {1, 1, 0}, 34: {2, 1, 0}, 35: {4, 1, 0}, 36: {8, 1, 0},
-			37: {1, -1, 0}, 38: {2, -1, 0}, 39: {4, -1, 0}, 40: {8, -1, 0}, 52: {1, -1, 0xc0}, 53: {1, 0, 0xc0},
-			54: {size: 1}, 55: {size: 2}, 56: word32, 60: {}, 61: {sign: -1},
-		}
-	}
-	return nil
+// Fixup is what a type of relocation does to a field.
+type Fixup struct {
+	// Size is in bytes, or 0 for a ULEB128 number.
+	Size int
+	// Sign is +1 or -1 to add to what is there, and 0 to replace it.
+	Sign int8
+	// Keep masks the bits that stay.
+	Keep uint64
 }
 
 // NeedsLinking reports whether sections of a name make sense only through Linked: there are several, or they have relocations.
@@ -118,7 +87,8 @@ func (f *File) NeedsLinking(name string) bool {
 }
 
 // Linked returns an object file's sections of a name as a linker would leave them: joined, and relocated.
-func (f *File) Linked(name string) ([]byte, error) {
+// kinds holds the machine's relocations by type.
+func (f *File) Linked(name string, kinds map[uint32]Fixup) ([]byte, error) {
 	var joined []byte
 	starts := map[uint32]uint64{}
 	for i := range f.Sections {
@@ -133,7 +103,7 @@ func (f *File) Linked(name string) ([]byte, error) {
 			starts[uint32(i)], joined = uint64(len(joined)), append(joined, data...)
 		}
 	}
-	kinds, symbols := fixups(f.Machine), f.Symbols(elf.SHT_SYMTAB)
+	symbols := f.Symbols(elf.SHT_SYMTAB)
 	for i := range f.Sections {
 		s := &f.Sections[i]
 		start, ok := starts[s.Info]
@@ -146,7 +116,7 @@ func (f *File) Linked(name string) ([]byte, error) {
 			}
 			if kind, ok := kinds[r.Type]; ok && r.Offset < uint64(len(joined))-start {
 				if s.Type == elf.SHT_REL {
-					kind.sign = 1
+					kind.Sign = 1
 				}
 				kind.apply(joined[start+r.Offset:], f.Order, symbols.At(int(r.Symbol)).Value+r.Addend)
 			}
@@ -155,22 +125,22 @@ func (f *File) Linked(name string) ([]byte, error) {
 	return joined, nil
 }
 
-func (x fixup) apply(field []byte, order cursor.Order, value uint64) {
+func (x Fixup) apply(field []byte, order cursor.Order, value uint64) {
 	c := cursor.New(field, order)
-	old := c.Uint(x.size)
-	if x.size == 0 {
+	old := c.Uint(x.Size)
+	if x.Size == 0 {
 		old = c.ULEB()
 	}
 	if c.Err() != nil {
 		return
 	}
-	if x.sign != 0 {
-		value = old + uint64(x.sign)*value
+	if x.Sign != 0 {
+		value = old + uint64(x.Sign)*value
 	}
-	value, field = old&x.keep|value&^x.keep, field[:c.Pos()]
+	value, field = old&x.Keep|value&^x.Keep, field[:c.Pos()]
 	for i := range field {
 		switch {
-		case x.size == 0:
+		case x.Size == 0:
 			field[i] = field[i]&0x80 | byte(value>>(7*i))&0x7f
 		case order == cursor.Big:
 			field[len(field)-1-i] = byte(value >> (8 * i))
