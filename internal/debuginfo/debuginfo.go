@@ -12,6 +12,10 @@ import (
 type Source interface {
 	// Scope returns the variables at an address, or nil.
 	Scope(address uint64, detail Detail) *Scope
+	// Surroundings returns what a function at an address sees. depth is its place in Scope.Frames.
+	Surroundings(address uint64, depth int) Surroundings
+	// Directory returns all that the image declares.
+	Directory() Directory
 }
 
 // Detail is how many of a function's variables are wanted.

@@ -17,7 +17,7 @@ const (
 	tagLLVMPointerAuthentication dwarf.Tag = 0x4300
 )
 
-const languageGo = 0x16
+const languageGo, languageRust = 0x16, 0x1c
 
 // maxNesting bounds chains of types, and blocks within blocks.
 const maxNesting = 64
@@ -26,17 +26,22 @@ const maxNesting = 64
 type dwarfSource struct {
 	data        *dwarf.Data
 	addressesOf func(linkage string) []uint64
-	definitions func() map[uint64]dwarf.Entry
 	functions   parallel.Memo[dwarf.Entry, *dwarfFunction]
 	types       parallel.Memo[dwarf.Entry, *Type]
+
+	// The names of the whole image come from the index if there is one, and are else scanned.
+	index   NameIndex
+	scanned func() *dwarfDirectory
+	// units holds the names of single units, and locals the types of single functions.
+	units  parallel.Memo[*dwarf.Unit, *dwarfDirectory]
+	locals parallel.Memo[dwarf.Entry, *dwarfDirectory]
 }
 
 // FromDWARF returns the variables that DWARF describes. addressesOf looks a name up in the symbol table.
 func FromDWARF(data *dwarf.Data, addressesOf func(linkage string) []uint64) Source {
-	return &dwarfSource{
-		data: data, addressesOf: addressesOf,
-		definitions: sync.OnceValue(func() map[uint64]dwarf.Entry { return findDefinitions(data) }),
-	}
+	d := &dwarfSource{data: data, addressesOf: addressesOf}
+	d.scanned = sync.OnceValue(func() *dwarfDirectory { return d.directoryOf(rootsOf(data.EveryUnit())) })
+	return d
 }
 
 // Scope implements Source.

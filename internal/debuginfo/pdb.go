@@ -11,6 +11,8 @@ import (
 type pdbSource struct {
 	file  *pdb.File
 	types parallel.Memo[pdb.TypeIndex, *Type]
+	// globals holds those whose names hold some text.
+	globals parallel.Memo[string, []pdb.Global]
 }
 
 // FromPDB returns the variables that a PDB describes.

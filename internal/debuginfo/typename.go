@@ -237,13 +237,18 @@ func (w *nameWriter) named(e dwarf.Entry) string {
 		return "std::nullptr_t"
 	}
 	keyword := map[dwarf.Tag]string{stddwarf.TagStructType: "struct ", stddwarf.TagUnionType: "union ", stddwarf.TagEnumerationType: "enum "}[e.Tag()]
-	switch e.Unit().Language() {
-	case 0x01, 0x02, 0x0c, 0x1d, 0x2c, 0x3e: // DW_LANG_C and its editions
-		if !w.demangled {
-			return keyword + cmp.Or(e.Name(), "{...}")
-		}
+	if isC(e.Unit()) && !w.demangled {
+		return keyword + cmp.Or(e.Name(), "{...}")
 	}
 	return w.qualified(e)
+}
+
+func isC(unit *dwarf.Unit) bool {
+	switch unit.Language() {
+	case 0x01, 0x02, 0x0c, 0x1d, 0x2c, 0x3e: // DW_LANG_C and its editions
+		return true
+	}
+	return false
 }
 
 // IsCxx reports whether the language is C++. It asks the units in turn, since the partial ones of dwz state no language.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cache"
 	"github.com/backtrail/backtrail/internal/cache/index"
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/parallel"
@@ -19,6 +20,8 @@ const leastIndexed = 1 << 20
 const (
 	blocksPart       = "blocks"
 	recordsPart      = "records"
+	nameUnitsPart    = "name units"
+	nameRowsPart     = "name rows"
 	supplementPrefix = "supplement"
 )
 
@@ -69,6 +72,10 @@ func (x *indexed) addTo(table *symbol.Table) {
 	blocks, hasBlocks := x.file.Part(blocksPart)
 	if records, ok := x.file.Part(recordsPart); ok && hasBlocks {
 		table.UseIndex(&symbol.Index{Blocks: blocks, Records: records, Damaged: x.file.Damaged})
+	}
+	units, hasUnits := x.file.Part(nameUnitsPart)
+	if rows, ok := x.file.Part(nameRowsPart); ok && hasUnits {
+		table.UseNameIndex(debuginfo.NameIndex{Units: units, Rows: rows, Damaged: x.file.Damaged})
 	}
 }
 
@@ -126,6 +133,9 @@ func BuildIndex(debug *Image) error {
 			data, _ := sections[i].Data()
 			parts[i] = index.Contents{Name: sections[i].part, Data: data}
 		})
+		if units, rows, ok := debuginfo.BuildNameIndex(debug.Symbols().DWARF); ok && len(debug.Symbols().Problems()) == 0 {
+			parts = append([]index.Contents{{Name: nameUnitsPart, Data: units}, {Name: nameRowsPart, Data: rows}}, parts...)
+		}
 		if blocks, records, ok := debug.Symbols().BuildIndex(); ok {
 			return append([]index.Contents{{Name: blocksPart, Data: blocks}, {Name: recordsPart, Data: records}}, parts...)
 		}

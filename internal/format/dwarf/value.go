@@ -58,6 +58,12 @@ func (v Value) StaticAddress() (uint64, bool) {
 	return start + offset, ok && start != 0
 }
 
+// IsDiscarded reports whether a location is that of a variable which the linker left out: it moves those to 0, -1 or -2.
+func (v Value) IsDiscarded() bool {
+	start, _, ok := v.startAndOffset()
+	return ok && (start+v.unit.file.config.Base+2)&v.unit.maxAddress() <= 2
+}
+
 // startAndOffset reads an address with a constant added to it, given as a form of its own or as an expression.
 func (v Value) startAndOffset() (start, offset uint64, ok bool) {
 	const opAddr, opConst4u, opPlus, opAddrx, opGNUAddrIndex = 0x03, 0x0c, 0x22, 0xa1, 0xfb

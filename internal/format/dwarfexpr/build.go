@@ -87,3 +87,6 @@ func (e Expr) Literal(bytes []byte) Expr {
 
 // Piece ends the location of the next size bytes of an object. With no location before it, they are missing.
 func (e Expr) Piece(size uint64) Expr { return e.op(opPiece).uleb(size) }
+
+// ThreadLocal turns an offset in the image's thread-local block into an address.
+func (e Expr) ThreadLocal() Expr { return e.op(opFormTLSAddress) }

@@ -47,7 +47,7 @@ const (
 	subsectionExports  = 0xf8
 )
 
-const languageCPlusPlus = 1
+const languageCPlusPlus, languageRust = 1, 0x15
 
 // module is one object file's part of the PDB.
 type module struct {
@@ -56,12 +56,12 @@ type module struct {
 	stream                              stream
 	symbolSize, oldLineSize, lineLength uint32
 
-	once       sync.Once
-	symbols    []byte
-	cPlusPlus  bool
-	procedures []procedure
-	blocks     []lineBlock
-	files      []byte
+	once            sync.Once
+	symbols         []byte
+	cPlusPlus, rust bool
+	procedures      []procedure
+	blocks          []lineBlock
+	files           []byte
 	// inlinees gives where each inlined function starts in the source.
 	inlinees func() map[uint32]row
 	imports  []byte
@@ -135,7 +135,8 @@ func (m *module) readProcedures() {
 		var end uint32
 		switch {
 		case kind == symCompile2 || kind == symCompile3:
-			m.cPlusPlus = body.U8() == languageCPlusPlus
+			language := body.U8()
+			m.cPlusPlus, m.rust = language == languageCPlusPlus, language == languageRust
 		case isProcedure(kind):
 			header := m.file.readHeader(kind, body)
 			p.start, p.size, end = header.start, header.size, header.end

@@ -1,7 +1,6 @@
 package pdb
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
@@ -161,8 +160,9 @@ func (r *scopeReader) readVariable(kind uint16, body cursor.Cursor, rest *cursor
 		r.readLocal(body, rest)
 	case symRegisterRelative, symFrameRelative, symRegister:
 		r.readPlain(kind, body)
-	case symLocalData, symConstant:
-		r.readStatic(kind, body)
+	case symLocalData, symLocalThreadData, symConstant:
+		static, _ := r.readData(kind, body)
+		r.add(Variable{Name: static.Name, Type: static.Type, Location: static.Location})
 	}
 }
 
@@ -224,16 +224,5 @@ func (r *scopeReader) readPlain(kind uint16, c cursor.Cursor) {
 	if v.Argument && r.info.flags&optimizedForSpeed != 0 && r.isX64() {
 		v.Location = nil
 	}
-	r.add(v)
-}
-
-func (r *scopeReader) readStatic(kind uint16, c cursor.Cursor) {
-	v := Variable{Type: TypeIndex(c.U32())}
-	if kind == symConstant {
-		v.Location = dwarfexpr.Expr{}.Literal(binary.LittleEndian.AppendUint64(nil, numeric(&c)))
-	} else if address := r.imageAddress(r.readAddress(&c)); address != 0 {
-		v.Location = dwarfexpr.Expr{}.Addr(address, r.PointerSize())
-	}
-	v.Name = string(c.CString())
 	r.add(v)
 }
