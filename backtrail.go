@@ -13,17 +13,26 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// The types of package [report] that a Reader's methods give. That package documents them, and has the rest.
+// The types that a Reader's methods give. Package [report] documents their fields, and has the rest.
 type (
-	Report      = report.Report      // everything that is known of a process
-	Crash       = report.Crash       // why it stopped
-	Thread      = report.Thread      // one thread's stack
-	Frame       = report.Frame       // one call in progress
-	Module      = report.Module      // a loaded program or library
-	Address     = report.Address     // a number that is shown in hexadecimal
-	TextOptions = report.TextOptions // how the text form looks
-	Summary     = report.Summary     // many dumps, grouped by crash
-	Group       = report.Group       // the dumps of one crash
+	// Report is everything that is known of a process.
+	Report = report.Report
+	// Crash is why a process stopped.
+	Crash = report.Crash
+	// Thread is one thread's stack.
+	Thread = report.Thread
+	// Frame is one call in progress. An inlined call is a frame of its own.
+	Frame = report.Frame
+	// Module is a loaded program or library.
+	Module = report.Module
+	// Address is a number that JSON holds as a hex string.
+	Address = report.Address
+	// TextOptions say how the text form looks.
+	TextOptions = report.TextOptions
+	// Summary is many dumps, grouped by crash.
+	Summary = report.Summary
+	// Group is the dumps of one crash.
+	Group = report.Group
 )
 
 // SourceMove says that the sources under Old are now under New.
