@@ -10,7 +10,7 @@ import (
 
 // layers is the table in docs/architecture.md, by the first element of each package's path.
 var layers = [][]string{
-	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where", "decode"}, {"analyze"}, {"explain"}, {"value"}, {"recovery"}, {"unwind"}, {"callgraph"}, {"logs", "trace"},
+	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where", "decode"}, {"analyze"}, {"diagnose"}, {"anatomy"}, {"value"}, {"recovery"}, {"unwind"}, {"callgraph"}, {"logs", "trace"},
 	{"process"}, {"snapshot"}, {"procfs"}, {"locate"}, {"module"}, {"symbol", "download"}, {"debuginfo"}, {"cache"}, {"codeflow", "system"}, {"cpu"}, {"format"},
 	{"report"}, {"page", "source", "origin"}, {"terminal", "names", "jsonline"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
 }

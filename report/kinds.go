@@ -6,7 +6,7 @@ const (
 	KindBadAccess          = "bad-access"          // any other that was refused
 	KindBadJump            = "bad-jump"            // a fault on fetching an instruction
 	KindStackOverflow      = "stack-overflow"      // the stack ran out
-	KindStackSmash         = "stack-smash"         // a buffer on the stack was overrun
+	KindStackSmash         = "stack-smash"         // a buffer on the stack was overrun, or a return address overwritten
 	KindAssertion          = "assertion"           // a failed assert
 	KindUncaughtException  = "uncaught-exception"  // a C++ exception
 	KindHeapCorruption     = "heap-corruption"     // the allocator's own checks stopped it

@@ -6,7 +6,8 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/anatomy"
+	"github.com/backtrail/backtrail/internal/diagnose"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -21,6 +22,7 @@ type builder struct {
 	options  Options
 	given    []*module.Image
 	stacks   []unwind.Stack
+	inside   *anatomy.Process
 	// chains holds what is the same wherever a place is in a stack: at least one frame, the innermost call first.
 	chains map[place][]report.Frame
 	// used holds the modules that a frame is in, in order of appearance.
@@ -32,11 +34,9 @@ type builder struct {
 func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *report.Report {
 	b := builder{snapshot: s, options: options, given: given, chains: map[place][]report.Frame{}}
 	b.walk()
-	if s.Fault != nil && len(b.stacks) > 0 && explain.IsPause(s, &b.stacks[0]) {
-		s.Fault = nil
-		b.walk()
-	}
 	b.symbolize()
+	b.inside = anatomy.New(s)
+	diagnosis := diagnose.Of(s, b.stacks, b.inside)
 	r := &report.Report{Version: report.Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.System == system.Windows}
 	r.PointerSize, r.ShowLocals, r.ShowAnatomy = s.Arch.PointerSize, options.Locals, options.Anatomy
 	for _, register := range s.Arch.Display {
@@ -44,22 +44,24 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	}
 	r.Threads = make([]report.Thread, len(b.stacks))
 	parallel.For(len(b.stacks), func(i int) { r.Threads[i] = b.thread(&b.stacks[i]) })
-	var cause explain.Cause
-	if s.Fault != nil && len(b.stacks) > 0 {
-		cause = explain.Crash(s, &b.stacks[0])
-		r.Crash = b.crash(cause)
+	atFault := 0
+	if cause := diagnosis.Cause; cause != nil {
+		r.Crash, atFault = crashOf(cause), cause.Frame
 	}
-	damage := b.explainDamage(r, &cause)
-	b.lookInside(r, cause)
+	var notes []string
+	for _, note := range diagnosis.Notes {
+		notes = append(notes, note.Sentence())
+	}
+	b.lookInside(r, atFault)
 	r.Modules = b.modules()
-	r.Warnings = append([]string{}, slices.Concat(s.Warnings, damage, b.advice(), b.quoteSources(r))...)
+	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(), b.quoteSources(r))...)
 	return r
 }
 
-func (b *builder) crash(cause explain.Cause) *report.Crash {
+func crashOf(cause *diagnose.Finding) *report.Crash {
 	crash := &report.Crash{
-		Thread: b.stacks[0].Thread.ID, Signal: cause.Signal,
-		Kind: string(cause.Kind), Access: string(cause.Access), Summary: cause.Summary,
+		Thread: cause.Thread, Signal: cause.Signal, Kind: cause.Kind, Access: cause.Access,
+		Summary: cause.Sentence(), Variable: cause.Pointer, Overflow: cause.Overflow,
 	}
 	if cause.HasAddress {
 		crash.Address = new(report.Address(cause.Address))

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/internal/anatomy"
+	"github.com/backtrail/backtrail/internal/diagnose"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
@@ -15,6 +16,7 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/report"
 )
 
 // signatureDepth is how many functions tell one crash from another.
@@ -25,21 +27,19 @@ const signatureDepth = 5
 func Signature(s *snapshot.Snapshot) string {
 	stack := recovery.NewWalker(s).Walk(s.Threads[0])
 	kind, frames := "no-crash", stack.Frames
-	if s.Fault != nil && !explain.IsPause(s, &stack) {
-		cause := explain.Crash(s, &stack)
-		overflow := explain.NewInspector(s, explain.Options{}).FindOverflow(&stack, cause)
-		if overflow != nil && overflow.Explains(&stack, cause) {
+	if cause := diagnose.Of(s, []unwind.Stack{stack}, anatomy.New(s)).Cause; cause != nil {
+		if cause.Overflow != nil {
 			// How many callers were destroyed depends on the input.
-			return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), explain.StackSmash, cmp.Or(overflow.Function, "??"))
+			return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), cause.Kind, cmp.Or(cause.Overflow.Function, "??"))
 		}
-		kind, frames = string(cause.Kind), frames[cause.Frame:]
+		kind, frames = cause.Kind, frames[cause.Frame:]
 	}
 	return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), kind, strings.Join(telltales(s, frames, kind), " < "))
 }
 
 func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []string {
 	recursion := slices.IndexFunc(frames, func(f unwind.Frame) bool { return f.Cycle.Times > 0 })
-	if recursion >= 0 && kind == string(explain.StackOverflow) {
+	if recursion >= 0 && kind == report.KindStackOverflow {
 		// Which function of the cycle ran out of stack is chance.
 		frames = frames[recursion:]
 		functions, _ := functionsIn(s, frames[:frames[0].Cycle.Frames], math.MaxInt)

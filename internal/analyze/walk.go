@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"github.com/backtrail/backtrail/internal/diagnose"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -20,9 +21,17 @@ func (b *builder) walk() {
 	if len(threads) == 0 {
 		return
 	}
-	if fault := b.snapshot.Fault; b.options.CrashedThreadOnly && fault != nil && !fault.Timeout {
-		threads = threads[:1]
+	firstOnly := b.options.CrashedThreadOnly && b.snapshot.Fault != nil
+	if firstOnly {
+		b.walkThreads(threads[:1])
 	}
+	if !firstOnly || !diagnose.Crashed(b.snapshot, &b.stacks[0]) {
+		b.walkThreads(threads)
+	}
+}
+
+// walkThreads sets the stacks of the first few threads.
+func (b *builder) walkThreads(threads []*snapshot.Thread) {
 	// Loading debug info takes longest, so it starts at once, from where the threads stand.
 	jobs := []func(){func() { b.loadSymbolsAt(threads) }}
 	// The first thread may have to wait for that, to prove the tail calls on its way to a signal.

@@ -8,9 +8,34 @@ const maxScannedFunction = 1 << 20
 // ConstantAtCall returns what a register holds at the call that ends at a return address,
 // if the instructions just before it make that a constant, whichever way they were reached.
 func (code *Code) ConstantAtCall(returns cpu.Place, register cpu.Register) (uint64, bool) {
+	c, _, before := code.stateAtCall(returns)
+	if before == nil {
+		return 0, false
+	}
+	v := before.registers[register]
+	return c.Arch.Wrap(uint64(v.offset)), v.isConstant()
+}
+
+// SlotLoadedFor returns the slot from which the instructions just before a call through a register load that register.
+func (code *Code) SlotLoadedFor(returns cpu.Place) (uint64, bool) {
+	c, call, before := code.stateAtCall(returns)
+	if before == nil {
+		return 0, false
+	}
+	source, ok := call.Source(c.Arch.PC)
+	if !ok || source.Loads || source.Base == cpu.None {
+		return 0, false
+	}
+	v := before.registers[source.Base]
+	return c.Arch.Wrap(uint64(v.at)) - c.Base, v.loaded && v.base == zeroBase
+}
+
+// stateAtCall runs the instructions that are sure to come just before the call that ends at a
+// return address. It returns that call and the state that they leave, which is nil if there is no such call.
+func (code *Code) stateAtCall(returns cpu.Place) (*chunk, cpu.Instruction, *state) {
 	f, ok := code.FunctionAround(returns.Return().Inside())
 	if !ok || f.End-f.Start > maxScannedFunction {
-		return 0, false
+		return nil, cpu.Instruction{}, nil
 	}
 	c := code.chunkAt(f.Start)
 	// Calls with different arguments may share their last instructions.
@@ -30,11 +55,11 @@ func (code *Code) ConstantAtCall(returns cpu.Place, register cpu.Register) (uint
 	}
 	m := machine{chunk: c}
 	for p := (path{state: newState(), at: returns.At(start)}); p.at.Address < returns.Address && c.fetch(&p, &in); m.run(&p, &in) {
-		if v := p.registers[register]; in.Flow == cpu.Calls && in.End() == returns.Address {
-			return c.Arch.Wrap(uint64(v.offset)), v.isConstant()
+		if in.Flow == cpu.Calls && in.End() == returns.Address {
+			return c, in, &p.state
 		}
 	}
-	return 0, false
+	return c, in, nil
 }
 
 // MayRestore reports whether a register may be written between a place and its function's return.

@@ -41,6 +41,7 @@ type Arch struct {
 	Windows *Convention
 	Habits
 
+	Faults   Faults
 	Linux    Linux
 	Tracing  Tracing
 	ELF      ELF

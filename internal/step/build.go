@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
@@ -76,7 +75,7 @@ func fullestOf(inside []*moment) (index int) {
 	for i, m := range inside {
 		named := 0
 		for _, slot := range m.state.Slots {
-			if slot.Callee && slot.Role != string(explain.Unknown) {
+			if slot.Callee && slot.Role != report.RoleUnknown {
 				named++
 			}
 		}

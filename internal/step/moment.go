@@ -8,10 +8,9 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/backtrail/backtrail/internal/analyze"
+	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
-	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
@@ -56,22 +55,23 @@ func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *momen
 	thread := s.Threads[0]
 	m := &moment{arch: s.Arch, process: s.Process, registers: thread.Registers, pc: thread.Registers.Value(s.Arch.PC)}
 	stack := recovery.NewWalker(s).Walk(thread)
-	inspector := explain.NewInspector(s, explain.Options{Locals: true, Contents: true, Stepping: true})
+	inspector := anatomy.New(s)
+	inspector.Stepping = true
 	if m.place = placeOf(&stack.Frames[0]); m.place.Line > 0 {
 		m.source = files.Open(stack.Frames[0].Module.Image(), stack.Frames[0].Offset(), m.place.File, m.place.Line)
 	}
 	m.readInstruction(s, inspector, att)
 	for _, line := range inspector.Instructions(&stack.Frames[0]) {
-		m.neighbours = append(m.neighbours, listed{report.Address(line.Address), textOf(s, inspector, line.Address, att), m.place.Function, line.Line})
+		m.neighbours = append(m.neighbours, listed{line.Address, textOf(s, inspector, uint64(line.Address), att), m.place.Function, line.Line})
 	}
 	frames := []int{0}
 	caller := slices.IndexFunc(stack.Frames[1:], func(f unwind.Frame) bool { return f.FoundBy != unwind.TailCall }) + 1
 	if inside && caller > 0 {
 		frames, m.caller = []int{caller, 0}, stack.Frames[caller].Function()
 	}
-	m.readState(&stack, inspector.Reader(&stack), frames, inside)
+	m.readState(&stack, inspector.Stack(&stack), frames, inside)
 	if frame := &stack.Frames[0]; inside && frame.Module != nil {
-		if values := explain.NewInspector(s, explain.Options{}).Reader(&stack).Variables(0); len(values) > 0 {
+		if values := inspector.Values.Stack(&stack).Frame(0, debuginfo.Arguments).Variables(false); len(values) > 0 {
 			m.arguments = values[len(values)-1].Arguments
 		}
 		if scope := frame.Module.Image().Symbols().Scope(frame.Offset(), debuginfo.WholeFrame); scope != nil {
@@ -90,7 +90,7 @@ func placeOf(frame *unwind.Frame) symbol.Frame {
 	return symbol.Frame{Function: chain[len(chain)-1].Function, File: chain[0].File, Line: chain[0].Line}
 }
 
-func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspector, att bool) {
+func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *anatomy.Process, att bool) {
 	code := snapshot.Read(s, m.pc, cpu.MaxInstructionSize)
 	in, _ := s.Arch.Decode(code, cpu.Place{Address: m.pc})
 	m.next, m.flow, m.text = in.End(), in.Flow, textOf(s, inspector, m.pc, att)
@@ -115,7 +115,7 @@ func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *explain.Inspec
 	}
 }
 
-func textOf(s *snapshot.Snapshot, inspector *explain.Inspector, address uint64, att bool) string {
+func textOf(s *snapshot.Snapshot, inspector *anatomy.Process, address uint64, att bool) string {
 	code := snapshot.Read(s, address, cpu.MaxInstructionSize)
 	size, text := s.Arch.Disassemble(code, cpu.Place{Address: address}, inspector.Label)
 	decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize)
@@ -129,19 +129,19 @@ func textOf(s *snapshot.Snapshot, inspector *explain.Inspector, address uint64, 
 // repeats reports whether the instruction has a rep prefix, and so takes many steps of the CPU's.
 func (m *moment) repeats() bool { return strings.HasPrefix(m.text, "rep") && m.flow == cpu.Next }
 
-func (m *moment) readState(stack *unwind.Stack, reader *explain.Reader, frames []int, inside bool) {
+func (m *moment) readState(stack *unwind.Stack, reader *anatomy.Stack, frames []int, inside bool) {
 	m.state = State{Registers: report.Registers{}, Slots: []Slot{}}
 	for _, register := range m.arch.Display {
 		m.state.Registers[m.arch.RegisterNames[register]] = report.Address(m.registers.Value(register))
 	}
 	baseName, base := m.arch.RegisterNames[m.arch.SP], report.Address(m.sp())
 	for _, index := range frames {
-		anatomy, function := analyze.NewLayout(reader.Anatomy(index)), stack.Frames[index].Function()
-		for _, slot := range anatomy.Slots {
+		layout, function := reader.Layout(index), stack.Frames[index].Function()
+		for _, slot := range layout.Slots {
 			m.state.Slots = append(m.state.Slots, Slot{Slot: slot, Function: function, Callee: inside && index == 0})
 		}
-		if index == 0 && anatomy.FramePointer != "" {
-			baseName, base = anatomy.FramePointer, anatomy.FP
+		if index == 0 && layout.FramePointer != "" {
+			baseName, base = layout.FramePointer, layout.FP
 		}
 	}
 	for i := range m.state.Slots {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
-	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/report"
 )
 
 // accumulator is eax or rax, in which they are returned.
@@ -46,7 +46,7 @@ func newNarrator(a *attempt, function string) *narrator {
 		source, isCopy := n.register(1)
 		origin, isArgument := holds[source]
 		isArgument = isArgument && isCopy && n.before.decoded.Op == x86asm.MOV
-		if slot := n.written(); isArgument && slot != nil && slot.Role == string(explain.Argument) && n.passed[origin] == "" {
+		if slot := n.written(); isArgument && slot != nil && slot.Role == report.RoleArgument && n.passed[origin] == "" {
 			n.passed[origin] = slot.Name
 		}
 		for _, register := range n.arch.Display {
@@ -203,7 +203,7 @@ func (n *narrator) tellStack() string {
 }
 
 func (n *narrator) isSaved(slot *Slot, register cpu.Register) bool {
-	return slot != nil && register != cpu.None && slot.Role == string(explain.SavedRegister) && slot.Name == n.name(register)
+	return slot != nil && register != cpu.None && slot.Role == report.RoleSavedRegister && slot.Name == n.name(register)
 }
 
 func (n *narrator) tellPush() string {
@@ -236,7 +236,7 @@ func (n *narrator) stackArgument() *Slot {
 		}
 	}
 	for _, m := range n.inside() {
-		if slot := m.state.slotAt(address); slot != nil && slot.Callee && slot.Role == string(explain.Argument) {
+		if slot := m.state.slotAt(address); slot != nil && slot.Callee && slot.Role == report.RoleArgument {
 			return slot
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
-	"github.com/backtrail/backtrail/internal/explain"
+	"github.com/backtrail/backtrail/report"
 )
 
 // widestValue is where a value in a sentence is cut.
@@ -103,9 +103,9 @@ func (n *narrator) tellMove() string {
 	switch slot := n.written(); {
 	case fromMemory && (from.Segment == x86asm.FS && from.Disp == 0x28 || from.Segment == x86asm.GS && from.Disp == 0x14):
 		return "fetches the stack protector's secret"
-	case slot != nil && slot.Role == string(explain.Canary):
+	case slot != nil && slot.Role == report.RoleCanary:
 		return "places the canary, which an overflow would have to cross"
-	case slot != nil && slot.Role == string(explain.Argument) && slot.Callee && n.passed[source] == slot.Name:
+	case slot != nil && slot.Role == report.RoleArgument && slot.Callee && n.passed[source] == slot.Name:
 		return "copies the argument " + slot.Name + " from " + n.operand(1) + " into the frame"
 	case toMemory && slot != nil && slot.Name != "" && slot.Size <= 8 && n.value(0, n.after) != "":
 		return "stores " + n.value(0, n.after) + " in " + n.operand(0)
@@ -193,9 +193,9 @@ func (n *narrator) memory(write bool) string {
 		return "memory"
 	case slot == nil:
 		return cmp.Or(n.before.global, fmt.Sprintf("the memory at %#x", address))
-	case slot.Role == string(explain.SavedRegister):
+	case slot.Role == report.RoleSavedRegister:
 		return "the saved " + slot.Name
-	case slot.Role == string(explain.Canary), slot.Role == string(explain.ReturnAddress):
+	case slot.Role == report.RoleCanary, slot.Role == report.RoleReturnAddress:
 		return "the " + strings.ReplaceAll(slot.Role, "-", " ")
 	case slot.Name == "" && uint64(slot.Address) != address:
 		return fmt.Sprintf("the stack at %#x", address)

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/explain"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/report"
 )
 
 // widestInstruction is how far an instruction may push the sentences to the right.
@@ -127,10 +127,10 @@ func (t textWriter) changes(s *Step) (changes []string) {
 }
 
 func slotTitle(slot *Slot) string {
-	switch explain.Role(slot.Role) {
-	case explain.SavedRegister:
+	switch slot.Role {
+	case report.RoleSavedRegister:
 		return "saved " + slot.Name
-	case explain.ReturnAddress, explain.Canary:
+	case report.RoleReturnAddress, report.RoleCanary:
 		return strings.ReplaceAll(slot.Role, "-", " ")
 	}
 	return slot.Name
@@ -155,11 +155,11 @@ func (t textWriter) frame() {
 			mark += " → "
 		}
 		// What an unnamed slot points at is left over from earlier calls, as a rule.
-		if slot.PointsAt != "" && slot.Role != string(explain.Unknown) {
+		if slot.PointsAt != "" && slot.Role != report.RoleUnknown {
 			pointee = " → " + slot.PointsAt
 		}
 		t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, slot.Offset, offsets+2),
-			t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(explain.ReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
+			t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(report.RoleReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
 			t.Paint(terminal.Value, shorten(slot.Value, 64)), terminal.Clean(pointee))
 	}
 }

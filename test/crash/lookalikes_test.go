@@ -51,6 +51,8 @@ var (
 		{"alignment_check", "SIGBUS", "bad-access", "not aligned"},
 		{"writes_itself", "SIGSEGV", "bad-access", "read-only"},
 		{"sanitizer_trap", "SIGILL", "illegal-instruction", "trap instruction"},
+		{"scalar_overrun", "SIGSEGV", "stack-smash", "overran a buffer on the stack in scalar_overrun"},
+		{"own_fiber", "SIGSEGV", "null-dereference", "wrote"},
 		{"invalid_call", "SIGSEGV", "bad-jump", "jumped to an address that is not valid"},
 	}
 )

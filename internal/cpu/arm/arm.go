@@ -79,6 +79,8 @@ var Arch = &cpu.Arch{
 			return mayBeEntry && first.Copies(r0, r4) && (second.Condition != cpu.Always || second.Block != 0)
 		},
 	},
+	// udf, as GCC and clang write it in ARM and in Thumb code.
+	Faults:  cpu.Faults{FailedChecks: []string{"\xf0\x00\xf0\xe7", "\xfe\xde\xff\xe7", "\xff\xde", "\xfe\xde"}},
 	Tracing: tracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_ARM, JumpSlot: uint32(elf.R_ARM_JUMP_SLOT),

@@ -53,6 +53,7 @@ var Arch = &cpu.Arch{
 			return mayBeEntry && (first.Padding || first.Landing) && first.Flow == cpu.Next && second.Copies(x0, x19)
 		},
 	},
+	Faults:  cpu.Faults{AuthenticatesOperands: true, MissedLanding: missedLanding},
 	Tracing: tracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_AARCH64, JumpSlot: uint32(elf.R_AARCH64_JUMP_SLOT),

@@ -174,7 +174,11 @@ func (x *decoder) describeMove() bool {
 		x.change('w')
 	case op&0xfc == 0xa0:
 		x.memory.Base, x.memory.Index, x.memory.Offset = none, none, x.immediate
-		x.change([2]byte{'r', 's'}[op>>1&1])
+		if op == 0xa1 && whole {
+			x.access(cpu.Load, x.register(ax), size)
+		} else {
+			x.change([2]byte{'r', 's'}[op>>1&1])
+		}
 	case op >= 0xa4 && op <= 0xaf && op&0xfe != 0xa8:
 		x.describeString()
 	default:

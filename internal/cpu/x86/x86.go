@@ -90,6 +90,7 @@ var AMD64 = &cpu.Arch{
 			return first.Copies(rsp, rbx) || first.Copies(rdi, none) && first.Size == 3 && second.Flow == cpu.Calls && second.Direct
 		},
 	},
+	Faults:  long.faults(),
 	Tracing: longTracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_X86_64, JumpSlot: uint32(elf.R_X86_64_JMP_SLOT),
@@ -144,6 +145,7 @@ var I386 = &cpu.Arch{
 			return ok && source == cpu.Operand{Base: esp, Index: ebx}
 		},
 	},
+	Faults:  legacy.faults(),
 	Tracing: legacyTracing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_386, JumpSlot: uint32(elf.R_386_JMP_SLOT),

@@ -118,6 +118,14 @@ FN static void counted_overrun(void)
     flag = (int)numbers[1];
 }
 
+FN static void scalar_overrun(void)
+{
+    char name[16] = "bystander";
+    int number;
+    memset(&number, 'A', (size_t)(64 + flag));
+    flag = name[0];
+}
+
 /* ---- Handlers ---- */
 
 static void probes_and_aborts(int number)
@@ -248,6 +256,8 @@ FN static void misaligned_vector(void) { __asm__ volatile("movaps 4(%%rsp), %%xm
 FN static void alignment_check(void) { __asm__ volatile("pushf; orl $0x40000, (%%rsp); popf; mov 1(%%rsp), %%eax" ::: "eax"); }
 FN static void writes_itself(void) { __asm__ volatile("1: movb $0, 1b(%rip)"); }
 FN static void sanitizer_trap(void) { __asm__ volatile(".byte 0x67, 0x0f, 0xb9, 0x40, 0x02"); }
+FN static void faults(void) { *null = 1; }
+FN static void own_fiber(void) { __asm__ volatile("mov %0, %%rsp; jmp *%1" ::"r"((char *)memset(map(STACK), 0xcd, STACK) + STACK - 72), "r"(faults)); }
 FN static void invalid_call(void)
 {
     void (*volatile target)(void) = (void (*)(void))(wild << 36);
@@ -267,9 +277,10 @@ static const struct {
     CASE(raised_after_return), CASE(alarm_raises_segv), CASE(aborts_after_assertion), CASE(assertion_handled),
     CASE(killed_by_thread), CASE(killed_by_timer), CASE(raises_sigsys), CASE(raises_sigxcpu), CASE(raises_sigxfsz),
     CASE(file_too_large), CASE(seccomp_trap), CASE(guard_in_mapping), CASE(guard_and_handler), CASE(pointer_into_guard),
+    CASE(scalar_overrun),
 #ifdef __x86_64__
     CASE(privileged), CASE(misaligned_vector), CASE(alignment_check), CASE(writes_itself), CASE(sanitizer_trap),
-    CASE(invalid_call),
+    CASE(own_fiber), CASE(invalid_call),
 #endif
 };
 

@@ -30,10 +30,12 @@ static DEBUG_EVENT next_event(DWORD code)
 int main(int argc, char **argv)
 {
     STARTUPINFOA startup = {.cb = sizeof startup};
+    HANDLE asleep = CreateEventA(NULL, TRUE, FALSE, sizeof(void *) == 8 ? "pauser64" : "pauser32");
     DEBUG_EVENT event;
 
     if (argc == 1) {
-        OutputDebugStringA("asleep");
+        OutputDebugStringA("started");
+        SetEvent(asleep);
         Sleep(INFINITE);
     }
     if (!SetCurrentDirectoryA(argv[1]) ||
@@ -45,6 +47,7 @@ int main(int argc, char **argv)
     ContinueDebugEvent(event.dwProcessId, event.dwThreadId, DBG_CONTINUE);
     event = next_event(OUTPUT_DEBUG_STRING_EVENT);
     ContinueDebugEvent(event.dwProcessId, event.dwThreadId, DBG_CONTINUE);
+    WaitForSingleObject(asleep, INFINITE);
 
     DebugBreakProcess(child.hProcess);
     event = next_event(EXCEPTION_DEBUG_EVENT);

@@ -1,0 +1,101 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// innermost returns the frames from the fault up to any signal handler's start,
+// as far as a runtime's own can go.
+func (e *evidence) innermost() []unwind.Frame {
+	frames := e.frames[:min(runtimeDepth, len(e.frames))]
+	if i := slices.IndexFunc(frames, func(f unwind.Frame) bool { return f.Trampoline }); i > 0 {
+		return frames[:i]
+	}
+	return frames
+}
+
+// isInside reports whether one of the innermost frames is in, or is calling, one of some functions.
+func (e *evidence) isInside(functions ...string) bool { return hasAny(e.functions(), functions...) }
+
+// isRaising reports whether the thread is in a function that sends a signal.
+func (e *evidence) isRaising() bool {
+	// glibc's raise is the fourth frame at most.
+	frames := e.innermost()
+	return slices.ContainsFunc(functionsOf(frames[:min(4, len(frames))]), func(name string) bool {
+		return hasAny([]string{strings.TrimLeft(name, "_")},
+			"raise", "gsignal", "abort", "kill", "tgkill", "pthread_kill", "pthread_kill_implementation", "sigqueue", "runtime.raise")
+	})
+}
+
+// callerOf returns the frame that called a function, if that is among the innermost, or nil.
+func (e *evidence) callerOf(function string) *unwind.Frame {
+	frames := e.innermost()
+	for i := len(frames) - 1; i > 0; i-- {
+		if slices.Contains(namesOf(&frames[i-1]), function) && frames[i].Module != nil {
+			return &frames[i]
+		}
+	}
+	return nil
+}
+
+// hasNames reports whether the function that the thread is in, or its caller, has a name.
+func (e *evidence) hasNames() bool {
+	return len(namesOf(&e.frames[0])) > 0 || len(e.frames) > 1 && len(namesOf(&e.frames[1])) > 0
+}
+
+func functionsOf(frames []unwind.Frame) (functions []string) {
+	for i := range frames {
+		functions = append(append(functions, namesOf(&frames[i])...), importCalled(&frames[i]))
+	}
+	return functions
+}
+
+// namesOf returns every name that a frame goes by, without parameter lists or
+// glibc's prefixes for its own use.
+func namesOf(frame *unwind.Frame) (names []string) {
+	if frame.Module == nil {
+		return nil
+	}
+	if s, ok := frame.Module.Image().Symbols().At(frame.Offset()); ok {
+		names = append(names, s.Name)
+	}
+	for _, f := range frame.Chain() {
+		names = append(names, f.Function)
+	}
+	for i, name := range names {
+		name, _, _ = strings.Cut(name, "(")
+		names[i] = strings.TrimPrefix(name, "__GI_")
+	}
+	return names
+}
+
+// importCalled returns the name of the library function that a frame is calling, which
+// is known even where the library is stripped.
+func importCalled(frame *unwind.Frame) string {
+	for _, call := range callsOf(frame) {
+		if name, ok := frame.Module.Image().Import(call.Target.Address); ok && call.Kind != cpu.Indirect {
+			return name
+		}
+	}
+	return ""
+}
+
+// callsOf returns the readings of the call that a frame is making, in its image's addresses.
+func callsOf(frame *unwind.Frame) []cpu.Call {
+	if frame.Module == nil || !frame.PC.IsReturn() {
+		return nil
+	}
+	return frame.Module.Image().Code().CallsBefore(frame.PC.Less(frame.Module.Bias).Place())
+}
+
+func hasAny(names []string, wanted ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(wanted, name) })
+}
+
+func startsWithAny(text string, starts ...string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(text, start) })
+}
