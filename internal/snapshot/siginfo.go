@@ -66,7 +66,7 @@ const (
 
 // FaultFromSiginfo decodes a siginfo_t that is laid out for a CPU's pointer size.
 func FaultFromSiginfo(arch *cpu.Arch, thread int, siginfo []byte) *Fault {
-	c := cursor.New(siginfo, cursor.Little)
+	c := cursor.New(siginfo, arch.Order)
 	signal := int(c.Int(4))
 	c.Skip(4)
 	code := int(c.Int(4))

@@ -100,7 +100,7 @@ func read(s *snapshot.Snapshot, bottom, top uint64) Stack {
 	if bottom == 0 || top < bottom || (top-bottom)%size != 0 || depth > maxCalls {
 		return Stack{}
 	}
-	c := cursor.New(snapshot.Read(s, bottom+size, int((depth+1)*size)), cursor.Little)
+	c := cursor.New(snapshot.Read(s, bottom+size, int((depth+1)*size)), s.Arch.Order)
 	var calls []Call
 	var stack Stack
 	for i := uint64(0); i <= depth && c.Err() == nil; i++ {
