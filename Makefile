@@ -6,7 +6,7 @@ export RAPID_SEED = 1
 LINT = build/tools/golangci-lint
 NFPM = build/tools/nfpm
 TSC = build/tools/node_modules/.bin/tsc
-PAGE_SCRIPTS = $(shell find internal -name '*.js' -not -path '*/testdata/*')
+PAGE_SCRIPTS = $(shell find internal report -name '*.js' -not -path '*/testdata/*')
 
 # make bench BENCH=Core SCALE=10 runs some of the benchmarks, on larger inputs.
 BENCH = .
@@ -35,7 +35,7 @@ packages:
 
 lint: $(LINT) $(TSC)
 	$(LINT) run
-	GOOS=windows $(LINT) run . ./cmd/... ./internal/...
+	GOOS=windows $(LINT) run . ./cmd/... ./report/... ./internal/...
 	for script in $(PAGE_SCRIPTS); do \
 		$(TSC) --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable $$script || exit; \
 	done

@@ -1,4 +1,4 @@
-/// <reference path="../page/base.js" />
+/// <reference path="../internal/page/base.js" />
 
 /**
  * @typedef {{name: string, type?: string, value: string, line?: number, children?: Variable[]}} Variable
