@@ -21,6 +21,8 @@ type Process struct {
 	snap   *snapshot.Snapshot
 	arch   *cpu.Arch
 	scopes parallel.Memo[scopeKey, func() *debuginfo.Scope]
+	// tables holds the classes of virtual tables.
+	tables parallel.Memo[uint64, *debuginfo.Type]
 }
 
 type scopeKey struct {

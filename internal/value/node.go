@@ -16,6 +16,7 @@ const (
 	Record                 // fields and base classes
 	Tuple                  // fields without names
 	List                   // elements
+	Map                    // values, each with its Key
 	Variant                // one: the fields of the case that Summary names
 	Reference              // one: the object, which stands for the reference
 	Pointer                // one: its target, which is shown only if it is asked for
@@ -27,7 +28,7 @@ type Node struct {
 	// Summary is what there is to say beside the children: a number, a quoted string, an absence,
 	// or a heading such as "std::vector of length 3". It may be empty.
 	Summary string
-	// Length is a List's. Index, if set, gives any one of its elements.
+	// Length is a List's or a Map's. Index, if set, gives any one of a List's elements.
 	Length uint64
 	Index  func(i uint64) Value
 
@@ -40,6 +41,8 @@ type Child struct {
 	// Name is a field's. It is empty for all else, an anonymous struct or union too.
 	Name string
 	Base bool
+	// Key is set in a Map.
+	Key *Value
 	// Repeats is how many equal elements it stands for, if more than one.
 	Repeats uint64
 }
@@ -81,7 +84,7 @@ func (v Value) openPointer() Node {
 	switch target, ok := v.Target(); {
 	case !ok:
 	case v.Kind == debuginfo.Reference:
-		return parent(Reference, address, target)
+		return parent(Reference, address, target.Dynamic())
 	case target.Kind == debuginfo.Char:
 		return leaf(address + " " + target.quote(maxCharacters+1, untilNUL))
 	case target.Kind == debuginfo.Function:
@@ -89,7 +92,7 @@ func (v Value) openPointer() Node {
 			return leaf(address + " <" + name + ">")
 		}
 	case target.Kind != debuginfo.Opaque:
-		return parent(Pointer, address, target)
+		return parent(Pointer, address, target.Dynamic())
 	}
 	return leaf(address)
 }

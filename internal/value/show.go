@@ -37,11 +37,17 @@ func (f *Frame) show(declared *debuginfo.Variable, contents bool) report.Value {
 
 // Show puts a value in a report's form. With its contents comes a child for each part of its text.
 func (v Value) Show(name string, contents bool) report.Value {
-	shown := report.Value{Name: name, Type: v.Name, Value: v.Brief()}
 	if !contents {
-		return shown
+		return report.Value{Name: name, Type: v.Name, Value: v.Brief()}
 	}
-	var w writer
+	return v.showWith(name, writer{})
+}
+
+// Followed is Show with the contents, and with what the value points at if it is a pointer.
+func (v Value) Followed(name string) report.Value { return v.showWith(name, writer{follow: true}) }
+
+func (v Value) showWith(name string, w writer) report.Value {
+	shown := v.Show(name, false)
 	if shown.Children = w.value(v, 0); string(w.out) != shown.Value {
 		shown.Value, shown.Brief = string(w.out), shown.Value
 	}

@@ -41,7 +41,11 @@ func (v Value) Text() string {
 }
 
 // writer walks a value's tree once, for its text and for the parts that the text is made of.
-type writer struct{ out []byte }
+type writer struct {
+	out []byte
+	// follow asks for the target of the value itself, if it is a pointer.
+	follow bool
+}
 
 func (w *writer) write(texts ...string) {
 	for _, text := range texts {
@@ -56,7 +60,14 @@ func (w *writer) value(v Value, depth int) (parts []report.Value) {
 	}
 	node := v.Open()
 	switch w.write(node.Summary); node.Shape {
-	case Leaf, Pointer:
+	case Leaf:
+	case Pointer:
+		for target := range node.Children() {
+			if w.follow && depth == 0 {
+				w.write(" -> ")
+				parts = w.value(target.Value, depth+1)
+			}
+		}
 	case Reference, Variant:
 		for only := range node.Children() {
 			if node.Shape == Reference {

@@ -25,7 +25,9 @@ const (
 	Synthetic     Absence = "<synthetic pointer>"
 	InEnvironment Absence = "<environment>"
 	// Invalid stands for a container whose fields make no sense, as before its constructor has run.
-	Invalid     Absence = "<invalid or not yet constructed>"
+	Invalid Absence = "<invalid or not yet constructed>"
+	// Corrupt ends a container whose links go astray after some elements.
+	Corrupt     Absence = "<corrupt>"
 	Incomplete  Absence = "<incomplete type>"
 	UnknownType Absence = "<unknown type>"
 )
