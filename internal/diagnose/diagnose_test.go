@@ -213,6 +213,17 @@ func TestDamageIsNotedWithNoFault(t *testing.T) {
 	}
 }
 
+// The frames in the middle of a very deep stack have no state.
+func TestDamageDeepInAStack(t *testing.T) {
+	const text = 0x4141414141414141
+	p := at(nop).holding(sp, text, text, text).calledFrom(sp + 8).calledFrom(sp + 64)
+	damaged := &p.stacks[0].Frames[1]
+	damaged.State, damaged.Damage = nil, &unwind.Damage{Start: sp + 16, End: sp + 24, Limit: sp + 24}
+	if d := p.diagnose(); d.Cause != nil || damaged.Damage == nil {
+		t.Errorf("got %+v, and the damage %v", d, damaged.Damage)
+	}
+}
+
 func TestSentences(t *testing.T) {
 	for want, f := range map[string]Finding{
 		"it reached through a null pointer":                          {Reason: nullPointer},

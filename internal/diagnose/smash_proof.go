@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -69,7 +70,8 @@ func (s smash) mayHaveBeenCode(address uint64) bool {
 		return !slices.Contains([]string{report.RegionStack, report.RegionHeap}, s.inside.KindAt(address))
 	}
 	if !s.hasMap() {
-		return !s.isSmall(address) && address>>48 == 0 && len(s.snapshot.Memory.View(address)) == 0
+		const addressBits = 48
+		return !s.isSmall(address) && address>>addressBits == 0 && len(s.snapshot.Memory.View(address)) == 0
 	}
 	return s.snapshot.Vacated(address)
 }
@@ -78,9 +80,10 @@ func (s smash) mayHaveBeenCode(address uint64) bool {
 // does, and a stray write does not. Compilers keep a saved register, a canary or padding there.
 func (s smash) wasOverrun(frame *unwind.Frame) bool {
 	damage, size := frame.Damage, uint64(s.snapshot.Arch.PointerSize)
-	if fp, known := frame.State.Registers.Get(s.snapshot.Arch.FP); damage.Start == damage.End {
+	fp := cmp.Or(frame.State, &unwind.State{}).Registers.Value(s.snapshot.Arch.FP)
+	if damage.Start == damage.End {
 		// Only the registers that the frame has restored are left to go by.
-		return known && s.isWild(fp) || s.isWild(frame.SP)
+		return s.isWild(fp) || s.isWild(frame.SP)
 	}
 	word := s.suspect(frame)
 	below, ok := s.snapshot.Pointer(damage.Start - size)
@@ -88,14 +91,14 @@ func (s smash) wasOverrun(frame *unwind.Frame) bool {
 	// A return may drop the low bits.
 	if stored, _ := s.snapshot.Pointer(damage.Start); stored|3 != word|3 {
 		// The address came by way of the link register, which is restored together with the frame pointer.
-		below, lower = frame.State.Registers.Value(s.snapshot.Arch.FP), 0
+		below, lower = fp, 0
 	}
-	f := s.fillAround(damage)
+	f, first := s.fillAround(damage), s.snapshot.Arch.Order.AppendUint(nil, word, int(size))[0]
 	region := s.snapshot.RegionAt(word)
 	switch {
 	case !ok || s.inside.IsCanary(below):
 		return false
-	case f.isText && (f.matches(byte(word)) || byte(word) == 0), f.repeats && f.first != 0 && f.matches(byte(word)):
+	case f.isText && (f.matches(first) || first == 0), f.repeats && f.first != 0 && f.matches(first):
 		return true
 	case s.isSmall(below):
 		// A loop that clears an array, or counts into it.
