@@ -20,6 +20,8 @@ type Report struct {
 	Program string `json:"program,omitempty"`
 	// Crash is nil if nothing crashed.
 	Crash *Crash `json:"crash,omitempty"`
+	// Deadlocks holds the IDs of each cycle's threads. Each waits for the next, and the last for the first.
+	Deadlocks [][]int `json:"deadlocks,omitempty"`
 	// Threads has the crashed thread first.
 	Threads []Thread `json:"threads"`
 	Modules []Module `json:"modules"`
@@ -81,9 +83,14 @@ func (o *Overflow) Losses() string {
 
 // Thread is one thread's stack.
 type Thread struct {
-	ID        int       `json:"id"`
-	Name      string    `json:"name,omitempty"`
-	Registers Registers `json:"registers"`
+	ID   int    `json:"id"`
+	Name string `json:"name,omitempty"`
+	// State is [StateRunning] or [StateWaiting]. WaitsFor is nil unless it is known what for.
+	State    string `json:"state,omitempty"`
+	WaitsFor *Wait  `json:"waits_for,omitempty"`
+	// CPUPercent is how much of one CPU a live thread that is running has just had.
+	CPUPercent int       `json:"cpu_percent,omitempty"`
+	Registers  Registers `json:"registers"`
 	// End is why the walk stopped: a constant such as [EndComplete].
 	End string `json:"end"`
 	// Frames are innermost first. An inlined call is a frame of its own.

@@ -39,7 +39,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	if i := slices.IndexFunc(r.Modules, func(m Module) bool { return m.Main }); i >= 0 {
 		t.program = r.Modules[i].Path
 	}
-	t.headline()
+	t.opening()
 	threads, crashed := r.Threads, r.crashed()
 	if crashed && len(threads) > 0 {
 		t.line("")

@@ -13,7 +13,11 @@ import (
 func (t *textWriter) groups(threads []Thread) {
 	const mostNamed = 8
 	apart := t.report.ShowLocals || t.report.ShowAnatomy
-	for _, group := range groupThreads(threads, apart) {
+	listed := make([]*Thread, len(threads))
+	for i := range threads {
+		listed[i] = &threads[i]
+	}
+	for _, group := range groupThreads(t.report.inOrderOfInterest(listed), apart) {
 		names := make([]string, 0, mostNamed+1)
 		for _, thread := range group[:min(len(group), mostNamed)] {
 			names = append(names, describeThread(thread))
@@ -27,6 +31,7 @@ func (t *textWriter) groups(threads []Thread) {
 		}
 		t.line("")
 		t.line(t.Paint(terminal.Strong, title))
+		t.activities(group)
 		t.stack(shared(group))
 		t.anatomy(group[0])
 	}
@@ -34,17 +39,17 @@ func (t *textWriter) groups(threads []Thread) {
 
 // groupThreads gathers the threads whose frames are at the same pcs, in order of first appearance.
 // If their contents are to be shown, they are kept apart.
-func groupThreads(threads []Thread, apart bool) [][]*Thread {
+func groupThreads(threads []*Thread, apart bool) [][]*Thread {
 	var groups [][]*Thread
 	index := map[string]int{}
-	for i := range threads {
-		likeness := likenessOf(&threads[i])
+	for _, thread := range threads {
+		likeness := likenessOf(thread)
 		at, ok := index[likeness]
 		if !ok || apart {
 			at, groups = len(groups), append(groups, nil)
 			index[likeness] = at
 		}
-		groups[at] = append(groups[at], &threads[i])
+		groups[at] = append(groups[at], thread)
 	}
 	return groups
 }
@@ -67,7 +72,7 @@ func likenessOf(thread *Thread) string {
 			key = binary.AppendUvarint(key, number)
 		}
 	}
-	return string(key)
+	return string(waitLikeness(key, thread))
 }
 
 // varies stands for an argument that differs between the threads that share a stack.
