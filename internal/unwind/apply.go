@@ -131,7 +131,7 @@ func (w *Walker) restore(frame *Frame, saved *rule.Saved, caller *cpu.Registers)
 }
 
 func (w *Walker) evaluate(frame *Frame, expression []byte, stack ...uint64) (uint64, bool) {
-	context := dwarfexpr.Context{PointerSize: w.Arch.PointerSize, Register: frame.State.Registers.Get, Memory: w.Snapshot.Uint}
+	context := dwarfexpr.Context{PointerSize: w.Arch.PointerSize, Order: w.Arch.Order, Register: frame.State.Registers.Get, Memory: w.Snapshot.Uint}
 	if frame.Module != nil {
 		context.Bias = frame.Module.Bias
 	}
