@@ -1,6 +1,7 @@
 package backtrail_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -8,11 +9,16 @@ import (
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
-// layers is the table in docs/architecture.md, by the first element of each package's path.
-var layers = [][]string{
-	{"cmd"}, {"cli"}, {""}, {"step"}, {"addr2line", "where", "decode"}, {"analyze"}, {"diagnose"}, {"anatomy"}, {"value"}, {"recovery"}, {"unwind"}, {"callgraph"}, {"logs", "trace"},
-	{"process"}, {"snapshot"}, {"procfs"}, {"locate"}, {"module"}, {"symbol", "download"}, {"debuginfo"}, {"cache"}, {"codeflow", "system"}, {"cpu"}, {"format"},
-	{"report"}, {"page", "source", "origin"}, {"terminal", "names", "jsonline"}, {"parallel"}, {"runtime"}, {"outfile"}, {"mapped"},
+// layers returns the packages in the order of docs/architecture.md's table, by the first element of each path.
+func layers(t *testing.T) (order []string) {
+	_, text, _ := strings.Cut(string(testbed.Read(t, testbed.Root("docs", "architecture.md"))), "## Packages")
+	text, _, _ = strings.Cut(text, "\n## ")
+	for _, row := range regexp.MustCompile(`(?m)^\| [^|]*`).FindAllString(text, -1) {
+		for _, name := range regexp.MustCompile("`(\\w*)[/.]*`").FindAllStringSubmatch(row, -1) {
+			order = append(order, name[1])
+		}
+	}
+	return order
 }
 
 func TestImportsPointDown(t *testing.T) {
@@ -21,14 +27,14 @@ func TestImportsPointDown(t *testing.T) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "internal/"), "/")
 		return first
 	}
-	layerOf := func(path string) int {
-		return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, family(path)) })
-	}
+	order := layers(t)
 	list := testbed.Command{Args: []string{"go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/backtrail"}, Dir: testbed.Root()}
 	for line := range strings.Lines(list.Output(t)) {
 		paths := slices.DeleteFunc(strings.Fields(line), func(path string) bool { return !strings.HasPrefix(path, module) })
 		for _, imported := range paths {
-			if layerOf(imported) < 0 || family(imported) != family(paths[0]) && layerOf(imported) <= layerOf(paths[0]) {
+			if !slices.Contains(order, family(imported)) {
+				t.Errorf("%s is not in the table", imported)
+			} else if slices.Index(order, family(imported)) < slices.Index(order, family(paths[0])) {
 				t.Errorf("%s imports %s, which is not below it", paths[0], imported)
 			}
 		}
