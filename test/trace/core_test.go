@@ -34,7 +34,7 @@ func TestStrippedCoreHoldsOpenCalls(t *testing.T) {
 				name := func(c opencalls.Call) string {
 					bias := s.ModuleAt(c.Inside).Bias
 					function, _ := full.Symbols().At(c.Inside - bias)
-					if line := lines[function.Name]; line != 0 && full.Symbols().Lookup(c.Return-bias-1, nil)[0].Line != line || c.SP > c.Slot {
+					if line := lines[function.Name]; line != 0 && full.Symbols().Lookup(s.Arch.PlaceOf(c.Return).Address-bias-1, nil)[0].Line != line || c.SP > c.Slot {
 						t.Errorf("%v: %s is %+v", w, function.Name, c)
 					}
 					return function.Name
