@@ -41,7 +41,7 @@ lint: $(LINT) $(TSC)
 	done
 
 race: packages
-	BACKTRAIL_TEST_STRICT=1 CGO_ENABLED=1 go test -race -count=1 -timeout 60m . ./internal/...
+	BACKTRAIL_TEST_STRICT=1 CGO_ENABLED=1 go test -race -count=1 -timeout 60m . ./report/... ./internal/...
 
 bench: packages
 	BACKTRAIL_TEST_STRICT=1 SCALE=$(SCALE) go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 4h

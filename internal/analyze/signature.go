@@ -54,7 +54,7 @@ func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []strin
 		// All the faults of a dependency would otherwise look alike, where one call starts all its work.
 		entered = entered[:min(len(entered), 1)]
 	}
-	functions := append(entered, own...)
+	functions := slices.Concat(entered, own)
 	return orUnknown(functions[:min(len(functions), signatureDepth)])
 }
 
