@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/outfile"
+	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/report"
 )
 
@@ -49,6 +50,10 @@ func (f *reportFlags) openOutput(stream io.Writer) (*output, error) {
 		return &output{flags: f, out: stream}, nil
 	}
 	file, err := f.private(f.output).Open()
+	if _, besideProgram := stream.(*process.Output); besideProgram {
+		// The file too may be a pipe that the program fills, as /dev/stdout is.
+		return &output{flags: f, out: process.NewOutput(file), file: file}, err
+	}
 	return &output{flags: f, out: file, file: file}, err
 }
 
@@ -90,5 +95,9 @@ func (o *output) Close() error {
 	if o.file == nil {
 		return nil
 	}
-	return o.file.Close()
+	var err error
+	if queue, queued := o.out.(*process.Output); queued {
+		err = queue.Flush()
+	}
+	return errors.Join(err, o.file.Close())
 }

@@ -28,10 +28,14 @@ func TestAFullStandardError(t *testing.T) {
 		status int
 	}{
 		"non-blocking": {[]string{subject, "fills_stderr"}, 139},
+		"named":        {[]string{"--timeout=300ms", "-o", "/dev/stderr", "sh", "-c", "exec cat /dev/zero >&2"}, 124},
 		"timeout":      {[]string{"--timeout=300ms", "sh", "-c", "exec cat /dev/zero >&2"}, 124},
 	}
 	for kind, open := range streams {
 		for name, c := range cases {
+			if kind == "socket" && name == "named" {
+				continue // Linux cannot open one by name.
+			}
 			t.Run(kind+"/"+name, func(t *testing.T) {
 				ends, err := open()
 				must(t, err)
