@@ -165,11 +165,11 @@ func (w *watcher) report(f *ptrace.Frozen, fault *snapshot.Fault) {
 // show gives use a snapshot of the stopped threads of a process, with one of them first.
 func (w *watcher) show(f *ptrace.Frozen, first int, use func(*snapshot.Snapshot)) error {
 	c, err := live.Open(f.PID, first)
-	defer c.Close()
 	if errors.Is(err, fs.ErrPermission) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf(
 			"%s has made itself undumpable, so only root may read its stack; try again with sudo.", c.Program))
 	}
+	defer c.Close()
 	if err := addThreads(c, f); err != nil {
 		return err
 	}

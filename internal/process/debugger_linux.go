@@ -52,7 +52,7 @@ func (w *watcher) onNewThread(creator int) {
 
 // inheritEarly is for a new thread whose first stop has come before its creator's. It does what that one's would have.
 func (w *watcher) inheritEarly(tid int) {
-	if len(w.debuggers) == 0 || w.debuggers[tid] != nil {
+	if w.debuggers[tid] != nil {
 		return
 	}
 	for creator, d := range w.debuggers {

@@ -31,8 +31,6 @@ type Command struct {
 	Args []string
 	// Env is its whole environment; nil means ours.
 	Env []string
-	// Files are inherited, each under the descriptor that it has here.
-	Files []*os.File
 	// Timeout, if not zero, is how long it may run.
 	Timeout time.Duration
 	// Finder finds the files of the snapshots' modules.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -29,7 +28,6 @@ type plan struct {
 	args, env []*byte
 	// script, unless it is empty, runs the file with the shell if the kernel will not have it.
 	script     []*byte
-	inherit    []uintptr
 	gate, fail [2]int
 	action     signals.Action
 	errno      unix.Errno
@@ -51,9 +49,6 @@ func fork(path string, command *Command, start signals.Inheritance) (*child, err
 	if isText(path) {
 		p.script, _ = syscall.SlicePtrFromStrings(slices.Concat([]string{"/bin/sh", path}, command.Args[1:]))
 	}
-	for _, file := range command.Files {
-		p.inherit = append(p.inherit, file.Fd())
-	}
 	if err := unix.Pipe2(p.gate[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
 	}
@@ -69,7 +64,6 @@ func fork(path string, command *Command, start signals.Inheritance) (*child, err
 	previous := signals.SetMask(^signals.Set(0))
 	pid, errno := p.forkAndExec()
 	signals.SetMask(previous)
-	runtime.KeepAlive(command)
 	if errno != 0 {
 		return nil, errors.Join(errno, unix.Close(p.gate[1]), unix.Close(p.fail[0]))
 	}
@@ -90,9 +84,6 @@ func (p *plan) forkAndExec() (uintptr, unix.Errno) {
 		p.action.Handler = uintptr(p.Ignored & 1) // SIG_DFL or SIG_IGN
 		p.Ignored >>= 1
 		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&p.action)), 0, signals.SetSize, 0, 0)
-	}
-	for _, fd := range p.inherit {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_FCNTL, fd, unix.F_SETFD, 0, 0, 0, 0)
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, uintptr(p.gate[1]), 0, 0, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_READ, uintptr(p.gate[0]), uintptr(unsafe.Pointer(&p.report)), 1, 0, 0, 0)

@@ -184,14 +184,19 @@ func (w *watcher) handle(e ptrace.Event) {
 		w.relay.NoteStop(e.Signal)
 		return
 	}
-	if w.threads[e.TID] == nil || e.Kind == ptrace.Exec {
+	isNew := w.threads[e.TID] == nil
+	if isNew || e.Kind == ptrace.Exec {
 		w.threads[e.TID] = &tracee{}
 	}
 	w.observe(e)
 	if w.stepper != nil && w.stepper.stopped(w, e) {
 		return
 	}
-	w.calls.See(e)
+	if isNew && e.Kind == ptrace.Trap {
+		w.inheritEarly(e.TID)
+	} else {
+		w.calls.See(e)
+	}
 	switch e.Kind {
 	case ptrace.Signal:
 		w.onSignal(e)
@@ -246,7 +251,6 @@ func (w *watcher) onTrap(e ptrace.Event) {
 		stoppedBy = e.Signal
 		ptrace.Listen(e.TID)
 	} else {
-		w.inheritEarly(e.TID)
 		w.resume(e.TID, 0)
 	}
 	if w.isProgram(e.TID) {

@@ -33,7 +33,7 @@ func TestARealJVM(t *testing.T) {
 			s := java(t, c.mode)
 			s.finish(134)
 			r := onlyReport(t, s.stderr())
-			if string(r.Crash.Kind) != c.kind || !strings.Contains(r.Crash.Summary, c.says) {
+			if r.Crash.Kind != c.kind || !strings.Contains(r.Crash.Summary, c.says) {
 				t.Errorf("the crash is %+v", r.Crash)
 			}
 			if c.function != "" {

@@ -21,17 +21,16 @@ type Finisher struct {
 	// settled holds the threads whose last call has its right result, until they make another.
 	settled map[int]bool
 	// handled holds the last call of each thread that a handler cut short.
-	handled map[int]*unfinished
-	// parents maps a child to the thread that its SIGCHLD is for.
-	parents map[int]int
-	sleeps  sleeps
+	handled  map[int]*unfinished
+	children children
+	sleeps   sleeps
 }
 
 // NewFinisher returns a Finisher that knows of no thread.
 func NewFinisher() *Finisher {
 	return &Finisher{
-		calls: map[int]*unfinished{}, settled: map[int]bool{}, handled: map[int]*unfinished{}, parents: map[int]int{},
-		sleeps: sleeps{threads: map[int]sighting{}},
+		calls: map[int]*unfinished{}, settled: map[int]bool{}, handled: map[int]*unfinished{},
+		children: children{parents: map[int]int{}}, sleeps: sleeps{threads: map[int]sighting{}},
 	}
 }
 
@@ -40,21 +39,15 @@ func (f *Finisher) Follows(tid int) bool { return f.calls[tid] != nil || f.settl
 
 // See must be shown each event, before its thread is resumed.
 func (f *Finisher) See(e ptrace.Event) {
+	f.children.see(e)
 	switch e.Kind {
 	case ptrace.SystemCall:
 		f.onSystemCall(e.TID)
 	case ptrace.Signal, ptrace.Trap:
 		f.onWake(e)
 	case ptrace.Fork, ptrace.Vfork:
-		f.parents[ptrace.NewThread(e.TID)] = e.TID
 		f.sleeps.watch(e.TID)
-	case ptrace.Gone:
-		if parent, forked := f.parents[e.TID]; forked {
-			delete(f.parents, e.TID)
-			catchWoken(parent)
-		}
-		f.forget(e.TID)
-	case ptrace.Exec, ptrace.Exit:
+	case ptrace.Exec, ptrace.Exit, ptrace.Gone:
 		f.forget(e.TID)
 	}
 }
@@ -115,23 +108,6 @@ func ignores(status procfs.Status, s unix.Signal) bool {
 	// The first process of a container gets only the signals that it handles.
 	isInit := status.InnerPID() == 1 && s != unix.SIGSTOP
 	return status.Has("SigIgn", s) || (byDefault || isInit) && !status.Has("SigCgt", s)
-}
-
-// catchWoken is for a SIGCHLD that finds its thread stopped, and so wakes another. If the
-// first then takes it, the other leaves its call early with no stop for us to see.
-func catchWoken(parent int) {
-	if e, _ := ptrace.Peek(parent); e.TID == 0 {
-		return
-	}
-	status := procfs.StatusOf(parent)
-	if !status.Has("ShdPnd", unix.SIGCHLD) || !ignores(status, unix.SIGCHLD) {
-		return
-	}
-	for _, tid := range procfs.Threads(parent) {
-		if procfs.StatusOf(tid).InState("R") {
-			_ = ptrace.Interrupt(tid)
-		}
-	}
 }
 
 // Tick ends the calls whose time is up, and returns how soon it must be called again.

@@ -259,6 +259,31 @@ static long epoll_among_children(void) {
     return failures;
 }
 
+static void *feed_children(void *failures) {
+    for (int i = 0, pipe_ends[2]; i < 5; i++) {
+        must(pipe(pipe_ends) == 0);
+        if (fork() == 0) _exit(0);
+        if (fork() == 0) {
+            for (long total = 0; total < SIZE;) total += read(pipe_ends[0], copy, SIZE);
+            _exit(0);
+        }
+        long total = write(pipe_ends[1], data, SIZE);
+        __atomic_add_fetch((long *)failures, total != SIZE, __ATOMIC_RELAXED);
+        while (total < SIZE) total += write(pipe_ends[1], data, SIZE - total);
+        close(pipe_ends[0]), close(pipe_ends[1]);
+    }
+    return NULL;
+}
+
+/* Each thread's SIGCHLD may be taken by another. */
+static long write_among_children(void) {
+    long failures = 0;
+    pthread_t threads[6];
+    for (int i = 0; i < 6; i++) pthread_create(&threads[i], NULL, feed_children, &failures);
+    for (int i = 0; i < 6; i++) pthread_join(threads[i], NULL);
+    return failures;
+}
+
 #define CALL(name) {#name, name}
 
 static const struct {
@@ -269,7 +294,8 @@ static const struct {
     CALL(recvmsg_all), CALL(recvmmsg_two), CALL(zero_read), CALL(write_until_hang_up), CALL(write_until_handler),
     CALL(epoll_ready), CALL(epoll_timeout), CALL(epoll_until_handler), CALL(epoll_until_stop), CALL(read_ready),
     CALL(read_timeout), CALL(accept_timeout), CALL(sigtimedwait_timeout), CALL(semtimedop_timeout),
-    CALL(io_getevents_timeout), CALL(epoll_among_children), CALL(read_low_water), CALL(read_terminal),
+    CALL(io_getevents_timeout), CALL(epoll_among_children), CALL(write_among_children),
+    CALL(read_low_water), CALL(read_terminal),
     CALL(epoll_lateness), CALL(zero_reads),
 };
 
