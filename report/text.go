@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,10 @@ type TextOptions struct {
 	All bool
 	// Palette adds a terminal's colours.
 	Palette bool
+	// Full shortens no name or path, folds no library's frames, and leaves out no register or note.
+	Full bool
+	// Width is how many columns a line may take. Zero means 160.
+	Width int
 }
 
 // textWriter writes one report.
@@ -24,6 +29,9 @@ type textWriter struct {
 	*bufio.Writer
 	terminal.Palette
 	report *Report
+	// Full and Width are the options', and Width is never too small to lay a line out in.
+	Full  bool
+	Width int
 	// folder is the working folder, which paths are shown relative to.
 	folder string
 	// unresolved holds the modules of the frames that were shown by offset.
@@ -61,7 +69,11 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 
 func newTextWriter(w io.Writer, r *Report, options TextOptions) *textWriter {
 	folder, _ := os.Getwd()
-	return &textWriter{Writer: bufio.NewWriter(w), Palette: terminal.Palette(options.Palette), report: r, folder: folder, unresolved: map[string]bool{}}
+	const narrowest = 60
+	return &textWriter{
+		Writer: bufio.NewWriter(w), Palette: terminal.Palette(options.Palette), report: r, folder: folder, unresolved: map[string]bool{},
+		Full: options.Full, Width: max(cmp.Or(options.Width, terminal.PipeWidth), narrowest),
+	}
 }
 
 // line writes parts that are already painted. Flush reports any error.

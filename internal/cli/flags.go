@@ -21,6 +21,12 @@ import (
 // symbolFlags are the same on every command that names addresses.
 type symbolFlags struct {
 	options backtrail.Options
+	full    bool
+}
+
+// registerFull adds --full, for the commands that shorten what they print.
+func (f *symbolFlags) registerFull(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.full, "full", false, "shorten no name or path, and fold no frame or call")
 }
 
 func (f *symbolFlags) register(cmd *cobra.Command) {

@@ -70,7 +70,7 @@ func (o *output) writeStream(d document) error {
 			return err
 		}
 	}
-	return d.WriteText(o.out, report.TextOptions{All: o.flags.all, Palette: bool(o.flags.color.palette(o.out))})
+	return d.WriteText(o.out, o.flags.textOptions(o.out))
 }
 
 // writePage writes crash.html and, for the processes that crash after the first, crash-2.html and so on.

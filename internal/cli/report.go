@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"math/bits"
 	"os"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/terminal"
 )
 
 // reportFlags are the same on every command that reports a process.
@@ -28,6 +30,7 @@ type reportFlags struct {
 func (f *reportFlags) register(cmd *cobra.Command) {
 	f.symbolFlags.register(cmd)
 	f.color.register(cmd)
+	f.registerFull(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.json, "json", false, "write the report as one line of JSON")
 	flags.StringVarP(&f.output, "output", "o", "", "write the report to `FILE`")
@@ -83,5 +86,9 @@ func (f *reportFlags) outputOfProgram(args []string) (*output, error) {
 // writeCrash writes the plain text of a crash to standard error, for a command whose output is something else.
 func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *locate.Finder) error {
 	built := analyze.Build(s, analyze.Options{SourceMap: f.options.SourceMap, CrashedThreadOnly: true}, finder.Given()...)
-	return built.WriteText(stderr, backtrail.TextOptions{Palette: bool(f.color.palette(stderr))})
+	return built.WriteText(stderr, f.textOptions(stderr))
+}
+
+func (f *reportFlags) textOptions(w io.Writer) backtrail.TextOptions {
+	return backtrail.TextOptions{All: f.all, Palette: bool(f.color.palette(w)), Full: f.full, Width: terminal.WidthOf(w)}
 }
