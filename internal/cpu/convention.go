@@ -19,6 +19,8 @@ type Convention struct {
 	TablesRequired bool
 	// ExtendedFloat is set if a long double has the x87's 80 bits.
 	ExtendedFloat bool
+	// UnsignedChar is set if a plain char has no sign.
+	UnsignedChar bool
 	// CanaryOffset is where the stack protector's value is in the thread's own segment, or zero if it is a global.
 	CanaryOffset int64
 	Exception    ExceptionLayout

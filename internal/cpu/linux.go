@@ -15,6 +15,7 @@ type Linux struct {
 	SignalContext []Register
 	FaultWord     int
 	Trampolines   []Trampoline
+	Threads       Threads
 	// CallNumber is the register that selects a system call, and CallResult the one that it returns in.
 	CallNumber, CallResult Register
 	// FinalCalls are the system calls that do not come back: exit, exit_group and the returns from a signal.

@@ -194,3 +194,12 @@ func endOfExport(image *Image, table rule.Table, s symbol.Symbol) uint64 {
 	code := image.Bytes(s.Address)
 	return s.Address + pe.FunctionSize(code[:min(uint64(len(code)), s.Size)], image.PointerSize)
 }
+
+// ThreadIndex returns the address of the variable in which Windows numbers the image's thread-local block.
+func (m *Image) ThreadIndex() (uint64, bool) {
+	p, ok := m.own.(*peImage)
+	if !ok {
+		return 0, false
+	}
+	return p.parsed.ThreadIndex()
+}

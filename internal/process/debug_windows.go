@@ -26,6 +26,7 @@ var (
 	wow64GetThreadContext     = kernel32.NewProc("Wow64GetThreadContext")
 	wow64SetThreadContext     = kernel32.NewProc("Wow64SetThreadContext")
 	flushInstructionCache     = kernel32.NewProc("FlushInstructionCache")
+	queryThread               = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtQueryInformationThread")
 	getThreadDescription      = windows.NewLazySystemDLL("kernelbase.dll").NewProc("GetThreadDescription")
 )
 

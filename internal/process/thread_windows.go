@@ -41,6 +41,7 @@ func addThreads(c *live.Capture, p *live.Process, tids []uint32) error {
 	for _, tid := range tids {
 		withThread(tid, func(handle windows.Handle) {
 			if thread := snapshot.ThreadFromContext(p.Arch, int(tid), readContext(p, handle)); thread != nil {
+				thread.Pointer = tebOf(handle)
 				c.Threads = append(c.Threads, thread)
 			}
 		})
@@ -49,6 +50,19 @@ func addThreads(c *live.Capture, p *live.Process, tids []uint32) error {
 		return errors.New("none of its threads can be read")
 	}
 	return nil
+}
+
+// tebOf returns the address of a thread's environment block, or zero.
+func tebOf(thread windows.Handle) uint64 {
+	// This is THREAD_BASIC_INFORMATION, whose class is 0.
+	var basic struct {
+		_   int32
+		teb uintptr
+		_   [3]uintptr
+		_   [2]int32
+	}
+	_, _, _ = queryThread.Call(uintptr(thread), 0, uintptr(unsafe.Pointer(&basic)), unsafe.Sizeof(basic), 0)
+	return uint64(basic.teb)
 }
 
 func setPC(p *live.Process, tid uint32, pc uint64) {

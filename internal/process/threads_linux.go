@@ -29,7 +29,9 @@ func addThreads(c *live.Capture, f *ptrace.Frozen) error {
 			return err
 		}
 		c.Arch = registers.Arch
-		c.Threads = append(c.Threads, &snapshot.Thread{ID: e.TID, Registers: registers.Registers, Vector: registers.Vectors()})
+		c.Threads = append(c.Threads, &snapshot.Thread{
+			ID: e.TID, Registers: registers.Registers, Vector: registers.Vectors(), Pointer: registers.ThreadPointer(),
+		})
 	}
 	for _, tid := range f.Blocked {
 		c.Arch = cmp.Or(c.Arch, archOf(tid))

@@ -34,7 +34,7 @@ func (h *header) file() *elf.File {
 }
 
 // headerAt returns the headers of the file that is loaded at an address, or nil if memory holds none.
-func (s *moduleSearch) headerAt(base uint64) *header {
+func (s *Snapshot) headerAt(base uint64) *header {
 	file, err := elf.ParseHeader(Read(s.Memory, base, module.PageSize))
 	if err != nil || file.Type != stdelf.ET_EXEC && file.Type != stdelf.ET_DYN || file.SegmentTable.Count == 0 {
 		return nil
@@ -57,14 +57,23 @@ func (s *moduleSearch) headerAt(base uint64) *header {
 	return h
 }
 
+// ProgramHeaders returns a module's ELF file for the sake of its segments, from memory or else from disk. It may return nil.
+func (s *Snapshot) ProgramHeaders(m *module.Module) *elf.File {
+	if h := s.headerAt(m.Base); h.hasSegments() {
+		return h.File
+	}
+	file, _ := elf.Parse(m.Image().Contents)
+	return file
+}
+
 // readSegments gives a file the program headers at an address, if memory holds them.
-func (s *moduleSearch) readSegments(file *elf.File, address uint64, table elf.Table) {
+func (s *Snapshot) readSegments(file *elf.File, address uint64, table elf.Table) {
 	table.Offset = 0
 	_ = file.ReadSegments(Read(s.Memory, address, int(min(table.Count*table.EntrySize, maxSegmentTable))), table)
 }
 
 // addressOfOffset returns where a byte of the file that is loaded at base is mapped.
-func (s *moduleSearch) addressOfOffset(base, offset uint64) uint64 {
+func (s *Snapshot) addressOfOffset(base, offset uint64) uint64 {
 	if first := s.RegionAt(base); first != nil && first.Path != "" && offset >= module.PageSize {
 		at, _ := slices.BinarySearchFunc(s.Regions, base, func(r Region, base uint64) int { return cmp.Compare(r.Start, base) })
 		for _, r := range s.Regions[at:] {
@@ -78,7 +87,7 @@ func (s *moduleSearch) addressOfOffset(base, offset uint64) uint64 {
 	return base + offset
 }
 
-func (s *moduleSearch) buildID(file *elf.File, bias uint64) []byte {
+func (s *Snapshot) buildID(file *elf.File, bias uint64) []byte {
 	if id := file.BuildID(); id != nil {
 		return bytes.Clone(id)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	stdelf "debug/elf"
 	"errors"
+	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/locate"
@@ -29,9 +30,7 @@ func (s *moduleSearch) fromLinkMap() {
 		return
 	}
 	size := uint64(s.Arch.PointerSize)
-	seen := map[uint64]bool{0: true}
-	for link := s.firstLink(program); !seen[link] && len(seen) < maxLinkedModules; link, _ = s.Pointer(link + 3*size) {
-		seen[link] = true
+	for _, link := range s.links(program) {
 		bias, _ := s.Pointer(link)
 		name, _ := s.Pointer(link + size)
 		dynamic, _ := s.Pointer(link + 2*size)
@@ -90,12 +89,29 @@ func (s *moduleSearch) place(want locate.Want, address uint64, biasOf func(*elf.
 	return m
 }
 
-// firstLink follows the program's DT_DEBUG entry to the head of the list of modules.
-func (s *moduleSearch) firstLink(program *module.Module) uint64 {
-	file := s.headerAt(program.Base).file()
-	if file == nil || len(file.Segments) == 0 {
-		file, _ = elf.Parse(program.Image().Contents)
+// LoadOrder returns the modules as the dynamic linker lists them, with nil for one that is not known.
+func (s *Snapshot) LoadOrder() (order []*module.Module) {
+	if i := slices.IndexFunc(s.Modules, func(m *module.Module) bool { return m.Main }); i >= 0 {
+		for _, link := range s.links(s.Modules[i]) {
+			dynamic, _ := s.Pointer(link + 2*uint64(s.Arch.PointerSize))
+			order = append(order, s.ModuleAt(dynamic))
+		}
 	}
+	return order
+}
+
+// links returns the address of each struct link_map in the dynamic linker's list.
+func (s *Snapshot) links(program *module.Module) (links []uint64) {
+	seen := map[uint64]bool{0: true}
+	for link := s.firstLink(program); !seen[link] && len(seen) < maxLinkedModules; link, _ = s.Pointer(link + 3*uint64(s.Arch.PointerSize)) {
+		seen[link], links = true, append(links, link)
+	}
+	return links
+}
+
+// firstLink follows the program's DT_DEBUG entry to the head of the list of modules.
+func (s *Snapshot) firstLink(program *module.Module) uint64 {
+	file := s.ProgramHeaders(program)
 	if file == nil || file.Segment(stdelf.PT_DYNAMIC) == nil {
 		return 0
 	}

@@ -38,6 +38,8 @@ type Thread struct {
 	Registers cpu.Registers
 	// Vector holds floating-point and vector registers by DWARF number, where the source has them.
 	Vector cpu.VectorValues
+	// Pointer is its thread pointer or, on Windows, the address of its TEB. It is zero where the source lacks it.
+	Pointer uint64
 }
 
 // Region is one entry of the process's memory map.

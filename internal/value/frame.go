@@ -11,12 +11,14 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/tls"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // Process is what the stacks of one snapshot share. It is safe for concurrent use.
 type Process struct {
 	Environment *Environment
+	Storage     *tls.Storage
 
 	snap   *snapshot.Snapshot
 	arch   *cpu.Arch
@@ -33,7 +35,7 @@ type scopeKey struct {
 
 // NewProcess returns a process, which reads nothing until it is asked.
 func NewProcess(snap *snapshot.Snapshot) *Process {
-	return &Process{Environment: newEnvironment(snap), snap: snap, arch: snap.Arch}
+	return &Process{Environment: newEnvironment(snap), Storage: tls.New(snap), snap: snap, arch: snap.Arch}
 }
 
 var noScope debuginfo.Scope
@@ -145,8 +147,8 @@ type Frame struct {
 	context dwarfexpr.Context
 	// inFrameBase guards against a frame base that is given in terms of itself.
 	inFrameBase bool
-	// usedThreadLocal notes that an expression needed the thread's own storage.
-	usedThreadLocal bool
+	// noStorage is set once an expression has needed the thread's own storage, and that was not found.
+	noStorage Absence
 }
 
 // Frame returns a frame of the stack. A whole one that has been taken down is seen as it last stood.
@@ -159,7 +161,12 @@ func (s *Stack) Frame(index int, detail debuginfo.Detail) *Frame {
 	if detail == debuginfo.WholeFrame && frame.Damage != nil && frame.Damage.Body != nil {
 		frame = frame.Damage.Body
 	}
-	f := &Frame{Frame: frame, Stack: s, Index: index, Scope: s.ScopeOf(frame, detail), detail: detail}
+	*recent = s.newFrame(index, frame, s.ScopeOf(frame, detail), detail)
+	return *recent
+}
+
+func (s *Stack) newFrame(index int, frame *unwind.Frame, scope *debuginfo.Scope, detail debuginfo.Detail) *Frame {
+	f := &Frame{Frame: frame, Stack: s, Index: index, Scope: scope, detail: detail}
 	f.context = dwarfexpr.Context{
 		PointerSize: s.arch.PointerSize, Order: s.arch.Order, Memory: s.load, Register: f.registerWord,
 		Frame: machine{f}, Unit: f.Scope.Unit,
@@ -167,6 +174,5 @@ func (s *Stack) Frame(index int, detail debuginfo.Detail) *Frame {
 	if frame.Module != nil {
 		f.context.Bias = frame.Module.Bias
 	}
-	*recent = f
 	return f
 }

@@ -1,9 +1,12 @@
 package value
 
 import (
+	"errors"
+
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/tls"
 )
 
 // Variable returns the value of one of the frame's variables.
@@ -34,12 +37,12 @@ func (f *Frame) locate(t *debuginfo.Type, location []byte, parts *assembly) Valu
 	if len(location) == 0 {
 		return f.absent(t, OptimizedOut)
 	}
-	f.usedThreadLocal = false
+	f.noStorage = Present
 	pieces, err := dwarfexpr.Locate(location, &f.context, f.pieces[:0])
 	f.pieces = pieces
 	switch {
-	case f.usedThreadLocal:
-		return f.absent(t, ThreadLocal)
+	case f.noStorage != Present:
+		return f.absent(t, f.noStorage)
 	case err != nil || len(pieces) == 1 && pieces[0].Kind == dwarfexpr.Missing:
 		return f.absent(t, OptimizedOut)
 	case len(pieces) == 1 && pieces[0].Kind == dwarfexpr.InMemory && pieces[0].Bits == 0:
@@ -113,7 +116,17 @@ func (m machine) Base() (uint64, bool) {
 	return base, err == nil
 }
 
-func (m machine) ThreadLocal(uint64) (uint64, bool) {
-	m.f.usedThreadLocal = true
-	return 0, false
+func (m machine) ThreadLocal(offset uint64) (uint64, bool) {
+	f := m.f
+	if f.Module == nil {
+		f.noStorage = ThreadLocal
+		return 0, false
+	}
+	block, err := f.Storage.Block(f.thread, f.Module)
+	if errors.Is(err, tls.ErrUnused) {
+		f.noStorage = NotInThread
+	} else if err != nil {
+		f.noStorage = ThreadLocal
+	}
+	return block + offset, err == nil
 }

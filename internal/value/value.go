@@ -22,6 +22,7 @@ const (
 	Unreadable    Absence = "<unreadable>"
 	Overwritten   Absence = "<overwritten>"
 	ThreadLocal   Absence = "<thread-local>"
+	NotInThread   Absence = "<not yet used by this thread>"
 	Synthetic     Absence = "<synthetic pointer>"
 	InEnvironment Absence = "<environment>"
 	// Invalid stands for a container whose fields make no sense, as before its constructor has run.

@@ -48,7 +48,8 @@ var Arch = &cpu.Arch{
 
 	Convention: cpu.Convention{
 		Preserved: 0xff << r4, Arguments: []cpu.Register{r0, r1, r2, r3}, Result: r0, StackAlignment: 8,
-		Exception: cpu.ExceptionLayout{Unwind: 32, Object: 120, ClassIsText: true},
+		UnsignedChar: true,
+		Exception:    cpu.ExceptionLayout{Unwind: 32, Object: 120, ClassIsText: true},
 	},
 	Habits: cpu.Habits{
 		// Clang's, the old APCS's, and GCC's.
@@ -61,6 +62,7 @@ var Arch = &cpu.Arch{
 		Compilers:     [][]string{{"arm-linux-gnueabihf-gcc"}},
 		General:       cpu.Consecutive(cpsr),
 		SignalContext: slices.Concat([]cpu.Register{none, none, none}, cpu.Consecutive(cpsr)),
+		Threads:       threads,
 		FaultWord:     20,
 		// Each of sigreturn and rt_sigreturn, for the EABI, the old ABI, Thumb and Thumb-2.
 		Trampolines: []cpu.Trampoline{

@@ -36,7 +36,8 @@ var Arch = &cpu.Arch{
 
 	Convention: cpu.Convention{
 		Preserved: 0x7ff << x19, Arguments: cpu.Consecutive(x7), Result: x0, StackAlignment: 16,
-		Exception: cpu.ExceptionLayout{Unwind: 80, Object: 112},
+		UnsignedChar: true,
+		Exception:    cpu.ExceptionLayout{Unwind: 80, Object: 112},
 	},
 	Habits: cpu.Habits{
 		FrameRecords: []cpu.FrameRecord{{Return: 8, CFA: 16}}, RecordAtBottom: true, ReturnsByLink: true,
@@ -46,6 +47,7 @@ var Arch = &cpu.Arch{
 	Linux: cpu.Linux{
 		General:       cpu.Consecutive(pstate),
 		SignalContext: slices.Concat([]cpu.Register{none}, cpu.Consecutive(pstate)),
+		Threads:       threads,
 		Trampolines:   []cpu.Trampoline{{Code: "\x68\x11\x80\xd2\x01\x00\x00\xd4", Context: 304}},
 		CallNumber:    x8, CallResult: x0, FinalCalls: []int64{93, 94, 139},
 		StartsContext: func(first, second cpu.Instruction, mayBeEntry bool) bool {

@@ -84,6 +84,7 @@ var AMD64 = &cpu.Arch{
 			{Code: "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", Context: 40},
 			{Code: "\xb8\x0f\x00\x00\x00\x0f\x05", Context: 40},
 		},
+		Threads:    longThreads,
 		CallNumber: rax, CallResult: rax, FinalCalls: []int64{60, 231, 15},
 		StartsContext: func(first, second cpu.Instruction, _ bool) bool {
 			// glibc takes the next context from rbx, and Boost calls _exit(0).
@@ -138,6 +139,7 @@ var I386 = &cpu.Arch{
 			{Code: "\x58\xb8\x77\x00\x00\x00\xcd\x80", Context: 4, Pops: 4},
 			{Code: "\xb8\xad\x00\x00\x00\xcd\x80", Context: 160},
 		},
+		Threads:    legacyThreads,
 		CallNumber: eax, CallResult: eax, FinalCalls: []int64{1, 252, 119, 173},
 		StartsContext: func(first, _ cpu.Instruction, _ bool) bool {
 			// It drops the function's arguments, which ebx counts.

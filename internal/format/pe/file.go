@@ -219,6 +219,12 @@ func (f *File) Directory(index int) []byte {
 	return f.read(d.Address, d.Size)
 }
 
+// ThreadIndex returns the address of the variable that the TLS directory names, which the loader fills in.
+func (f *File) ThreadIndex() (uint64, bool) {
+	c := cursor.At(f.Directory(stdpe.IMAGE_DIRECTORY_ENTRY_TLS), cursor.Little, 2*uint64(f.PointerSize))
+	return c.Uint(f.PointerSize) - f.Base, c.Err() == nil
+}
+
 func (f *File) read(address, size uint32) []byte { return clip(f.Bytes(address), 0, uint64(size)) }
 
 // clip returns as much of a range as data holds.

@@ -98,6 +98,22 @@ func (r *Registers) Vectors() cpu.VectorValues {
 	return r.Arch.Vectors.Split(set)
 }
 
+// ThreadPointer returns zero if the kernel does not tell it.
+func (r *Registers) ThreadPointer() uint64 {
+	threads := &r.Arch.Linux.Threads
+	if threads.Note == 0 {
+		return threads.ThreadPointer(r.set, nil)
+	}
+	if note, err := transferSet(unix.PTRACE_GETREGSET, r.TID, threads.Note, make([]byte, maxSetSize)); err == nil {
+		return threads.ThreadPointer(r.set, note)
+	}
+	var pointer uintptr
+	if threads.Request != 0 {
+		_ = requestWith(threads.Request, r.TID, 0, &pointer)
+	}
+	return uint64(pointer)
+}
+
 // word returns a word of the kernel's set.
 func (r *Registers) word(index int) uint64 {
 	c := cursor.At(r.set, r.Arch.Order, uint64(index*r.Arch.PointerSize))

@@ -24,6 +24,8 @@ type notes struct {
 	snapshot *snapshot.Snapshot
 	auxv     []byte
 	files    []snapshot.Region
+	// status is the last thread's register set.
+	status []byte
 }
 
 func (n *notes) read(file *elf.File) {
@@ -47,6 +49,10 @@ func (n *notes) read(file *elf.File) {
 					s.Fault = fault
 				}
 			}
+		case s.Arch.Linux.Threads.Note:
+			if len(s.Threads) > 0 {
+				s.Threads[len(s.Threads)-1].Pointer = s.Arch.Linux.Threads.ThreadPointer(n.status, note.Data)
+			}
 		case s.Arch.Vectors.Note:
 			if len(s.Threads) > 0 {
 				s.Threads[len(s.Threads)-1].Vector = s.Arch.Vectors.Split(note.Data)
@@ -68,6 +74,8 @@ func (n *notes) readStatus(data []byte) {
 	if thread.Registers, err = s.Arch.LinuxRegisters(c.Rest()); err != nil {
 		return
 	}
+	n.status = c.Rest()
+	thread.Pointer = s.Arch.Linux.Threads.ThreadPointer(n.status, nil)
 	// gcore records the signal that paused a healthy process.
 	if len(s.Threads) == 0 && snapshot.DumpsCore(signal) {
 		s.Fault = &snapshot.Fault{Thread: thread.ID, Signal: signal}

@@ -126,7 +126,7 @@ func (r *reader) readThreads() {
 	}
 	for _, listed := range threads {
 		if thread := r.decode(listed); thread != nil {
-			thread.Name = listed.Name
+			thread.Name, thread.Pointer = listed.Name, r.teb(listed)
 			r.Threads = append(r.Threads, thread)
 		}
 	}
@@ -134,6 +134,14 @@ func (r *reader) readThreads() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The dump lacks the registers of %s.%s",
 			terminal.Count(missing, "thread"), r.wow64Remedy()))
 	}
+}
+
+// teb returns zero on Linux, where writers leave the field unset or use it in ways of their own.
+func (r *reader) teb(listed minidump.Thread) uint64 {
+	if r.System != system.Windows {
+		return 0
+	}
+	return r.Arch.Wrap(listed.TEB)
 }
 
 // decode returns nil if the dump lacks the thread's registers.
