@@ -61,8 +61,12 @@ type Surroundings struct {
 	Language Language
 	// Scopes are the namespaces and classes that it is in.
 	Scopes Path
+	// Used are the namespaces that it or its file has a using directive for.
+	Used []Path
 	// Names are those of its own file, or nil.
 	Names Directory
+	// Statics, if set, yields its own static variables of some name, in whichever block.
+	Statics func(name string) iter.Seq[Declared]
 }
 
 // FindType returns the definition of the class or enum with a qualified name, or nil.

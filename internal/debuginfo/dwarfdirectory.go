@@ -103,6 +103,7 @@ func (d *dwarfSource) Surroundings(address uint64, depth int) Surroundings {
 		d.locals.Get(function, func(e dwarf.Entry) *dwarfDirectory { return d.directoryOf([]dwarf.Entry{e}) }),
 		d.units.Get(unit, func(u *dwarf.Unit) *dwarfDirectory { return d.directoryOf(rootsOf(slices.Collect(u.WithImports()))) }),
 	}}
+	around.Used, around.Statics = usedBy(function, unit.Root()), func(name string) iter.Seq[Declared] { return d.statics(function, name) }
 	// A lambda or a local class is in the scopes of its function.
 	for e, steps := declaration.Parent(), 0; e.Valid() && steps < maxNesting; e, steps = e.Declaration().Parent(), steps+1 {
 		if e = definitionOf(e); e.Tag() == stddwarf.TagSubprogram {
@@ -117,6 +118,29 @@ func (d *dwarfSource) Surroundings(address uint64, depth int) Surroundings {
 		around.Language = Cxx
 	}
 	return around
+}
+
+// usedBy returns the namespaces that the using directives in some scopes name.
+func usedBy(scopes ...dwarf.Entry) (used []Path) {
+	for _, scope := range scopes {
+		for _, directive := range children(scope, stddwarf.TagImportedModule, true) {
+			if namespace := directive.Attr(stddwarf.AttrImport).Entry(); namespace.Name() != "" && len(used) < maxNesting {
+				used = append(used, SplitName(new(nameWriter).qualified(namespace)))
+			}
+		}
+	}
+	return used
+}
+
+func (d *dwarfSource) statics(function dwarf.Entry, name string) iter.Seq[Declared] {
+	var found []Declared
+	function.Walk(func(e dwarf.Entry, _ int) bool {
+		if _, static := e.Attr(stddwarf.AttrLocation).StaticAddress(); static && e.Name() == name {
+			found = append(found, d.describe(e, name))
+		}
+		return e.Tag() == stddwarf.TagLexDwarfBlock
+	})
+	return slices.Values(found)
 }
 
 func (x *dwarfDirectory) count() int { return int(x.rows.Len() / nameRowSize) }

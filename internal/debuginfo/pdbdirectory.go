@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/format/pdb"
 	"github.com/backtrail/backtrail/internal/names"
 )
@@ -30,6 +31,7 @@ func (p *pdbSource) Surroundings(address uint64, depth int) Surroundings {
 	}
 	statics := pdbDirectory{p, func(text string) iter.Seq[pdb.Global] { return p.file.Statics(address, text) }}
 	around := Surroundings{Names: shadowed{statics, p.Directory()}}
+	around.Statics = func(name string) iter.Seq[Declared] { return p.statics(address, name) }
 	if path := SplitName(names.Short(frames[depth].Function)); len(path) > 0 {
 		around.Scopes = path[:len(path)-1]
 	}
@@ -39,6 +41,18 @@ func (p *pdbSource) Surroundings(address uint64, depth int) Surroundings {
 		around.Language = Rust
 	}
 	return around
+}
+
+func (p *pdbSource) statics(address uint64, name string) iter.Seq[Declared] {
+	var found []Declared
+	if scope := p.Scope(address, WholeFrame); scope != nil {
+		for _, v := range slices.Concat(slices.Concat(scope.Frames...), scope.Others) {
+			if v.Name == name && dwarfexpr.IsStatic(v.Location) {
+				found = append(found, Declared{Name: name, Type: v.Type, Location: v.Location})
+			}
+		}
+	}
+	return slices.Values(found)
 }
 
 // shadowed is two directories, of which the second is asked only for the names that the first lacks.

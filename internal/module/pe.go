@@ -2,7 +2,6 @@ package module
 
 import (
 	stdpe "debug/pe"
-	"slices"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/codeflow"
@@ -129,7 +128,8 @@ func (p *peImage) readSymbols(unwind func() rule.Table, debug *Image, missing er
 	trouble.add(missing)
 	byTable := func(s symbol.Symbol) uint64 { return endByTable(unwind(), s) }
 	if debug != nil && debug.Format != PE {
-		table.Kind, table.Lines = debug.Symbols().Kind, slices.Clone(debug.Symbols().Lines)
+		table.Kind = debug.Symbols().Kind
+		table.AddDescribed(debug.Symbols())
 		for _, names := range debug.Symbols().Names {
 			table.Names = append(table.Names, symbol.Trimmed{Names: names, End: byTable})
 		}

@@ -9,9 +9,6 @@ import (
 
 // Directory returns the image's variables and types by name, or nil if it has no debug info.
 func (t *Table) Directory() debuginfo.Directory {
-	if t.variables == nil {
-		return nil
-	}
 	return t.variables.Directory()
 }
 
@@ -25,14 +22,15 @@ func (t *Table) Type(name string) *debuginfo.Type {
 
 // Surroundings returns what a function at an address sees. depth is its place in the chain that Lookup gives.
 func (t *Table) Surroundings(address uint64, depth int) debuginfo.Surroundings {
-	if t.variables == nil {
-		return debuginfo.Surroundings{}
-	}
 	return t.variables.Surroundings(address, depth)
 }
 
 // UseNameIndex makes the table ask an index for what its DWARF declares.
-func (t *Table) UseNameIndex(index debuginfo.NameIndex) { debuginfo.UseNameIndex(t.variables, index) }
+func (t *Table) UseNameIndex(index debuginfo.NameIndex) {
+	for _, source := range t.variables {
+		debuginfo.UseNameIndex(source, index)
+	}
+}
 
 // ThreadLocals returns the thread-local variables with a linkage name. Each address is an offset in the image's block.
 func (t *Table) ThreadLocals(name string) (found []Symbol) {

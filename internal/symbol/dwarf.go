@@ -31,17 +31,22 @@ type functionName struct {
 	readable string
 }
 
-// AddDWARF makes DWARF the table's next source of lines, and its source of variables.
+// AddDWARF makes DWARF the table's next source of lines, and of variables.
 func (t *Table) AddDWARF(data *dwarf.Data) {
 	t.DWARF, t.Trouble = data, append(t.Trouble, data.Problems)
 	t.source = &dwarfLines{data: data, table: t}
 	t.Lines = append(t.Lines, t.source)
-	t.variables = debuginfo.FromDWARF(data, func(linkage string) (addresses []uint64) {
+	t.variables = append(t.variables, debuginfo.FromDWARF(data, func(linkage string) (addresses []uint64) {
 		for _, s := range t.Named(linkage) {
 			addresses = append(addresses, s.Address)
 		}
 		return addresses
-	})
+	}))
+}
+
+// AddDescribed makes another table's sources of lines and of variables this one's next.
+func (t *Table) AddDescribed(other *Table) {
+	t.Lines, t.variables = append(t.Lines, other.Lines...), append(t.variables, other.variables...)
 }
 
 // Prepare reads the units of many addresses.

@@ -25,7 +25,7 @@ func FromPDB(file *pdb.File) *Table {
 		})
 	}
 	source := &pdbSource{file: file, publics: listed(file.Publics()), procedures: listed(file.Procedures())}
-	return &Table{Kind: PDB, Lines: []Lines{source}, Names: []Names{source}, variables: debuginfo.FromPDB(file)}
+	return &Table{Kind: PDB, Lines: []Lines{source}, Names: []Names{source}, variables: debuginfo.Several{debuginfo.FromPDB(file)}}
 }
 
 func fromPDBSymbol(s pdb.Symbol) Symbol {

@@ -21,7 +21,7 @@ type Table struct {
 	Trouble []func() []error
 
 	source           *dwarfLines
-	variables        debuginfo.Source
+	variables        debuginfo.Several
 	byDemangled      parallel.Memo[struct{}, map[string][]Symbol]
 	statics          parallel.Memo[*dwarf.Data, map[uint64]dwarf.Entry]
 	demangled, exact parallel.Memo[string, string]
@@ -113,8 +113,5 @@ func (t *Table) Named(name string) []Symbol {
 
 // Scope returns the variables at an address, or nil.
 func (t *Table) Scope(address uint64, detail debuginfo.Detail) *debuginfo.Scope {
-	if t.variables == nil {
-		return nil
-	}
 	return t.variables.Scope(address, detail)
 }

@@ -61,3 +61,6 @@ func FromCFA(expr, frameBase []byte) bool {
 func IsEntryValue(expr []byte) bool {
 	return len(expr) > 0 && (expr[0] == opEntryValue || expr[0] == opGNUEntryValue)
 }
+
+// IsStatic reports whether a location starts with one of the image's addresses.
+func IsStatic(expr []byte) bool { return len(expr) > 0 && expr[0] == opAddr }

@@ -73,7 +73,7 @@ func (p *Process) Enter(calls ...string) {
 
 // Leave returns from the running function, to whatever its slot holds. What it wrote stays on the stack.
 func (p *Process) Leave(to string) {
-	returns, _ := p.Pointer(p.Slots[p.running])
+	returns, _ := p.Snapshot.Pointer(p.Slots[p.running])
 	p.Registers.Put(p.Arch.LR, returns)
 	p.Registers.Put(p.Arch.PC, returns)
 	p.Registers.Put(p.Arch.SP, p.SP()+p.program.functions[p.running].Frame)
