@@ -26,6 +26,8 @@ type Frame struct {
 	Inside
 	// LogLine is the line of a decoded log that the frame comes from, counted from 1.
 	LogLine int `json:"log_line,omitempty"`
+	// Unreliable marks a frame of a decoded log that its producer doubts, as Linux does with "?".
+	Unreliable bool `json:"unreliable,omitempty"`
 	// Library marks code that is not the program's own.
 	Library bool `json:"library,omitempty"`
 	// Trampoline marks the frame that returns from a signal handler.

@@ -68,7 +68,11 @@ func (d *TextOutput) Frames(frames []logs.Frame) {
 			d.line(label, d.palette.Paint(terminal.Faint, "??"))
 		default:
 			for i, call := range frame.Calls {
-				d.line(label, d.describe(call, i < len(frame.Calls)-1))
+				text := d.describe(call, i < len(frame.Calls)-1)
+				if frame.Unreliable {
+					text += "  " + d.palette.Paint(terminal.Caution, "unreliable")
+				}
+				d.line(label, text)
 			}
 		}
 	}
@@ -186,6 +190,7 @@ func (d *JSONOutput) Close() error {
 func AppendFrames(frames []report.Frame, frame logs.Frame) []report.Frame {
 	base := report.Frame{
 		PC: (*report.Address)(frame.PC), SP: report.Address(frame.SP), Module: frame.Module, Offset: (*report.Address)(frame.Offset), LogLine: frame.Line,
+		Unreliable: frame.Unreliable,
 	}
 	if len(frame.Calls) == 0 {
 		frame.Calls = []symbol.Frame{{}}

@@ -4,170 +4,266 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
 // Limits on what is held back.
 const (
-	maxHeldBytes = 4 << 20
-	maxHeldSites = 1 << 14
-	// maxTraceGap is how many other lines may come between two frames of a trace that has no numbers.
-	maxTraceGap = 2
+	maxHeldBytes    = 4 << 20
+	maxHeldMentions = 1 << 14
+	// usualPatience is how many other lines may come before a later one that bears on a trace.
+	usualPatience = 3
+	// headingSize is how much of the text before a trace is read for what kind it is.
+	headingSize = 512
 )
 
 // block is a run of lines that is held back, because a later one may change what an earlier one means.
 type block struct {
-	// text holds the lines that are not yet given out, and sites[sent:] their frames.
-	text  []byte
-	sites []*site
-	sent  int
-	// traces holds where each trace starts in sites.
-	traces []int
+	// text holds the lines that are not yet given out, and mentions[sent:] their mentions.
+	text     []byte
+	mentions []*mention
+	sent     int
+	traces   []*trace
+	// open holds the latest trace of each style, since one may have other lines within it.
+	open     openTraces
+	listings listings
 
-	mappings []*mapping
-	// mapped counts the sites that came before the first of the mappings.
-	mapped int
-	// listed counts the sites that came before the last list of modules.
-	listed, listStart int
-
-	// line is the number of the line in hand, and shape the one that is reading it.
-	line  int
-	shape *shape
-	// gap counts the lines since one bore on the block, and patience is how many may.
-	gap, patience int
-	// lastShape and lastNumber are those of the last frame, or of a later one that needed no decoding.
-	lastShape  *shape
-	lastNumber int
+	// line is the number of the log's line in hand. row counts the lines that
+	// those stand for, since one may quote many, and leaves out the blank ones.
+	line, row int
+	// lastRow is the last row that the block must hold.
+	lastRow int
+	// recent is the text since the last frame.
+	recent []byte
 
 	// What earlier lines said of frames to come.
+	announcedRow         int
 	interrupted          int
-	faultingPC           uint64
-	faulting             site
+	faultingPC           *mention
+	faultMapping         *facts.Module
+	event                mention
 	layouts, nextLayouts []moduleLayout
 }
 
-func (b *block) isOpen() bool { return b.patience > 0 }
+type openTraces map[style]*trace
+
+func (b *block) isOpen() bool { return b.lastRow > 0 }
 
 // isOver reports whether nothing later should be taken to bear on the block.
 func (b *block) isOver() bool {
-	return b.gap > b.patience || len(b.text) > maxHeldBytes || len(b.sites) >= maxHeldSites || len(b.mappings) >= maxHeldSites
+	return b.row > b.lastRow || len(b.text) > maxHeldBytes || len(b.mentions) >= maxHeldMentions || b.listings.count >= maxHeldMentions
 }
 
-func (b *block) last() *site {
-	if len(b.sites) == 0 {
+// hold keeps the block open for some more rows.
+func (b *block) hold(rows int) { b.lastRow = max(b.lastRow, b.row+rows) }
+
+func (b *block) remember(text string) {
+	b.recent = append(b.recent, text[max(len(text)-headingSize, 0):]...)
+	if len(b.recent) > 4*headingSize {
+		b.recent = append(b.recent[:0], b.recent[len(b.recent)-headingSize:]...)
+	}
+}
+
+func (b *block) last() *mention {
+	if len(b.mentions) == 0 {
 		return nil
 	}
-	return b.sites[len(b.sites)-1]
+	return b.mentions[len(b.mentions)-1]
 }
 
-// add appends a frame to the last trace, or starts one with it.
-func (b *block) add(frame site) {
-	if frame.address.known && frame.address.value == 0 || len(b.sites) >= 2*maxHeldSites {
-		b.lastNumber = frame.number
+// read takes a line of the log.
+func (b *block) read(line string) {
+	for part := range facts.Parts(line) {
+		// Blank lines, and the end of a quoted string, do not part two frames.
+		if rest := strings.TrimLeft(part, "> \t"); rest == "" || strings.HasPrefix(rest, `",`) && !facts.Worth(rest) || rest == `"}` {
+			continue
+		}
+		b.row++
+		b.remember(part)
+		b.remember("\n")
+		if !slices.ContainsFunc(lineReaders, func(r lineReader) bool { return r.read(part, b) }) {
+			b.readFacts(part)
+		}
+	}
+}
+
+func (b *block) readFacts(text string) {
+	// A sanitizer ends by repeating its first frame.
+	if strings.Contains(text, "SUMMARY: ") {
 		return
 	}
-	s := &frame
-	s.line, s.end, s.afterGap = b.line, len(b.text), b.gap > 0
-	if b.startsTrace(s) {
-		b.traces = append(b.traces, len(b.sites))
-	} else {
-		s.previous, b.last().next = b.last(), s
+	var found facts.Line
+	isWorth := facts.Worth(text)
+	if isWorth || b.expectsFrame() {
+		found = facts.Read(text)
 	}
-	if b.mapped > 0 {
-		b.mappings, b.mapped = nil, 0
+	if isWorth && facts.Announces(text) && (len(found.Frames) == 0 || facts.Announces(found.Frames[0].Before) && found.Frames[0].Module == "") {
+		b.announcedRow = b.row
+		b.hold(usualPatience)
 	}
-	b.applyMappings(s, b.mappings)
-	b.sites, b.lastShape, b.lastNumber = append(b.sites, s), b.shape, s.number
+	for _, listed := range found.Modules {
+		b.listings.add(listed)
+		b.hold(2 * usualPatience)
+	}
+	if found.Fault != nil {
+		b.faultMapping = found.Fault
+		b.hold(2 * usualPatience)
+	}
+	for _, frame := range found.Frames {
+		m := b.newMention(frame, found.Fault)
+		shape := recognize(m, b)
+		if isWorth || b.continuesAnnounced(m) {
+			b.add(m, shape.name, shape.patience)
+		}
+	}
+	if len(found.Frames) == 0 {
+		b.skipFrame(text)
+	}
 }
 
-func (b *block) startsTrace(s *site) bool {
+func (b *block) isAnnounced() bool {
+	return b.announcedRow > 0 && b.row-b.announcedRow <= 1+maxTraceGap
+}
+
+// expectsFrame reports whether even a pointer in prose may now be a frame.
+func (b *block) expectsFrame() bool {
 	last := b.last()
+	return b.isAnnounced() || last != nil && last.standing >= likely && b.row-last.trace.lastRow <= 1+maxTraceGap
+}
+
+// continuesAnnounced reports whether a pointer in prose directly follows an announcement, or follows the same word as the last frame.
+func (b *block) continuesAnnounced(m *mention) bool {
+	word := func(m *mention) string {
+		before, _ := facts.Trailing(m.Before, func(c byte) bool { return !facts.IsWord(c) })
+		_, word := facts.Trailing(before, facts.IsWord)
+		return word
+	}
+	last := b.last()
+	return b.isAnnounced() || last != nil && (word(last) == word(m) || m.Number != facts.Unnumbered && m.Number == last.Number+1)
+}
+
+// newMention judges a frame by its facts alone. here is the mapping that its line gives, if any.
+func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
+	m := &mention{Frame: frame}
+	hasOffset, hasModule := m.Offset.Known || m.FromName.Known, m.Module != "" && !m.ModuleGuessed
+	isNumbered := m.Number != facts.Unnumbered
 	switch {
-	case last == nil || b.shape != b.lastShape || b.mapped > 0 || b.listed == len(b.sites):
-		return true
-	case s.number != unnumbered:
-		return s.number <= max(b.lastNumber, 0)
+	case m.Size.Known, hasModule && hasOffset && (isNumbered || m.Address.Known || isLoadable(m.Module) || facts.IsWindows(m.Module) || m.FromName.Known):
+		m.standing = sure
+	case hasOffset && (m.Address.Known || m.Register != cpus.NoRegister || hasModule || startsLine(m)):
+		m.standing = likely
+	case hasModule && isNumbered:
+		m.standing = likely
 	}
-	return b.gap > maxTraceGap || b.gap > 0 && (isRoot(last) || isRoot(last.previous))
+	switch {
+	case m.Register == cpus.ReturnAddress:
+		m.role = returned
+	case m.Register == cpus.ProgramCounter && !isNumbered, b.isFaultingPC(m), hasOffset && !isNumbered && saysFaultIsAt(m.Before):
+		m.role = exact
+	}
+	if m.Register != cpus.NoRegister && m.Address.Known && !hasOffset && !isNumbered {
+		if mapping := b.faultMapping; mapping != nil && m.Address.Value-mapping.Start.Value < mapping.Size {
+			m.setMapping(mapping)
+			m.standing = sure
+		} else if here != nil || strings.Contains(m.Before, "segfault at ") || strings.Contains(m.Before, "traps: ") {
+			m.foreign, m.standing = true, sure
+		} else if tellsOfFault(b.heading()) {
+			m.standing = labelled
+		}
+	}
+	return m
 }
 
-// isRoot reports whether a frame is one of the last in its thread.
-func isRoot(s *site) bool {
-	return s != nil && slices.Contains([]string{"_start", "__libc_start_main", "clone", "__clone", "start_thread"}, s.name)
+// startsLine reports whether only a prefix, and no prose, comes before a mention.
+func startsLine(m *mention) bool {
+	before := strings.TrimRight(m.Before, " \t")
+	_, word := facts.Trailing(before, facts.IsWord)
+	return word == "" && !strings.HasSuffix(before, "=") || m.Number != facts.Unnumbered || word == "at" || word == "from" || word == "in"
 }
 
-// addNumbered adds a frame of a debugger's kind of trace, in which the first and any interrupted one are exact.
-func (b *block) addNumbered(frame site) {
-	if frame.number == 0 || frame.number == b.interrupted {
-		frame.role = exact
-	}
-	if frame.number != b.interrupted-1 {
-		b.interrupted = 0
-	}
-	frame.certain = true
-	b.add(frame)
+// saysFaultIsAt recognises the likes of "access violation at".
+func saysFaultIsAt(text string) bool {
+	text = strings.ToLower(strings.TrimRight(text, " (:"))
+	return (strings.HasSuffix(text, " at") || strings.HasSuffix(text, " in") || strings.HasSuffix(text, "address")) &&
+		facts.ContainsAny(text, "exception", "violation", "fault", "crash")
 }
 
-// continues notes a frame that needs no decoding, and reports whether it belongs to a trace in hand.
-func (b *block) continues(number int) bool {
-	if b.last() == nil {
-		return b.interrupted == number+1
-	}
-	if number <= b.lastNumber {
-		b.lastShape = nil
-	}
-	b.lastNumber = number
-	return true
+// isFaultingPC reports whether a frame is at the pc that the log gave by itself.
+func (b *block) isFaultingPC(m *mention) bool {
+	pc := b.faultingPC
+	return pc != nil && pc.role == exact && (m.Address.Known && m.Address == pc.Address || m.FromName.Known && m.FromName == pc.FromName && m.Name == pc.Name)
 }
 
-// describeTrace applies what a later line says to the frames of the last trace.
-func (b *block) describeTrace(apply func(*site)) {
-	for s := b.last(); s != nil; s = s.previous {
-		apply(s)
+func (b *block) heading() string { return string(b.recent[max(len(b.recent)-headingSize, 0):]) }
+
+// add appends a mention to the trace that it continues, or starts one with it.
+func (b *block) add(m *mention, shape string, patience int) {
+	style := styleOf(m, shape)
+	t := b.open[style]
+	if m.Address.Known && m.Address.Value == 0 || len(b.mentions) >= 2*maxHeldMentions {
+		if t != nil && m.Number != facts.Unnumbered {
+			t.lastRow, t.lastNumber = b.row, m.Number
+		}
+		return
 	}
+	m.line, m.end, m.logged = b.line, len(b.text), m.Address
+	isAnnounced := b.isAnnounced() && !style.register
+	if t == nil || !t.takes(m, b.row) || t.listings != len(b.listings.all) || isAnnounced && b.announcedRow > t.lastRow && !m.Size.Known && !m.isInTurn(t) {
+		t = &trace{style: style, heading: b.heading(), announced: isAnnounced, listings: len(b.listings.all)}
+		if b.open == nil {
+			b.open = openTraces{}
+		}
+		b.open[style], b.traces = t, append(b.traces, t)
+	}
+	t.add(m, b.row)
+	b.mentions = append(b.mentions, m)
+	switch {
+	case m.Register == cpus.ProgramCounter:
+		b.faultingPC, patience = m, max(patience, 4*usualPatience)
+	case m.standing > stray && !style.register:
+		b.recent = b.recent[:0]
+	}
+	if m.standing > stray {
+		b.listings.interrupt()
+	}
+	b.hold(max(patience, usualPatience))
 }
 
-// addMapping places the trace above a memory map, or else the ones below it.
-func (b *block) addMapping(m *mapping) {
-	if len(b.mappings) == 0 {
-		b.mapped = len(b.sites)
-	}
-	if b.mappings = append(b.mappings, m); b.mapped > 0 {
-		b.describeTrace(func(s *site) { b.applyMappings(s, []*mapping{m}) })
-	}
-}
+// isInTurn reports whether a mention has the next number of a trace.
+func (m *mention) isInTurn(t *trace) bool { return m.Number > 0 && m.Number == t.lastNumber+1 }
 
-func (b *block) applyMappings(s *site, mappings []*mapping) {
-	for _, m := range mappings {
-		if s.address.known && s.address.value-m.start < m.size {
-			s.mapping, s.weak = m, false
-			s.lead, s.module, s.foreign = "", m.path, m.path == ""
+// skipFrame notes a numbered frame that has nothing to decode.
+func (b *block) skipFrame(text string) {
+	number := facts.FrameNumber(text)
+	if number == facts.Unnumbered {
+		return
+	}
+	if strings.Contains(text, "<signal handler called>") {
+		b.interrupted = number + 1
+		b.hold(usualPatience)
+	}
+	if last := b.last(); last != nil && last.Number != facts.Unnumbered && strings.Contains(last.Before, "#") {
+		if t := last.trace; number > t.lastNumber && b.row-t.lastRow <= 1+maxTraceGap {
+			t.lastRow, t.lastNumber = b.row, number
+			b.hold(usualPatience)
 		}
 	}
 }
 
-// addModule completes the frames of the report that a list of modules ends.
-func (b *block) addModule(m listedModule) {
-	if b.listed < len(b.sites) {
-		b.listStart, b.listed = b.listed, len(b.sites)
-	}
-	for _, s := range b.sites[b.listStart:] {
-		if s.id == nil && s.module != "" && !strings.ContainsAny(s.module, `/\`) && s.module == names.Base(m.path) {
-			s.module, s.id = m.path, m.id
+// unsentTraces returns the traces that have a frame to give out, with all that the block knows of them.
+func (b *block) unsentTraces() []*trace {
+	// A register may have this many traces between it and the one that repeats it.
+	const reach = 4
+	var traces []*trace
+	for i, t := range b.traces {
+		if t.last().line < b.mentions[b.sent].line {
+			continue
 		}
+		t.repeated = slices.ContainsFunc(b.traces[max(i-reach, 0):min(i+1+reach, len(b.traces))], t.isRepeatedBy)
+		t.unsign()
+		b.listings.describe(t)
+		traces = append(traces, t)
 	}
-}
-
-// unsentTraces returns the traces that have a frame to give out.
-func (b *block) unsentTraces() [][]*site {
-	var traces [][]*site
-	end := len(b.sites)
-	for _, start := range slices.Backward(b.traces) {
-		if end <= b.sent {
-			break
-		}
-		traces, end = append(traces, b.sites[start:end]), start
-	}
-	slices.Reverse(traces)
 	return traces
 }

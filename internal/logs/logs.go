@@ -1,8 +1,14 @@
 // Package logs finds stack traces in any text, and names their frames.
 //
-// A shape (shapes.go) turns a line into sites: what the log says of each frame.
-// Sites gather into traces in a block of held lines. When the block ends, each
-// module's binary is found, tested against the trace, and only then believed.
+// Package facts reads each line, whatever its layout. What a line says of one place in
+// code is a mention. Neighbouring mentions gather into traces, in a block of held lines.
+// When the block ends, each module's binary is found, and each reading of the mentions is
+// tried against it: where it was loaded, what offsets count from, and whether return
+// addresses were stepped back. Any fact can refute a reading. One that survives is taken
+// only if its evidence is too good for chance.
+//
+// Evidence is counted in bits: n bits come about by chance once in 2^n tries. A shape
+// (shapes.go) is a layout that we know. It lowers the bits demanded, so that one frame is enough.
 package logs
 
 import (
@@ -34,6 +40,8 @@ type Frame struct {
 	Calls []symbol.Frame
 	// Trampoline marks the frame that returns from a signal handler.
 	Trampoline bool
+	// Unreliable marks a frame that its producer doubts, as the kernel does with "?".
+	Unreliable bool
 }
 
 // Output receives a decoded log, in order.

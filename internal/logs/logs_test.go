@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/backtrail/backtrail/internal/locate"
+	"github.com/backtrail/backtrail/internal/logs/facts"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -65,6 +66,7 @@ var lines = map[string][]string{
 	"Faulting module name: gone.dll, version: 1\nFault offset: 0x0001a2b3":  {"2 gone.dll 1a2b3 -"},
 	"Fault Module Name:\tgone.dll\nException Offset:\t0001a2b3":             {"2 gone.dll 1a2b3 -"},
 	`a[1]: segfault at 0 ip 0000000000000010 sp 00007ffc50e3fac0 error 14`:  {"1  - 10"},
+	` ? nf_hook+0x5b/0x1a0 [gone]`:                                          {"1 gone.ko - -"},
 
 	// These are not frames.
 	`[h264 @ 0x55d0c4a011bd] bad frame`:            nil,
@@ -73,7 +75,6 @@ var lines = map[string][]string{
 	`mapped /srv/data.bin [0x7f21a4031234]`:        nil,
 	`the buffer @ 0x55d0c4a011bd was freed`:        nil,
 	`wrote base+0x10`:                              nil,
-	` do_syscall_64+0x5b/0x1a0`:                    nil,
 	`3: 0x1000 - 0x2000`:                           nil,
 	`#1 0x55d0c4a011bc in parse /src/parse.c:33:8`: nil,
 }
@@ -99,9 +100,9 @@ func TestModuleNames(t *testing.T) {
 		"Dec 31 host redis-server[4]: redis-server *:6379":  "redis-server",
 		"redis-server unixsocket:/run/redis/redis-one.sock": "redis-server",
 	} {
-		s := site{address: some(1)}
-		s.lead, s.module = lastWord(text)
-		names := "|" + strings.Join(moduleNames(&s), "|") + "|"
+		m := mention{Frame: facts.Frame{Address: facts.Some(1)}}
+		m.Lead, m.Module = facts.LastWord(text)
+		names := "|" + strings.Join(moduleNames(&m), "|") + "|"
 		if !strings.Contains(names, "|"+want+"|") {
 			t.Errorf("%q gives %s, want %s among them", text, names, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/logs/facts"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
@@ -24,6 +25,8 @@ type resolver struct {
 	told     map[string]bool
 	// sawTrace is set once there was anything that is surely a frame.
 	sawTrace bool
+	// doubt says why the first run of mentions that may have been a trace has no names.
+	doubt string
 }
 
 func newResolver(options Options, output Output) (*resolver, error) {
@@ -31,138 +34,162 @@ func newResolver(options Options, output Output) (*resolver, error) {
 	return &resolver{binaries: b, output: output, told: map[string]bool{}}, b.open()
 }
 
-// resolve places each site of a trace that a binary can be trusted for.
-func (r *resolver) resolve(trace []*site) {
-	unplace(trace)
-	failures := map[*site]error{}
-	for _, group := range byModule(trace) {
+func (r *resolver) resolveAll(traces []*trace) {
+	r.refresh()
+	for _, t := range traces {
+		r.settleNames(t)
+		r.claim(t)
+	}
+	for _, t := range traces {
+		if !t.repeated {
+			r.resolve(t)
+		}
+	}
+}
+
+// settleNames decides what the word in "parse+0x1d" is: a function if a given binary has one of that name, or else a module.
+func (r *resolver) settleNames(t *trace) {
+	for _, m := range t.mentions {
+		if !m.NameOrModule {
+			continue
+		}
+		isModule := func(image *binary) bool { return stem(m.Name) == stem(fileName(image)) }
+		isFunction := func(image *binary) bool { return len(image.functionsNamed(m.Name)) > 0 }
+		if slices.ContainsFunc(r.given, isModule) || !slices.ContainsFunc(r.given, isFunction) && (m.Module == "" || m.mapping != nil) {
+			m.takeNameForModule()
+		}
+	}
+}
+
+// resolve places each mention of a trace that a binary can be trusted for.
+func (r *resolver) resolve(t *trace) {
+	unplace(t.mentions)
+	failures := map[*mention]error{}
+	for _, group := range byModule(t.mentions) {
 		if err := r.placeModule(group); err != nil {
 			failures[group[0]] = err
 		}
 	}
-	loose := slices.DeleteFunc(slices.Clone(trace), func(s *site) bool {
-		return s.image != nil || s.foreign || !s.address.known || s.module != "" && (!s.weak || s.offset.known)
+	loose := slices.DeleteFunc(slices.Clone(t.mentions), func(m *mention) bool {
+		return m.image != nil || m.foreign || !m.Address.Known && !m.FromName.Known || namesModule(m) && !m.ModuleGuessed
 	})
+	var looseFailure error
 	if len(loose) > 0 {
-		failures[loose[0]] = cmp.Or(failures[loose[0]], r.placeLoose(loose))
+		looseFailure = r.placeLoose(loose)
 	}
-	if !slices.ContainsFunc(trace, func(s *site) bool { return !s.weak || s.image != nil }) {
+	t.anyPlaced = slices.ContainsFunc(t.mentions, func(m *mention) bool { return m.image != nil })
+	if !slices.ContainsFunc(t.mentions, func(m *mention) bool { return m.image != nil || m.standing == sure && m.isShown() }) {
+		r.noteDoubt(t, cmp.Or(looseFailure, failures[t.mentions[0]]))
 		return
 	}
 	r.sawTrace = true
-	anyPlaced := slices.ContainsFunc(trace, func(s *site) bool { return s.image != nil })
-	for _, s := range trace {
-		// Frames with no module are expected to be the libraries', once the program has been placed.
-		if err := failures[s]; err != nil && s.image == nil && (s.module != "" && !s.weak || !anyPlaced) {
+	for _, m := range t.mentions {
+		if err := failures[m]; err != nil && m.image == nil && (!m.ModuleGuessed || !t.anyPlaced && looseFailure == nil) {
 			r.complain(err.Error())
 		}
-		s.weak = s.weak && (!s.address.known || s.afterGap || s.previous != nil && s.previous.weak && s.previous.image == nil)
+	}
+	// Frames with no module are expected to be the libraries', once the program has been placed.
+	if looseFailure != nil && (!t.anyPlaced || loose[0].Size.Known) {
+		r.complain(looseFailure.Error())
 	}
 }
 
-// byModule groups the sites that name a module. The C library comes first, since its trampolines tell which other frames are exact.
-func byModule(trace []*site) [][]*site {
-	var groups [][]*site
+// noteDoubt remembers a trace that is not surely one, in case nothing better turns up.
+func (r *resolver) noteDoubt(t *trace, why error) {
+	const fewestStray = 3
+	first := t.mentions[0]
+	standing := bestStanding(t.mentions)
+	if r.doubt == "" && why != nil && !first.HasSource && (standing == labelled || standing > stray && len(t.mentions) > 1 || first.InList && len(t.mentions) >= fewestStray) {
+		r.doubt = fmt.Sprintf("line %d may start a stack trace, but %v", first.line, why)
+		r.doubt = strings.Replace(r.doubt, "but a trace does", "but it does", 1)
+	}
+}
+
+func namesModule(m *mention) bool {
+	return m.Module != "" || m.Lead != "" || m.Offset.Known && !m.Address.Known
+}
+
+// byModule groups the mentions that name a module. The C library comes first, since its trampolines tell which other frames are exact.
+func byModule(mentions []*mention) [][]*mention {
+	var groups [][]*mention
 	index := map[string]int{}
-	for _, s := range trace {
-		if s.foreign || module.IsVDSO(s.module) || s.module == "" && !s.offset.known && !s.fromName.known {
+	for _, m := range mentions {
+		if m.foreign || module.IsVDSO(m.Module) || !namesModule(m) {
 			continue
 		}
-		key := s.module + string(s.id)
+		key := m.Module + string(m.ID)
 		if _, ok := index[key]; !ok {
 			index[key], groups = len(groups), append(groups, nil)
 		}
-		groups[index[key]] = append(groups[index[key]], s)
+		groups[index[key]] = append(groups[index[key]], m)
 	}
-	slices.SortStableFunc(groups, func(a, b []*site) int {
+	slices.SortStableFunc(groups, func(a, b []*mention) int {
 		first := map[bool]int{true: -1}
-		return first[mayHoldTrampoline(a[0].module)] - first[mayHoldTrampoline(b[0].module)]
+		return first[mayHoldTrampoline(a[0].Module)] - first[mayHoldTrampoline(b[0].Module)]
 	})
 	return groups
 }
 
-// placeLoose places sites that name no module in the binaries that the user named.
-func (r *resolver) placeLoose(sites []*site) error {
-	problem := errNoProgram
+// placeLoose places mentions that name no module in the binaries that the user named.
+func (r *resolver) placeLoose(mentions []*mention) error {
+	problem, demand := errNoProgram, bestStanding(mentions).demand()
 	for _, image := range r.given {
-		sites = slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return s.image != nil })
-		if len(sites) == 0 {
-			break
-		}
-		// A file without code cannot overrule its own binary.
-		if image.DebugOnly && slices.ContainsFunc(r.given, func(other *module.Image) bool { return !other.DebugOnly && other.IsBuildOf(image) }) {
+		mentions = slices.DeleteFunc(slices.Clone(mentions), func(m *mention) bool { return m.image != nil })
+		// A file without code cannot overrule its own binary, and the kernel names its modules.
+		isOutranked := func(other *binary) bool { return !other.DebugOnly && other.IsBuildOf(image.Image) }
+		if len(mentions) == 0 || image.DebugOnly && slices.ContainsFunc(r.given, isOutranked) || image.isUnlinked() && mentions[0].Size.Known {
 			continue
 		}
-		if err := r.placeUnnamed(sites, image); err != nil && errors.Is(problem, errNoProgram) {
+		if err := tryAll(trial{image: image, mentions: mentions}, demand); err == nil {
+			problem = nil
+		} else if errors.Is(problem, errNoProgram) {
 			problem = refusal(image, err)
 		}
+	}
+	if errors.Is(problem, errNoProgram) && len(mentions) > 0 && mentions[0].trace.style.shape == "kernel" {
+		for _, m := range mentions {
+			m.Module = "vmlinux"
+		}
+		_, problem = r.find(mentions, demand)
 	}
 	return problem
 }
 
-func (r *resolver) placeUnnamed(sites []*site, image *module.Image) error {
-	if err := r.checkIdentity(sites[0], image); err != nil {
-		return err
-	}
-	relative := sites[0].maybeRelative && !slices.ContainsFunc(sites, func(s *site) bool { return s.address.value >= 1<<28 })
-	// Without its code, a Windows program can only be taken to be at its preferred base.
-	var bias uint64
-	if image.DebugOnly && !relative {
-		bias = image.PreferredBase
-	}
-	if !image.Movable || relative || bias != 0 {
-		if placeAt(sites, image, bias) == 0 {
-			return errors.New("none of the log's addresses is in it")
-		}
-		found, err := weigh(sites, image)
-		if err == nil && sites[0].weak && image.ShowsCalls() && found == (evidence{}) {
-			err = errNoPlace
-		}
-		if err != nil {
-			unplace(sites)
-		}
-		return err
-	}
-	if len(sites) == 1 && sites[0].weak && sites[0].name == "" {
-		return errNoBase
-	}
-	return searchClusters(sites, image)
-}
-
 // refusal words why a binary was not used.
-func refusal(image *module.Image, why error) error {
-	if errors.Is(why, errNoBase) {
+func refusal(image *binary, why error) error {
+	if errors.Is(why, errNoBase) || errors.Is(why, errUnproved) || errors.Is(why, errAmbiguous) {
 		return fmt.Errorf("%s was not used: %w", image.Path, why)
 	}
 	return fmt.Errorf("%s does not fit the log (%w), so it was not used; pass the build that ran with -e FILE", image.Path, why)
 }
 
-// frame returns what is known of a site.
-func (r *resolver) frame(s *site) Frame {
-	frame := Frame{Line: s.line, PC: s.address.pointer(), Offset: s.offset.pointer(), SP: s.sp, Module: s.module, Trampoline: isTrampoline(s)}
-	if s.image == nil {
+// frame returns what is known of a mention.
+func (r *resolver) frame(m *mention) Frame {
+	frame := Frame{Line: m.line, PC: m.logged.Pointer(), SP: m.sp, Trampoline: isTrampoline(m), Unreliable: m.Unreliable}
+	if !m.ModuleGuessed || m.Address.Known {
+		frame.Module, frame.Offset = m.Module, m.Offset.Pointer()
+	}
+	image := m.image
+	if image == nil {
 		return frame
 	}
-	if frame.Offset = new(s.at); !isPath(s.module) && stem(s.module) != stem(s.image.Path) && !isWindows(s.module) {
-		frame.Module = fileName(s.image)
+	if frame.Offset = new(image.ShownAddress(m.at)); !facts.IsPath(m.Module) && stem(m.Module) != stem(image.Path) && !facts.IsWindows(m.Module) || frame.Module == "" {
+		frame.Module = fileName(image)
 	}
-	if s.maybeRelative && s.image.Movable && s.address.value == s.at-s.image.Start {
+	if image.Movable && m.Address.Known && m.Address.Value == m.at-image.Start {
 		frame.PC = nil
 	}
-	if at, ok := lookupAddress(s); ok {
-		frame.Calls = s.image.Symbols().Lookup(at, nil)
-	}
-	for _, problem := range s.image.Symbols().Problems() {
+	frame.Calls = lookUp(m)
+	for _, problem := range image.Symbols().Problems() {
 		r.complain(problem.Error())
 	}
-	if err := s.image.MapMisfit(); err != nil && len(frame.Calls) == 0 && !module.IsLibrary(s.module) {
+	isProgram := len(frame.Calls) == 0 && !module.IsLibrary(m.Module)
+	if err := image.MapMisfit(); err != nil && isProgram {
 		r.complain(err.Error())
-	} else if len(frame.Calls) == 0 && !frame.Trampoline && r.finder.Map() == nil && !module.IsLibrary(s.module) && !r.named[s.image] {
-		r.complain(s.image.Path + " has no names for some frames; pass its unstripped build or debug file with -e FILE, or its MAP file with --map FILE")
+	} else if isProgram && !frame.Trampoline && r.finder.Map() == nil && !image.gaveLine && len(image.Symbols().Lookup(m.inside(), nil)) == 0 {
+		r.complain(image.Path + " has no names for some frames; pass its unstripped build or debug file with -e FILE, or its MAP file with --map FILE")
 	}
-	if len(frame.Calls) > 0 && frame.Calls[0].Line > 0 {
-		r.named[s.image] = true
-	}
+	image.gaveLine = image.gaveLine || len(frame.Calls) > 0 && frame.Calls[0].Line > 0
 	return frame
 }
 
@@ -185,11 +212,7 @@ func (r *resolver) tell() {
 // summarize points out a run that achieved nothing.
 func (r *resolver) summarize() {
 	if !r.sawTrace {
-		message := "no stack trace was found in the log"
-		if given := r.given; len(given) > 0 {
-			message += " that fits " + given[0].Path
-		}
-		r.complain(message)
+		r.complain(cmp.Or(r.doubt, "no stack trace was found in the log"))
 	}
 	r.tell()
 }

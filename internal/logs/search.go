@@ -3,23 +3,20 @@ package logs
 import (
 	"cmp"
 	"errors"
+	"math/bits"
 	"slices"
 
-	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
-// The most that a search may expect to find by chance, were the binary the wrong
-// one. A binary that the log names is likelier to be right than one that it does not.
-const (
-	namedModuleOdds   = 1.0 / 2
-	unnamedModuleOdds = 1.0 / 16
-)
+// namedDemand is the least evidence, beyond what a search finds by chance, for a binary that the log names.
+const namedDemand = 3
 
-// How much smaller the odds must be where the sites may well be other modules'.
+// How many more bits are demanded where the mentions may well be other modules'.
 const (
-	amongClusters = 16
-	partOfCluster = 64
-	secondPlace   = 1024
+	amongClusters = 4
+	partOfCluster = 6
+	secondPlace   = 10
 )
 
 // Limits on the search of one trace: its clusters, and the addresses of each that a search starts from.
@@ -28,115 +25,131 @@ const (
 	maxAnchors  = 8
 )
 
-var errNoPlace = errors.New("no load address puts the log's return addresses after its calls")
+var (
+	// errNoBase means that a binary may be the right one, but nothing says where it was loaded.
+	errNoBase  = errors.New("the log does not say where it was loaded, and its addresses do not single out a place")
+	errNoPlace = errors.New("no load address puts the log's return addresses after its calls")
+)
 
-// searchClusters looks for an image among sites that name no module. Programs
-// load below libraries, so the likeliest cluster comes first.
-func searchClusters(sites []*site, image *module.Image) error {
-	groups, odds, problem := clusters(sites, image.End-image.Start), unnamedModuleOdds, errNoPlace
-	if len(groups) > 1 {
-		odds /= amongClusters
+// search looks for where the image was loaded. Programs load below libraries, so the likeliest cluster comes first.
+func (t trial) search(demand int) error {
+	t.mentions = slices.DeleteFunc(slices.Clone(t.mentions), func(m *mention) bool { return !m.Address.Known })
+	if t.named {
+		return t.searchCluster(max(demand, namedDemand))
+	}
+	groups, problem := clusters(t.mentions, t.image.End-t.image.Start), errNoPlace
+	if demand = max(demand, unnamedDemand); len(groups) > 1 {
+		demand += amongClusters
+	}
+	groups = slices.DeleteFunc(groups, func(cluster []*mention) bool { return !mayMeet(cluster, demand) })
+	if len(groups) == 0 {
+		return errNoBase
 	}
 	for _, cluster := range groups[:min(len(groups), maxClusters)] {
-		_, err := search(cluster, image, odds)
-		if problem != nil && !errors.Is(err, errNoPlace) {
+		t.mentions = cluster
+		if err := t.searchCluster(demand); problem != nil && !errors.Is(err, errNoPlace) {
 			if problem = err; err == nil {
-				odds /= secondPlace
+				demand += secondPlace
 			}
 		}
 	}
 	return problem
 }
 
-// search finds the one bias under which every site that falls in an image fits it, and places those sites.
-// Sites that name their module must all fall in it.
-func search(sites []*site, image *module.Image, odds float64) (evidence, error) {
-	var best struct {
-		evidence
-		bias   uint64
-		inside int
+// mayMeet spares the search of what cannot be a trace: too few addresses, or only such as data has.
+func mayMeet(cluster []*mention, demand int) bool {
+	const dataAlignment = 8
+	hasName := slices.ContainsFunc(cluster, func(m *mention) bool { return m.Name != "" && m.standing > stray })
+	if demand < stray.demand() {
+		return len(cluster) > 1 || hasName
 	}
-	tried, ties, seen := 0, 0, map[uint64]bool{}
-	for _, anchor := range anchors(sites) {
-		for bias := range image.Biases(anchor.address.value) {
+	return len(cluster) > 2 && slices.ContainsFunc(cluster, func(m *mention) bool { return m.Address.Value%dataAlignment != 0 })
+}
+
+// searchCluster finds the one bias under which every mention that falls in the image fits it, and places those.
+func (t trial) searchCluster(demand int) error {
+	var best reading
+	bestBits, rivalBits, tried, seen := -1, -leadBits, 0, map[uint64]bool{}
+	anchors := anchors(t.mentions)
+	for _, anchor := range anchors {
+		for bias := range t.image.Biases(anchor.Address.Value) {
 			tried++
-			if _, follows := image.CallSite(anchor.address.value - bias); seen[bias] || !follows && anchor.role != exact && image.ShowsCalls() {
+			if !t.mayBeAt(anchor, anchor.Address.Value-bias) || seen[bias] {
 				continue
 			}
 			seen[bias] = true
-			inside := placeAt(sites, image, bias)
-			found, err := weigh(sites, image)
-			if unplace(sites); err != nil || inside < len(sites) && anchor.module != "" && !anchor.weak {
+			r := reading{bias: facts.Some(bias)}
+			found, err := t.try(r)
+			if slices.ContainsFunc(t.mentions, func(m *mention) bool { return m.image == nil }) {
+				found.bits -= partOfCluster
+			}
+			if unplace(t.mentions); err != nil {
 				continue
 			}
-			if lead := cmp.Or(found.names-best.names, inside-best.inside, found.calls-best.calls); lead > 0 {
-				best.evidence, best.bias, best.inside, ties = found, bias, inside, 0
-			} else if lead == 0 {
-				ties++
+			if found.bits > bestBits {
+				best, bestBits, rivalBits = r, found.bits, max(bestBits, rivalBits)
+			} else {
+				rivalBits = max(rivalBits, found.bits)
 			}
 		}
 	}
-	if best.inside == 0 {
-		return evidence{}, errNoPlace
+	if !best.bias.Known {
+		return errNoPlace
 	}
-	// Every anchor of a whole cluster tries the same biases.
-	if best.inside == len(sites) {
-		tried /= len(anchors(sites))
-	} else {
-		odds /= partOfCluster
+	// Every anchor of a whole cluster tries the same biases. The more there are, the more places look alike.
+	triedBits := bits.Len(uint(tried/len(anchors))) - 1
+	if bestBits-rivalBits < leadBits || bestBits < demand+triedBits*3/2 {
+		return errNoBase
 	}
-	if ties > 0 || float64(tried)*best.chance() > odds {
-		return evidence{}, errNoBase
-	}
-	placeAt(sites, image, best.bias)
-	return best.evidence, nil
+	_, err := t.try(best)
+	return err
 }
 
-// anchors picks some sites from all along a trace, since any of them may belong to another module.
-func anchors(sites []*site) []*site {
-	var distinct []*site
+// mayBeAt is the quick test of an anchor.
+func (t trial) mayBeAt(m *mention, at uint64) bool {
+	if m.role == exact || m.role == unchecked || !t.image.ShowsCalls() {
+		return true
+	}
+	_, follows := t.image.CallSite(at)
+	if !follows && m.role != returned {
+		_, follows = t.image.callEnding(at, m.role)
+	}
+	return follows
+}
+
+// anchors picks some mentions from all along a trace, since any of them may belong to another module.
+func anchors(mentions []*mention) []*mention {
+	var distinct []*mention
 	seen := map[uint64]bool{}
-	for _, s := range sites {
-		if s.address.known && !seen[s.address.value] {
-			seen[s.address.value], distinct = true, append(distinct, s)
+	for _, m := range mentions {
+		if !seen[m.Address.Value] && m.role != exact {
+			seen[m.Address.Value], distinct = true, append(distinct, m)
 		}
 	}
-	if len(distinct) <= maxAnchors {
+	most := maxAnchors
+	if bestStanding(mentions) == stray {
+		most = 2
+	}
+	switch {
+	case len(distinct) == 0:
+		return mentions[:1]
+	case len(distinct) <= most:
 		return distinct
 	}
-	picked := make([]*site, maxAnchors)
+	picked := make([]*mention, most)
 	for i := range picked {
-		picked[i] = distinct[i*(len(distinct)-1)/(maxAnchors-1)]
+		picked[i] = distinct[i*(len(distinct)-1)/(most-1)]
 	}
 	return picked
 }
 
-// placeAt places the sites that a bias puts within an image, and counts them.
-func placeAt(sites []*site, image *module.Image, bias uint64) (inside int) {
-	for _, s := range sites {
-		if at := s.address.value - bias; s.address.known && spans(image, at) {
-			s.image, s.at = image, at
-			inside++
-		}
-	}
-	return inside
-}
-
-// spans reports whether an address is the image's. Firmware has the ROM and RAM of others between its segments.
-func spans(image *module.Image, at uint64) bool {
-	if image.Movable {
-		return image.Start <= at && at < image.End
-	}
-	return image.Segment(at) != nil || image.Segment(at-1) != nil
-}
-
-// clusters splits sites where their addresses lie too far apart to be in one image.
-func clusters(sites []*site, size uint64) [][]*site {
-	sorted := slices.SortedStableFunc(slices.Values(sites), func(a, b *site) int { return cmp.Compare(a.address.value, b.address.value) })
-	var groups [][]*site
+// clusters splits mentions where their addresses lie too far apart to be in one image.
+func clusters(mentions []*mention, size uint64) [][]*mention {
+	sorted := slices.SortedStableFunc(slices.Values(mentions), func(a, b *mention) int { return cmp.Compare(a.Address.Value, b.Address.Value) })
+	var groups [][]*mention
 	start := 0
 	for i := range sorted {
-		if i+1 == len(sorted) || sorted[i+1].address.value-sorted[i].address.value > size {
+		if i+1 == len(sorted) || sorted[i+1].Address.Value-sorted[i].Address.Value > size {
 			groups, start = append(groups, sorted[start:i+1]), i+1
 		}
 	}

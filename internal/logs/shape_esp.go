@@ -1,50 +1,44 @@
 package logs
 
-import "strings"
+import (
+	"strings"
 
-const (
-	// espDigits is the width of ESP-IDF's numbers. Some releases print no space between two frames.
-	espDigits = 8
-	// espStepBack is what it takes from each pc, the faulting one too.
-	espStepBack = 3
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
-// readESP reads the panic of ESP-IDF: pairs of pc and sp, the true pc above them, and the firmware's hash below.
+const (
+	// espWidth is that of ESP-IDF's numbers. Some releases print no space between two frames.
+	espWidth = len("0x400d1a2b")
+	// espStepBack is what it takes from each pc, the faulting one too.
+	espStepBack = 3
+	espPatience = 12
+)
+
+// readESP reads the panic of ESP-IDF: pairs of pc and sp, with the true pc above them and the firmware's hash below.
 //
 //	PC      : 0x400d1a2e  PS      : 0x00060233
 //	Backtrace: 0x400d1a2b:0x3ffb1f20 0x400d1b00:0x3ffb1f40
 //	ELF file SHA256: b8b886e3804b1cdc
 func readESP(line string, into *block) bool {
-	if s := after(line, "PC      : "); s.ok() {
-		into.faultingPC = s.hex()
-		return s.ok()
-	}
-	if s := after(line, "ELF file SHA256: "); s.ok() && into.last() != nil {
-		if hash := strings.ToLower(s.take(isHex)); strings.Trim(hash, "0") != "" {
-			into.describeTrace(func(frame *site) { frame.fileHash = hash })
+	if _, text, ok := strings.Cut(line, "ELF file SHA256: "); ok {
+		hash, _ := facts.Leading(strings.ToLower(text), facts.IsHex)
+		for i := len(into.mentions) - 1; i >= 0 && into.mentions[i].fileHash == "" && strings.Trim(hash, "0") != ""; i-- {
+			into.mentions[i].fileHash = hash
 		}
 		return true
 	}
-	s := after(line, "Backtrace:")
+	_, text, _ := strings.Cut(line, "Backtrace:")
 	for number := 0; ; number++ {
-		s.skipSpaces()
-		pc := readESPNumber(&s)
-		s.expect(":")
-		sp := readESPNumber(&s)
-		if !s.ok() {
+		first, second, _ := strings.Cut(strings.TrimLeft(text, " \t"), ":")
+		second, text = second[:min(espWidth, len(second))], second[min(espWidth, len(second)):]
+		pc, isPC := parseNumber(first)
+		sp, isSP := parseNumber(second)
+		if !isPC || !isSP || len(first) > espWidth || !strings.HasPrefix(first, "0x") || !strings.HasPrefix(second, "0x") {
 			return number > 0
 		}
-		if number == 0 && pc+espStepBack == into.faultingPC {
-			pc = into.faultingPC
+		if faulting := into.faultingPC; number == 0 && faulting != nil && pc+espStepBack == faulting.Address.Value {
+			pc += espStepBack
 		}
-		into.add(site{number: number, role: exact, address: some(pc), sp: sp})
+		into.add(&mention{Frame: facts.Frame{Number: number, Address: facts.Some(pc)}, role: unchecked, standing: sure, sp: sp}, "esp", espPatience)
 	}
-}
-
-func readESPNumber(s *scanner) uint64 {
-	s.expect("0x")
-	digits := scanner{s.rest[:min(espDigits, len(s.rest))], s.failed}
-	text := digits.take(isHex)
-	s.rest = s.rest[len(text):]
-	return s.number(text, 16, 32)
 }

@@ -1,9 +1,12 @@
 package logs
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
+
+const eventPatience = 12
 
 // readWindowsEvent reads a fault in the event log or Windows Error Reporting:
 //
@@ -14,37 +17,38 @@ func readWindowsEvent(line string, into *block) (found bool) {
 	if !strings.Contains(line, "Fault") && !strings.Contains(line, "Exception Offset") {
 		return false
 	}
-	if s := field(line, "Faulting module name:", "Fault Module Name:"); s.ok() {
-		name, _, _ := strings.Cut(s.text(), ",")
-		into.faulting, found = site{module: name}, true
+	named := field(line, "Faulting module name:", "Fault Module Name:")
+	if named != "" {
+		name, _, _ := strings.Cut(named, ",")
+		into.event, found = mention{Frame: facts.Frame{Module: name}}, true
 	}
 	// The application's time stamp has the same label, so look only after the module's name.
-	if s := field(after(line, "Faulting module name:").rest, "time stamp:"); s.ok() {
-		into.faulting.timeStamp = uint32(s.anyHex())
-	} else if s := field(line, "Fault Module Timestamp:"); s.ok() {
-		into.faulting.timeStamp, found = uint32(s.anyHex()), true
+	if stamp, ok := parseNumber(field(named, "time stamp:") + field(line, "Fault Module Timestamp:")); ok {
+		into.event.timeStamp, found = uint32(stamp), true
 	}
-	s := field(line, "Fault offset:", "Exception Offset:")
-	if offset := s.anyHex(); s.ok() {
-		frame := into.faulting
-		frame.role, frame.offset, into.faulting = exact, some(offset), site{}
+	if offset, ok := parseNumber(field(line, "Fault offset:", "Exception Offset:")); ok {
+		m := into.event
+		m.Offset, into.event, found = facts.Some(offset), mention{}, true
 		// The offset is then an address outside every module.
-		if strings.EqualFold(frame.module, "unknown") {
-			frame = site{role: exact, address: some(offset), foreign: true}
+		if strings.EqualFold(m.Module, "unknown") {
+			m = mention{Frame: facts.Frame{Address: m.Offset}, foreign: true}
 		}
-		into.add(frame)
-		found = true
+		m.role, m.standing = exact, sure
+		into.add(&m, "event", eventPatience)
+	}
+	if found {
+		into.hold(eventPatience)
 	}
 	return found
 }
 
-// field returns a scanner at the value after the first of some labels that a line has.
-func field(line string, labels ...string) scanner {
-	i := slices.IndexFunc(labels, func(label string) bool { return strings.Contains(line, label) })
-	if i < 0 {
-		return scanner{failed: true}
+// field returns the text after the first of some labels that a line has.
+func field(line string, labels ...string) string {
+	for _, label := range labels {
+		if _, text, found := strings.Cut(line, label); found {
+			text, _, _ = strings.Cut(text, `"`)
+			return strings.TrimSpace(text)
+		}
 	}
-	s := after(line, labels[i])
-	s.skipSpaces()
-	return s
+	return ""
 }

@@ -2,68 +2,76 @@ package logs
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/format/linkmap"
 	"github.com/backtrail/backtrail/internal/format/pe"
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
-// readRuntime reads what our C runtime prints. Only a frame marked exact is not a return address.
+// asRuntime knows what our C runtime prints. Only a frame marked exact is not a return address.
 // On Windows the ID is the GUID and age as the file stores them.
 //
 //	#0 0x55d0c4a01160 /srv/app+0x1160 exact id=9f3c
 //	#1 0x55d0c4a011bd /srv/app+0x11bd id=9f3c
 //	#2 0x7f21a3001234
-func readRuntime(line string, into *block) bool {
-	number, s := frameNumber(line)
-	frame := site{number: number, address: some(s.hex())}
-	if !s.ok() {
+func asRuntime(m *mention, b *block) bool {
+	if !m.Address.Known || !m.followsMark() || strings.Contains(m.After, "(") && !strings.HasPrefix(m.After, " /") {
 		return false
 	}
-	if path, rest, ok := cutLast(s.text(), "+0x"); ok && !strings.HasPrefix(path, "(") {
-		s.rest = rest
-		frame.module, frame.offset, frame.certain = path, some(s.bareHex()), true
-	}
-	if s.skip(" exact") {
-		frame.role = exact
-	}
-	if s.skip(" id=") {
-		frame.id = s.id()
-		s.take(isHex)
-	}
-	if !s.ok() || s.text() != "" {
+	text, id, hasID := strings.Cut(strings.TrimRight(m.After, " "), " id=")
+	text, isExact := strings.CutSuffix(text, " exact")
+	open := b.open[style{shape: "runtime"}]
+	if !hasID && !isExact && len(b.nextLayouts) == 0 && (open == nil || m.Number <= open.lastNumber || b.row-open.lastRow > 1+maxTraceGap) {
 		return false
 	}
-	if isWindows(frame.module) && frame.id != nil {
-		frame.id = pe.ParseCodeView(slices.Concat([]byte("RSDS"), frame.id, []byte{0})).ID.Bytes()
+	m.standing, m.role, m.origin, m.ID = sure, returned, fromZero, facts.LeadingID(id)
+	if plus := strings.LastIndex(text, "+0x"); plus > 0 {
+		m.Offset.Value, m.Offset.Known = parseNumber(text[plus+1:])
+		m.Module, m.ModuleGuessed, m.certain = strings.TrimSpace(text[:plus]), false, true
 	}
-	if number == 0 {
-		into.layouts, into.nextLayouts = into.nextLayouts, nil
+	m.Lead, m.Name, m.FromName, m.NameOrModule = "", "", facts.Maybe{}, false
+	if isExact {
+		m.role = exact
 	}
-	for _, m := range into.layouts {
-		if m.path == frame.module {
-			frame.layout = m.layout
+	if facts.IsWindows(m.Module) && m.ID != nil {
+		m.ID = pe.ParseCodeView(slices.Concat([]byte("RSDS"), m.ID, []byte{0})).ID.Bytes()
+	}
+	if len(b.nextLayouts) > 0 || m.Number == 0 {
+		b.layouts, b.nextLayouts = b.nextLayouts, nil
+	}
+	for _, listed := range b.layouts {
+		if listed.path == m.Module {
+			m.layout = listed.layout
 		}
 	}
-	into.add(frame)
 	return true
+}
+
+// parseNumber reads the hex number that a text starts with.
+func parseNumber(text string) (uint64, bool) {
+	digits, _ := facts.Leading(strings.TrimPrefix(strings.TrimLeft(text, " \t"), "0x"), facts.IsHex)
+	value, err := strconv.ParseUint(digits, 16, 64)
+	return value, err == nil
 }
 
 // readRuntimeLayout reads the line that comes before the frames for each of their modules.
 //
 //	backtrail: layout of /srv/app: end=0x5a31 end=0x9c40 start=0x6a00 function=0x1139-0x1171 callee=0x1139
 func readRuntimeLayout(line string, into *block) bool {
-	s := after(line, "backtrail: layout of ")
-	path, facts, found := cutLast(s.text(), ": ")
-	if !s.ok() || !found {
+	_, text, _ := strings.Cut(line, "backtrail: layout of ")
+	text, _, _ = strings.Cut(text, `"`)
+	colon := strings.LastIndex(text, ": ")
+	if colon < 0 {
 		return false
 	}
 	layout := &linkmap.Layout{}
-	for word := range strings.FieldsSeq(facts) {
+	for word := range strings.FieldsSeq(text[colon+1:]) {
 		key, value, _ := strings.Cut(word, "=")
-		s := scanner{rest: value}
-		switch n := s.hex(); {
-		case !s.ok():
+		_, upper, isRange := strings.Cut(value, "-")
+		switch n, ok := parseNumber(value); {
+		case !ok:
 		case key == "start":
 			layout.Starts = append(layout.Starts, n)
 		case key == "end":
@@ -72,11 +80,13 @@ func readRuntimeLayout(line string, into *block) bool {
 			layout.Callees = append(layout.Callees, n)
 		case key == "stamp":
 			layout.TimeStamp = uint32(n)
-		case key == "function" && s.skip("-"):
-			layout.Functions = append(layout.Functions, [2]uint64{n, s.hex()})
+		case key == "function" && isRange:
+			end, _ := parseNumber(upper)
+			layout.Functions = append(layout.Functions, [2]uint64{n, end})
 		}
 	}
-	into.nextLayouts = append(into.nextLayouts[max(len(into.nextLayouts)-maxLayouts, 0):], moduleLayout{path, layout})
+	into.nextLayouts = append(into.nextLayouts[max(len(into.nextLayouts)-maxLayouts, 0):], moduleLayout{text[:colon], layout})
+	into.hold(usualPatience)
 	return true
 }
 

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
 const (
@@ -128,7 +131,7 @@ func (s *stream) run(chunks <-chan chunk, wait time.Duration) error {
 
 func (s *stream) finish(end error) error {
 	if len(s.partial) > 0 {
-		s.takeLine(s.partial)
+		s.takeLine(string(s.partial))
 	}
 	s.release()
 	s.resolver.summarize()
@@ -149,7 +152,7 @@ func (s *stream) write(data []byte) {
 		if s.continueLine(data[:end]); s.overlong {
 			s.line++
 		} else {
-			s.takeLine(s.partial)
+			s.takeLine(string(s.partial))
 		}
 		s.partial, s.overlong, data = s.partial[:0], false, data[end:]
 	}
@@ -166,55 +169,57 @@ func (s *stream) continueLine(data []byte) {
 	}
 }
 
-// takeLines passes on in bulk whatever lies between the lines that have a clue.
+// takeLines passes on in bulk whatever lies between the lines that are worth reading.
 func (s *stream) takeLines(lines []byte) {
+	text, passed := string(lines), 0
+	pass := func(end int) {
+		s.output.Text(lines[passed:end])
+		s.block.remember(text[passed:end])
+	}
 	s.clues.reset()
-	for at := 0; at < len(lines); {
-		if !s.block.isOpen() {
-			plain := lines[at:s.clues.next(lines, at)]
-			plain = plain[:bytes.LastIndexByte(plain, '\n')+1]
-			s.output.Text(plain)
-			s.line += bytes.Count(plain, []byte{'\n'})
-			if at += len(plain); at == len(lines) {
-				return
-			}
+	for at, clue := 0, -1; at < len(text); {
+		end := at + strings.IndexByte(text[at:], '\n') + 1
+		if clue < at {
+			clue = s.clues.next(text, at)
 		}
-		end := at + bytes.IndexByte(lines[at:], '\n') + 1
-		s.takeLine(lines[at:end])
+		if line := text[at:end]; s.block.isOpen() || clue < end || facts.Worth(line) {
+			pass(at)
+			s.takeLine(strings.Clone(line))
+			passed = end
+		} else {
+			s.line++
+		}
 		at = end
 	}
+	pass(len(text))
 }
 
-func (s *stream) takeLine(line []byte) {
+func (s *stream) takeLine(line string) {
 	s.line++
 	b := &s.block
 	b.line, b.text = s.line, append(b.text, line...)
-	if b.read(string(line)); !b.isOpen() || b.isOver() {
+	if b.read(line); !b.isOpen() || b.isOver() {
 		s.endBlock()
 	}
 }
 
 func (s *stream) endBlock() {
 	s.release()
-	s.block = block{text: s.block.text}
+	s.block = block{text: s.block.text, recent: s.block.recent}
 }
 
-// release gives out the held lines. Their frames stay, as evidence for any that follow.
+// release gives out the held lines. Their mentions stay, as evidence for any that follow.
 func (s *stream) release() {
 	b := &s.block
-	if b.sent < len(b.sites) {
-		s.resolver.refresh()
-		s.resolver.claim(b.sites[b.sent:])
-	}
-	for _, trace := range b.unsentTraces() {
-		s.resolver.resolve(trace)
+	if b.sent < len(b.mentions) {
+		s.resolver.resolveAll(b.unsentTraces())
 	}
 	written := 0
-	for unsent := b.sites[b.sent:]; len(unsent) > 0; {
+	for unsent := b.mentions[b.sent:]; len(unsent) > 0; {
 		end := unsent[0].end
 		for s.frames = s.frames[:0]; len(unsent) > 0 && unsent[0].end == end; unsent = unsent[1:] {
-			if site := unsent[0]; site.image != nil || !site.weak {
-				s.frames = append(s.frames, s.resolver.frame(site))
+			if m := unsent[0]; m.isShown() {
+				s.frames = append(s.frames, s.resolver.frame(m))
 			}
 		}
 		if len(s.frames) > 0 {
@@ -224,6 +229,6 @@ func (s *stream) release() {
 		}
 	}
 	s.output.Text(b.text[written:])
-	b.text, b.sent, s.waited = b.text[:0], len(b.sites), 0
+	b.text, b.sent, s.waited = b.text[:0], len(b.mentions), 0
 	s.resolver.tell()
 }

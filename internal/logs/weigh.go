@@ -3,30 +3,28 @@ package logs
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
-	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/module"
-	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
+)
+
+// What each kind of evidence is worth. About one address in 32 follows a call.
+const (
+	callBits = 5
+	// proofBits is the least for what chance hardly brings about: a name, a size, a trampoline or bytes that match, or a call to the frame above.
+	proofBits = 10
+	// strangeNameBits is taken off for a name that the image does not have. It may be some other word.
+	strangeNameBits = 6
+	// otherStepBits is taken off if return addresses are not as their producer is expected to print them.
+	otherStepBits = 2
 )
 
 // evidence is what speaks for a placement. Each address counts once.
 type evidence struct {
-	// calls counts return addresses that follow a call.
-	calls int
-	// proofs counts what chance hardly brings about: a name, a trampoline or bytes that match, or a call to the frame above.
-	proofs int
-	// names counts those of the proofs that are names.
-	names int
+	bits, calls, proofs int
 }
 
-// chance estimates how likely a wrong placement is to find this much.
-func (e evidence) chance() float64 {
-	const ofCall, ofProof = 1.0 / 32, 1.0 / 1024
-	return math.Pow(ofCall, float64(e.calls)) * math.Pow(ofProof, float64(e.proofs))
-}
+func (e *evidence) prove(bits int) { e.bits, e.proofs = e.bits+bits, e.proofs+1 }
 
 // misfit is a frame that speaks against a binary. It is worded only if it is shown.
 type misfit struct {
@@ -37,61 +35,102 @@ type misfit struct {
 
 func (m misfit) Error() string { return fmt.Sprintf("0x%x, on line %d, %s", m.at, m.line, m.how) }
 
-// weigh tests the sites that are placed in an image against its code and symbols.
-func weigh(sites []*site, image *module.Image) (evidence, error) {
-	var found evidence
-	if id := sites[0].id; len(id) > 0 && bytes.Equal(id, image.ID) {
-		return evidence{proofs: 2}, nil
+// weigh tests the placed mentions against the image's code and symbols, and settles whether they were stepped back.
+func (t trial) weigh() (evidence, error) {
+	placed := make([]*mention, 0, len(t.mentions))
+	usual, mayDiffer := false, false
+	for _, m := range t.mentions {
+		if m.image != nil {
+			placed = append(placed, m)
+		}
 	}
-	var unexplained []*site
-	var misnamed error
-	misnamings, seen := 0, make(map[uint64]bool)
-	for _, s := range sites {
-		if s.image != image || seen[s.at] {
+	for _, m := range t.mentions {
+		usual, mayDiffer = usual || m.role == stepped, mayDiffer || m.role == stepped || m.role == unsure
+	}
+	found, err := weighAs(placed, usual)
+	if mayDiffer && t.image.ShowsCalls() {
+		other, otherErr := weighAs(placed, !usual)
+		if other.bits -= otherStepBits; otherErr == nil && (err != nil || other.bits > found.bits) {
+			found, err, usual = other, nil, !usual
+		}
+	}
+	setStepped(placed, usual)
+	if id := placed[0].ID; len(id) > 0 && bytes.Equal(id, t.image.ID) && t.named {
+		// The build is then known, and the rest can only choose between readings.
+		const identityBits = 32
+		if err != nil {
+			found.bits = -rareCost
+		}
+		found.prove(identityBits)
+		return found, nil
+	}
+	return found, err
+}
+
+func setStepped(mentions []*mention, isStepped bool) {
+	for _, m := range mentions {
+		m.isStepped = isStepped && m.role != returned
+	}
+}
+
+func weighAs(placed []*mention, isStepped bool) (evidence, error) {
+	const mostUnexplained = 3
+	setStepped(placed, isStepped)
+	var found evidence
+	var distinct, unexplained []*mention
+	seen, sized := make(map[uint64]bool), false
+	for _, m := range placed {
+		if seen[m.at] {
 			continue
 		}
-		seen[s.at] = true
-		if err := weighBytes(s, &found); err != nil {
+		seen[m.at], distinct, sized = true, append(distinct, m), sized || m.Size.Known
+		if !weighCall(m, &found) {
+			if unexplained = append(unexplained, m); len(unexplained) > mostUnexplained && !sized {
+				return found, unexplained[0].misfit()
+			}
+		}
+	}
+	if i := slices.IndexFunc(unexplained, func(m *mention) bool { return !mayBeExcused(m) }); i >= 0 {
+		return found, unexplained[i].misfit()
+	}
+	if err := weighNames(distinct, &found); err != nil {
+		return found, err
+	}
+	for _, m := range distinct {
+		if err := weighBytes(m, &found); err != nil {
 			return found, err
 		}
-		if !weighCall(s, &found) {
-			if unexplained = append(unexplained, s); len(unexplained) > 2 {
-				break
-			}
+		if m.role == exact && m.image.isCode(m.at) && !m.Size.Known && len(instructionsMeant(m)) == 0 {
+			return found, misfit{m.line, m.at, "is in the middle of an instruction"}
 		}
-		if agrees, known := hasName(s); agrees {
-			found.proofs++
-			found.names++
-		} else if known {
-			misnamings, misnamed = misnamings+1, misfit{s.line, s.at, "is not in " + s.name}
-		}
+		weighCallee(m, &found)
 	}
-	// The linker may have folded two functions into one, so a name that agrees outweighs one that does not.
-	if misnamings > found.names {
-		return found, misnamed
-	}
-	for _, s := range unexplained {
-		if !isExcused(s, found, len(unexplained)) {
-			if !isCode(image, s.at) {
-				return found, misfit{s.line, s.at, "is outside its code"}
-			}
-			return found, misfit{s.line, s.at, "follows no call"}
+	for _, m := range unexplained {
+		if !isExcused(m, found, len(unexplained)) {
+			return found, m.misfit()
 		}
 	}
 	return found, nil
 }
 
-func weighBytes(s *site, found *evidence) error {
-	code := s.image.Bytes(s.at)
-	n := min(len(code), len(s.code))
+func (m *mention) misfit() misfit {
+	if !m.image.isCode(m.at) {
+		return misfit{m.line, m.at, "is outside its code"}
+	}
+	return misfit{m.line, m.at, "follows no call"}
+}
+
+func weighBytes(m *mention, found *evidence) error {
+	code := m.image.Bytes(m.at)
+	n := min(len(code), len(m.code))
 	if n == 0 {
 		return nil
 	}
 	// Breakpoints and relocations alter the odd byte in memory.
-	if !bytes.Equal(code[:min(n, 2)], s.code[:min(n, 2)]) || differences(code[:n], s.code[:n]) > n/4 {
-		return misfit{s.line, s.at, "holds other instructions than the log shows"}
+	if !bytes.Equal(code[:min(n, 2)], m.code[:min(n, 2)]) || differences(code[:n], m.code[:n]) > n/4 {
+		return misfit{m.line, m.at, "holds other instructions than the log shows"}
 	}
-	found.proofs++
+	found.prove(proofBits)
 	return nil
 }
 
@@ -104,153 +143,67 @@ func differences(a, b []byte) (count int) {
 	return count
 }
 
-// weighCall reports whether a site is as its role demands.
-func weighCall(s *site, found *evidence) bool {
+// weighCall reports whether a mention is as its role demands.
+func weighCall(m *mention, found *evidence) bool {
 	switch {
-	case s.role == exact:
+	case m.role == unchecked || m.Unreliable:
 		return true
-	case !isCode(s.image, s.at) && !isCode(s.image, s.at-1):
+	case !m.image.isCode(m.at) && !m.image.isCode(m.at-1):
 		return false
-	case !s.image.ShowsCalls():
+	case m.role == exact || !m.image.ShowsCalls():
 		return true
-	case isTrampoline(s):
-		found.proofs++
+	case isTrampoline(m):
+		found.prove(proofBits)
 		return true
 	}
-	returnAddress, follows := returnAddressOf(s)
-	if !follows {
-		return isInterrupted(s, true) && startsInstruction(s)
+	if _, follows := m.returnAddress(); !follows {
+		return followsTrampoline(m) && len(instructionsMeant(m)) > 0
 	}
-	if found.calls++; callsFrameAbove(s, returnAddress) {
-		found.proofs++
-	}
+	found.calls++
+	found.bits += callBits
 	return true
 }
 
-// isCode is true where an image does not say which parts are code.
-func isCode(image *module.Image, at uint64) bool {
-	segment := image.Segment(at)
-	return len(image.Segments) == 0 || segment != nil && segment.Executable
-}
-
-// returnAddressOf returns the return address that a site stands for, if that follows a call.
-func returnAddressOf(s *site) (uint64, bool) {
-	for _, step := range stepsBack(s) {
-		if _, follows := s.image.CallSite(s.at + step); follows {
-			return s.at + step, true
+// weighCallee adds what a mention's call says of the frame above it.
+func weighCallee(m *mention, found *evidence) {
+	if m.role == exact || m.role == unchecked || m.Unreliable || m.isTop() {
+		return
+	}
+	switch above := m.previous; leadsAbove(m) {
+	case surely:
+		start, end, _ := m.image.Extent(above.inside())
+		found.prove(m.image.rarity(end - start))
+	case never:
+		if m.Register == cpus.ReturnAddress && inSameFunction(m, above) {
+			found.bits += callBits // The register still holds the return address of an earlier call.
+		} else if !followsTrampoline(m) {
+			found.bits -= callBits
 		}
 	}
-	return 0, false
 }
 
-// stepsBack lists what a site's producer may have taken from a return address.
-func stepsBack(s *site) []uint64 {
-	switch {
-	case s.role != stepped:
-		return []uint64{0}
-	case isUnaligned(s.image):
-		return []uint64{1}
-	}
-	return []uint64{4, 2, 1, 3, 8}
-}
-
-// isUnaligned reports whether an image's instructions may start at any byte.
-func isUnaligned(image *module.Image) bool {
-	return image.Arch != nil && image.Arch.Set(cpu.Standard).Alignment == 1
-}
-
-// callsFrameAbove reports whether a site's call goes straight to the function of the frame above it.
-func callsFrameAbove(s *site, returnAddress uint64) bool {
-	above := s.previous
-	if above == nil || above.image != s.image {
-		return false
-	}
-	start, _, ok := s.image.Extent(above.at - 1)
-	goesThere := func(call cpu.Call) bool { return call.Kind == cpu.Direct && call.Target.Address == start }
-	return ok && slices.ContainsFunc(s.image.CallsBefore(returnAddress), goesThere)
+// mayBeExcused is the part of isExcused that takes no time.
+func mayBeExcused(m *mention) bool {
+	return m.next == nil || m.next.afterGap || m.isTop() || m.previous.isTop() || m.image.Arch == nil || m.Size.Known || m.isFunctionStart() || isRepeated(m)
 }
 
 // isExcused reports whether a frame that follows no call may be genuine all the same.
-func isExcused(s *site, found evidence, unexplained int) bool {
+func isExcused(m *mention, found evidence, unexplained int) bool {
 	vouched := found.calls >= 2 || found.proofs > 0
-	start, _, known := s.image.Extent(s.at)
+	isLast := m.next == nil && m.previous != nil
 	switch {
-	case known && start == s.at && (vouched || s.role == unsure || s.next == nil && s.previous != nil):
+	case !m.image.isCode(m.at) && m.Register == cpus.ReturnAddress:
+		return true // a compiler may keep data there
+	case m.isFunctionStart() && (vouched || m.role == unsure || isLast):
 		return true // a thread or coroutine that was made to return to a function's start
-	case s.next == nil && s.previous != nil && found.calls >= 3:
+	case isLast && found.calls >= 3:
 		return true // a walk that ran into damage; the frame stays unnamed
-	case s.image.Arch == nil && unexplained == 1:
+	case m.Size.Known && unexplained <= found.calls/2:
+		return true // the kernel rewrites some of its calls, and fakes others
+	case m.image.Arch == nil && unexplained == 1 && m.role != exact && (found.calls > 0 || m.role == unsure):
 		return true // our knowledge of these CPUs' calls is not complete
-	case !isCode(s.image, s.at):
-		return false
-	case s.role == unsure && mayBeFault(s):
-		return true
+	case !m.image.isCode(m.at):
+		return m.role == exact && (found.calls > 0 || m.mapping != nil) // a jump into data
 	}
-	return mayBeFault(s) && startsInstruction(s) && (vouched || found.calls > 0 && isRepeated(s))
-}
-
-// startsInstruction is false only where an address is shown to be in the middle of one.
-func startsInstruction(s *site) bool {
-	const maxFunctionSize = 1 << 20
-	image, target := s.image, s.at
-	if !isUnaligned(image) {
-		return true
-	}
-	if s.role == stepped {
-		target++
-	}
-	at, _, ok := image.Extent(target)
-	if !ok || target-at > maxFunctionSize {
-		return true
-	}
-	for at < target {
-		in, ok := image.Arch.Decode(image.Bytes(at), cpu.Place{Address: at})
-		if !ok {
-			return true
-		}
-		at = in.End()
-	}
-	return at == target
-}
-
-// hasName compares the function that a log names with the one that the image has there.
-func hasName(s *site) (agrees, known bool) {
-	if s.name == "" {
-		return false, false
-	}
-	table := s.image.Symbols()
-	word := lastIdentifier(s.name)
-	for _, at := range []uint64{s.at - 1, s.at} {
-		function, bounded := table.At(at)
-		if !bounded && table.Kind == symbol.Map {
-			if chain := table.LookupLinkage(at, nil); len(chain) > 0 {
-				function.Name = chain[len(chain)-1].Linkage
-			}
-		}
-		if function.Name == "" {
-			continue
-		}
-		known = known || bounded
-		if function.Name == s.name || strings.HasPrefix(function.Name, s.name+".") ||
-			word != "" && (strings.Contains(function.Name, fmt.Sprint(len(word), word)) || word == lastIdentifier(function.Name)) {
-			const slack = 4 // for a Thumb bit, or a step back
-			return !s.fromName.known || !bounded || s.at-s.fromName.value-function.Address+slack <= 2*slack, true
-		}
-	}
-	for _, function := range table.Named(s.name) {
-		if known = true; s.at-function.Address <= function.Size {
-			return true, true
-		}
-	}
-	return false, known && word != ""
-}
-
-// lastIdentifier returns the word that a demangled name shares with its linkage name, or "".
-func lastIdentifier(name string) string {
-	name, _, _ = strings.Cut(strings.ReplaceAll(name, "(anonymous namespace)", ""), "(")
-	name, _, _ = strings.Cut(name, "<")
-	if _, word := trailing(name, isWord); word != "operator" && !strings.HasPrefix(name, "std::") && !strings.Contains(name, "operator ") {
-		return word
-	}
-	return ""
+	return mayBeFault(m) && len(instructionsMeant(m)) > 0 && (vouched || m.role == unsure && m.isTop() || found.calls > 0 && isRepeated(m))
 }

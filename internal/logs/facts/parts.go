@@ -1,4 +1,4 @@
-package logs
+package facts
 
 import (
 	"iter"
@@ -10,8 +10,8 @@ import (
 // maxEscapeDepth is how many times a trace may have been quoted, as by one JSON logger inside another.
 const maxEscapeDepth = 3
 
-// parts yields the lines that one line of a log stands for, as their producer wrote them.
-func parts(line string) iter.Seq[string] {
+// Parts yields the lines that one line of a log stands for, as their producer wrote them.
+func Parts(line string) iter.Seq[string] {
 	line = strings.TrimRight(line, "\r\n")
 	for range maxEscapeDepth {
 		plain, ok := unescape(line)
@@ -74,7 +74,7 @@ func unescape(line string) (string, bool) {
 // endsWithDrive recognises the start of a path such as C:\new\test.exe.
 func endsWithDrive(text []byte) bool {
 	n := len(text)
-	return n >= 2 && text[n-1] == ':' && isWord(text[n-2]) && !isDigit(text[n-2]) && (n == 2 || !isWord(text[n-3]))
+	return n >= 2 && text[n-1] == ':' && IsWord(text[n-2]) && !IsDigit(text[n-2]) && (n == 2 || !IsWord(text[n-3]))
 }
 
 // withoutColour drops a terminal's control sequences.
@@ -88,9 +88,7 @@ func withoutColour(line string) string {
 		if plain.WriteString(text); !found {
 			return plain.String()
 		}
-		s := scanner{rest: rest}
-		s.skip("[")
-		s.take(func(c byte) bool { return ' ' <= c && c <= '?' })
-		line = s.rest[min(1, len(s.rest)):]
+		_, rest = Leading(strings.TrimPrefix(rest, "["), func(c byte) bool { return ' ' <= c && c <= '?' })
+		line = rest[min(1, len(rest)):]
 	}
 }

@@ -1,0 +1,288 @@
+package facts
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
+	"github.com/backtrail/backtrail/internal/module"
+)
+
+const deleted = " (deleted)"
+
+// frameReader reads the text of one frame: first its numbers, then the words that those leave.
+type frameReader struct {
+	Frame
+	text string
+	// rest is the text, with spaces in place of what has been read.
+	rest []byte
+	// first is where the first fact starts. from and to bound the address, or else the first offset.
+	first, from, to int
+}
+
+func (f *frameReader) erase(from, to int) {
+	for i := from; i < to; i++ {
+		f.rest[i] = ' '
+	}
+	f.first = min(f.first, from)
+}
+
+func (f *frameReader) takeAddress(n Number) {
+	f.Address, f.Digits, f.from, f.to = Some(n.Value), n.Digits, n.Start, n.End
+	f.Prefixed = strings.HasPrefix(f.text[n.Start:], "0x")
+	if isCodeRegister(n.Role) {
+		f.Register = n.Role
+	}
+	f.erase(n.Start, n.End)
+}
+
+// subject is what an offset counts from.
+type subject struct {
+	text string
+	// start and end bound it together with the offset, and with any brackets that enclose both.
+	start, end int
+	enclosed   bool
+}
+
+func subjectOf(line string, n Number) subject {
+	window := max(n.Start-maxContext, 0)
+	if n.End < len(line) {
+		if open := opening(line[window : n.End+1]); open >= 0 && window+open < n.Start {
+			return subject{strings.TrimSpace(line[window+open+1 : n.Start]), window + open, n.End + 1, true}
+		}
+	}
+	text := strings.TrimSuffix(strings.TrimSuffix(line[window:n.Start], " "), deleted)
+	start, _ := LastWord(text)
+	if !isModule(text[len(start):]) {
+		start = beforeFunction(text)
+	}
+	return subject{text[len(start):], window + len(start), n.End, false}
+}
+
+// beforeFunction takes a function's name off the end of a text, with its template arguments and parameters.
+func beforeFunction(text string) string {
+	text = strings.TrimSuffix(text, " const")
+	for {
+		text, _ = Trailing(text, func(c byte) bool { return isInFileName(c) || c == '`' })
+		open := opening(text)
+		// Square brackets are a log's own, but for an ABI tag. So are the marks of a quoted mail.
+		if open < 0 || text[open] == '[' && !strings.HasPrefix(text[open:], "[abi:") {
+			return text
+		}
+		text = text[:open]
+	}
+}
+
+func (f *frameReader) takeOffset(n Number) {
+	s := subjectOf(f.text, n)
+	if f.Address.Known && s.start < f.to && f.to <= n.Start {
+		s.start, s.enclosed = f.to, false
+		s.text = strings.Trim(f.text[f.to:n.Start], " \t:]>")
+	} else if f.Address.Known && !s.enclosed && f.to < s.start && isRooted(strings.TrimSpace(f.text[f.to:s.start])) && strings.ContainsAny(s.text, `/\`) {
+		s.start, s.text = f.to, strings.TrimSpace(f.text[f.to:n.Start]) // a path with spaces
+	}
+	if !f.Address.Known && f.to == 0 {
+		f.from, f.to = s.start, s.end
+		if role := labelOf(f.text[:n.Start-len(strings.TrimLeft(withoutSegment(f.text[s.start:n.Start]), " "))]).Role; isCodeRegister(role) {
+			f.Register = role
+		}
+	}
+	f.erase(s.start, s.end)
+	f.takeSubject(withoutSegment(strings.TrimSuffix(s.text, deleted)), n, s)
+	if s.enclosed && f.text[s.start] == '(' && f.Module == "" {
+		f.takeModuleBefore(s.start)
+	}
+}
+
+// withoutSegment drops the selector from "0010:parse".
+func withoutSegment(text string) string {
+	if segment, rest := Leading(text, IsDigit); len(segment) == 4 && strings.HasPrefix(rest, ":") {
+		return rest[1:]
+	}
+	return text
+}
+
+func (f *frameReader) takeSubject(text string, n Number, s subject) {
+	if owner, name, ok := cutOwner(text); ok {
+		f.Module, f.ModuleGuessed, text = owner, text[len(owner)] == ':' && !isModule(owner), name
+	}
+	base, _, isBase := parseHex(text)
+	switch {
+	case isSource(text):
+		f.HasSource = true
+	case isBase && strings.HasPrefix(text, "0x"):
+		f.Offset, f.Address = Some(n.Value), cmp.Or(f.Address, Some(base+n.Value))
+	case isPlaceholder(text):
+		f.Offset = Some(n.Value)
+	case isModule(text) && (isRooted(text) || !strings.Contains(text, "::")):
+		f.Module, f.Offset = text, Some(n.Value)
+		if !s.enclosed && !isRooted(text) {
+			f.Lead = f.text[:s.start]
+		}
+	case f.FromName.Known && s.enclosed:
+		f.Module, f.Offset = text, Some(n.Value)
+	case f.FromName.Known:
+		f.Module, f.Offset, f.Name, f.FromName = f.Name, f.FromName, text, Some(n.Value)
+	default:
+		f.Name, f.FromName, f.Size = text, Some(n.Value), n.Size
+		f.NameOrModule = !n.Size.Known && !ContainsAny(text, "::", "(")
+	}
+}
+
+// cutOwner splits "app!parse", "app`parse" and "libc:parse".
+func cutOwner(text string) (owner, name string, ok bool) {
+	i := strings.IndexAny(text, "!`:( ")
+	if i <= 0 || text[i] == '(' || text[i] == ' ' || text[i] == ':' && (strings.HasPrefix(text[i:], "::") || isRooted(text) || isSource(text)) {
+		return "", "", false
+	}
+	return text[:i], text[i+1:], !isModule(text[i+1:])
+}
+
+func isPlaceholder(name string) bool {
+	name = strings.Trim(name, "?()<>[] ")
+	return name == "" || isOneOf(name, "n/a", "unknown", "unknown function", "unknownfunction", "null", "no symbol", "nosymbol", "redacted", "unknown symbol", "unresolved")
+}
+
+// takeModuleBefore reads what backtrace_symbols puts before its brackets: a path, or a process's title.
+func (f *frameReader) takeModuleBefore(bracket int) {
+	head := strings.TrimRight(f.text[:bracket], " \t")
+	lead, word := LastWord(head)
+	if touches := len(head) == bracket; isModule(word) || touches && head != "" && (word != "" || strings.HasSuffix(head, "]")) {
+		f.Lead, f.Module = lead, word
+		f.erase(len(lead), len(head))
+	}
+}
+
+func (f *frameReader) finish() (Frame, bool) {
+	f.Before, f.After = f.text[:f.from], f.text[f.to:]
+	if !f.Offset.Known && !f.FromName.Known && strings.HasSuffix(f.Before, "[") {
+		f.takeBracketed()
+	}
+	numberEnd := 0
+	f.Number, numberEnd = numberBefore(f.text[:f.first], f.Register == cpus.NoRegister)
+	before, after := string(f.rest[min(numberEnd, f.from):f.from]), string(f.rest[f.to:])
+	f.Unreliable = f.Size.Known && strings.HasSuffix(strings.TrimSpace(before), "?") || strings.Contains(after, "(unreliable)")
+	f.ID = buildID(after)
+
+	after = f.takeModuleIn(after)
+	if _, last := LastWord(strings.TrimRight(before, " \t@:")); f.Number != Unnumbered && f.Module == "" {
+		before = f.takeModuleIn(before)
+	} else if f.Module == "" && (module.IsLibrary(last) || IsWindows(last)) {
+		f.Module = last
+	}
+	if f.Name == "" {
+		f.takeName(after)
+	}
+	if f.Name == "" && (f.Number != Unnumbered || len(strings.Fields(before)) == 1) && f.Register == cpus.NoRegister {
+		f.takeName(before)
+	}
+	// A module is loaded at the start of a page, and a function seldom is.
+	misfits := func(offset Maybe) bool {
+		return f.Address.Known && offset.Known && !sharePageOffset(f.Address.Value, offset.Value)
+	}
+	f.NameOrModule = f.NameOrModule && f.Module == "" && f.Lead == ""
+	if misfits(f.Offset) && f.Offset.Value == 0 {
+		f.Offset = Maybe{}
+	} else if !f.Prefixed && (misfits(f.Offset) || misfits(f.FromName) && !f.Size.Known && f.Register == cpus.NoRegister) {
+		f.Address = Maybe{} // It may be a debugger's column of stack pointers.
+	}
+	f.NameOrModule = f.NameOrModule && !misfits(f.FromName)
+	return f.Frame, f.Address.Known || f.Offset.Known || f.FromName.Known
+}
+
+// takeBracketed reads what stands before "[0x4011bd]": "./app", "./app()" or "parse()".
+func (f *frameReader) takeBracketed() {
+	head, isCall := strings.CutSuffix(strings.TrimRight(f.text[:f.from-1], " \t"), "()")
+	lead, word := LastWord(head)
+	switch touches := len(head) == f.from-1; {
+	case isModule(word), touches && word != "" && IsWord(word[len(word)-1]):
+		f.Lead, f.Module, f.ModuleGuessed = lead, word, !isModule(word)
+	case isCall && word != "":
+		f.Name, f.NameOrModule = word, !strings.Contains(word, "::")
+	default:
+		return
+	}
+	f.erase(len(lead), f.from)
+}
+
+// takeModuleIn finds a module among some words, and returns those that may be a function's name.
+func (f *frameReader) takeModuleIn(text string) (others string) {
+	others = text
+	for rest := text; rest != ""; {
+		_, rest = Leading(rest, func(c byte) bool { return !isInFileName(c) })
+		head := text[:len(text)-len(rest)]
+		word, tail := Leading(rest, isInFileName)
+		owner, name, owned := strings.Cut(word, "!")
+		switch {
+		case isSource(word):
+			f.HasSource = true
+			return others[:min(len(others), len(head))]
+		case f.Module != "":
+		case owned && isModule(name):
+			f.Module, others = name, head // a library inside an Android package
+		case owned && owner != "" && name != "":
+			f.Module, others = owner, rest[len(owner)+1:]
+		case isModule(word):
+			f.Module, others = strings.TrimRight(wholePath(word, tail), ":"), head
+		case f.isModulePlace(head, word, tail):
+			f.Module, f.ModuleGuessed, others = word, !f.Size.Known, head
+			if f.Size.Known {
+				f.ID = LeadingID(strings.TrimSpace(tail))
+			}
+		}
+		rest = tail
+	}
+	return others
+}
+
+// isModulePlace recognises the likes of "parse (app)", "parse [app]" and "parse () from app".
+func (f *frameReader) isModulePlace(head, word, tail string) bool {
+	if word == "" || !isLetter(word[0]) || isPlaceholder(word) || isOneOf(word, "unreliable", "inlined", "inline", "deleted") || strings.Contains(word, ":") {
+		return false
+	}
+	if strings.HasSuffix(head, " [") && (strings.HasPrefix(tail, "]") || f.Size.Known && len(LeadingID(strings.TrimSpace(tail))) > 1) {
+		return true
+	}
+	tail = strings.TrimSpace(tail)
+	named := f.Offset.Known || f.FromName.Known || strings.Trim(strings.TrimSuffix(head, "in "), " \t") != ""
+	return strings.HasSuffix(head, " (") && tail == ")" && !f.Size.Known ||
+		named && (strings.HasSuffix(head, " in ") || strings.HasSuffix(head, " from ") || strings.HasSuffix(head, "(in ")) && (tail == "" || tail[0] == ')' || tail[0] == '(')
+}
+
+// wholePath joins a path's first word to those after it, up to the last that is still part of a path.
+func wholePath(word, tail string) string {
+	if !isRooted(word) || module.IsLibrary(word) || IsWindows(word) {
+		return word
+	}
+	more, _ := Leading(tail, func(c byte) bool { return isInFileName(c) || c == ' ' })
+	more, _, _ = strings.Cut(more, "  ")
+	slash := strings.LastIndexAny(more, `/\`)
+	if slash < 0 || strings.Contains(more, " /") {
+		return word
+	}
+	last, _ := Leading(more[slash:], isInFileName)
+	return word + more[:slash] + last
+}
+
+// takeName finds a function's name in the words beside an address.
+func (f *frameReader) takeName(text string) {
+	text, _, _ = strings.Cut(text, "(BuildId")
+	// The number or "(unknown)" before a name is the size of its frame.
+	text = strings.TrimLeft(text, " \t:-|,])>0123456789")
+	text = strings.TrimSpace(strings.TrimPrefix(text, "(unknown) "))
+	text, followsIn := strings.CutPrefix(text, "in ")
+	text = strings.TrimRight(text, " \t([]@:=")
+	for _, joint := range []string{" in", " from", " at"} {
+		text = strings.TrimRight(strings.TrimSuffix(text, joint), " (")
+	}
+	if strings.HasPrefix(text, "(") && !strings.HasPrefix(text, "(anon") || strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">") {
+		text = strings.Trim(text, "()<> ")
+	}
+	name, _, hasArguments := strings.Cut(text, " (")
+	isCode := ContainsAny(name, "::", "(")
+	if isPlaceholder(name) || !IsWord(name[0]) && !isCode || IsDigit(name[0]) || !isCode && strings.ContainsAny(name, " \t=/,") ||
+		isOneOf(name, "in", "at", "by", "from", "pc", "exact", "frame") {
+		return
+	}
+	f.Name, f.NameOrModule = name, followsIn && !hasArguments && !isCode
+}

@@ -1,0 +1,253 @@
+package logs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// maxHandlerDepth is how many frames a signal handler may plausibly put above its trampoline.
+const maxHandlerDepth = 8
+
+// lookUp returns the chain of calls at a placed mention. Where it may stand at either of two addresses, that is what they share.
+func lookUp(m *mention) []symbol.Frame {
+	var chain []symbol.Frame
+	for i, at := range addressesMeant(m) {
+		if other := m.image.Symbols().Lookup(at, nil); i == 0 {
+			chain = other
+		} else {
+			chain = shared(chain, other)
+		}
+	}
+	return chain
+}
+
+// shared returns the outer calls that two chains have in common, down to a function in which their lines differ.
+func shared(a, b []symbol.Frame) []symbol.Frame {
+	var chain []symbol.Frame
+	for i, j := len(a)-1, len(b)-1; i >= 0 && j >= 0 && a[i].Function == b[j].Function; i, j = i-1, j-1 {
+		call := a[i]
+		if call.Column != b[j].Column {
+			call.Column = 0
+		}
+		differs := call.File != b[j].File || call.Line != b[j].Line
+		if differs {
+			call.Line, call.Column = 0, 0
+		}
+		if call.File != b[j].File {
+			call.File = ""
+		}
+		if chain = append(chain, call); differs {
+			break
+		}
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+// addressesMeant returns the address whose line is a placed mention's: two if nothing decides, and none if it is no frame.
+func addressesMeant(m *mention) []uint64 {
+	asItIs := []uint64{m.at}
+	if m.role == unchecked || isTrampoline(m) || m.FromName.Known && m.FromName.Value == 0 {
+		return asItIs
+	}
+	if !m.image.ShowsCalls() {
+		return addressesWithoutCode(m)
+	}
+	returns, follows := m.returnAddress()
+	inCall, _ := m.image.CallSite(returns)
+	switch {
+	case m.role == exact && follows && m.isStepped && !m.image.startsInstruction(m.at):
+		return asItIs
+	case m.role == exact, !follows && (followsTrampoline(m) || mayBeFault(m) || isRepeated(m)):
+		if !m.certain && m.ID == nil && !hasHandlerBelow(m) && cannotBeCalledBy(m, m.next) {
+			return nil
+		}
+		if places := instructionsMeant(m); len(places) > 0 && (m.role != exact || places[0] != m.at) {
+			return places
+		}
+		return asItIs
+	case follows && m.isStepped && m.previous != nil && isTrampoline(m.previous):
+		return instructionsMeant(m)
+	case follows && m.isStepped:
+		return []uint64{inCall}
+	case follows:
+		return map[answer][]uint64{surely: asItIs, never: {inCall}, perhaps: {m.at, inCall}}[wasInterrupted(m)]
+	case m.isFunctionStart():
+		return asItIs
+	case m.image.Arch == nil || m.certain && m.image.isCode(m.at-1):
+		return []uint64{m.at - 1}
+	}
+	return nil
+}
+
+// addressesWithoutCode goes by the log alone.
+func addressesWithoutCode(m *mention) []uint64 {
+	above := m.previous
+	switch {
+	case m.role == exact, m.isStepped, m.role == unsure && above == nil && !hasHandlerBelow(m),
+		!m.certain && above != nil && (isTrampoline(above) || isUnseenSystemCode(above) && looksLikeTrampoline(above) || repeatsExact(m)):
+		return []uint64{m.at}
+	}
+	inCall, _ := m.image.CallSite(m.at)
+	return []uint64{inCall}
+}
+
+// wasInterrupted says whether a mention that follows a call is, all the same, the exact pc at which a signal came.
+func wasInterrupted(m *mention) answer {
+	above := m.previous
+	switch {
+	case m.certain || m.Register != 0 && m.role == returned:
+		return never
+	case above != nil && isTrampoline(above), repeatsExact(m), isWrittenTwice(m):
+		return surely
+	case leadsAbove(m) == surely:
+		return never
+	case m.isTop():
+		return wasFirstInterrupted(m)
+	case !isUnseenSystemCode(above):
+		return never
+	}
+	callee, canFault := m.callee(), m.canFault()
+	if looksLikeTrampoline(above) {
+		isCrash := above.Module != "" || m.trace.isOfFault()
+		switch {
+		// A function that stays in the image cannot be the one that the frame above is in.
+		case callee != nil && !callee.jumps(), isCrash && canFault:
+			return surely
+		case isCrash || canFault:
+			return perhaps
+		}
+	} else if callee != nil && len(callee.branches) == 0 && canFault {
+		return surely
+	}
+	return never
+}
+
+// wasFirstInterrupted is wasInterrupted for a trace's first frame. Handlers may start at the fault, or at their own call.
+func wasFirstInterrupted(m *mention) answer {
+	switch canFault := m.canFault(); {
+	case hasHandlerBelow(m) || takesTrace(m):
+		return never
+	case callsHarmless(m) && (canFault || m.role == unsure):
+		return surely
+	case !canFault:
+		return never
+	case m.trace.isOfFault() && m.previous == nil && m.image.Arch != nil:
+		return surely
+	case m.role == returned:
+		return never
+	}
+	return perhaps
+}
+
+// isTrampoline reports whether a mention is where a signal handler returns to.
+func isTrampoline(m *mention) bool {
+	if m.image == nil || !m.image.ShowsCalls() {
+		return namesTrampoline(m.Name)
+	}
+	if m.image.Arch == nil {
+		return false
+	}
+	at := m.at
+	if m.isStepped {
+		at += m.image.stepsBack(m.role)[0]
+	}
+	startsOne := func(at uint64) bool {
+		_, ok := m.image.Arch.Linux.SignalReturn(m.image.Bytes(m.image.Arch.PlaceOf(at).Address), 0)
+		return ok
+	}
+	return startsOne(at) || m.isStepped && startsOne(m.at)
+}
+
+func namesTrampoline(name string) bool {
+	return strings.HasSuffix(name, "sigreturn") || strings.HasSuffix(name, "sa_restorer") || name == "__restore_rt" || name == "__restore"
+}
+
+// followsTrampoline reports whether the frame above is a trampoline, or could be one in code that we do not have.
+func followsTrampoline(m *mention) bool {
+	above := m.previous
+	return above != nil && !m.certain && m.Register == 0 && (isTrampoline(above) || repeatsExact(m) || isUnseenSystemCode(above))
+}
+
+func repeatsExact(m *mention) bool {
+	above := m.previous
+	return above != nil && above.Address.Known && above.Address == m.Address && above.role == exact
+}
+
+func isUnseenSystemCode(m *mention) bool {
+	if m.image != nil && m.image.ShowsCalls() {
+		return false
+	}
+	return m.Module == "" && m.image == nil || mayHoldTrampoline(m.Module)
+}
+
+// looksLikeTrampoline guesses from the log alone. A trampoline is aligned, as a
+// return address seldom is, and is the first such frame below a few of the handler's.
+func looksLikeTrampoline(m *mention) bool {
+	isAligned := func(m *mention) bool {
+		const alignment = 16
+		return m.Address.Known && m.Address.Value%alignment == 0 || !m.Address.Known && m.Offset.Known && m.Offset.Value%alignment == 0
+	}
+	// The exports nearest to glibc's trampoline stand in for its name.
+	isNear := strings.HasPrefix(m.Name, "killpg") || strings.Contains(m.Name, "sigaction") || strings.HasPrefix(m.Name, "funlockfile")
+	if m.Name != "" && !isNear || !isAligned(m) && !module.IsVDSO(m.Module) && !isNear {
+		return false
+	}
+	depth := 0
+	for above := m.previous; above != nil; above = above.previous {
+		if depth++; depth > maxHandlerDepth || isTrampoline(above) || isUnseenSystemCode(above) && (isAligned(above) || above.Module != "") {
+			return false
+		}
+	}
+	return true
+}
+
+// hasHandlerBelow reports whether a trampoline a little further down makes a mention a handler's frame, or a pc that is given ahead of those.
+func hasHandlerBelow(m *mention) bool {
+	for below, depth := m.next, 0; below != nil && !below.afterGap && depth < maxHandlerDepth; below, depth = below.next, depth+1 {
+		if isTrampoline(below) || isUnseenSystemCode(below) && below.next != nil && looksLikeTrampoline(below) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeFault reports whether a mention stands where handlers put the faulting pc:
+// first, having left out their own frames, or second, in place of the trampoline.
+func mayBeFault(m *mention) bool {
+	// A walk by frame pointers, as on old 32-bit systems, skips the faulting function, so its pc appears only once.
+	isSecond := !m.isTop() && m.previous.isTop() && (isRepeated(m) || m.role == returned && m.image.PointerSize == 4)
+	if m.certain || m.Register != 0 && m.role == returned || !m.isTop() && !isSecond {
+		return false
+	}
+	for below, depth := m.next, 0; below != nil && !below.afterGap && depth < maxHandlerDepth; below, depth = below.next, depth+1 {
+		if isTrampoline(below) && (below.next == nil || below.next.Address != m.Address) {
+			return false
+		}
+	}
+	return true
+}
+
+// isRepeated reports whether a neighbour has the same address, as when a handler writes the faulting pc over the trampoline.
+func isRepeated(m *mention) bool {
+	same := func(other *mention) bool { return other != nil && m.Address.Known && other.Address == m.Address }
+	return same(m.previous) || same(m.next)
+}
+
+// isWrittenTwice reports whether a mention is one of such a pair although it follows
+// a call. Were it a return address, that call would have to be to its own function.
+func isWrittenTwice(m *mention) bool {
+	if m.previous != nil && m.previous.image == m.image && m.previous.Address == m.Address {
+		m = m.previous
+	}
+	second := m.next
+	if !isRepeated(m) || !mayBeFault(m) || second == nil || second.Address != m.Address || second.image == nil || second.next != nil && second.next.Address == m.Address {
+		return false
+	}
+	call, ok := m.call()
+	return ok && call.Kind == cpu.Direct && leadsAbove(second) != surely
+}
