@@ -54,6 +54,12 @@ type Options struct {
 	// Locals adds each frame's variables, and Anatomy its slots. Page adds what
 	// Report.WriteHTML shows. Each brings memory contents, which may hold secrets, into the report.
 	Locals, Anatomy, Page bool
+	// Print lists expressions, whose values go in Report.Values. They too are memory contents.
+	Print []string
+	// Thread and Frame say where Print and Locals look. Thread is an ID or a name, and the first thread
+	// if it is empty. Frame is one of [report.Thread.Numbers]. If it is nil, each expression finds its own.
+	Thread string
+	Frame  *int
 	// CrashedThreadOnly saves walking the other threads of a process that crashed.
 	CrashedThreadOnly bool
 

@@ -31,6 +31,11 @@ type (
 		Regions  []mapRow     `json:"regions,omitempty"`
 		Modules  []Module     `json:"modules,omitempty"`
 		Warnings []string     `json:"warnings,omitempty"`
+		Values   []pageValue  `json:"values,omitempty"`
+	}
+	pageValue struct {
+		Printed
+		Origin string `json:"origin,omitempty"`
 	}
 	pageThread struct {
 		Title     string      `json:"title"`
@@ -77,6 +82,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		data.Facts = append(data.Facts, r.Crash.signal())
 	}
 	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
+	for i := range r.Values {
+		data.Values = append(data.Values, pageValue{r.Values[i], r.originOf(&r.Values[i])})
+	}
 	for i := range r.Threads {
 		data.Threads = append(data.Threads, r.pageThread(&r.Threads[i]))
 	}

@@ -38,8 +38,9 @@
  * @property {Instruction[]} [instructions]
  * @typedef {{title: string, start: number, registers?: [string, string][], frames?: Frame[]}} Thread
  * @typedef {{start: string, end: string, size: string, kind: string, permissions?: string, path?: string, thread?: number, marks?: string[]}} Region
+ * @typedef {{expression: string, value?: string, error?: string, points_at?: string, origin?: string, words?: {address: string, value: string, points_at?: string}[]}} Printed
  * @typedef {{path: string, base: string, id?: string, symbols?: string}} LoadedModule
- * @typedef {{headline: string, cause?: string, losses?: string, facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[]}} CrashReport
+ * @typedef {{headline: string, cause?: string, losses?: string, facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[], values?: Printed[]}} CrashReport
  */
 
 const report = /** @type {CrashReport} */ (pageData());
@@ -112,6 +113,16 @@ function listing(lines) {
 
 /** @param {string} text */
 const valueOf = (text) => element("span", text.startsWith("<") ? "faint" : "value", text);
+
+/** @param {{points_at?: string}} pointer */
+const targetOf = (pointer) => pointer.points_at && element("span", "faint", " → " + pointer.points_at);
+
+/** @param {Printed} printed */
+function printedValue(printed) {
+  const words = (printed.words ?? []).map((word) => element("div", "", element("span", "faint", word.address + "  "), valueOf(word.value), targetOf(word)));
+  const value = printed.error ? element("span", "alarm", ": ", ...withCode(printed.error)) : element("span", "", " = ", !printed.words && valueOf(printed.value ?? ""));
+  return element("div", "printed mono", printed.expression, value, targetOf(printed), printed.origin && element("span", "faint", ` (${printed.origin})`), ...words);
+}
 
 /** @param {string} title @param {Variable[] | undefined} variables */
 function variablePanel(title, variables) {
@@ -256,7 +267,8 @@ const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("co
 document.body.append(
   element("header", "",
     element("div", "", element("h1", "", report.headline + " ", element("span", "alarm", ...withCode(report.cause ?? ""))),
-      element("p", "losses", report.losses), element("div", "faint", report.facts.join("  ·  ")), ...(report.warnings ?? []).map((text) => element("p", "warning", text))),
+      element("p", "losses", report.losses), element("div", "faint", report.facts.join("  ·  ")), ...(report.warnings ?? []).map((text) => element("p", "warning", text)),
+      ...(report.values ?? []).map(printedValue)),
     themeButton()),
   element("main", "",
     element("nav", "panel", element("h2", "", "Calls, innermost first"), threadPicker(), frameList),

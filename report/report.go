@@ -27,6 +27,9 @@ type Report struct {
 	Modules []Module `json:"modules"`
 	// Warnings are sentences that say what is missing or doubtful, and what to do about it.
 	Warnings []string `json:"warnings"`
+	// Values are those of the expressions that were asked for. Focus is set if a thread or a frame was chosen for them, and for the locals.
+	Values []Printed `json:"values,omitempty"`
+	Focus  *Focus    `json:"focus,omitempty"`
 	// Regions is the memory map, from high addresses to low. It comes with the anatomy and the page.
 	Regions []Region `json:"regions,omitempty"`
 

@@ -57,12 +57,15 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		t.registers(&threads[0])
 		threads = threads[1:]
 	}
-	if options.All || !crashed {
+	if i := slices.IndexFunc(threads, r.isFocused); i >= 0 && !options.All {
+		t.groups(threads[i : i+1])
+	} else if options.All || !crashed {
 		t.groups(threads)
 	} else if len(threads) > 0 {
 		t.line(t.Paint(terminal.Faint, terminal.Count(len(threads), "other thread")+": --all shows every thread."))
 	}
 	t.memoryMap()
+	t.printed()
 	t.footnotes()
 	return t.Flush()
 }

@@ -23,6 +23,7 @@ type builder struct {
 	given    []*module.Image
 	stacks   []unwind.Stack
 	inside   *anatomy.Process
+	focus    focus
 	// chains holds what is the same wherever a place is in a stack: at least one frame, the innermost call first.
 	chains map[place][]report.Frame
 	// used holds the modules that a frame is in, in order of appearance.
@@ -52,9 +53,11 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	for _, note := range diagnosis.Notes {
 		notes = append(notes, note.Sentence())
 	}
+	b.focus = b.findFocus(r)
 	b.lookInside(r, atFault)
 	r.Modules = b.modules()
 	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(), b.quoteSources(r))...)
+	b.focus.apply(&b, r)
 	return r
 }
 

@@ -31,8 +31,11 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 		for index, chain := range chainsOf(r.Threads[i].Frames) {
 			if index < onPage {
 				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index)
-			} else {
+			} else if b.focus.covers(i, index) {
 				asked.fill(chain, inside, index)
+				b.focus.narrow(chain)
+			} else {
+				depth{contents: o.Anatomy, layout: o.Anatomy}.fill(chain, inside, index)
 			}
 			// After a jump to nowhere, the instruction to see is the call.
 			owner := &chain[len(chain)-1]

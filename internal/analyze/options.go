@@ -16,6 +16,9 @@ type Options struct {
 	SourceMap  []source.Move
 
 	Locals, Anatomy, Page bool
+	Print                 []string
+	Thread                string
+	Frame                 *int
 	CrashedThreadOnly     bool
 
 	Progress func(title string, total int64) (advance func(steps int), done func())

@@ -21,7 +21,7 @@ func (b *builder) walk() {
 	if len(threads) == 0 {
 		return
 	}
-	firstOnly := b.options.CrashedThreadOnly && b.snapshot.Fault != nil
+	firstOnly := b.options.CrashedThreadOnly && b.options.Thread == "" && b.snapshot.Fault != nil
 	if firstOnly {
 		b.walkThreads(threads[:1])
 	}

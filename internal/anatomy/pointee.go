@@ -12,22 +12,24 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// pointsAt says what is at an address, or nothing if it is not in the process.
-func (f *frame) pointsAt(address uint64) string {
-	address = f.snap.Arch.Untag(address)
-	if index, ok := f.of.frameAt(address); ok {
-		return f.describeSlot(index, address)
+func (f *frame) pointsAt(address uint64) string { return f.of.PointsAt(f.Index, address) }
+
+// PointsAt says what is at an address, or nothing if it is not in the process. The frame with the index from is "this frame".
+func (s *Stack) PointsAt(from int, address uint64) string {
+	address = s.snap.Arch.Untag(address)
+	if index, ok := s.frameAt(address); ok {
+		return s.describeSlot(from, index, address)
 	}
-	switch kind := f.of.KindAt(address); kind {
+	switch kind := s.KindAt(address); kind {
 	case report.RegionCode:
-		return f.of.describeCode(cpu.Exact(address))
+		return s.describeCode(cpu.Exact(address))
 	case report.RegionStaticData, report.RegionConstants:
-		return f.of.describeData(address, kind)
+		return s.describeData(address, kind)
 	case report.RegionStack:
-		if f.Environment.Holds(address) {
+		if s.Values.Environment.Holds(address) {
 			return "the environment"
 		}
-		if owner := f.of.threadOn(f.snap.RegionAt(address)); owner != nil && owner != f.of.stack.Thread {
+		if owner := s.threadOn(s.snap.RegionAt(address)); owner != nil && owner != s.stack.Thread {
 			return fmt.Sprintf("the stack of thread %d", owner.ID)
 		}
 		return "the stack"
@@ -36,7 +38,7 @@ func (f *frame) pointsAt(address uint64) string {
 	case report.RegionAnonymous:
 		return "the heap, or other mapped memory"
 	case report.RegionFile:
-		return "a mapping of " + names.Base(f.snap.RegionAt(address).Path)
+		return "a mapping of " + names.Base(s.snap.RegionAt(address).Path)
 	}
 	return ""
 }
@@ -63,15 +65,15 @@ func (s *Stack) frameAt(address uint64) (int, bool) {
 	return 0, false
 }
 
-func (f *frame) describeSlot(index int, address uint64) string {
+func (s *Stack) describeSlot(from, index int, address uint64) string {
 	owner := "this frame"
-	if index != f.Index {
+	if index != from {
 		owner = "an unnamed frame"
-		if function := f.of.stack.Frames[index].Function(); function != "" {
+		if function := s.stack.Frames[index].Function(); function != "" {
 			owner = names.Short(function) + "'s frame"
 		}
 	}
-	for _, slot := range f.of.frame(index).slots {
+	for _, slot := range s.frame(index).slots {
 		if address-slot.Address >= slot.Size {
 			continue
 		}

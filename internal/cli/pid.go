@@ -30,6 +30,7 @@ and then runs on as before.`,
 			if err != nil || pid <= 0 {
 				return usageError("%q is not a process ID; `pgrep` finds one by name", args[0])
 			}
+			flags.all = flags.all && (flags.options.Thread == "" || cmd.Flags().Changed("all"))
 			return flags.read(cmd, func(reader *backtrail.Reader) (document, error) { return reader.Process(cmd.Context(), int(pid)) })
 		}),
 	}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"math/bits"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,8 @@ import (
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/value/expr"
+	"github.com/backtrail/backtrail/report"
 )
 
 // reportFlags are the same on every command that reports a process.
@@ -37,7 +41,31 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.html, "html", "", "also write an offline page, with variables and anatomy, to `FILE`")
 	flags.BoolVar(&f.all, "all", f.all, "show every thread")
 	flags.BoolVar(&f.options.Locals, "locals", false, "show each frame's variables, with the contents of strings and structs")
+	flags.StringArrayVarP(&f.options.Print, "print", "p", nil, "show the value of `EXPR`, such as *this or req->url (repeatable)")
+	flags.StringVar(&f.options.Thread, "thread", "", "have --print and --locals look in the thread with this `ID` or name")
+	flags.Func("frame", "have --print and --locals look in frame `N`", f.setFrame)
 	flags.BoolVar(&f.options.Anatomy, "anatomy", false, "draw each frame's slots, the faulting instruction and the memory map")
+}
+
+func (f *reportFlags) setFrame(text string) error {
+	number, err := strconv.Atoi(strings.TrimPrefix(text, "#"))
+	if err != nil || number < 0 {
+		return errors.New("it must be the number of a frame, as a report shows it")
+	}
+	f.options.Frame = &number
+	return nil
+}
+
+// checkExpressions finds mistakes of syntax, which a program should not have to crash to bring out.
+func (f *reportFlags) checkExpressions() error {
+	for _, text := range f.options.Print {
+		if err := expr.Check(text); err != nil {
+			printed := report.Printed{Expression: text, ErrorAt: &report.Span{Start: err.Start, End: err.End}}
+			expression, marks := printed.Underline()
+			return usageError("--print has a mistake:\n  %s\n  %s %s", expression, marks, err.Message)
+		}
+	}
+	return nil
 }
 
 // read runs a command that gets its report from the Go API. The output is opened

@@ -27,6 +27,9 @@ be run and 127 if it is not found.`,
   backtrail run --timeout 30s -- ./hangs
   backtrail run --json -o crashes.jsonl -- make check`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
+			if err := flags.checkExpressions(); err != nil {
+				return err
+			}
 			return run(cmd, &flags, backtrail.Command{Args: args, Timeout: time.Duration(timeout)})
 		}),
 	}

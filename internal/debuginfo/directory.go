@@ -24,6 +24,8 @@ type Declared struct {
 	Role Role
 	// Type is the variable's, or the one that is named.
 	Type *Type
+	// Incomplete marks a type that is defined elsewhere, if at all.
+	Incomplete bool
 	// Location is empty for a type, and for a variable that is defined elsewhere or was optimized out.
 	Location []byte
 	Unit     dwarfexpr.Unit

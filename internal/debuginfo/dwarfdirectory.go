@@ -225,7 +225,8 @@ func (d *dwarfSource) describe(e dwarf.Entry, name string) Declared {
 	case stddwarf.TagTypedef, stddwarf.TagBaseType:
 		found.Role, found.Type = Alias, d.typeOf(e, 0)
 	default:
-		found.Role, found.Type = Tag, d.typeOf(definitionOf(e), 0)
+		e = definitionOf(e)
+		found.Role, found.Type, found.Incomplete = Tag, d.typeOf(e, 0), e.Attr(stddwarf.AttrDeclaration).Flag()
 	}
 	return found
 }

@@ -49,6 +49,9 @@ func (d *dwarfSource) readFunction(e dwarf.Entry) *dwarfFunction {
 	return f
 }
 
+// LinkedAt implements dwarfexpr.Unit.
+func (f *dwarfFunction) LinkedAt() uint64 { return f.data.Base() }
+
 // ReferenceSize implements dwarfexpr.Unit.
 func (f *dwarfFunction) ReferenceSize() int {
 	if u := f.entry.Unit(); u.Version() == 2 {

@@ -133,6 +133,20 @@ func (e *elfImage) export(name string) (uint64, bool) {
 	return 0, false
 }
 
+// Defines reports whether an ELF image gives its loader a function or a variable of some name. Unlike Symbols, it reads no other file.
+func (m *Image) Defines(name string) bool {
+	if m.Format != ELF {
+		return false
+	}
+	symbols := elfOf(m).Symbols(stdelf.SHT_DYNSYM)
+	for i := range symbols.WithPrefix(name) {
+		if s := symbols.At(i); s.Section != stdelf.SHN_UNDEF && string(symbols.Name(s)) == name {
+			return true
+		}
+	}
+	return false
+}
+
 // IsResolver reports whether an address is that of the code that picks an indirect function.
 func (m *Image) IsResolver(address uint64) bool {
 	if m.Format != ELF {

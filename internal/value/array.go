@@ -19,7 +19,7 @@ func (v Value) openArray() Node {
 		return leaf(OptimizedOut)
 	case !ok:
 		return leaf(elided)
-	case first.Kind == debuginfo.Char && (!isByte(first.Type) || first.readsAsText(count)):
+	case first.Kind == debuginfo.Char && v.frame.Radix == 0 && (!isByte(first.Type) || first.readsAsText(count)):
 		return leaf(first.quote(count, untilNUL))
 	}
 	return first.elements(count)
@@ -61,9 +61,14 @@ func (v Value) sequence(count uint64) Node {
 	case !v.plausiblyStarts(count):
 		return leaf(Invalid)
 	case v.Kind == debuginfo.Char:
-		return leaf(v.quote(count, throughNUL))
+		return v.text(count)
 	}
 	return v.elements(count)
+}
+
+// text returns the string of some characters from this one on.
+func (v Value) text(count uint64) Node {
+	return Node{Summary: v.quote(count, throughNUL), Length: count, Index: func(i uint64) Value { return v.Part(i*v.Size, v.Type) }}
 }
 
 // plausiblyStarts reports whether a sequence from this value on starts and ends in the process's memory.

@@ -69,6 +69,9 @@ func (p *Process) Prepare(stacks []unwind.Stack, detail debuginfo.Detail) {
 // Stack is one thread's frames. It, and the frames and values that it gives, are for one goroutine.
 type Stack struct {
 	*Process
+	// Radix, if set, is that in which all integers are written: characters, enums and flags too.
+	Radix int
+
 	thread *snapshot.Thread
 	frames []unwind.Frame
 	damage []stretch

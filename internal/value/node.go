@@ -29,6 +29,7 @@ type Node struct {
 	// or a heading such as "std::vector of length 3". It may be empty.
 	Summary string
 	// Length is a List's or a Map's. Index, if set, gives any one of a List's elements.
+	// A string is a Leaf that has both, for its characters.
 	Length uint64
 	Index  func(i uint64) Value
 

@@ -32,7 +32,7 @@ func (p *Process) characterNamed(name string) (*debuginfo.Type, bool) {
 	if name == "wchar_t" {
 		size = p.snap.System.WideCharSize()
 	}
-	return &debuginfo.Type{Kind: debuginfo.Char, Name: name, Size: size}, size > 0
+	return &debuginfo.Type{Kind: debuginfo.Char, Name: name, Size: size, Signed: name == "char" && !p.convention().UnsignedChar}, size > 0
 }
 
 // gnuString is libstdc++'s: a pointer, then a length.
@@ -73,7 +73,7 @@ func llvmString(v Value, character *debuginfo.Type) Node {
 	case (length+1)*character.Size >= 3*uint64(v.frame.arch.PointerSize):
 		return leaf(Invalid)
 	}
-	return leaf(v.Part(character.Size, character).quote(length, throughNUL))
+	return v.Part(character.Size, character).text(length)
 }
 
 // microsoftString is MSVC's: a buffer that holds the characters or a pointer to them, a length, and a capacity.
@@ -90,5 +90,5 @@ func microsoftString(buffer Value, character *debuginfo.Type) Node {
 	case capacity >= bufferSize/character.Size:
 		return buffer.frame.At(words[0], character).sequence(length)
 	}
-	return leaf(buffer.Part(0, character).quote(length, throughNUL))
+	return buffer.Part(0, character).text(length)
 }

@@ -19,7 +19,7 @@ func (p *Process) IsGeneral(register cpu.Register) bool {
 // registerBytes returns a register of either kind, or nil. It may use a buffer.
 func (f *Frame) registerBytes(buffer []byte, register cpu.Register) []byte {
 	if !f.IsGeneral(register) {
-		return f.vector(register)
+		return f.Vector(register)
 	}
 	if value, ok := f.Register(register); ok {
 		return f.arch.Order.AppendUint(buffer, value, f.arch.PointerSize)
@@ -31,7 +31,7 @@ func (f *Frame) registerWord(register cpu.Register) (uint64, bool) {
 	if f.IsGeneral(register) {
 		return f.Register(register)
 	}
-	data := f.vector(register)
+	data := f.Vector(register)
 	return f.arch.Order.Uint(data), len(data) > 0
 }
 
@@ -90,8 +90,8 @@ func (f *Frame) CFARule() (rule.CFA, bool) {
 	return found.CFA, ok && found.CFA.Expression == nil
 }
 
-// vector returns a floating-point or vector register's bytes in the frame, or nil.
-func (f *Frame) vector(register cpu.Register) []byte {
+// Vector returns a floating-point or vector register's bytes in the frame, or nil.
+func (f *Frame) Vector(register cpu.Register) []byte {
 	vectors := &f.arch.Vectors
 	whole, offset, size := vectors.Part(register)
 	preserved := vectors.IsPreserved(whole)

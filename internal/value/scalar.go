@@ -69,6 +69,24 @@ func appendInteger(out, data []byte, order cursor.Order, signed bool) []byte {
 	return strconv.AppendUint(out, order.Uint(data), 10)
 }
 
+func isIntegral(t *debuginfo.Type) bool {
+	return t.Kind == debuginfo.Integer || t.Kind == debuginfo.Char || t.Kind == debuginfo.Enum || t.Kind == debuginfo.Bool
+}
+
+// inRadix writes an integer. Only in decimal has it a sign.
+func inRadix(data []byte, order cursor.Order, signed bool, radix int) string {
+	switch digits := bigInteger(data, order).Text(radix); {
+	case radix == 10:
+		return string(appendInteger(nil, data, order, signed))
+	case radix == 16:
+		return "0x" + digits
+	case radix == 8 && digits != "0":
+		return "0" + digits
+	default:
+		return digits
+	}
+}
+
 func bigInteger(data []byte, order cursor.Order) *big.Int {
 	if order == cursor.Little {
 		data = slices.Clone(data)

@@ -29,6 +29,9 @@ func (v Value) Brief() string {
 		return string(absent)
 	}
 	f := v.frame
+	if f.Radix != 0 && isIntegral(v.Type) {
+		return inRadix(data, f.arch.Order, v.Signed, f.Radix)
+	}
 	f.text = f.appendScalar(f.text[:0], v.Type, data)
 	return string(f.text)
 }

@@ -111,6 +111,9 @@ func SectionNames() []string { return slices.Sorted(maps.Keys(new(Data).sections
 // Size returns that of .debug_info, once inflated.
 func (d *Data) Size() uint64 { return d.info.Len() }
 
+// Base returns what is taken off every address.
+func (d *Data) Base() uint64 { return d.config.Base }
+
 // companion returns the Data of another file that belongs to the same program.
 func (d *Data) companion(sections Sections) *Data {
 	other := New(Config{Sections: sections, Order: d.config.Order, Base: d.config.Base, Live: d.config.Live})

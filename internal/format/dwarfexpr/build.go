@@ -30,8 +30,11 @@ func (e Expr) Const(v int64) Expr { return e.op(opConsts).sleb(v) }
 
 // Addr pushes one of the image's addresses, relocated. Only little-endian formats have a use for it.
 func (e Expr) Addr(address uint64, pointerSize int) Expr {
-	return append(e.op(opAddr), binary.LittleEndian.AppendUint64(nil, address)[:pointerSize]...)
+	return e.AddrOf(binary.LittleEndian.AppendUint64(nil, address)[:pointerSize])
 }
+
+// AddrOf is Addr for an address as the image would store it.
+func (e Expr) AddrOf(address []byte) Expr { return append(e.op(opAddr), address...) }
 
 // Breg pushes a register's value plus an offset.
 func (e Expr) Breg(r rule.Register, offset int64) Expr {

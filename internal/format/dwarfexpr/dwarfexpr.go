@@ -69,6 +69,8 @@ func (noFrame) ThreadLocal(uint64) (uint64, bool)            { return 0, false }
 
 // Unit is what an expression can ask of the compilation unit that holds it.
 type Unit interface {
+	// LinkedAt is what the unit adds to the image's own addresses: the preferred base of a PE file, and else zero.
+	LinkedAt() uint64
 	// ReferenceSize is the size of an offset in .debug_info.
 	ReferenceSize() int
 	// Address returns an entry of the unit's table in .debug_addr.

@@ -14,6 +14,7 @@ import (
 // testUnit has a double at offset 1, a signed byte at 2, and a procedure that calls itself at 9.
 type testUnit struct{}
 
+func (testUnit) LinkedAt() uint64                    { return 0 }
 func (testUnit) ReferenceSize() int                  { return 4 }
 func (testUnit) Address(index uint64) (uint64, bool) { return 0x100 * index, true }
 

@@ -106,7 +106,7 @@ func (m *machine) constant(op byte, c *cursor.Cursor) bool {
 	case op == opConsts:
 		m.pushGeneric(uint64(c.SLEB()))
 	case op == opAddr:
-		m.pushGeneric(c.Uint(m.ctx.PointerSize) + m.ctx.Bias)
+		m.pushGeneric(m.relocated(c.Uint(m.ctx.PointerSize)))
 	default:
 		return false
 	}

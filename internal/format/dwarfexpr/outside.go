@@ -10,7 +10,7 @@ import (
 func (m *machine) outside(op byte, c *cursor.Cursor) bool {
 	switch op {
 	case opAddrx, opGNUAddrIndex:
-		m.pushGeneric(m.indexed(c.ULEB()) + m.ctx.Bias)
+		m.pushGeneric(m.relocated(m.indexed(c.ULEB())))
 	case opConstx, opGNUConstIndex:
 		m.pushGeneric(m.indexed(c.ULEB()))
 	case opEntryValue, opGNUEntryValue:
@@ -28,6 +28,13 @@ func (m *machine) outside(op byte, c *cursor.Cursor) bool {
 		return false
 	}
 	return true
+}
+
+func (m *machine) relocated(address uint64) uint64 {
+	if m.ctx.Unit != nil {
+		address -= m.ctx.Unit.LinkedAt()
+	}
+	return address + m.ctx.Bias
 }
 
 func (m *machine) indexed(index uint64) uint64 {

@@ -64,3 +64,8 @@ func IsEntryValue(expr []byte) bool {
 
 // IsStatic reports whether a location starts with one of the image's addresses.
 func IsStatic(expr []byte) bool { return len(expr) > 0 && expr[0] == opAddr }
+
+// IsThreadLocal reports whether a location ends by turning to the thread's own storage.
+func IsThreadLocal(expr []byte) bool {
+	return !IsStatic(expr) && len(expr) > 1 && (expr[len(expr)-1] == opFormTLSAddress || expr[len(expr)-1] == opGNUPushTLSAddress)
+}

@@ -1,0 +1,261 @@
+package expr
+
+import (
+	"cmp"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/value"
+)
+
+// index returns an element of an array or a container, or what a map holds for a key.
+func (e *evaluator) index(n *node, v value.Value, at *node) value.Value {
+	if e.err != nil {
+		return v
+	}
+	// In Rust a reference is seen through, where in C a pointer is an array.
+	if (v.Kind == debuginfo.Pointer && (e.Language != debuginfo.Rust || strings.HasPrefix(v.Tag, "*"))) && v.Element().Kind != debuginfo.Opaque {
+		return e.element(n, e.target(v), e.position(at))
+	}
+	for _, layer := range e.layers(v) {
+		switch opened := layer.Open(); {
+		case layer.Kind == debuginfo.Array:
+			i := e.position(at)
+			if _, inMemory := layer.Address(); (!inMemory || e.Language == debuginfo.Rust) && uint64(i) >= layer.Count && layer.Absent == value.Present {
+				return e.outOfRange(n, at, layer.Count)
+			}
+			return e.element(n, layer.Part(0, layer.Element()), i)
+		case opened.Shape == value.Map:
+			return e.mapped(n, opened, at)
+		case opened.Shape == value.List || opened.Shape == value.Tuple || opened.Index != nil:
+			return e.nth(n, opened, at)
+		case opened.Shape == value.Pointer && isClass(layer.Type) && strings.Contains(layer.Tag, "[]"):
+			first, _ := e.held(layer)
+			return e.element(n, first, e.position(at))
+		}
+	}
+	return e.notA(n, v, "an array, a container or a pointer to a type")
+}
+
+func (e *evaluator) position(n *node) int64 {
+	i := e.number(n, e.operand(n))
+	if i.integer == nil {
+		e.fail(n, "%s is not an integer", e.quote(n))
+		return 0
+	}
+	return int64(low(i.integer))
+}
+
+func (e *evaluator) outOfRange(n, at *node, length uint64) value.Value {
+	return e.fail(at, "%s is out of range: the length of %s is %d", e.quote(at), e.quote(n), length)
+}
+
+// stride returns how far apart the objects of a type lie.
+func (e *evaluator) stride(n *node, t *debuginfo.Type) uint64 {
+	if t.Kind == debuginfo.Opaque || t.Kind == debuginfo.Function {
+		return 1
+	}
+	size := e.frame.SizeOf(t)
+	if size == 0 {
+		if size = e.complete(t).Size; size == 0 {
+			e.fail(n, "the size of %s is not known", t.Name)
+		}
+	}
+	return max(size, 1)
+}
+
+func (e *evaluator) element(n *node, first value.Value, i int64) value.Value {
+	if i == 0 {
+		return first
+	}
+	offset := uint64(i) * e.stride(n, first.Type)
+	if address, ok := first.Address(); ok {
+		return e.frame.At(e.arch.Wrap(address+offset), first.Type)
+	}
+	return first.Part(offset, first.Type)
+}
+
+func (e *evaluator) nth(n *node, list value.Node, at *node) value.Value {
+	wanted, passed := uint64(e.position(at)), uint64(0)
+	switch {
+	case list.Shape != value.Tuple && wanted >= list.Length:
+		return e.outOfRange(n, at, list.Length)
+	case list.Index != nil:
+		return list.Index(wanted)
+	}
+	for child := range list.Children() {
+		if passed += max(child.Repeats, 1); passed > wanted || child.Absent == value.Corrupt || !e.spend(n) {
+			return child.Value
+		}
+	}
+	return e.fail(at, "only %d elements of %s can be read", passed, e.quote(n))
+}
+
+// mapped looks at each entry in turn, since a map's own hash and order are the program's code.
+func (e *evaluator) mapped(n *node, entries value.Node, at *node) value.Value {
+	wanted, passed := e.operand(at), uint64(0)
+	text, isText := e.textOf(at, wanted, maxLength)
+	var others []string
+	for entry := range entries.Children() {
+		if entry.Key == nil || !e.spend(n) {
+			break
+		}
+		key := e.referent(*entry.Key)
+		if passed++; !isText && e.compare(e.number(at, wanted), e.key(at, key)) == 0 {
+			return entry.Value
+		} else if !isText {
+			continue
+		}
+		own, ok := e.textOf(n, key, len(text)+maxSuggestions)
+		if !ok {
+			return e.fail(at, "the keys of %s are of type %s, or cannot be read", e.quote(n), key.Name)
+		} else if own == text {
+			return entry.Value
+		} else if len(others) < maxCandidates {
+			others = append(others, own)
+		}
+	}
+	if passed < entries.Length {
+		return e.fail(at, "%s is not among the %d keys of %s that can be read", e.quote(at), passed, e.quote(n))
+	}
+	return e.fail(at, "%s has no key %s%s", e.quote(n), e.quote(at), didYouMean(nearest(text, slices.Values(others))))
+}
+
+func (e *evaluator) key(at *node, key value.Value) number {
+	if isClass(key.Type) {
+		e.fail(at, "the keys are of type %s, which cannot be compared with %s", key.Name, e.quote(at))
+	}
+	return e.number(at, key)
+}
+
+// textOf returns the characters of any kind of string. One that has more than a limit is cut off just past it.
+func (e *evaluator) textOf(n *node, v value.Value, limit int) (string, bool) {
+	// A C string ends at its first NUL.
+	length, character, terminated := uint64(limit+1), func(uint64) value.Value { return v }, true
+	switch {
+	case v.Kind == debuginfo.Array && v.Element().Kind == debuginfo.Char:
+		length, character = min(length, v.Count), func(i uint64) value.Value { return e.element(n, v.Part(0, v.Element()), int64(i)) }
+	case v.Kind == debuginfo.Pointer && v.Element().Kind == debuginfo.Char:
+		character = func(i uint64) value.Value { return e.element(n, e.target(v), int64(i)) }
+	default:
+		layers := e.layers(v)
+		if opened := layers[len(layers)-1].Open(); opened.Shape == value.Leaf && opened.Index != nil && (v.Kind != debuginfo.Pointer || e.Language == debuginfo.Rust) {
+			length, character, terminated = min(length, opened.Length), opened.Index, false
+		} else {
+			return "", false
+		}
+	}
+	var text []byte
+	for i := uint64(0); i < length && e.spend(n); i++ {
+		c := character(i)
+		code, absent := c.Uint()
+		switch {
+		case absent != value.Present:
+			return "", false
+		case code == 0 && terminated:
+			return string(text), true
+		case c.Size == 1:
+			text = append(text, byte(code))
+		default:
+			text = append(text, string(rune(code))...)
+		}
+	}
+	return string(text), true
+}
+
+// call answers what can be read from a container. No function is run.
+func (e *evaluator) call(n *node) value.Value {
+	callee, arguments := n.operands[0], n.operands[1:]
+	if callee.kind == memberNode {
+		object, method := callee.operands[0], callee.operands[1].path.String()
+		layers := e.layers(e.operand(object))
+		last := layers[len(layers)-1]
+		opened := last.Open()
+		counted := opened.Shape == value.List || opened.Shape == value.Map || opened.Index != nil
+		switch {
+		case counted && len(arguments) == 1 && method == "at":
+			return e.index(object, last, arguments[0])
+		case len(arguments) > 0:
+		case counted && (method == "size" || method == "length" || method == "len"):
+			return e.integer(opened.Length, e.integerType(uint64(e.arch.PointerSize), false))
+		case counted && (method == "empty" || method == "is_empty"):
+			return e.boolean(opened.Length == 0)
+		case method == "get" && isClass(layers[0].Type) && layers[0].Open().Shape == value.Pointer && len(layers) > 1:
+			return e.pointer(e.addressOf(n, layers[1]), layers[1].Type)
+		}
+	}
+	return e.fail(callee, "%s cannot be called, since the program's code is never run", e.quote(callee))
+}
+
+// repeat makes an array of the objects in memory from one on, as gdb's @ does. A pointer
+// stands for what it points at, unless it is itself an element, as in argv[0]@3.
+func (e *evaluator) repeat(n *node) value.Value {
+	left := n.operands[0]
+	var first value.Value
+	if left.kind == prefixNode && left.token.text == "*" {
+		if first = e.operand(left.operands[0]); first.Kind == debuginfo.Pointer {
+			first = e.target(first)
+		} else {
+			first = e.dereference(left.operands[0], first)
+		}
+	} else if first = e.operand(left); first.Kind == debuginfo.Pointer && left.kind != indexNode {
+		first = e.target(first)
+	} else if _, inMemory := first.Address(); first.Kind == debuginfo.Integer && left.kind == literalNode && !inMemory {
+		first = e.frame.At(e.address(left, first), voidType)
+	}
+	count := e.number(n.operands[1], e.operand(n.operands[1]))
+	if count.integer == nil || count.integer.Sign() <= 0 || count.integer.Cmp(big.NewInt(1<<31)) >= 0 {
+		return e.fail(n.operands[1], "the count must be from 1 to %d", 1<<31-1)
+	}
+	return e.array(left, e.addressOf(left, first), first.Type, count.integer.Uint64())
+}
+
+// isRaw reports whether a type says only that a word may be an address.
+func isRaw(t *debuginfo.Type) bool {
+	return t.Kind == debuginfo.Pointer && t.Element().Kind == debuginfo.Opaque
+}
+
+func (e *evaluator) array(n *node, address uint64, element *debuginfo.Type, count uint64) value.Value {
+	if element.Kind == debuginfo.Opaque || element.Kind == debuginfo.Function {
+		element = e.pointerTo(voidType)
+	}
+	array := e.arrayOf(n, element, count)
+	if !isRaw(element) && !e.stack.ClearOfEnvironment(address, int(min(array.Size, 1<<30))) {
+		return e.fail(n, "this reaches into the environment, which is never shown")
+	}
+	return e.frame.At(address, array)
+}
+
+// dump reads memory as gdb's x command does.
+func (e *evaluator) dump(n *node, d *dump) value.Value {
+	address := e.address(n, e.operand(n))
+	switch {
+	case d.asText:
+		return e.pointer(address, e.charType())
+	case d.count == 0 || d.count >= 1<<31:
+		return e.fail(n, "the count must be from 1 to %d", 1<<31-1)
+	case e.result.Radix == 16 && cmp.Or(d.size, uint64(e.arch.PointerSize)) == uint64(e.arch.PointerSize):
+		return e.array(n, address, voidType, d.count)
+	}
+	return e.array(n, address, e.integerType(cmp.Or(d.size, 4), true), d.count)
+}
+
+func (e *evaluator) words(n *node, address, count uint64) (words []value.Value) {
+	if count > maxWords {
+		e.fail(n, "at most %d words are shown at once", maxWords)
+		return nil
+	}
+	size := uint64(e.arch.PointerSize)
+	for i := range count {
+		word := e.frame.InMemory(address+i*size, e.pointerTo(voidType))
+		if _, absent := word.Uint(); absent != value.Present || !e.stack.ClearOfEnvironment(address+i*size, int(size)) {
+			// One word says why the list ends here.
+			word.Absent = cmp.Or(absent, value.InEnvironment)
+			return append(words, word)
+		}
+		words = append(words, word)
+	}
+	return words
+}
