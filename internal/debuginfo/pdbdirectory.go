@@ -32,7 +32,7 @@ func (p *pdbSource) Surroundings(address uint64, depth int) Surroundings {
 	statics := pdbDirectory{p, func(text string) iter.Seq[pdb.Global] { return p.file.Statics(address, text) }}
 	around := Surroundings{Names: shadowed{statics, p.Directory()}}
 	around.Statics = func(name string) iter.Seq[Declared] { return p.statics(address, name) }
-	if path := SplitName(names.Short(frames[depth].Function)); len(path) > 0 {
+	if path := SplitName(names.WithoutParameters(frames[depth].Function)); len(path) > 0 {
 		around.Scopes = path[:len(path)-1]
 	}
 	if cxx, rust := p.file.Language(address); cxx {

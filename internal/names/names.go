@@ -1,13 +1,11 @@
-// Package names shortens the names of functions and files, for showing.
+// Package names shortens the names of functions, types and files, for showing. It reads names as the
+// demanglers and the debug info of GCC, clang, MSVC and rustc spell them, and leaves alone what it cannot read.
 package names
 
 import "strings"
 
-// Base returns the last element of a Unix or Windows path.
-func Base(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
-
-// Short takes the list of parameter types, and what follows it, off a C++ function's name.
-func Short(function string) string {
+// WithoutParameters takes the list of parameter types, and what follows it, off a C++ function's name.
+func WithoutParameters(function string) string {
 	depth := 0
 	for i := len(function) - 1; i > 0; i-- {
 		switch c := function[i]; {
