@@ -6,6 +6,8 @@ import (
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/parallel"
+	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/internal/value"
 	"github.com/backtrail/backtrail/report"
 )
 
@@ -21,6 +23,7 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 	o := b.options
 	asked := depth{locals: o.Locals, contents: o.Locals || o.Anatomy, layout: o.Anatomy}
 	b.inside.Values.Prepare(b.stacks, asked.detail())
+	where := &positions{files: source.Files{Map: o.SourceMap}}
 	parallel.For(len(b.stacks), func(i int) {
 		frames, inside, onPage := b.stacks[i].Frames, b.inside.Stack(&b.stacks[i]), 0
 		if o.Page {
@@ -30,12 +33,12 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 		}
 		for index, chain := range chainsOf(r.Threads[i].Frames) {
 			if index < onPage {
-				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index)
+				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index, where)
 			} else if b.focus.covers(i, index) {
-				asked.fill(chain, inside, index)
+				asked.fill(chain, inside, index, where)
 				b.focus.narrow(chain)
 			} else {
-				depth{contents: o.Anatomy, layout: o.Anatomy}.fill(chain, inside, index)
+				depth{contents: o.Anatomy, layout: o.Anatomy}.fill(chain, inside, index, where)
 			}
 			// After a jump to nowhere, the instruction to see is the call.
 			owner := &chain[len(chain)-1]
@@ -61,8 +64,13 @@ func (d depth) detail() debuginfo.Detail {
 }
 
 // fill adds to the listed frames that one frame of a stack became.
-func (d depth) fill(chain []report.Frame, inside *anatomy.Stack, index int) {
-	if values := inside.Values.Frame(index, d.detail()).Variables(d.contents); len(values) == len(chain) {
+func (d depth) fill(chain []report.Frame, inside *anatomy.Stack, index int, where *positions) {
+	frame := inside.Values.Frame(index, d.detail())
+	var contents []value.Position
+	if d.contents {
+		contents = where.of(chain, frame.Frame)
+	}
+	if values := frame.Variables(contents); len(values) == len(chain) {
 		for i := range chain {
 			if chain[i].Args = values[i].Arguments; d.locals {
 				chain[i].Locals = values[i].Locals

@@ -79,6 +79,8 @@ type Links interface {
 	ParameterID(offset uint64) uint64
 	// Pointee returns the variable that an implicit pointer names.
 	Pointee(target uint64) (Variable, bool)
+	// Implementer returns the type that one of Rust's virtual tables is for, or nil. The first call is slow.
+	Implementer(table uint64) *Type
 }
 
 // Call is what a compiler recorded of one call.

@@ -24,10 +24,11 @@ const maxNesting = 64
 
 // dwarfSource reads variables and types from DWARF.
 type dwarfSource struct {
-	data        *dwarf.Data
-	addressesOf func(linkage string) []uint64
-	functions   parallel.Memo[dwarf.Entry, *dwarfFunction]
-	types       parallel.Memo[dwarf.Entry, *Type]
+	data         *dwarf.Data
+	addressesOf  func(linkage string) []uint64
+	functions    parallel.Memo[dwarf.Entry, *dwarfFunction]
+	types        parallel.Memo[dwarf.Entry, *Type]
+	implementers func() map[uint64]dwarf.Entry
 
 	// The names of the whole image come from the index if there is one, and are else scanned.
 	index   NameIndex
@@ -41,6 +42,7 @@ type dwarfSource struct {
 func FromDWARF(data *dwarf.Data, addressesOf func(linkage string) []uint64) Source {
 	d := &dwarfSource{data: data, addressesOf: addressesOf}
 	d.scanned = sync.OnceValue(func() *dwarfDirectory { return d.directoryOf(rootsOf(data.EveryUnit())) })
+	d.implementers = sync.OnceValue(func() map[uint64]dwarf.Entry { return findImplementers(data) })
 	return d
 }
 
@@ -64,7 +66,7 @@ func (d *dwarfSource) Scope(address uint64, detail Detail) *Scope {
 			locals = f.declared(locals, e, stddwarf.TagVariable, address)
 		}
 		if isCall {
-			scope.Frames = append(scope.Frames, append(f.declared(nil, e, stddwarf.TagFormalParameter, address), locals...))
+			scope.Frames = append(scope.Frames, asCoroutine(append(f.declared(nil, e, stddwarf.TagFormalParameter, address), locals...)))
 			locals = nil
 		}
 	}
@@ -99,7 +101,7 @@ func hasCode(e dwarf.Entry) bool {
 // declared appends a scope's arguments or variables in the order of the source.
 // A clone or an inlined copy may reorder them, and leave out those that it lost.
 func (f *dwarfFunction) declared(variables []Variable, scope dwarf.Entry, tag dwarf.Tag, address uint64) []Variable {
-	entries := children(scope, tag, tag == stddwarf.TagVariable)
+	entries, inner := children(scope, tag, tag == stddwarf.TagVariable), len(variables)
 	if abstract := abstractOrigin(scope); abstract != scope {
 		concrete := entries
 		entries = children(abstract, tag, false)
@@ -116,7 +118,10 @@ func (f *dwarfFunction) declared(variables []Variable, scope dwarf.Entry, tag dw
 		}
 	}
 	for _, e := range entries {
-		if v, ok := f.variable(e, address); ok && v.Name != "" && isWritten(e) {
+		v, ok := f.variable(e, address)
+		// GCC may list an inner block's variable again, with no location, in the function.
+		isTwin := func(other Variable) bool { return other.Name == v.Name && other.Line == v.Line }
+		if ok && v.Name != "" && isWritten(e) && (v.Argument || len(v.Location) > 0 || !slices.ContainsFunc(variables[:inner], isTwin)) {
 			variables = append(variables, v)
 		}
 	}

@@ -71,7 +71,7 @@ func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *momen
 	}
 	m.readState(&stack, inspector.Stack(&stack), frames, inside)
 	if frame := &stack.Frames[0]; inside && frame.Module != nil {
-		if values := inspector.Values.Stack(&stack).Frame(0, debuginfo.Arguments).Variables(false); len(values) > 0 {
+		if values := inspector.Values.Stack(&stack).Frame(0, debuginfo.Arguments).Variables(nil); len(values) > 0 {
 			m.arguments = values[len(values)-1].Arguments
 		}
 		if scope := frame.Module.Image().Symbols().Scope(frame.Offset(), debuginfo.WholeFrame); scope != nil {

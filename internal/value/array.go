@@ -2,7 +2,6 @@ package value
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -48,9 +47,10 @@ func (f *Frame) SizeOf(t *debuginfo.Type) uint64 {
 		}
 		scale, t = scale*count, t.Element()
 	}
-	if t.Size == 0 && strings.HasPrefix(t.Tag, "std::__cxx11::basic_string<") {
-		// clang leaves its description to libstdc++: a pointer, a length and 16 bytes.
-		return scale * (2*uint64(f.arch.PointerSize) + 16)
+	if t.Size == 0 {
+		if size := f.stringSize(t); size > 0 {
+			return scale * size
+		}
 	}
 	return scale * t.Complete().Size
 }
@@ -71,18 +71,21 @@ func (v Value) text(count uint64) Node {
 	return Node{Summary: v.quote(count, throughNUL), Length: count, Index: func(i uint64) Value { return v.Part(i*v.Size, v.Type) }}
 }
 
+// largestSequence is more bytes, or elements, than any container has.
+const largestSequence = 1 << 40
+
 // plausiblyStarts reports whether a sequence from this value on starts and ends in the process's memory.
 func (v Value) plausiblyStarts(count uint64) bool {
-	const largestSequence = 1 << 40
-	size, snap := v.frame.SizeOf(v.Type), v.frame.snap
+	f, size := v.frame, v.frame.SizeOf(v.Type)
 	if count == 0 || size == 0 || !v.inMemory() {
 		return true
 	}
-	// Without a map, memory that a dump left out cannot be told from none.
-	mapped := func(address uint64) bool {
-		return len(snap.Regions) == 0 || snap.RegionAt(address) != nil || len(snap.View(address)) > 0
-	}
-	return count < largestSequence/size && mapped(v.address) && mapped(v.address+count*size-1)
+	return count < largestSequence/size && f.mapped(v.address) && f.mapped(v.address+count*size-1)
+}
+
+// mapped reports whether an address may be the process's. Without a map, memory that a dump left out cannot be told from none.
+func (p *Process) mapped(address uint64) bool {
+	return len(p.snap.Regions) == 0 || p.snap.RegionAt(address) != nil || len(p.snap.View(address)) > 0
 }
 
 // elements returns the list of this value and those that follow it.

@@ -2,13 +2,9 @@ package value
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
 )
-
-// maxSearched bounds the members that are looked at to find one. The libraries' containers need under a hundred.
-const maxSearched = 2000
 
 func (v Value) openClass() Node {
 	// A string needs no definition, which saves searching for it.
@@ -57,30 +53,6 @@ func isEmpty(t *debuginfo.Type) bool { return t.Size <= 1 && t.Layout != nil && 
 func isTuple(t *debuginfo.Type) bool {
 	members := membersOf(t)
 	return len(members) > 0 && members[0].Name == "__0"
-}
-
-// find returns the member that has one of some names: in the class, or else within its bases
-// and members. That spares a printer the wrappers, which each release of a library changes.
-func (v Value) find(names ...string) (Value, bool) {
-	budget := maxSearched
-	var search func(v Value, depth int) (Value, bool)
-	search = func(v Value, depth int) (Value, bool) {
-		if v.Kind != debuginfo.Struct || depth > maxDepth || budget <= 0 {
-			return Value{}, false
-		}
-		for child := range v.Members() {
-			if budget--; slices.Contains(names, child.Name) {
-				return child.Value, true
-			}
-		}
-		for child := range v.Members() {
-			if found, ok := search(child.Value, depth+1); ok {
-				return found, true
-			}
-		}
-		return Value{}, false
-	}
-	return search(v, 0)
 }
 
 // openVariant gives the case that a Rust enum holds.

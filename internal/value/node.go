@@ -34,6 +34,10 @@ type Node struct {
 	Index  func(i uint64) Value
 
 	children iter.Seq[Child]
+	// owns marks a Pointer whose target is part of its value, as a smart pointer's is.
+	owns bool
+	// static is the type that a pointer or a reference is declared to lead to.
+	static *debuginfo.Type
 }
 
 // Child is a value within another.
@@ -63,6 +67,13 @@ func parent(shape Shape, summary string, only Value) Node {
 	return Node{Shape: shape, Summary: summary, children: func(yield func(Child) bool) { yield(Child{Value: only}) }}
 }
 
+// leadingTo returns a Pointer or a Reference, whose child has its dynamic type.
+func leadingTo(shape Shape, summary string, target Value) Node {
+	node := parent(shape, summary, target.Dynamic())
+	node.static = target.Type
+	return node
+}
+
 // Open reads one level of the value.
 func (v Value) Open() Node {
 	switch {
@@ -72,6 +83,8 @@ func (v Value) Open() Node {
 		return v.openArray()
 	case v.Kind == debuginfo.Struct || v.Kind == debuginfo.Union:
 		return v.openClass()
+	case v.Kind == debuginfo.Pointer && isRustBox(v.Type):
+		return rustBox(v)
 	case v.Kind == debuginfo.Pointer || v.Kind == debuginfo.Reference:
 		return v.openPointer()
 	case isScalar(v.Type):
@@ -85,7 +98,7 @@ func (v Value) openPointer() Node {
 	switch target, ok := v.Target(); {
 	case !ok:
 	case v.Kind == debuginfo.Reference:
-		return parent(Reference, address, target.Dynamic())
+		return leadingTo(Reference, address, target)
 	case target.Kind == debuginfo.Char:
 		return leaf(address + " " + target.quote(maxCharacters+1, untilNUL))
 	case target.Kind == debuginfo.Function:
@@ -93,7 +106,7 @@ func (v Value) openPointer() Node {
 			return leaf(address + " <" + name + ">")
 		}
 	case target.Kind != debuginfo.Opaque:
-		return parent(Pointer, address, target.Dynamic())
+		return leadingTo(Pointer, address, target)
 	}
 	return leaf(address)
 }

@@ -21,9 +21,9 @@ func printerCases(arch *cpu.Arch) []printerCase {
 	words := func(rest []byte, values ...int64) []byte {
 		return append(numbers(arch, 8, append(values, 0, 0, 0, 0)[:4]...), rest...)
 	}
-	text, shorts, short := []byte("a\x00c"), numbers(arch, 2, 1, 2, 3), pointerTo(integer(2))
+	text, shorts, short := []byte("a\x00c\x00"), numbers(arch, 2, 1, 2, 3), pointerTo(integer(2))
 	vector := structOf("std::vector<short, A>", 24, debuginfo.Member{
-		Base: true, Type: structOf("base", 24, field("_M_start", short, 0), field("_M_finish", short, 8)),
+		Base: true, Type: structOf("base", 24, field("_M_start", short, 0), field("_M_finish", short, 8), field("_M_end_of_storage", short, 16)),
 	})
 	option := structOf("Option<i16>", 4)
 	option.Layout().Discriminant = &debuginfo.Member{Type: integer(2)}
@@ -38,20 +38,22 @@ func printerCases(arch *cpu.Arch) []printerCase {
 		{declared("std::__cxx11::basic_string<char, T>"), words(text, after, 3), `"a\000c"`},
 		{declared("std::__cxx11::basic_string<char, T>"), words(text, after, 1<<30), string(Invalid)},
 		{declared("std::__cxx11::basic_string<mine, T>"), words(text, after, 3), string(Incomplete)},
+		{declared("std::__cxx11::basic_string<char, T>"), words(text, after, 2), string(Invalid)},
 		{declared("std::basic_string<char, T>"), words(text, after, 1), `"a"`},
 		{declared("std::__1::basic_string<char, T>"), words(text, llvmLong, 1, after), `"a"`},
 		{declared("std::__ndk1::basic_string<char, T>"), append([]byte{llvmShort, 'h', 'i'}, make([]byte, 21)...), `"hi"`},
 		{structOf("std::basic_string<char,T>", 32, field("_Bx", integer(16), 0)), words(text, after, 0, 1, 31), `"a"`},
 		{structOf("std::basic_string_view<char, T>", 16, field("_M_len", integer(8), 0), field("_M_str", pointerTo(character), 8)), words(text, 1, after), `"a"`},
-		{vector, words(shorts, after, after+6), "std::vector of length 3 = {1, 2, 3}"},
-		{vector, words(shorts, after, after+5), string(Invalid)},
-		{vector, words(shorts, after, after+2<<30), string(Invalid)},
+		{vector, words(shorts, after, after+6, after+6), "std::vector of length 3 = {1, 2, 3}"},
+		{vector, words(shorts, after, after+5, after+6), string(Invalid)},
+		{vector, words(shorts, after, after+6, after+2), string(Invalid)},
+		{vector, words(shorts, after, after+2<<30, after+2<<30), string(Invalid)},
 		{declared("std::__1::vector<bool, A>"), words(numbers(arch, 8, 0b110), after, 3), "std::vector of length 3 = {false, true, true}"},
 		{
 			declared("std::vector<bool, A>"), slices.Concat(numbers(arch, 8, after, 0, after), numbers(arch, 4, 2, -1), numbers(arch, 8, 0b110)),
 			"std::vector of length 2 = {false, true}",
 		},
-		{structOf("std::vector<bool,A>", 8, field("_Myvec", integer(8), 0)), words(nil, 7), "{_Myvec = 7}"},
+		{structOf("std::map<int,int>", 8, field("unknown", integer(8), 0)), words(nil, 7), "{unknown = 7}"},
 		{structOf("&[i16]", 16, field("data_ptr", short, 0), field("length", integer(8), 8)), words(shorts, after, 2), "{1, 2}"},
 		{option, numbers(arch, 2, 1, 5), "Some(5)"},
 		{option, numbers(arch, 2, 0, 5), "None"},

@@ -1,15 +1,19 @@
 package value
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/report"
 )
 
 // The bounds of one value's text. What lies beyond them is shown as "...".
 const (
 	maxElements = 100
-	maxDepth    = 6
+	// maxDepth counts the levels of braces, and maxNesting also the pointers and wrappers between them.
+	maxDepth   = 6
+	maxNesting = 32
 	// maxText is where a value stops taking on more children. Each adds some text, so it bounds the work too.
 	maxText = 2000
 )
@@ -48,6 +52,8 @@ type writer struct {
 	out []byte
 	// follow asks for the target of the value itself, if it is a pointer.
 	follow bool
+	// open holds the values that are being written, outermost first.
+	open []Value
 }
 
 func (w *writer) write(texts ...string) {
@@ -57,28 +63,18 @@ func (w *writer) write(texts ...string) {
 }
 
 func (w *writer) value(v Value, depth int) (parts []report.Value) {
-	if depth > maxDepth {
+	if depth > maxDepth || len(w.open) > maxNesting {
 		w.write(v.Brief())
 		return nil
 	}
+	w.open = append(w.open, v)
+	defer func() { w.open = w.open[:len(w.open)-1] }()
 	node := v.Open()
 	switch w.write(node.Summary); node.Shape {
 	case Leaf:
-	case Pointer:
-		for target := range node.Children() {
-			if w.follow && depth == 0 {
-				w.write(" -> ")
-				parts = w.value(target.Value, depth+1)
-			}
-		}
-	case Reference, Variant:
+	case Pointer, Reference, Variant:
 		for only := range node.Children() {
-			if node.Shape == Reference {
-				w.write(": ")
-			} else if !isTuple(only.Type) {
-				w.write(" ")
-			}
-			parts = w.value(only.Value, depth+1)
+			parts = w.onlyChild(node, only.Value, depth)
 		}
 	case Tuple:
 		parts = w.children("(", node, ")", depth)
@@ -91,6 +87,44 @@ func (w *writer) value(v Value, depth int) (parts []report.Value) {
 	return parts
 }
 
+func (w *writer) onlyChild(node Node, child Value, depth int) []report.Value {
+	switch {
+	case node.Shape == Pointer && !node.owns && (!w.follow || depth > 0 || child.unborn):
+		return nil
+	case node.Shape == Pointer:
+		w.follow = false
+		w.write(" -> ")
+	case node.Shape == Reference && node.Summary != "":
+		w.write(": ")
+	case node.Shape == Variant && !isTuple(child.Type):
+		w.write(" ")
+	}
+	if node.static != nil && node.static.Tag != child.Tag {
+		w.write(child.Tag, " ")
+	}
+	switch {
+	case child.Kind == debuginfo.Struct && slices.ContainsFunc(w.open, child.is):
+		w.write("<cycle>")
+	case node.static != nil && len(w.out) >= maxText:
+		w.write(child.Brief())
+	case node.static != nil && child.isUnreadable():
+		w.write(string(Unreadable))
+	default:
+		return w.value(child, depth)
+	}
+	return nil
+}
+
+// is reports whether two values are one object.
+func (v Value) is(other Value) bool {
+	return v.inMemory() && other.inMemory() && v.address == other.address && v.Tag == other.Tag
+}
+
+func (v Value) isUnreadable() bool {
+	_, absent := v.Bytes(min(v.Size, 1))
+	return absent == Unreadable
+}
+
 func (w *writer) children(opening string, node Node, closing string, depth int) (parts []report.Value) {
 	w.write(opening)
 	index, enough := uint64(0), false
@@ -99,27 +133,39 @@ func (w *writer) children(opening string, node Node, closing string, depth int) 
 			w.write(", ")
 		}
 		if enough || len(w.out) >= maxText {
-			w.write("...")
+			w.write(string(Omitted))
 			break
 		}
-		name := child.Name
-		switch {
-		case child.Base:
-			name = "<" + child.Type.Name + ">"
-		case node.Shape != Record:
-			name = "[" + strconv.FormatUint(index, 10) + "]"
-		}
-		if name != "" && node.Shape == Record {
-			w.write(name, " = ")
-		}
+		name := w.label(node.Shape, child, index, depth+1)
 		parts, index = append(parts, w.part(name, child, depth+1)), index+max(child.Repeats, 1)
-		if node.Shape == List {
-			_, absent := child.Bytes(1)
-			enough = len(parts) == maxElements || absent == Unreadable
+		if node.Shape == List || node.Shape == Map {
+			enough = len(parts) == maxElements || child.isUnreadable() || child.Absent == Corrupt
 		}
 	}
 	w.write(closing)
 	return parts
+}
+
+// label writes what stands before a child, if anything does, and returns its name.
+func (w *writer) label(shape Shape, child Child, index uint64, depth int) string {
+	start := len(w.out)
+	switch {
+	case child.Base:
+		w.write("<", child.Type.Name, ">")
+	case shape == Map && child.Key.Absent == Present:
+		w.write("[")
+		w.value(*child.Key, depth)
+		w.write("]")
+	case shape != Record:
+		return "[" + strconv.FormatUint(index, 10) + "]"
+	default:
+		w.write(child.Name)
+	}
+	name := string(w.out[start:])
+	if name != "" {
+		w.write(" = ")
+	}
+	return name
 }
 
 // part leaves out the child's type, whose name in C++ can be longer than all the text.

@@ -28,7 +28,10 @@ const (
 	// Invalid stands for a container whose fields make no sense, as before its constructor has run.
 	Invalid Absence = "<invalid or not yet constructed>"
 	// Corrupt ends a container whose links go astray after some elements.
-	Corrupt     Absence = "<corrupt>"
+	Corrupt Absence = "<corrupt>"
+	Cyclic  Absence = "<corrupt: its links form a cycle>"
+	// Omitted ends a container that has more than is shown.
+	Omitted     Absence = "..."
 	Incomplete  Absence = "<incomplete type>"
 	UnknownType Absence = "<unknown type>"
 )
@@ -43,6 +46,8 @@ type Value struct {
 	// address is in the process or, if parts is set, an offset in that.
 	address uint64
 	parts   *assembly
+	// unborn marks a variable, or a part of one, that its function has yet to initialize.
+	unborn bool
 }
 
 // At returns the object that a pointer with some value leads to, unless that is in the environment.
@@ -114,7 +119,9 @@ func (v Value) Target() (Value, bool) {
 			return v.frame.Variable(&variable).Part(uint64(piece.Offset), v.Element()), true
 		}
 	}
-	return v.frame.At(address, v.Element()), absent == Present && address != 0
+	target := v.frame.At(address, v.Element())
+	target.unborn = v.unborn
+	return target, absent == Present && address != 0
 }
 
 // Member returns one of the fields or base classes of the value's type.

@@ -69,3 +69,17 @@ func IsStatic(expr []byte) bool { return len(expr) > 0 && expr[0] == opAddr }
 func IsThreadLocal(expr []byte) bool {
 	return !IsStatic(expr) && len(expr) > 1 && (expr[len(expr)-1] == opFormTLSAddress || expr[len(expr)-1] == opGNUPushTLSAddress)
 }
+
+// Pointee turns a pointer's location into that of what lies at an offset from where it points.
+func Pointee(pointer []byte, offset int64) Expr {
+	if register, ok := SoleRegister(pointer); ok {
+		return Expr{}.Breg(register, offset)
+	}
+	switch last := len(pointer) - 1; {
+	case IsEntryValue(pointer) && pointer[last] == opStackValue:
+		return Expr(pointer[:last]).Add(offset)
+	case IsOffset(pointer):
+		return Expr(pointer).Deref().Add(offset)
+	}
+	return nil
+}
