@@ -69,5 +69,6 @@ func declarationIn(path string, e dwarf.Entry) (source.Declaration, bool) {
 		return source.Declaration{}, false
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(e.Name(), "~"), "<")
-	return source.Declaration{Name: name, Line: int(line)}, source.IsIdentifier(name) && name != "operator"
+	// GCC gives the body of a coroutine a parameter, and does not mark it as its own.
+	return source.Declaration{Name: name, Line: int(line)}, source.IsIdentifier(name) && name != "operator" && name != "frame_ptr"
 }
