@@ -21,15 +21,15 @@ func (t *textWriter) printed() {
 		if origin := t.report.originOf(p); origin != "" {
 			notes += "  (" + origin + ")"
 		}
-		switch notes = t.Paint(terminal.Faint, notes); {
+		switch {
 		case p.Error != "":
 			t.line(t.Paint(terminal.Strong, name))
 			t.line(t.Paint(terminal.Alarm, cmp.Or(marks, "^")+" "+p.Error))
 		case p.Words != nil:
-			t.line(t.Paint(terminal.Strong, name), t.Paint(terminal.Faint, " ="), notes)
+			t.line(t.Paint(terminal.Strong, name), t.Paint(terminal.Faint, " ="+notes))
 			t.words(p.Words)
 		default:
-			t.line(t.Paint(terminal.Strong, name), t.Paint(terminal.Faint, " = "), t.Paint(valueStyle(p.Value), p.Value), notes)
+			t.assignment(0, t.Paint(terminal.Strong, name), terminal.Columns(name), p.Value, notes)
 		}
 	}
 }

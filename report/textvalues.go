@@ -47,8 +47,7 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 		if i >= arguments && frame.Line > 0 && v.Line > frame.Line && valueStyle(v.Value) != terminal.Faint {
 			note = "  (declared further on)"
 		}
-		t.line(strings.Repeat(" ", indent+2), t.cell(terminal.Plain, v.Name, width), t.Paint(terminal.Faint, " = "),
-			t.Paint(valueStyle(v.Value), v.Value), t.Paint(terminal.Faint, note))
+		t.assignment(indent+2, t.cell(terminal.Plain, v.Name, width), max(width, terminal.Columns(v.Name)), v.Value, note)
 	}
 }
 
