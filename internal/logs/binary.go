@@ -19,6 +19,9 @@ type binary struct {
 	// claimed means that the log has named it, and gaveLine that a frame has had a line from it.
 	claimed, gaveLine bool
 
+	// objectCode is the code of an unlinked file.
+	objectCode []cpu.Stretch
+
 	// These are made on first use.
 	hash                  string
 	functions, byBareName map[string][]symbol.Symbol
@@ -27,16 +30,19 @@ type binary struct {
 }
 
 func newBinary(image *module.Image) *binary {
-	return &binary{Image: image, functions: map[string][]symbol.Symbol{}, callees: map[cpu.Place]*callee{}}
+	b := &binary{Image: image, functions: map[string][]symbol.Symbol{}, callees: map[cpu.Place]*callee{}}
+	if b.isUnlinked() && b.Arch != nil {
+		b.objectCode = codeSections(image.Contents)
+	}
+	return b
 }
-
-// isUnlinked reports whether it is an object file, as a kernel's module is, whose sections are loaded one by one.
-func (b *binary) isUnlinked() bool { return b.Format == module.ELF && len(b.Segments) == 0 }
 
 func (b *binary) signsAddresses() bool { return b.Arch != nil && len(b.Arch.SignedWidths) > 0 }
 
-// listsEveryFunction reports whether a function that it lacks cannot be its own.
-func (b *binary) listsEveryFunction() bool { return b.Symbols().Kind == symbol.DWARF }
+// lacks reports whether it surely has nothing of a name. A stripped file may have lost it.
+func (b *binary) lacks(name string) bool {
+	return b.Symbols().Kind == symbol.DWARF && len(b.Symbols().Named(name)) == 0 && len(b.functionsNamed(name)) == 0
+}
 
 func (b *binary) isExported(address uint64) bool {
 	function, ok := b.Symbols().At(address)

@@ -75,8 +75,8 @@ func (b *block) last() *mention {
 // read takes a line of the log.
 func (b *block) read(line string) {
 	for part := range facts.Parts(line) {
-		// Blank lines, and the end of a quoted string, do not part two frames.
-		if rest := strings.TrimLeft(part, "> \t"); rest == "" || strings.HasPrefix(rest, `",`) && !facts.Worth(rest) || rest == `"}` {
+		// Blank lines, JSON's brackets and the end of a quoted string do not part two frames.
+		if rest := strings.TrimLeft(part, "> \t"); strings.Trim(rest, `{}[],"`) == "" || strings.HasPrefix(rest, `",`) && !facts.Worth(rest) {
 			continue
 		}
 		b.row++
@@ -151,15 +151,19 @@ func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
 	switch {
 	case m.Size.Known, hasModule && hasOffset && (isNumbered || m.Address.Known || isLoadable(m.Module) || facts.IsWindows(m.Module) || m.FromName.Known):
 		m.standing = sure
+	case hasModule && m.Address.Known && strings.Contains(m.After, "??"):
+		m.standing = sure
 	case hasOffset && (m.Address.Known || m.Register != cpus.NoRegister || hasModule || startsLine(m)):
 		m.standing = likely
-	case hasModule && isNumbered:
+	case hasModule && (isNumbered || strings.Contains(m.After, m.Module)):
 		m.standing = likely
 	}
 	switch {
 	case m.Register == cpus.ReturnAddress:
 		m.role = returned
-	case m.Register == cpus.ProgramCounter && !isNumbered, b.isFaultingPC(m), hasOffset && !isNumbered && saysFaultIsAt(m.Before):
+	case b.isFaultingPC(m):
+		m.role, m.repeatsPC = exact, true
+	case m.Register == cpus.ProgramCounter && !isNumbered, hasOffset && !isNumbered && saysFaultIsAt(m.Before):
 		m.role = exact
 	}
 	if m.Register != cpus.NoRegister && m.Address.Known && !hasOffset && !isNumbered {
@@ -168,8 +172,12 @@ func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
 			m.standing = sure
 		} else if here != nil || strings.Contains(m.Before, "segfault at ") || strings.Contains(m.Before, "traps: ") {
 			m.foreign, m.standing = true, sure
-		} else if tellsOfFault(b.heading()) {
+		} else if heading := b.heading(); tellsOfFault(heading) || strings.Contains(heading, " Comm: ") {
 			m.standing = labelled
+			if _, rest, ok := strings.Cut(heading, " Comm: "); ok && m.Module == "" {
+				m.Module, _ = facts.Leading(rest, func(c byte) bool { return c > ' ' })
+				m.ModuleGuessed = true
+			}
 		}
 	}
 	return m
@@ -257,7 +265,7 @@ func (b *block) unsentTraces() []*trace {
 	const reach = 4
 	var traces []*trace
 	for i, t := range b.traces {
-		if t.last().line < b.mentions[b.sent].line {
+		if max(t.mentions[0].line, t.last().line) < b.mentions[b.sent].line {
 			continue
 		}
 		t.repeated = slices.ContainsFunc(b.traces[max(i-reach, 0):min(i+1+reach, len(b.traces))], t.isRepeatedBy)

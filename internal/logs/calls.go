@@ -80,7 +80,7 @@ func instructionsMeant(m *mention) []uint64 {
 
 // startsInstruction is false only where an address is shown to be in the middle of one.
 func (b *binary) startsInstruction(target uint64) bool {
-	if b.Arch == nil || !b.HasCode() {
+	if b.Arch == nil || !b.ShowsCalls() {
 		return true
 	}
 	if !b.isUnaligned() {
@@ -203,8 +203,9 @@ func (m *mention) canFault() bool {
 	if m.image.Arch == nil {
 		return true
 	}
+	returns, _ := m.returnAddress()
 	for _, mode := range m.image.Arch.Modes() {
-		at := cpu.Place{Address: m.image.Arch.PlaceOf(m.at).Address, Mode: mode}
+		at := cpu.Place{Address: m.image.Arch.PlaceOf(returns).Address, Mode: mode}
 		if len(m.image.Code().CallsBefore(at)) > 0 {
 			can, _ := m.image.canFault(at)
 			return can

@@ -37,13 +37,15 @@ func (b *binary) overloads(name string) []symbol.Symbol {
 	if b.byBareName == nil {
 		b.byBareName = map[string][]symbol.Symbol{}
 		for s := range b.Symbols().All() {
-			// A part such as f.cold has offsets of its own.
-			if demangled := symbol.Demangle(s.Name); !s.Data && demangled != s.Name && !strings.Contains(s.Name, ".cold") {
+			if demangled := symbol.Demangle(s.Name); !s.Data && demangled != s.Name {
 				b.byBareName[bareName(demangled)] = append(b.byBareName[bareName(demangled)], s)
 			}
 		}
 	}
-	all := b.byBareName[bareName(name)]
+	// A part such as f.cold has offsets of its own.
+	all := slices.DeleteFunc(slices.Clone(b.byBareName[bareName(name)]), func(s symbol.Symbol) bool {
+		return strings.Contains(s.Name, ".cold") != strings.Contains(name, ".cold")
+	})
 	squeezed := func(text string) string { return strings.ReplaceAll(text, " ", "") }
 	same := slices.DeleteFunc(slices.Clone(all), func(s symbol.Symbol) bool {
 		return !strings.HasSuffix(squeezed(symbol.Demangle(s.Name)), squeezed(name))

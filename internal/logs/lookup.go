@@ -1,10 +1,12 @@
 package logs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
@@ -62,20 +64,18 @@ func addressesMeant(m *mention) []uint64 {
 	switch {
 	case m.role == exact && follows && m.isStepped && !m.image.startsInstruction(m.at):
 		return asItIs
+	case m.role == exact && follows && m.Number == 0 && takesTrace(m):
+		return []uint64{inCall} // A handler has copied a debugger's layout.
 	case m.role == exact, !follows && (followsTrampoline(m) || mayBeFault(m) || isRepeated(m)):
-		if !m.certain && m.ID == nil && !hasHandlerBelow(m) && cannotBeCalledBy(m, m.next) {
+		if !m.certain && m.ID == nil && handlerBelow(m) == never && cannotBeCalledBy(m, m.next) {
 			return nil
 		}
 		if places := instructionsMeant(m); len(places) > 0 && (m.role != exact || places[0] != m.at) {
 			return places
 		}
 		return asItIs
-	case follows && m.isStepped && m.previous != nil && isTrampoline(m.previous):
-		return instructionsMeant(m)
-	case follows && m.isStepped:
-		return []uint64{inCall}
 	case follows:
-		return map[answer][]uint64{surely: asItIs, never: {inCall}, perhaps: {m.at, inCall}}[wasInterrupted(m)]
+		return [...][]uint64{surely: {returns}, never: {inCall}, perhaps: {returns, inCall}}[wasInterrupted(m)]
 	case m.isFunctionStart():
 		return asItIs
 	case m.image.Arch == nil || m.certain && m.image.isCode(m.at-1):
@@ -88,7 +88,7 @@ func addressesMeant(m *mention) []uint64 {
 func addressesWithoutCode(m *mention) []uint64 {
 	above := m.previous
 	switch {
-	case m.role == exact, m.isStepped, m.role == unsure && above == nil && !hasHandlerBelow(m),
+	case m.role == exact, m.isStepped, m.role == unsure && above == nil && handlerBelow(m) != surely,
 		!m.certain && above != nil && (isTrampoline(above) || isUnseenSystemCode(above) && looksLikeTrampoline(above) || repeatsExact(m)):
 		return []uint64{m.at}
 	}
@@ -100,11 +100,15 @@ func addressesWithoutCode(m *mention) []uint64 {
 func wasInterrupted(m *mention) answer {
 	above := m.previous
 	switch {
-	case m.certain || m.Register != 0 && m.role == returned:
+	case m.Register == cpus.ReturnAddress:
 		return never
 	case above != nil && isTrampoline(above), repeatsExact(m), isWrittenTwice(m):
 		return surely
 	case leadsAbove(m) == surely:
+		return never
+	case m.certain && above != nil && isUnseenSystemCode(above) && looksLikeTrampoline(above) && callsHarmless(m):
+		return surely
+	case m.certain:
 		return never
 	case m.isTop():
 		return wasFirstInterrupted(m)
@@ -130,15 +134,15 @@ func wasInterrupted(m *mention) answer {
 // wasFirstInterrupted is wasInterrupted for a trace's first frame. Handlers may start at the fault, or at their own call.
 func wasFirstInterrupted(m *mention) answer {
 	switch canFault := m.canFault(); {
-	case hasHandlerBelow(m) || takesTrace(m):
+	case takesTrace(m):
 		return never
 	case callsHarmless(m) && (canFault || m.role == unsure):
 		return surely
-	case !canFault:
+	case !canFault || handlerBelow(m) == surely:
 		return never
-	case m.trace.isOfFault() && m.previous == nil && m.image.Arch != nil:
+	case m.trace.isOfFault() && m.previous == nil && m.image.Arch != nil && handlerBelow(m) == never:
 		return surely
-	case m.role == returned:
+	case m.role == returned && !m.trace.isOfFault():
 		return never
 	}
 	return perhaps
@@ -190,7 +194,11 @@ func isUnseenSystemCode(m *mention) bool {
 func looksLikeTrampoline(m *mention) bool {
 	isAligned := func(m *mention) bool {
 		const alignment = 16
-		return m.Address.Known && m.Address.Value%alignment == 0 || !m.Address.Known && m.Offset.Known && m.Offset.Value%alignment == 0
+		place := cmp.Or(m.Address, m.Offset)
+		if below := m.next; below != nil && below.image != nil && below.isStepped && place.Value%2 != 0 {
+			place.Value++
+		}
+		return place.Known && place.Value%alignment == 0
 	}
 	// The exports nearest to glibc's trampoline stand in for its name.
 	isNear := strings.HasPrefix(m.Name, "killpg") || strings.Contains(m.Name, "sigaction") || strings.HasPrefix(m.Name, "funlockfile")
@@ -206,14 +214,18 @@ func looksLikeTrampoline(m *mention) bool {
 	return true
 }
 
-// hasHandlerBelow reports whether a trampoline a little further down makes a mention a handler's frame, or a pc that is given ahead of those.
-func hasHandlerBelow(m *mention) bool {
+// handlerBelow says whether a trampoline a little further down makes a mention a handler's frame, or a pc that is given ahead of those.
+func handlerBelow(m *mention) answer {
+	found := never
 	for below, depth := m.next, 0; below != nil && !below.afterGap && depth < maxHandlerDepth; below, depth = below.next, depth+1 {
-		if isTrampoline(below) || isUnseenSystemCode(below) && below.next != nil && looksLikeTrampoline(below) {
-			return true
+		if isTrampoline(below) {
+			return surely
+		}
+		if isUnseenSystemCode(below) && below.next != nil && looksLikeTrampoline(below) {
+			found = perhaps
 		}
 	}
-	return false
+	return found
 }
 
 // mayBeFault reports whether a mention stands where handlers put the faulting pc:

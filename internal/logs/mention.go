@@ -51,6 +51,8 @@ type mention struct {
 	origin   origin
 	// certain means that the producer marks its exact frames, so that none need be guessed.
 	certain bool
+	// repeatsPC means that the log has given it before, as the pc.
+	repeatsPC bool
 	// foreign means that the address is in no module.
 	foreign bool
 	// logged is the address with any signature.

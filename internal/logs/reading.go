@@ -171,7 +171,7 @@ func (t trial) try(r reading) (evidence, error) {
 
 func (t trial) place(r reading) error {
 	var biases []uint64
-	if r.bias.Known || !t.image.Movable && !t.image.isUnlinked() {
+	if r.bias.Known {
 		biases = append(biases, r.bias.Value)
 	}
 	for _, m := range t.mentions {
@@ -186,11 +186,14 @@ func (t trial) place(r reading) error {
 		}
 		m.image, m.at = t.image, at
 		// The kernel moves itself, although it is linked for one address.
-		if bias := m.Address.Value - at; m.Address.Known && bias != 0 && !t.image.Movable && !m.Size.Known {
+		if bias := m.Address.Value - at; m.Address.Known && bias != 0 && bias != -t.image.Start && !t.image.Movable && !m.Size.Known {
 			return errors.New("it can only be loaded at a fixed address, and the log has it elsewhere")
 		} else if m.Address.Known && !slices.Contains(biases, bias) && !t.image.isUnlinked() && len(biases) < maxClusters {
 			biases = append(biases, bias)
 		}
+	}
+	if len(biases) == 0 && !t.image.Movable {
+		biases = append(biases, 0)
 	}
 	for _, m := range t.mentions {
 		for i := 0; i < len(biases) && m.image == nil && m.Address.Known; i++ {
@@ -201,7 +204,7 @@ func (t trial) place(r reading) error {
 		switch {
 		case m.image == nil && t.named && !m.ModuleGuessed && m.Address.Known && r.bias.Known:
 			return misfit{m.line, m.Address.Value - r.bias.Value, "is outside its code"}
-		case m.image == nil && t.named && m.FromName.Known && !t.saysWhere(m) && t.image.listsEveryFunction():
+		case m.image == nil && t.named && m.FromName.Known && !t.saysWhere(m) && t.image.lacks(m.Name):
 			return fmt.Errorf("it has no %s, which line %d has", m.Name, m.line)
 		case m.image != nil && m.Offset.Known && !t.named && m.at != m.Offset.Value && m.at-t.image.Start != m.Offset.Value:
 			return misfit{m.line, m.at, "has another offset"}

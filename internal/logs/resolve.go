@@ -23,6 +23,8 @@ type resolver struct {
 	// problems are to be told after the text that they concern.
 	problems []string
 	told     map[string]bool
+	// placedInBlock is set once a trace of the block in hand has been placed.
+	placedInBlock bool
 	// sawTrace is set once there was anything that is surely a frame.
 	sawTrace bool
 	// doubt says why the first run of mentions that may have been a trace has no names.
@@ -36,6 +38,7 @@ func newResolver(options Options, output Output) (*resolver, error) {
 
 func (r *resolver) resolveAll(traces []*trace) {
 	r.refresh()
+	r.placedInBlock = false
 	for _, t := range traces {
 		r.settleNames(t)
 		r.claim(t)
@@ -82,7 +85,11 @@ func (r *resolver) resolve(t *trace) {
 		r.noteDoubt(t, cmp.Or(looseFailure, failures[t.mentions[0]]))
 		return
 	}
-	r.sawTrace = true
+	// Below its trace, a report may point at a module's data, which is not worth a word.
+	isAside := r.placedInBlock && t.style == style{}
+	if r.sawTrace, r.placedInBlock = true, r.placedInBlock || t.anyPlaced; isAside {
+		return
+	}
 	for _, m := range t.mentions {
 		if err := failures[m]; err != nil && m.image == nil && (!m.ModuleGuessed || !t.anyPlaced && looseFailure == nil) {
 			r.complain(err.Error())
@@ -133,6 +140,9 @@ func byModule(mentions []*mention) [][]*mention {
 // placeLoose places mentions that name no module in the binaries that the user named.
 func (r *resolver) placeLoose(mentions []*mention) error {
 	problem, demand := errNoProgram, bestStanding(mentions).demand()
+	if !slices.ContainsFunc(mentions, func(m *mention) bool { return !m.ModuleGuessed }) {
+		demand = max(demand, renamedDemand) // They seem to be another program's.
+	}
 	for _, image := range r.given {
 		mentions = slices.DeleteFunc(slices.Clone(mentions), func(m *mention) bool { return m.image != nil })
 		// A file without code cannot overrule its own binary, and the kernel names its modules.

@@ -158,8 +158,8 @@ func asJVM(m *mention, b *block) bool {
 	m.role, m.origin, m.Number = returned, fromStart, facts.Unnumbered
 	if heading := b.heading(); b.open[style{shape: "jvm"}] == nil || facts.ContainsAny(heading, "Native frames:", "Problematic frame:") {
 		m.role, m.Number = unsure, 0
-		// The report of a failed assertion starts in the code that writes it.
-		if strings.HasSuffix(m.Before, "C  ") || strings.Contains(heading, "Problematic frame:") {
+		// An excerpt may start anywhere, and the report of a failed assertion does in the VM's code that writes it.
+		if strings.HasSuffix(m.Before, "C  ") && strings.Contains(heading, "Native frames:") || strings.Contains(heading, "Problematic frame:") {
 			m.role = exact
 		}
 	}
@@ -202,7 +202,7 @@ func readKernelCode(line string, into *block) bool {
 
 // #1  0x00005555555551a7 in ?? () from /srv/libfoo.so
 func asGDB(m *mention, b *block) bool {
-	if !m.followsMark() || !strings.HasPrefix(m.After, " in ") || !strings.Contains(m.After, " (") || strings.Contains(m.After, ") in ") || m.Offset.Known {
+	if !m.followsMark() || !strings.HasPrefix(m.After, " in ") || !strings.Contains(m.After, " (") || strings.Contains(m.After, ") in ") || m.Offset.Known || m.Digits%8 != 0 {
 		return false
 	}
 	m.asDebuggers(b)

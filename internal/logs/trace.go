@@ -34,11 +34,13 @@ type trace struct {
 type style struct {
 	shape              string
 	numbered, register bool
+	// symbolized frames, as of a language's runtime, are no evidence for the native ones among them.
+	symbolized bool
 }
 
 func styleOf(m *mention, shape string) style {
 	isRegister := m.Register != cpus.NoRegister && m.Number == facts.Unnumbered && shape == ""
-	return style{shape, m.Number != facts.Unnumbered && shape == "", isRegister}
+	return style{shape, m.Number != facts.Unnumbered && shape == "", isRegister, m.HasSource && isRegister}
 }
 
 func (t *trace) last() *mention { return t.mentions[len(t.mentions)-1] }
@@ -48,10 +50,13 @@ func (t *trace) takes(m *mention, row int) bool {
 	const maxNumberedGap, maxKernelGap, maxRegisterGap = 40, 40, 12
 	last, gap := t.last(), row-t.lastRow-1
 	switch {
-	case t.style.register && m.Register == cpus.ReturnAddress:
-		return gap <= maxRegisterGap && last.Register == cpus.ProgramCounter
+	case t.style.register && len(t.mentions) == 1 && last.Register == cpus.ProgramCounter && m.Register == cpus.ReturnAddress:
+		return gap <= maxRegisterGap
+	case t.style.register && len(t.mentions) == 1 && last.Register == cpus.ReturnAddress && m.Register == cpus.ProgramCounter:
+		return gap <= maxTraceGap
 	case t.style.register:
-		return gap <= maxTraceGap && last.Register == cpus.ProgramCounter && m.mapping == nil && !tellsOfFault(m.Before)
+		isList := last.Register == cpus.NoRegister || len(t.mentions) == 1 && last.Register == m.Register
+		return isList && gap <= maxTraceGap && m.mapping == nil && !m.repeatsPC && !tellsOfFault(m.Before)
 	case m.role == exact && (m.Register == cpus.ProgramCounter && m.Number == facts.Unnumbered || m.Number == 0):
 		return false
 	case m.Number != facts.Unnumbered && m.Number != t.lastNumber:
@@ -70,15 +75,20 @@ func isRoot(m *mention) bool {
 }
 
 func (t *trace) add(m *mention, row int) {
+	// Cortex-M saves its registers, and so most handlers print them, with the return address first.
+	if len(t.mentions) == 1 && t.style.register && t.last().Register == cpus.ReturnAddress && m.Register == cpus.ProgramCounter {
+		m, t.mentions[0] = t.mentions[0], m
+		t.mentions[0].trace = t
+	}
 	if m.trace = t; len(t.mentions) > 0 {
 		last := t.last()
 		m.previous, last.next, m.gap = last, m, max(row-t.lastRow-1, 0)
 		inTurn := m.Number != facts.Unnumbered && m.Number == t.lastNumber+1
 		m.afterGap = m.gap > last.gap && !inTurn && !t.style.register
 		switch {
-		case t.style.register && m.Register == cpus.ProgramCounter:
-			// Go's runtime labels every frame so.
-			last.role, last.standing, m.role, m.standing = unsure, likely, unsure, likely
+		case t.style.register && (last.Register == m.Register || last.Register == cpus.NoRegister):
+			last.unlabel()
+			m.unlabel()
 		case t.style.register:
 			last.standing, m.standing = max(last.standing, labelled), max(m.standing, labelled)
 		case inTurn:
@@ -91,8 +101,20 @@ func (t *trace) add(m *mention, row int) {
 	t.mentions, t.lastRow, t.lastNumber = append(t.mentions, m), row, m.Number
 }
 
-// isOfFault reports whether the trace's heading says that an instruction faulted.
-func (t *trace) isOfFault() bool { return tellsOfFault(t.heading) }
+// unlabel makes a plain frame of a register. Go's runtime and Zephyr label every frame of a trace as one.
+func (m *mention) unlabel() {
+	if m.Register, m.standing = cpus.NoRegister, likely; !m.repeatsPC {
+		m.role = unsure
+	}
+}
+
+// isRegisters reports whether a trace is a pc, a return address, or both.
+func (t *trace) isRegisters() bool {
+	return t.style.register && t.mentions[0].Register != cpus.NoRegister
+}
+
+// isOfFault reports whether the trace's heading or shape says that an instruction faulted.
+func (t *trace) isOfFault() bool { return t.style.shape == "jvm" || tellsOfFault(t.heading) }
 
 func tellsOfFault(text string) bool {
 	text = strings.ReplaceAll(strings.ToLower(text), "default", "")
@@ -104,8 +126,8 @@ func tellsOfFault(text string) bool {
 func (t *trace) isRepeatedBy(fuller *trace) bool {
 	const maxStep, enough = 4, 8
 	first, compared := t.mentions[0], t.mentions[:min(len(t.mentions), enough)]
-	isRegister, isList := t.style.register && first.role == exact, first.InList && first.line == t.last().line && !fuller.mentions[0].InList
-	if !isRegister && !isList || first.standing == sure || fuller.style.register || !first.Address.Known || bestStanding(fuller.mentions) == stray {
+	isRegister, isList := t.isRegisters() && first.role == exact, first.InList && first.line == t.last().line && !fuller.mentions[0].InList
+	if !isRegister && !isList || first.standing == sure || fuller == t || fuller.isRegisters() || !first.Address.Known || bestStanding(fuller.mentions) == stray {
 		return false
 	}
 	if isRegister {

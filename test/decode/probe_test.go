@@ -13,8 +13,8 @@ const probeSource = "testdata/probe.c"
 
 // probe is one real crash, from which traces of any shape are written.
 type probe struct {
-	path string
-	bias uint64
+	path       string
+	bias, base uint64
 	// handler and callers hold return addresses, and fault is exact.
 	handler, trampoline, fault uint64
 	callers                    []uint64
@@ -37,6 +37,7 @@ func runProbe(t *testing.T, flags ...string) probe {
 		t.Fatal(err)
 	}
 	defer file.Close()
+	p.base = p.bias + file.Progs[0].Vaddr - file.Progs[0].Off
 	if p.symbols, err = file.Symbols(); err != nil {
 		t.Fatal(err)
 	}
@@ -45,28 +46,29 @@ func runProbe(t *testing.T, flags ...string) probe {
 
 // frame is what a shape may print of an address.
 type frame struct {
-	number                  int
-	address, offset, inside uint64
-	function                string
+	number                        int
+	address, offset, inside, size uint64
+	function                      string
 }
 
 func (p probe) frame(number int, address uint64) frame {
 	f := frame{number: number, address: address, offset: address - p.bias}
 	for _, s := range p.symbols {
 		if f.offset-s.Value < s.Size {
-			f.function, f.inside = s.Name, f.offset-s.Value
+			f.function, f.inside, f.size = s.Name, f.offset-s.Value, s.Size
 		}
 	}
 	return f
 }
 
-// write expands a template once for each address. Its words are N, ADDR, OFF, FUNC, INTO, DEC and PATH.
+// write expands a template once for each address. OFF is the virtual address, and RVA counts from the program's BASE.
 func (p probe) write(template string, addresses ...uint64) string {
 	var log strings.Builder
 	for i, address := range addresses {
 		f := p.frame(i, address)
 		log.WriteString(strings.NewReplacer(
 			"FUNC", f.function, "INTO", fmt.Sprintf("%x", f.inside), "DEC", fmt.Sprint(f.inside), "{N}", fmt.Sprint(i),
+			"{ADDR16}", fmt.Sprintf("%016x", f.address), "BASE", fmt.Sprintf("%x", p.base), "RVA", fmt.Sprintf("%x", f.address-p.base), "SIZE", fmt.Sprintf("%x", f.size),
 			"ADDR", fmt.Sprintf("%x", f.address), "{OFF16}", fmt.Sprintf("%016x", f.offset), "OFF", fmt.Sprintf("%x", f.offset), "PATH", p.path,
 		).Replace(template) + "\n")
 	}

@@ -18,6 +18,8 @@ type frameReader struct {
 	rest []byte
 	// first is where the first fact starts. from and to bound the address, or else the first offset.
 	first, from, to int
+	// enclosed means that an offset and its subject are in brackets.
+	enclosed bool
 }
 
 func (f *frameReader) erase(from, to int) {
@@ -61,6 +63,9 @@ func subjectOf(line string, n Number) subject {
 
 // beforeFunction takes a function's name off the end of a text, with its template arguments and parameters.
 func beforeFunction(text string) string {
+	for strings.HasSuffix(text, "]") && strings.Contains(text, " [clone ") {
+		text = text[:strings.LastIndex(text, " [clone ")]
+	}
 	text = strings.TrimSuffix(text, " const")
 	for {
 		text, _ = Trailing(text, func(c byte) bool { return isInFileName(c) || c == '`' })
@@ -88,6 +93,7 @@ func (f *frameReader) takeOffset(n Number) {
 		}
 	}
 	f.erase(s.start, s.end)
+	f.enclosed = s.enclosed
 	f.takeSubject(withoutSegment(strings.TrimSuffix(s.text, deleted)), n, s)
 	if s.enclosed && f.text[s.start] == '(' && f.Module == "" {
 		f.takeModuleBefore(s.start)
@@ -113,7 +119,10 @@ func (f *frameReader) takeSubject(text string, n Number, s subject) {
 	case isBase && strings.HasPrefix(text, "0x"):
 		f.Offset, f.Address = Some(n.Value), cmp.Or(f.Address, Some(base+n.Value))
 	case isPlaceholder(text):
-		f.Offset = Some(n.Value)
+		// It may count from a function that has no name.
+		if !f.Address.Known || sharePageOffset(f.Address.Value, n.Value) || !f.Prefixed {
+			f.Offset = Some(n.Value)
+		}
 	case isModule(text) && (isRooted(text) || !strings.Contains(text, "::")):
 		f.Module, f.Offset = text, Some(n.Value)
 		if !s.enclosed && !isRooted(text) {
@@ -140,7 +149,7 @@ func cutOwner(text string) (owner, name string, ok bool) {
 
 func isPlaceholder(name string) bool {
 	name = strings.Trim(name, "?()<>[] ")
-	return name == "" || isOneOf(name, "n/a", "unknown", "unknown function", "unknownfunction", "null", "no symbol", "nosymbol", "redacted", "unknown symbol", "unresolved")
+	return name == "" || strings.Contains(name, "unnamed_symbol") || isOneOf(name, "n/a", "missing", "unknown", "unknown function", "unknownfunction", "null", "no symbol", "nosymbol", "redacted", "unknown symbol", "unresolved")
 }
 
 // takeModuleBefore reads what backtrace_symbols puts before its brackets: a path, or a process's title.
@@ -163,6 +172,11 @@ func (f *frameReader) finish() (Frame, bool) {
 	before, after := string(f.rest[min(numberEnd, f.from):f.from]), string(f.rest[f.to:])
 	f.Unreliable = f.Size.Known && strings.HasSuffix(strings.TrimSpace(before), "?") || strings.Contains(after, "(unreliable)")
 	f.ID = buildID(after)
+	// Go's runtime has the line before the pc.
+	if head, _, ok := strings.Cut(before, " +0x"); ok {
+		_, word := LastWord(head)
+		f.HasSource = f.HasSource || isSource(word)
+	}
 
 	after = f.takeModuleIn(after)
 	if _, last := LastWord(strings.TrimRight(before, " \t@:")); f.Number != Unnumbered && f.Module == "" {
@@ -171,28 +185,40 @@ func (f *frameReader) finish() (Frame, bool) {
 		f.Module = last
 	}
 	if f.Name == "" {
-		f.takeName(after)
-	}
-	if f.Name == "" && (f.Number != Unnumbered || len(strings.Fields(before)) == 1) && f.Register == cpus.NoRegister {
-		f.takeName(before)
+		f.takeNameAround(before, after)
+	} else if f.NameOrModule && f.enclosed && f.Module == "" && f.Lead == "" && (!f.Address.Known || sharePageOffset(f.Address.Value, f.FromName.Value)) {
+		// In "parse (app+0x11bd)", the function's name shows the other to be a module's.
+		other := frameReader{Frame: Frame{Number: f.Number}}
+		if other.takeNameAround(before, after); other.Name != "" && f.Number != Unnumbered {
+			f.Module, f.Offset, f.Name, f.FromName = f.Name, f.FromName, other.Name, Maybe{}
+		}
 	}
 	// A module is loaded at the start of a page, and a function seldom is.
 	misfits := func(offset Maybe) bool {
 		return f.Address.Known && offset.Known && !sharePageOffset(f.Address.Value, offset.Value)
 	}
 	f.NameOrModule = f.NameOrModule && f.Module == "" && f.Lead == ""
-	if misfits(f.Offset) && f.Offset.Value == 0 {
-		f.Offset = Maybe{}
-	} else if !f.Prefixed && (misfits(f.Offset) || misfits(f.FromName) && !f.Size.Known && f.Register == cpus.NoRegister) {
+	if !f.Prefixed && (misfits(f.Offset) || misfits(f.FromName) && !f.Size.Known && f.Register == cpus.NoRegister) {
 		f.Address = Maybe{} // It may be a debugger's column of stack pointers.
 	}
 	f.NameOrModule = f.NameOrModule && !misfits(f.FromName)
 	return f.Frame, f.Address.Known || f.Offset.Known || f.FromName.Known
 }
 
+func (f *frameReader) takeNameAround(before, after string) {
+	if f.takeName(after); f.Name == "" && f.Register == cpus.NoRegister && (f.Number != Unnumbered || len(strings.Fields(before)) == 1 && strings.TrimSpace(after) == "") {
+		f.takeName(before)
+	}
+}
+
 // takeBracketed reads what stands before "[0x4011bd]": "./app", "./app()" or "parse()".
 func (f *frameReader) takeBracketed() {
-	head, isCall := strings.CutSuffix(strings.TrimRight(f.text[:f.from-1], " \t"), "()")
+	head := strings.TrimRight(f.text[:f.from-1], " \t")
+	open := opening(head)
+	isCall := open >= 0 && (head[open:] == "()" || strings.HasPrefix(head[open:], "(0x"))
+	if isCall {
+		head = head[:open]
+	}
 	lead, word := LastWord(head)
 	switch touches := len(head) == f.from-1; {
 	case isModule(word), touches && word != "" && IsWord(word[len(word)-1]):

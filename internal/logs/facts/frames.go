@@ -51,8 +51,11 @@ func sortNumbers(line string, numbers []Number) (addresses, offsets []Number) {
 		}
 		switch {
 		case n.IsOffset:
-			offsets = append(offsets, n)
-		case next != nil && next.IsOffset, n.Role == cpus.OtherRegister, isOneOf(n.Word, "offset", "size", "id"):
+			if labelOf(line[:n.Start]).Role == cpus.NoRegister {
+				offsets = append(offsets, n)
+			}
+		case i+1 < len(numbers) && numbers[i+1].Value == n.Value && strings.HasPrefix(line[n.End:], ") ["): // Ruby says it twice.
+		case next != nil && next.IsOffset, n.Role == cpus.OtherRegister, isOneOf(n.Word, "offset", "size", "id", "buildid", "build_id"):
 		case i == 0 && next != nil && len(numbers) > 2 && strings.Contains(line[n.End:next.Start], ": "):
 			return nil, nil // a row of a dump of memory
 		case isCodeRegister(n.Role), n.Word == "", n.Separator == 0 && n.Role == cpus.NoRegister, next != nil, namesAddress(n.Word) && labelled < 4,
@@ -74,6 +77,12 @@ func tellsOfFault(line string) bool { return ContainsAny(line, "segfault", "trap
 
 func namesAddress(label string) bool {
 	return isOneOf(label, "addr", "address", "caller", "ret", "frame", "ip", "instruction_addr", "return_address")
+}
+
+// namesCode reports whether the text before an address says that it is one of code.
+func namesCode(before string, label Label) bool {
+	return isOneOf(label.Word, "by", "caller", "instruction_addr", "return_address") && (label.Separator != 0 || label.Word != "by" || !hasLetters(before[:label.start])) ||
+		strings.HasSuffix(before, "alled from ") || strings.HasSuffix(before, "alled by ") || strings.HasSuffix(before, "eturn address ")
 }
 
 // isJoint reports whether a text is no more than what stands between the items of a list.

@@ -75,7 +75,7 @@ func isPlain(line string, start, end int) bool {
 	}
 	label := labelOf(before)
 	switch {
-	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && tellsOfFault(line), startsList(after):
+	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && tellsOfFault(line), namesCode(before, label), startsList(after):
 		return false
 	case strings.Contains(before, "#") || label.Separator != '=' && suggestsCode(after):
 		return false
@@ -90,7 +90,7 @@ func isPlain(line string, start, end int) bool {
 	case strings.HasSuffix(before, "["):
 		return false
 	}
-	return label.Word != "" && hasLetters(before[:label.start]) && label.Word != "by" && label.Word != "base" && !strings.HasSuffix(before, " loaded at ")
+	return label.Word != "" && hasLetters(before[:label.start]) && label.Word != "base" && !strings.HasSuffix(before, " loaded at ")
 }
 
 func hasLetters(text string) bool {
