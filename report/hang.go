@@ -37,11 +37,13 @@ func (r *Report) hang() hang {
 	})))}
 }
 
-// hangLeads reports whether a hang's verdict comes before the crash, as it does where
-// that may only be how a user or a watchdog ended the hang.
-func (r *Report) hangLeads() bool {
-	return !r.crashed() || r.Crash.Kind == KindAbort || r.Crash.Kind == KindOther
+// MayEndHang reports whether a kind of crash may only be how a user or a watchdog ended a hang.
+func MayEndHang(kind string) bool {
+	return kind == KindTimeout || kind == KindAbort || kind == KindOther
 }
+
+// hangLeads reports whether a hang's verdict comes before any crash.
+func (r *Report) hangLeads() bool { return r.Crash == nil || MayEndHang(r.Crash.Kind) }
 
 func (thread *Thread) isAbandoned() bool {
 	return thread.WaitsFor != nil && thread.WaitsFor.OwnerExited && !thread.WaitsFor.Timed

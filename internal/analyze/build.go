@@ -45,6 +45,7 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	}
 	r.Threads = make([]report.Thread, len(b.stacks))
 	parallel.For(len(b.stacks), func(i int) { r.Threads[i] = b.thread(&b.stacks[i]) })
+	b.addWaits(r, diagnosis)
 	atFault := 0
 	if cause := diagnosis.Cause; cause != nil {
 		r.Crash, atFault = crashOf(cause), cause.Frame

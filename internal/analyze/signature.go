@@ -12,7 +12,6 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
-	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -25,9 +24,14 @@ const signatureDepth = 5
 // Signature names a snapshot's crash by its kind and its innermost functions. It holds
 // no address or line, so it is the same wherever the program was loaded, and after a rebuild.
 func Signature(s *snapshot.Snapshot) string {
-	stack := recovery.NewWalker(s).Walk(s.Threads[0])
-	kind, frames := "no-crash", stack.Frames
-	if cause := diagnose.Of(s, []unwind.Stack{stack}, anatomy.New(s)).Cause; cause != nil {
+	b := builder{snapshot: s, options: Options{CrashedThreadOnly: true}}
+	b.walk()
+	diagnosis := diagnose.Of(s, b.stacks, anatomy.New(s))
+	if diagnosis.IsHang() {
+		return hangSignature(s, b.stacks, diagnosis.Hang)
+	}
+	kind, frames := "no-crash", b.stacks[0].Frames
+	if cause := diagnosis.Cause; cause != nil {
 		if cause.Overflow != nil {
 			// How many callers were destroyed depends on the input.
 			return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), cause.Kind, cmp.Or(cause.Overflow.Function, "??"))

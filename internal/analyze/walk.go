@@ -6,6 +6,7 @@ import (
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/internal/waits"
 )
 
 // threadsPerWalker is how many threads share one walker, and so what it has learnt of the code.
@@ -25,7 +26,7 @@ func (b *builder) walk() {
 	if firstOnly {
 		b.walkThreads(threads[:1])
 	}
-	if !firstOnly || !diagnose.Crashed(b.snapshot, &b.stacks[0]) {
+	if !firstOnly || !diagnose.Crashed(b.snapshot, &b.stacks[0]) || waits.MayBeStuck(b.snapshot) {
 		b.walkThreads(threads)
 	}
 }

@@ -7,7 +7,7 @@ type Tracing struct {
 	// CallInstructions holds the instruction that makes a system call, for each Mode.
 	CallInstructions []string
 	CallArguments    [6]Register
-	// CallNames is indexed by number. It has the calls that a tracer deals with, under the kernel's names.
+	// CallNames is indexed by number. It has the calls that block or that a tracer deals with, under the kernel's names.
 	CallNames []string
 
 	// A call's result overwrites its number or its first argument. If one of these is not zero, the kernel
@@ -27,4 +27,12 @@ type Tracing struct {
 	ReturnsZero string
 	// WOW64 is the CPU of the 32-bit programs that Windows runs on this one.
 	WOW64 *Arch
+}
+
+// CallName returns nothing for a number that CallNames lacks.
+func (t *Tracing) CallName(number int64) string {
+	if uint64(number) < uint64(len(t.CallNames)) {
+		return t.CallNames[number]
+	}
+	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/internal/waits"
 )
 
 // rule gives the finding that the evidence proves, or nil.
@@ -51,6 +52,9 @@ type Diagnosis struct {
 	Cause *Finding
 	// Notes are what else is amiss.
 	Notes []Finding
+	// Waits has what each stack's thread is doing, and Hang is nil unless some are sure never to go on.
+	Waits *waits.Process
+	Hang  *Hang
 }
 
 // Of diagnoses a process, given its stacks with the crashed thread's first. It settles each
@@ -73,7 +77,8 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 		cause.Frame, cause.Signal = len(stacks[0].Frames)-len(e.frames), e.faultName()
 		cause.HandlerAborted = last == snapshot.SIGABRT && e.fault.Signal != last
 	}
-	return Diagnosis{cause, e.notes}
+	waiting := waits.Of(s, stacks)
+	return Diagnosis{cause, e.notes, waiting, hangOf(waiting)}
 }
 
 // next returns the first finding of the rules that have not been tried yet, or nil.

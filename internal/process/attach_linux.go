@@ -46,6 +46,8 @@ func attach(ctx context.Context, id int, finder *locate.Finder) (*snapshot.Snaps
 		})
 		if err == nil {
 			c.Finish(pid, finder)
+			c.Live.Recheck = c.Recheck
+			addShares(c.Snapshot)
 			return c.Snapshot, nil
 		}
 		if !mayPass(err, attempt) {
@@ -78,7 +80,11 @@ func sample(pid int) (*live.Capture, error) {
 	c, err := live.Open(pid, tids[alive])
 	if err == nil {
 		c.Arch = archOf(tids[alive])
-		err = copyStopped(c, copySleepers(c, tids))
+		if tracer := procfs.StatusOf(tids[alive]).Tracer(); tracer != 0 {
+			err = copyTraced(c, tids, tracer)
+		} else {
+			err = copyStopped(c, copySleepers(c, tids, false))
+		}
 	}
 	if err != nil {
 		c.Close()
@@ -90,9 +96,30 @@ func sample(pid int) (*live.Capture, error) {
 	return c, nil
 }
 
-// copySleepers adds the threads whose system calls a stop would spoil, and returns them. They are
-// read as they sleep, and a copy counts only if its thread has not run meanwhile.
-func copySleepers(c *live.Capture, tids []int) (copied []int) {
+// copyTraced reads a process that has a tracer already, and so cannot be stopped.
+func copyTraced(c *live.Capture, tids []int, tracer int) error {
+	var running []int
+	copied := copySleepers(c, tids, true)
+	slices.Sort(copied)
+	for _, tid := range tids {
+		if _, isCopied := slices.BinarySearch(copied, tid); !isCopied && !procfs.StatusOf(tid).Ended() {
+			c.Threads, running = append(c.Threads, &snapshot.Thread{ID: tid, Task: snapshot.Task{Awake: true}}), append(running, tid)
+		}
+	}
+	if len(c.Threads) == 0 {
+		return errEnded
+	}
+	if len(running) > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf(
+			"Process %d (%s) is tracing it, so a thread that is running cannot be stopped to show its stack.",
+			procfs.StatusOf(tracer).PID(), procfs.Name(tracer)))
+	}
+	return nil
+}
+
+// copySleepers adds the threads whose system calls a stop would spoil, or all that sleep, and returns
+// them. They are read as they sleep, and a copy counts only if its thread has not run meanwhile.
+func copySleepers(c *live.Capture, tids []int, all bool) (copied []int) {
 	// A thread that is running may be in the middle of a long write, and about to sleep again.
 	const rounds, between = 8, 200 * time.Microsecond
 	type look struct {
@@ -109,12 +136,13 @@ func copySleepers(c *live.Capture, tids []int) (copied []int) {
 		for _, tid := range tids {
 			if sleep, asleep := procfs.SleepOf(tid); !asleep {
 				again = append(again, tid)
-			} else if blocking.Suffers(tid, c.Arch, sleep) {
+			} else if all || blocking.Suffers(tid, c.Arch, sleep) {
 				looks[tid] = look{sleep, procfs.StatusOf(tid).Sleeps()}
 				threads = append(threads, sleepingThread(tid, c.Arch, sleep))
 			}
 		}
 		c.CopyStacks(threads)
+		c.CopyLocks(threads)
 		for _, thread := range threads {
 			if sleep, _ := procfs.SleepOf(thread.ID); looks[thread.ID] == (look{sleep, procfs.StatusOf(thread.ID).Sleeps()}) {
 				c.Threads, copied = append(c.Threads, thread), append(copied, thread.ID)
@@ -145,6 +173,7 @@ func copyStopped(c *live.Capture, sleepers []int) error {
 		return err
 	}
 	c.CopyStacks(c.Threads[len(sleepers):])
+	c.CopyLocks(c.Threads[len(sleepers):])
 	return nil
 }
 

@@ -152,9 +152,13 @@ func (w *watcher) onExit(tid int) {
 	ptrace.Continue(tid, 0)
 }
 
-func (w *watcher) report(f *ptrace.Frozen, fault *snapshot.Fault) {
+// report hands over a frozen process, after any additions to its snapshot.
+func (w *watcher) report(f *ptrace.Frozen, fault *snapshot.Fault, additions ...func(*snapshot.Snapshot)) {
 	err := w.show(f, fault.Thread, func(s *snapshot.Snapshot) {
 		s.Fault = fault
+		for _, add := range additions {
+			add(s)
+		}
 		w.inbox.Unattended(func() { w.crashed(s) })
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ func addThreads(c *live.Capture, f *ptrace.Frozen) error {
 		}
 		c.Arch = registers.Arch
 		c.Threads = append(c.Threads, &snapshot.Thread{
-			ID: e.TID, Registers: registers.Registers, Vector: registers.Vectors(), Pointer: registers.ThreadPointer(),
+			ID: e.TID, Task: taskOf(&registers), Registers: registers.Registers, Vector: registers.Vectors(), Pointer: registers.ThreadPointer(),
 		})
 	}
 	for _, tid := range f.Blocked {
@@ -46,6 +46,7 @@ func addThreads(c *live.Capture, f *ptrace.Frozen) error {
 	if len(c.Threads) == 0 {
 		return errEnded
 	}
+	c.HasEveryThread = !f.Partial
 	return nil
 }
 
@@ -57,6 +58,7 @@ func sleepingThread(tid int, arch *cpu.Arch, sleep procfs.Sleep) *snapshot.Threa
 	if sleep.Number < 0 {
 		return thread
 	}
+	thread.Task.Asleep = sleepingCall(arch, sleep)
 	for i, register := range arch.Tracing.CallArguments {
 		thread.Registers.Put(register, arch.Wrap(sleep.Arguments[i]))
 	}

@@ -56,6 +56,7 @@ func (w *watcher) forgetEnded() {
 
 // timeOut shows where every process stands, and ends them all.
 func (w *watcher) timeOut() {
+	before := observeActivity(w.processes())
 	var all []*ptrace.Frozen
 	for _, pid := range w.processes() {
 		all = append(all, ptrace.Freeze(pid, nil))
@@ -68,7 +69,7 @@ func (w *watcher) timeOut() {
 			if slices.Contains(tids, f.PID) {
 				first = f.PID
 			}
-			w.report(f, &snapshot.Fault{Thread: first, Timeout: true})
+			w.report(f, &snapshot.Fault{Thread: first, Timeout: true}, before.addTo)
 		}
 	}
 	w.killAll()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Path names a file of a thread. /proc lists only processes, but answers for any thread.
@@ -55,13 +56,31 @@ func Memory(tid int, address uint64, size int) []byte {
 // IsDumping reports whether this is the thread whose signal killed its process.
 func IsDumping(tid int) bool {
 	const flagsField, dumpedCore = 6, 0x200
+	return statOf(tid)(flagsField)&dumpedCore != 0
+}
+
+// CPUTime returns how long a thread has run, in the kernel or outside it.
+func CPUTime(tid int) time.Duration {
+	const userField, systemField, tick = 11, 12, 10 * time.Millisecond
+	// Only a kernel that keeps the scheduler's statistics has it more finely.
+	exact, _, _ := strings.Cut(taskText(tid, "schedstat"), " ")
+	if nanoseconds, _ := strconv.ParseInt(exact, 10, 64); nanoseconds > 0 {
+		return time.Duration(nanoseconds)
+	}
+	field := statOf(tid)
+	return time.Duration(field(userField)+field(systemField)) * tick
+}
+
+// statOf reads a thread's stat file. Its fields are counted from the one after the name.
+func statOf(tid int) (field func(index int) uint64) {
 	stat := taskText(tid, "stat")
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= flagsField {
-		return false
+	return func(index int) (n uint64) {
+		if index < len(fields) {
+			n, _ = strconv.ParseUint(fields[index], 10, 64)
+		}
+		return n
 	}
-	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-	return flags&dumpedCore != 0
 }
 
 // Sleep is where a thread that is not running entered the kernel.

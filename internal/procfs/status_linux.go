@@ -45,10 +45,14 @@ func (s Status) Effective(name string) uint32 {
 func (s Status) PID() int { return s.Number("Tgid") }
 
 // InnerPID returns the process's ID as it sees it itself.
-func (s Status) InnerPID() int {
-	ids := cmp.Or(s.Field("NStgid"), s.Field("Tgid"))
-	pid, _ := strconv.Atoi(ids[strings.LastIndexByte(ids, '\t')+1:])
-	return pid
+func (s Status) InnerPID() int { return lastID(cmp.Or(s.Field("NStgid"), s.Field("Tgid"))) }
+
+// InnerID is InnerPID for the thread.
+func (s Status) InnerID() int { return lastID(cmp.Or(s.Field("NSpid"), s.Field("Pid"))) }
+
+func lastID(ids string) int {
+	id, _ := strconv.Atoi(ids[strings.LastIndexByte(ids, '\t')+1:])
+	return id
 }
 
 // Tracer returns the thread that traces this one, or 0.

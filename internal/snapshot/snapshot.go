@@ -19,7 +19,12 @@ type Snapshot struct {
 	Program string
 	// Threads has the crashed thread first.
 	Threads []*Thread
-	Memory  Memory
+	// HasEveryThread means that one which is not listed had exited.
+	HasEveryThread bool
+	// Emulated marks the registers as QEMU's, which a system call leaves as they were until it returns.
+	Emulated bool
+	Memory   Memory
+	Live     Live
 	// Regions and Modules are sorted by address. Regions is empty if the source has no map.
 	Regions []Region
 	Modules []*module.Module
@@ -35,6 +40,7 @@ type Snapshot struct {
 type Thread struct {
 	ID        int
 	Name      string
+	Task      Task
 	Registers cpu.Registers
 	// Vector holds floating-point and vector registers by DWARF number, where the source has them.
 	Vector cpu.VectorValues

@@ -17,6 +17,7 @@ type traits struct {
 	name                string
 	convention          func(*cpu.Arch) *cpu.Convention
 	signals, unixLayout bool
+	futexes             bool
 	wideCharSize        uint64
 	libraryRemedy       string
 }
@@ -24,7 +25,7 @@ type traits struct {
 var table = [...]traits{
 	Linux: {
 		name: "Linux", convention: func(a *cpu.Arch) *cpu.Convention { return &a.Convention },
-		signals: true, unixLayout: true, wideCharSize: 4,
+		signals: true, unixLayout: true, futexes: true, wideCharSize: 4,
 		libraryRemedy: "install the debug packages, pass --symbols DIR, or set DEBUGINFOD_URLS",
 	},
 	Windows: {
@@ -50,6 +51,9 @@ func (o OS) HasSignals() bool { return table[o].signals }
 
 // HasUnixLayout reports whether the heap starts after the program, and the environment is at the top of the first stack.
 func (o OS) HasUnixLayout() bool { return table[o].unixLayout }
+
+// HasFutexes reports whether locks wait by the system call of that name.
+func (o OS) HasFutexes() bool { return table[o].futexes }
 
 // WideCharSize is that of wchar_t.
 func (o OS) WideCharSize() uint64 { return table[o].wideCharSize }

@@ -103,8 +103,11 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 	})
 	t.Run("it is traced already", func(t *testing.T) {
 		pid := watched(t, subject, "waits").ready()
-		if result := testbed.Backtrail(t, "pid", strconv.Itoa(pid)).Run(t); result.Status != 1 || !strings.Contains(result.Stderr, "(backtrail) is tracing it") {
-			t.Errorf("the result is %+v", result)
+		for _, tid := range threadsOf(pid) {
+			awaitState(t, tid, "S")
+		}
+		if r := sample(t, pid); len(r.Threads) != len(threadsOf(pid)) || r.Threads[0].State != report.StateWaiting || len(r.Threads[0].Frames) < 2 {
+			t.Errorf("the threads are %+v", r.Threads)
 		}
 	})
 	t.Run("its program was replaced", func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/procfs"
+	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // behaviour is how a system call suffers when its thread is woken. signal(7) lists those that fail with EINTR.
@@ -90,23 +91,15 @@ type call struct {
 	arch *cpu.Arch
 }
 
-// socketCalls names the calls of <linux/net.h>, with how many arguments each has.
-var socketCalls = [...]struct {
-	name      string
-	arguments int
-}{
-	3: {"connect", 3}, 5: {"accept", 3}, 9: {"send", 4}, 10: {"recv", 4}, 11: {"sendto", 6}, 12: {"recvfrom", 6},
-	16: {"sendmsg", 3}, 17: {"recvmsg", 3}, 18: {"accept4", 4}, 19: {"recvmmsg", 5}, 20: {"sendmmsg", 4},
-}
-
 // unwrapped returns the call that a socketcall or an ipc stands for.
 func (c call) unwrapped() call {
 	const semop, semtimedop = 1, 4
 	switch which := c.Arguments[0]; {
-	case c.Name == "socketcall" && which < uint64(len(socketCalls)):
-		arguments := c.words(c.Arguments[1], socketCalls[which].arguments)
+	case c.Name == "socketcall":
+		name, count := snapshot.SocketCall(which)
+		arguments := c.words(c.Arguments[1], count)
 		if c.Call = (ptrace.Call{}); copy(c.Arguments[:], arguments) > 0 {
-			c.Name = socketCalls[which].name
+			c.Name = name
 		}
 	case c.Name == "ipc" && which == semop:
 		c.Name = "semop"

@@ -75,7 +75,7 @@ func (f *Finisher) HandOver(stops []ptrace.Event) {
 
 // Suffers reports whether to stop a sleeping thread, and let go of it at once, would change its call's count or timeout.
 func Suffers(tid int, arch *cpu.Arch, sleep procfs.Sleep) bool {
-	c := call{ptrace.Call{Name: ptrace.CallName(arch, sleep.Number), Arguments: sleep.Arguments}, tid, arch}.unwrapped()
+	c := call{ptrace.Call{Name: arch.Tracing.CallName(sleep.Number), Arguments: sleep.Arguments}, tid, arch}.unwrapped()
 	b, _ := behaviourOf(c)
 	const pipeAtom = 4096 // PIPE_BUF
 	switch {

@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/procfs"
 )
 
@@ -14,14 +13,6 @@ import (
 type Call struct {
 	Name      string
 	Arguments [6]uint64
-}
-
-// CallName looks a number up in a CPU's table.
-func CallName(arch *cpu.Arch, number int64) string {
-	if names := arch.Tracing.CallNames; uint64(number) < uint64(len(names)) {
-		return names[number]
-	}
-	return ""
 }
 
 // Call returns the system call that the thread is entering or leaving, if it is.
@@ -32,7 +23,7 @@ func (r *Registers) Call() Call {
 	if r.KnowsCall() {
 		number = r.word(tracing.NumberWord)
 	}
-	call := Call{Name: CallName(r.Arch, int64(number))}
+	call := Call{Name: tracing.CallName(int64(number))}
 	if call.Name == "" {
 		return Call{}
 	}

@@ -27,6 +27,8 @@ type Frozen struct {
 	Blocked []int
 	// Refusal is why a thread could not be attached.
 	Refusal error
+	// Partial means that the other threads were not asked to stop.
+	Partial bool
 }
 
 // Freeze stops every thread of a process but the spared ones, attaching to those that we do not trace yet.
@@ -165,5 +167,5 @@ func (f *Frozen) Threads() []int {
 
 // Alone returns a process of which one thread has stopped, while the others may run.
 func Alone(tid int) *Frozen {
-	return &Frozen{PID: procfs.StatusOf(tid).PID(), Stops: []Event{{TID: tid}}}
+	return &Frozen{PID: procfs.StatusOf(tid).PID(), Stops: []Event{{TID: tid}}, Partial: true}
 }

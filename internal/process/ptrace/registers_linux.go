@@ -68,6 +68,9 @@ func (r *Registers) AppendWord(data []byte, value uint64) []byte {
 	return binary.NativeEndian.AppendUint64(data, value)
 }
 
+// Set returns the NT_PRSTATUS register set as it was read.
+func (r *Registers) Set() []byte { return r.set }
+
 // PC returns the program counter.
 func (r *Registers) PC() uint64 { return r.Value(r.Arch.PC) }
 

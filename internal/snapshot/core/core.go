@@ -49,9 +49,16 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 		s.Warnings = append(s.Warnings, fmt.Sprintf("The core is cut short at %s of %s, so frames may be missing; %s.",
 			terminal.Size(uint64(len(data))), terminal.Size(whole), cutShortRemedy))
 	}
+	// The kernel names no sections, and QEMU lists no files.
+	byDebugger := file.Section("note0") != nil
+	s.HasEveryThread, s.Emulated = !cutShort, !byDebugger && len(n.files) == 0
 	if s.Fault != nil {
-		// The kernel names no sections.
-		s.Fault.MayBePause = file.Section("note0") != nil
+		s.Fault.MayBePause = byDebugger
+	}
+	if !byDebugger {
+		for _, thread := range s.Threads {
+			thread.Task.InnerID = thread.ID
+		}
 	}
 	s.Regions = nameRegions(s.Regions, n.files)
 	hints.Auxv = n.auxv

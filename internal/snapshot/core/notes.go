@@ -70,6 +70,7 @@ func (n *notes) readStatus(data []byte) {
 	c.Skip(2 + 2*word) // the pending and blocked signals
 	thread := &snapshot.Thread{ID: int(c.Int(4))}
 	c.Skip(12 + 8*word) // three more IDs, and four times
+	thread.Task.NoteEntry(s.Arch, data[min(len(data), len(data)-c.Left()):])
 	var err error
 	if thread.Registers, err = s.Arch.LinuxRegisters(c.Rest()); err != nil {
 		return

@@ -69,6 +69,7 @@ func (c *Capture) Finish(first int, finder *locate.Finder) {
 			thread.Name = procfs.Name(thread.ID)
 		}
 	}
+	c.noteLife()
 	c.FindModules(finder, snapshot.Hints{Auxv: []byte(c.auxv), Certain: c.certainPaths})
 }
 

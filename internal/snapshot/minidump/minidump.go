@@ -130,6 +130,8 @@ func (r *reader) readThreads() {
 			r.Threads = append(r.Threads, thread)
 		}
 	}
+	// On Linux, a writer leaves out the threads that it cannot stop.
+	r.HasEveryThread = r.System == system.Windows && len(threads) == len(r.Threads) && !r.file.CutShort
 	if missing := len(threads) - len(r.Threads); missing > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The dump lacks the registers of %s.%s",
 			terminal.Count(missing, "thread"), r.wow64Remedy()))
