@@ -52,6 +52,7 @@ func (e *elfImage) dwarfConfig(debug *Image, trouble *problems) dwarf.Config {
 			e.index.supplement = supplement.Path
 			return e.index.sections(supplementPrefix, sections(supplement)), nil
 		},
+		HasSupplement: debug.Links().Supplement != "",
 		Package: func() dwarf.Sections {
 			if file := e.finder.Package(e.Image, debug); file != nil {
 				return sections(file)

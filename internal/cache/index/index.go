@@ -24,7 +24,7 @@ import (
 )
 
 // magic holds the format's version. Raise it with any change to the format, or to the answers that are stored.
-const magic = "btindex3"
+const magic = "btindex4"
 
 const (
 	pageSize         = 4096

@@ -39,6 +39,8 @@ type Config struct {
 	Live func(Range) bool
 	// Supplement, if set, opens the file that dwz moved shared entries to.
 	Supplement func() (Sections, error)
+	// HasSupplement is set if the file names one.
+	HasSupplement bool
 	// Package, if set, opens the .dwp file, or returns nil.
 	Package func() Sections
 	// Split, if set, offers the files that may be a unit's .dwo until one is accepted.

@@ -11,22 +11,29 @@ import (
 // unit in its place, and also type units and those of the supplement.
 func (d *Data) EveryUnit() []*Unit {
 	units := d.ownUnits()
+	isSplit := slices.ContainsFunc(units, (*Unit).IsSkeleton)
 	for i, skeleton := range units {
 		if split := skeleton.split(); split != skeleton {
 			units[i] = split
 			units = append(units, slices.DeleteFunc(split.file.ownUnits(), func(u *Unit) bool { return !u.isType() })...)
 		}
 	}
-	if p := d.pack(); p != nil {
+	if isSplit && d.pack() != nil {
+		p := d.pack()
 		for _, signature := range slices.Sorted(maps.Keys(p.types.rows)) {
 			units = append(units, p.typeFile(signature).ownUnits()...)
 		}
 	}
-	return append(units, d.supplement().ownUnits()...)
+	if d.config.HasSupplement {
+		units = append(units, d.supplement().ownUnits()...)
+	}
+	return units
 }
 
 // ownUnits returns those of .debug_info and .debug_types.
 func (d *Data) ownUnits() []*Unit {
+	// Names need no lines or ranges.
+	d.warmWith(d.info.Len()-1, d.abbrev, d.str)
 	units := slices.Collect(d.Units())
 	if d.types.Len() == 0 {
 		return units
@@ -74,7 +81,7 @@ func (d *Data) AddressOf(u *Unit) (uint64, bool) {
 	case u.file == d:
 		return u.offset, !u.IsSkeleton()
 	}
-	return u.offset | inSupplement, u.file == d.supplement()
+	return u.offset | inSupplement, d.config.HasSupplement && u.file == d.supplement()
 }
 
 // UnitOf is the inverse of AddressOf. It may return nil.

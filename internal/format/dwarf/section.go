@@ -135,14 +135,16 @@ const warmStep = 128 << 10
 
 // warm inflates .debug_info up to an offset and, beside it, the same share of the
 // other sections: linkers lay them all out in the order of the units.
-func (d *Data) warm(offset uint64) {
+func (d *Data) warm(offset uint64) { d.warmWith(offset, d.abbrev, d.line, d.str, d.rnglists, d.ranges) }
+
+func (d *Data) warmWith(offset uint64, others ...Section) {
 	if _, stored := d.info.(interface{ Stored() }); stored || offset >= d.info.Len() || offset < d.warmed.Load()+warmStep {
 		return
 	}
 	d.warmed.Store(offset)
 	share := float64(offset) / float64(d.info.Len())
 	parallel.Do(func() { d.info.Range(offset, 1) }, func() {
-		for _, section := range []Section{d.abbrev, d.line, d.str, d.rnglists, d.ranges} {
+		for _, section := range others {
 			section.Range(uint64(share*float64(section.Len())), 1)
 		}
 	})

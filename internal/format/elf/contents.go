@@ -97,12 +97,18 @@ func (s *Section) inflate(buffer, stream []byte, fileOffset uint64) func(int) (i
 			forgotten = used
 		}
 		done, err := decoder.Fill(n)
-		checksum, summed = inflate.UpdateAdler32(checksum, buffer[summed:done]), done
+		// Summing is cheapest while the bytes are in the cache, but a CRC of the whole file will most likely make it needless.
+		if s.file.intact.Load() == nil {
+			checksum, summed = inflate.UpdateAdler32(checksum, buffer[summed:done]), done
+		}
 		if err != nil || done < len(buffer) {
 			return done, err
 		}
 		trailer, err := decoder.Finish()
-		if c := cursor.New(trailer, cursor.Big); err == nil && (c.U32() != checksum || c.Err() != nil) {
+		if err != nil || len(buffer) > inflateStep && s.file.provesIntact() {
+			return done, err
+		}
+		if c := cursor.New(trailer, cursor.Big); c.U32() != inflate.UpdateAdler32(checksum, buffer[summed:]) || c.Err() != nil {
 			err = errChecksum
 		}
 		return done, err

@@ -207,6 +207,12 @@ func (e *evaluator) variable(n *node) value.Value {
 	if len(kept) > 0 {
 		return e.only(n, kept)
 	}
+	if e.Statics != nil && len(n.path) == 1 {
+		// These are the compiler's own, such as __func__, and those of blocks that are closed.
+		if kept = best(e.Statics(n.path[0]), e.frame.Module, isObject); len(kept) > 0 {
+			return e.only(n, kept)
+		}
+	}
 	if v, ok := e.inFunction(n); ok {
 		return v
 	}
