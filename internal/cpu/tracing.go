@@ -20,6 +20,8 @@ type Tracing struct {
 	// Breaks holds, for each Mode, the instructions that call a debugger and trap before they have run.
 	Breaks [][]string
 
+	Hooks Hooks
+
 	// ContextSize is that of Windows's CONTEXT, and ContextFlags asks for its control, integer and vector registers.
 	ContextSize  int
 	ContextFlags uint32

@@ -7,6 +7,7 @@ var tracing = cpu.Tracing{
 	SetSize: 72, FirstArgumentWord: 17,
 	CallInstructions: []string{cpu.Standard: "\x00\x00\x00\xef", cpu.Compact: "\x00\xdf"},
 	CallArguments:    [6]cpu.Register{0, 1, 2, 3, 4, 5},
+	Hooks:            hooks,
 	CallNames: []string{
 		0: "restart_syscall", 3: "read", 4: "write", 5: "open", 11: "execve", 26: "ptrace", 29: "pause", 54: "ioctl",
 		55: "fcntl", 114: "wait4", 118: "fsync", 142: "_newselect", 143: "flock", 145: "readv", 146: "writev",
@@ -19,6 +20,8 @@ var tracing = cpu.Tracing{
 		391: "copy_file_range", 407: "clock_nanosleep_time64", 413: "pselect6_time64", 414: "ppoll_time64",
 		417: "recvmmsg_time64", 420: "semtimedop_time64", 421: "rt_sigtimedwait_time64", 422: "futex_time64",
 		426: "io_uring_enter", 441: "epoll_pwait2",
+		// These end a process.
+		37: "kill", 238: "tkill", 268: "tgkill", 248: "exit_group",
 	},
 	// These are the undefined instructions for which Linux sends SIGTRAP.
 	Breaks: [][]string{cpu.Standard: {"\xf0\x01\xf0\xe7"}, cpu.Compact: {"\x01\xde", "\xf0\xf7\x00\xa0"}},

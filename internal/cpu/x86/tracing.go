@@ -7,6 +7,7 @@ var longTracing = cpu.Tracing{
 	SetSize: 216, NumberWord: 15,
 	CallInstructions: []string{"\x0f\x05"},
 	CallArguments:    [6]cpu.Register{rdi, rsi, rdx, r10, r8, r9},
+	Hooks:            longHooks,
 	CallNames: []string{
 		0: "read", 1: "write", 2: "open", 7: "poll", 16: "ioctl", 17: "pread64", 18: "pwrite64", 19: "readv", 20: "writev",
 		23: "select", 34: "pause", 35: "nanosleep", 40: "sendfile", 42: "connect", 43: "accept", 44: "sendto",
@@ -16,6 +17,8 @@ var longTracing = cpu.Tracing{
 		232: "epoll_wait", 242: "mq_timedsend", 243: "mq_timedreceive", 247: "waitid", 257: "openat", 270: "pselect6",
 		271: "ppoll", 275: "splice", 281: "epoll_pwait", 288: "accept4", 299: "recvmmsg", 307: "sendmmsg", 318: "getrandom",
 		326: "copy_file_range", 426: "io_uring_enter", 441: "epoll_pwait2",
+		// These end a process.
+		62: "kill", 200: "tkill", 234: "tgkill", 231: "exit_group",
 	},
 	Breakpoint:  int3,
 	ContextSize: 1232, ContextFlags: 0x10000b, ReturnsZero: returnsZero, WOW64: I386,
@@ -26,6 +29,7 @@ var legacyTracing = cpu.Tracing{
 	// After sysenter or syscall in the vdso, the kernel returns as if from this one.
 	CallInstructions: []string{"\xcd\x80"},
 	CallArguments:    [6]cpu.Register{ebx, ecx, edx, esi, edi, ebp},
+	Hooks:            legacyHooks,
 	CallNames: []string{
 		0: "restart_syscall", 3: "read", 4: "write", 5: "open", 7: "waitpid", 11: "execve", 26: "ptrace", 29: "pause",
 		54: "ioctl", 55: "fcntl", 102: "socketcall", 114: "wait4", 117: "ipc", 118: "fsync", 142: "_newselect", 143: "flock",
@@ -38,6 +42,8 @@ var legacyTracing = cpu.Tracing{
 		407: "clock_nanosleep_time64", 413: "pselect6_time64", 414: "ppoll_time64", 417: "recvmmsg_time64",
 		420: "semtimedop_time64", 421: "rt_sigtimedwait_time64", 422: "futex_time64", 426: "io_uring_enter",
 		441: "epoll_pwait2",
+		// These end a process.
+		37: "kill", 238: "tkill", 270: "tgkill", 252: "exit_group",
 	},
 	Breakpoint:  int3,
 	ContextSize: 716, ContextFlags: 0x10023, ReturnsZero: returnsZero,
