@@ -26,6 +26,7 @@ type cie struct {
 	dataAlignment   int64
 	returnAddress   rule.Register
 	encoding        encoding
+	languageData    encoding
 	hasAugmentation bool
 	signal          bool
 	instructions    cursor.Cursor
@@ -35,6 +36,7 @@ type cie struct {
 type fde struct {
 	cie          *cie
 	start, end   uint64
+	augmentation cursor.Cursor
 	instructions cursor.Cursor
 }
 
@@ -72,7 +74,9 @@ func (t *Table) readFDE(e entry) (fde, bool) {
 	f := fde{cie: common, start: t.section.pointer(&c, common.encoding)}
 	f.end = f.start + t.section.pointer(&c, common.encoding&formMask)
 	if common.hasAugmentation {
-		c.Skip(c.ULEB())
+		size := c.ULEB()
+		f.augmentation = c
+		c.Skip(size)
 	}
 	f.instructions = c
 	return f, c.Err() == nil
@@ -94,7 +98,7 @@ func (t *Table) readCIE(e entry) *cie {
 	if version >= 4 {
 		c.Skip(2) // the sizes of an address and a segment selector
 	}
-	common := &cie{codeAlignment: c.ULEB(), dataAlignment: c.SLEB()}
+	common := &cie{codeAlignment: c.ULEB(), dataAlignment: c.SLEB(), languageData: omitted}
 	if version == 1 {
 		common.returnAddress = rule.Register(c.U8())
 	} else {
@@ -121,7 +125,7 @@ func (t *Table) readAugmentation(common *cie, letters []byte, data *cursor.Curso
 		case 'R':
 			common.encoding = encoding(data.U8())
 		case 'L':
-			data.Skip(1)
+			common.languageData = encoding(data.U8())
 		case 'P':
 			t.section.pointer(data, encoding(data.U8())&formMask)
 		case 'S':

@@ -127,3 +127,19 @@ func (t *Table) program(entry int) ([]byte, bool) {
 	}
 	return program, c.Err() == nil
 }
+
+// LanguageData returns the start of the function around an address, and the address of the data for its
+// personality routine, which is zero if it has one of the standard's own. It fails if no exception may pass.
+func (t *Table) LanguageData(address uint64) (function, data uint64, ok bool) {
+	entry := t.find(address)
+	if entry < 0 {
+		return 0, 0, false
+	}
+	word, at := t.word(entry*entrySize + 4)
+	c := cursor.New(t.read(at), cursor.Little)
+	if word == cannotUnwind || word&compactBit != 0 || c.U32()&compactBit != 0 {
+		return t.start(entry), 0, word != cannotUnwind
+	}
+	c.Skip(4 * uint64(c.U32()>>24))
+	return t.start(entry), at + c.Pos(), c.Err() == nil
+}
