@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,6 +24,13 @@ type tracee struct {
 	// handled holds the crash signals that its handlers took, the oldest first, and one for each
 	// place in its code and stack. Only a walk of the stack can tell which it never got past.
 	handled []*snapshot.Fault
+	// faulted is when it last went wrong, and reported is set if that has had its report.
+	faulted  time.Time
+	reported bool
+
+	// These are kept of a process's first thread.
+	program    string
+	brokenPipe brokenPipe
 }
 
 // isFatal reports whether a crash signal will end its process. The kernel has
@@ -38,7 +46,7 @@ func (w *watcher) onCrashSignal(e ptrace.Event, info *signals.Info) {
 	fault := snapshot.FaultFromSiginfo(ptrace.Host(), e.TID, info.Bytes())
 	status := procfs.StatusOf(e.TID)
 	if !isFatal(status, info) {
-		w.threads[e.TID].remember(fault)
+		w.noteHandled(fault, status)
 		w.resume(e.TID, e.Signal)
 		return
 	}
@@ -55,7 +63,9 @@ func (w *watcher) onCrashSignal(e ptrace.Event, info *signals.Info) {
 		w.resume(e.TID, e.Signal)
 		return
 	}
-	w.report(f, w.origin(fault, f))
+	if fault = w.origin(fault, f); !w.isReported(fault.Thread) {
+		w.report(f, fault)
+	}
 	// The others stay where they are until the signal kills them, so the core agrees with the report.
 	for _, stop := range f.Stops {
 		if stop.TID != e.TID && stop.Kind != ptrace.Exit {
@@ -146,7 +156,9 @@ func (w *watcher) origin(fatal *snapshot.Fault, f *ptrace.Frozen) *snapshot.Faul
 // onExit catches the deaths that the kernel shows no tracer beforehand, such as that by a seccomp filter.
 func (w *watcher) onExit(tid int) {
 	message, _ := unix.PtraceGetEventMsg(tid)
-	if death := unix.WaitStatus(message); death.Signaled() && snapshot.DumpsCore(int(death.Signal())) && procfs.IsDumping(tid) {
+	if death := unix.WaitStatus(message); !death.Signaled() || !snapshot.DumpsCore(int(death.Signal())) {
+		w.checkExit(tid, death)
+	} else if procfs.IsDumping(tid) {
 		w.report(ptrace.Alone(tid), &snapshot.Fault{Thread: tid, Signal: int(death.Signal()), Code: snapshot.CodeKernel})
 	}
 	ptrace.Continue(tid, 0)
@@ -178,6 +190,7 @@ func (w *watcher) show(f *ptrace.Frozen, first int, use func(*snapshot.Snapshot)
 		return err
 	}
 	c.Finish(first, w.Finder)
+	w.addThrows(c.Snapshot)
 	use(c.Snapshot)
 	return nil
 }

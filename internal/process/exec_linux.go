@@ -50,11 +50,13 @@ func (w *watcher) onExec(pid int) {
 	delete(w.debuggers, pid)
 	w.forgetBreaker(pid)
 	p := examine(pid)
+	w.threads[pid].program = p.path
 	why := p.whyUnwatched()
 	if why == "" {
 		if p.mayTrace {
 			w.debuggers[pid] = &debugger{stopsAfterExec}
 		}
+		w.hookProgram(pid)
 		w.resume(pid, 0)
 		return
 	}
@@ -75,9 +77,14 @@ func (w *watcher) letGo(tid int) {
 }
 
 func (w *watcher) noticeUnwatched(path, why string) {
+	w.noticeOnce(path, "runs unwatched: "+why)
+}
+
+// noticeOnce says something of a program, unless something has been said already.
+func (w *watcher) noticeOnce(path, what string) {
 	if !w.noticed[path] {
 		w.noticed[path] = true
-		w.notice("%s runs unwatched: %s", path, why)
+		w.notice("%s %s", path, what)
 	}
 }
 

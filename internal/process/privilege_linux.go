@@ -45,14 +45,8 @@ func privilegeOf(path string, pid int) string {
 // execAgain sets a process that has just loaded a program to load it once more,
 // with the same arguments and environment, as soon as we let go of it.
 func execAgain(pid int, path string) error {
-	// Leave the first execve, whose result would overwrite a register.
-	// PTRACE_SYSCALL would not stop there on ARM.
-	if err := ptrace.Interrupt(pid); err != nil {
+	if err := ptrace.LeaveExec(pid); err != nil {
 		return err
-	}
-	ptrace.Continue(pid, 0)
-	if e, err := ptrace.Await(pid); err != nil || e.Kind != ptrace.Trap {
-		return errors.Join(errEnded, err)
 	}
 	registers, err := ptrace.ReadRegisters(pid)
 	if err != nil {

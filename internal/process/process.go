@@ -1,8 +1,8 @@
 // Package process starts, watches, stops and steps programs, without changing what they do: with
 // ptrace on Linux, and with the debugging API on Windows. See "Debugging Events" in the Win32 manual.
 //
-// On Linux one watcher serves every event, and each of its jobs is a file here: crashes,
-// programs that cannot be watched, debuggers among the children, the timeout, and stepping.
+// On Linux one watcher serves every event, and each of its jobs is a file here: crashes, handlers that
+// hide one, throws, programs that cannot be watched, debuggers among the children, the timeout, and stepping.
 package process
 
 import (
@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"time"
 
 	"github.com/backtrail/backtrail/internal/locate"
@@ -33,6 +34,8 @@ type Command struct {
 	Env []string
 	// Timeout, if not zero, is how long it may run.
 	Timeout time.Duration
+	// Throws has each process record where its exceptions and panics begin, on Linux.
+	Throws bool
 	// Finder finds the files of the snapshots' modules.
 	Finder *locate.Finder
 
@@ -41,7 +44,10 @@ type Command struct {
 	// Crashed is called for each process that is about to die of a crash or of
 	// the timeout. The snapshot's memory can be read until it returns.
 	Crashed func(*snapshot.Snapshot)
-	// Notice, if set, is given a sentence about each process that cannot be watched.
+	// Prove, if set, is given a process whose Fault has an Ending that may hide a crash. It returns
+	// the snapshot for Crashed, or nil if nothing went wrong. Only a walk of the stack can tell.
+	Prove func(*snapshot.Snapshot) *snapshot.Snapshot
+	// Notice, if set, is given a sentence about each process that cannot be watched, or dies of SIGKILL or SIGPIPE.
 	Notice func(string)
 	// Observer, if set, is told of the program's processes on Linux.
 	Observer Observer
@@ -80,6 +86,9 @@ type Exit struct {
 // Run runs a program to its end. Children that outlive it run on. Meanwhile the signals
 // that this process is sent go to the program, so only one Run may be in progress.
 func Run(ctx context.Context, command Command) (Exit, error) {
+	if command.Throws && runtime.GOOS != "linux" {
+		return Exit{}, errors.New("throws can be recorded only on Linux; run the program without --throws")
+	}
 	path, err := lookPath(command.Args[0])
 	if err != nil {
 		return Exit{}, err

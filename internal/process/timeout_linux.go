@@ -64,7 +64,7 @@ func (w *watcher) timeOut() {
 	for _, f := range all {
 		if tids := f.Threads(); f.Refusal != nil {
 			w.notice("cannot read process %d: %v", f.PID, explainRefusal(f.PID, f.Refusal))
-		} else if len(tids) > 0 {
+		} else if len(tids) > 0 && !w.reportStuck(f) {
 			first := slices.Min(tids)
 			if slices.Contains(tids, f.PID) {
 				first = f.PID
@@ -78,6 +78,7 @@ func (w *watcher) timeOut() {
 
 // killAll ends every process, and waits for them unless they are beyond our rights or the kernel's.
 func (w *watcher) killAll() {
+	w.killing = true
 	for deadline := time.Now().Add(ptrace.Patience); time.Now().Before(deadline); w.inbox.Receive(100 * time.Millisecond) {
 		var refusal error
 		for _, pid := range w.processes() {

@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/backtrail/backtrail/internal/process/blocking"
+	"github.com/backtrail/backtrail/internal/process/oom"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/process/signals"
+	"github.com/backtrail/backtrail/internal/process/throws"
 	"github.com/backtrail/backtrail/internal/procfs"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
@@ -30,9 +32,11 @@ type stepper interface {
 // watcher follows a program, its threads and its children. All of it runs on the tracer's thread.
 type watcher struct {
 	*Command
-	inbox *signals.Inbox
-	relay *signals.Relay
-	calls *blocking.Finisher
+	inbox    *signals.Inbox
+	relay    *signals.Relay
+	calls    *blocking.Finisher
+	recorder *throws.Recorder
+	oom      *oom.Counter
 	// pid is the program's.
 	pid     int
 	threads map[int]*tracee
@@ -43,9 +47,13 @@ type watcher struct {
 	// debuggers holds the threads that may call ptrace, and breakers the processes that have taken us for their debugger.
 	debuggers map[int]*debugger
 	breakers  map[int]*breaker
+	// suspects holds the threads that have lately had a fault handled.
+	suspects map[int]*tracee
 
-	ended bool
-	exit  Exit
+	// killing is set once it is we who end the processes.
+	killing bool
+	ended   bool
+	exit    Exit
 }
 
 func run(ctx context.Context, path string, command *Command) (Exit, error) {
@@ -61,6 +69,7 @@ func run(ctx context.Context, path string, command *Command) (Exit, error) {
 	defer context.AfterFunc(ctx, func() { inbox.Post(unix.SIGCHLD) })()
 	w := &watcher{
 		Command: command, inbox: inbox, calls: blocking.NewFinisher(),
+		recorder: throws.NewRecorder(), oom: oom.NewCounter(os.DirFS("/")), suspects: map[int]*tracee{},
 		threads: map[int]*tracee{}, noticed: map[string]bool{}, debuggers: map[int]*debugger{}, breakers: map[int]*breaker{},
 	}
 	err = ptrace.AsTracer(func() error { return w.watch(ctx, path, start) })
@@ -117,7 +126,7 @@ func (w *watcher) loop(ctx context.Context) error {
 		} else if w.Timeout > 0 {
 			wait = min(wait, left)
 		}
-		for _, info := range w.inbox.Receive(min(wait, w.calls.Tick())) {
+		for _, info := range w.inbox.Receive(min(wait, w.calls.Tick(), w.checkHandlers(), w.oom.Tick())) {
 			w.relay.Pass(&info, func() bool { w.serve(); return !w.ended })
 		}
 	}
@@ -162,6 +171,9 @@ func (w *watcher) serveOne(tid int) bool {
 	if e.TID == 0 {
 		return false
 	}
+	if e.Kind == ptrace.Gone {
+		w.noticeKilled(e)
+	}
 	if e.Kind != ptrace.Signal {
 		if e, _ = ptrace.Take(e.TID); e.TID == 0 {
 			return true
@@ -194,6 +206,7 @@ func (w *watcher) handle(e ptrace.Event) {
 	}
 	if isNew && e.Kind == ptrace.Trap {
 		w.inheritEarly(e.TID)
+		w.hookThread(e.TID)
 	} else {
 		w.calls.See(e)
 	}
@@ -215,6 +228,7 @@ func (w *watcher) handle(e ptrace.Event) {
 
 func (w *watcher) forget(tid int) {
 	delete(w.threads, tid)
+	delete(w.suspects, tid)
 	delete(w.debuggers, tid)
 	w.forgetBreaker(tid)
 }
@@ -235,8 +249,15 @@ func (w *watcher) onSignal(e ptrace.Event) {
 	if err != nil {
 		return
 	}
+	if w.hookLibraries(e) {
+		w.resume(e.TID, 0)
+		return
+	}
 	if w.isProgram(e.TID) {
 		w.relay.NoteDelivery(info)
+	}
+	if e.Signal == unix.SIGPIPE {
+		w.noteBrokenPipe(e.TID, info)
 	}
 	if snapshot.DumpsCore(int(e.Signal)) {
 		w.onCrashSignal(e, info)

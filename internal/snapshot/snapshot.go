@@ -32,6 +32,9 @@ type Snapshot struct {
 	Unloaded []Region
 	// Fault is nil if nothing crashed.
 	Fault *Fault
+	// Throws are the latest, the newest first, if the process RecordsThrows.
+	Throws        []*Throw
+	RecordsThrows bool
 	// Warnings are whole sentences: a cause, and a remedy where there is one.
 	Warnings []string
 }
@@ -82,6 +85,8 @@ type Fault struct {
 	HasAddress bool
 	// Timeout means that nothing crashed, but the program ran out of time.
 	Timeout bool
+	// Ending is set if the process did not die of the fault's signal.
+	Ending Ending
 	// Earlier is the last fault that the thread's own handler took, if the source saw one.
 	Earlier *Fault
 	// Registers are the thread's at an Earlier fault.

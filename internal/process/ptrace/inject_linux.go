@@ -1,0 +1,103 @@
+package ptrace
+
+import (
+	"cmp"
+	"errors"
+	"math"
+
+	"golang.org/x/sys/unix"
+)
+
+// errKilled means that a thread is ending, and no longer does as it is told.
+var errKilled = errors.New("it has ended")
+
+// LeaveExec takes a process from its Exec event to its first instruction, and stops it there.
+// Before that, the result of execve would overwrite a register.
+func LeaveExec(pid int) error {
+	// PTRACE_SYSCALL would not stop there on ARM.
+	if err := Interrupt(pid); err != nil {
+		return err
+	}
+	Continue(pid, 0)
+	e, err := Await(pid)
+	if err != nil || e.Kind != Trap {
+		return errors.Join(errKilled, err)
+	}
+	if e.IsJobStop() {
+		// It must stop again once it is resumed.
+		return Interrupt(pid)
+	}
+	return nil
+}
+
+// FollowsCall reports whether the instruction before the pc makes a system call.
+func (r *Registers) FollowsCall() bool {
+	instruction := r.CallInstruction()
+	return r.Code(r.PC()-uint64(len(instruction)), len(instruction)) == instruction
+}
+
+// MakeCall has a stopped thread make a system call, and puts it back as it was. Any signal that it was
+// about to get is dropped. Unless it has just made a call of its own, no other thread may be running.
+func MakeCall(tid int, number uint64, arguments ...uint64) (result uint64, err error) {
+	before, err := ReadRegisters(tid)
+	if err != nil {
+		return 0, err
+	}
+	mask, all := uint64(0), uint64(math.MaxUint64)
+	if err := cmp.Or(requestWith(unix.PTRACE_GETSIGMASK, tid, 8, &mask), requestWith(unix.PTRACE_SETSIGMASK, tid, 8, &all)); err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, before.Write(), requestWith(unix.PTRACE_SETSIGMASK, tid, 8, &mask)) }()
+
+	call, instruction := before, before.CallInstruction()
+	if pc := before.Arch.PlaceOf(before.PC()).Address; before.FollowsCall() {
+		call.Put(call.Arch.PC, pc-uint64(len(instruction)))
+	} else {
+		defer unix.PtracePokeText(tid, uintptr(pc), []byte(before.Code(pc, len(instruction)))) //nolint:errcheck // It fails only if the next does.
+		if _, err := unix.PtracePokeText(tid, uintptr(pc), []byte(instruction)); err != nil {
+			return 0, err
+		}
+	}
+	call.Put(call.Arch.Linux.CallNumber, number)
+	for i, argument := range arguments {
+		call.Put(call.Arch.Tracing.CallArguments[i], argument)
+	}
+	if err := call.Write(); err != nil {
+		return 0, err
+	}
+	if err := runThroughCall(tid); err != nil {
+		return 0, err
+	}
+	after, err := ReadRegisters(tid)
+	if err != nil {
+		return 0, err
+	}
+	if errno := -after.Result(); errno > 0 && errno < 4096 {
+		return 0, unix.Errno(errno)
+	}
+	return after.Value(after.Arch.Linux.CallResult), nil
+}
+
+// runThroughCall runs a thread, whose signals are blocked, to the end of its next system call.
+// A stop that comes in between is put off until then.
+func runThroughCall(tid int) error {
+	owed, trapped := unix.Signal(0), false
+	for stops := 0; stops < 2; {
+		ContinueToCall(tid, owed)
+		e, err := Await(tid)
+		switch owed = 0; {
+		case err == nil && e.Kind == SystemCall:
+			stops++
+		case err == nil && e.Kind == Trap:
+			trapped = true
+		case err == nil && e.Kind == Signal && e.Signal == unix.SIGSTOP:
+			owed = e.Signal
+		default:
+			return errors.Join(errKilled, err)
+		}
+	}
+	if trapped {
+		return Interrupt(tid)
+	}
+	return nil
+}
