@@ -7,6 +7,8 @@ type Convention struct {
 	// Arguments are the registers for integers and pointers, in order, and Result the one that returns them.
 	Arguments []Register
 	Result    Register
+	// This holds the register in which a C++ method gets its object, where that is not as a first argument.
+	This []Register
 	// StackAlignment is what the stack pointer is a multiple of at a call.
 	StackAlignment int64
 	// RedZone is how far below the stack pointer a running function may keep values.

@@ -34,6 +34,10 @@ type Instruction struct {
 	Landing bool
 	// Gate marks a call of the kernel's own code for making a system call.
 	Gate bool
+	// Selects marks a conditional move. It clobbers its register, which gets what just one of its effects gives.
+	Selects bool
+	// Accumulates marks an instruction that clobbers a register by adding to it the word that its one effect loads.
+	Accumulates bool
 	// Block is what the decoder needs for the next instruction.
 	Block Block
 

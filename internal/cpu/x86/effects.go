@@ -219,6 +219,7 @@ func (x *decoder) describeArithmetic() bool {
 		return true
 	}
 	if x.mode != 3 {
+		x.Accumulates = op == 0x03 && x.operandSize() == x.word
 		return false
 	}
 	to, from := x.register(x.rm), x.register(x.reg)
@@ -250,6 +251,12 @@ func (x *decoder) describeTwoByte() bool {
 	switch op := x.opcode; {
 	case op&0xf0 == 0x80:
 		x.relativeBranch(cpu.Jumps, cpu.Sometimes)
+	case op&0xf0 == 0x40 && x.operandSize() == x.word: // cmov
+		to := x.register(x.reg)
+		x.Assign(to, to, 0)
+		x.read(to, x.word)
+		x.Clobber(to)
+		x.Selects = true
 	case op == 0x05, op == 0x34:
 		x.Flow = cpu.Syscall
 	case op == 0x0b, op == 0xb9, op == 0xff:

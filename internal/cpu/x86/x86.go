@@ -124,7 +124,7 @@ var I386 = &cpu.Arch{
 		Exception: cpu.ExceptionLayout{Unwind: 48, Object: 80},
 	},
 	Windows: &cpu.Convention{
-		Preserved: 1<<ebx | 1<<ebp | 1<<esi | 1<<edi, Result: eax,
+		Preserved: 1<<ebx | 1<<ebp | 1<<esi | 1<<edi, Result: eax, This: []cpu.Register{ecx},
 		StackAlignment: 4, CalleesPop: true, ExtendedFloat: true,
 		Exception: cpu.ExceptionLayout{Unwind: 48, Object: 80},
 	},
