@@ -82,3 +82,11 @@ const (
 	RegionNoAccess   = "no access"
 	RegionKernel     = "kernel"
 )
+
+// What a bad pointer was.
+const (
+	PointerFreed   = "freed"    // it was loaded from a block that had been freed
+	PointerText    = "text"     // its bytes are characters
+	PointerFill    = "fill"     // it is a pattern that marks freed or uninitialized memory
+	PointerPastEnd = "past-end" // it is just past the end of a mapping
+)

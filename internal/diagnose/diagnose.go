@@ -26,12 +26,16 @@ var rules = []rule{
 	sentSignal,
 	breakpadCheck,
 	hardwareCheck,
+	badPointer,
 	badJump,
 	heapCorruption,
 	failedCanary,
 	failedAssertion,
+	failedHardening,
 	libraryComplaint,
 	termination,
+	rustPanic,
+	sanitizerReport,
 	abort,
 	stackOverflow,
 	badAccess,
@@ -75,6 +79,7 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 	if cause != nil {
 		cause.Thread = cmp.Or(cause.Thread, stacks[0].Thread.ID)
 		cause.Frame, cause.Signal = len(stacks[0].Frames)-len(e.frames), e.faultName()
+		cause.Message = cmp.Or(cause.Message, e.abortMessage())
 		cause.HandlerAborted = last == snapshot.SIGABRT && e.fault.Signal != last
 	}
 	waiting := waits.Of(s, stacks)

@@ -42,6 +42,29 @@ func (e *evidence) callerOf(function string) *unwind.Frame {
 	return nil
 }
 
+// frameNamed returns the outermost of the innermost frames that has a name with some start, and that name; or -1.
+func (e *evidence) frameNamed(start string) (int, string) {
+	starts := func(name string) bool { return strings.HasPrefix(name, start) }
+	if !slices.ContainsFunc(e.functions(), starts) {
+		return -1, ""
+	}
+	for i, frame := range slices.Backward(e.innermost()) {
+		names := namesOf(&frame)
+		if at := slices.IndexFunc(names, starts); at >= 0 {
+			return i, names[at]
+		}
+	}
+	return -1, ""
+}
+
+// boundsOf returns the stretch of the stack that a frame has, which is empty if that is not known.
+func (e *evidence) boundsOf(index int) (low, high uint64) {
+	if index >= len(e.frames) || e.frames[index].State == nil || e.frames[index].State.CFA < e.frames[index].SP {
+		return 0, 0
+	}
+	return e.frames[index].SP, e.frames[index].State.CFA
+}
+
 // hasNames reports whether the function that the thread is in, or its caller, has a name.
 func (e *evidence) hasNames() bool {
 	return len(namesOf(&e.frames[0])) > 0 || len(e.frames) > 1 && len(namesOf(&e.frames[1])) > 0

@@ -41,16 +41,22 @@ type Finding struct {
 	// Pointer is the one that the fault went through, as the source would write it.
 	Pointer string
 
-	// Name is that of a type or a function, and Text is the program's own words.
-	Name, Text string
-	Number     uint64
-	Overflow   *report.Overflow
+	// Name is that of a type or a function. Message is the program's own last words, and Text is the part of them to tell.
+	Name, Text, Message string
+	// Thrown is the address of the C++ object that ended the program.
+	Thrown uint64
+	// Where is a function, or a file and line, at which the program went wrong, if that is not the frame at fault.
+	Where    string
+	Number   uint64
+	Overflow *report.Overflow
+	// Remark says what a bad pointer was. Its kind is a constant such as report.PointerFreed.
+	Remark *Finding
 }
 
 // Place is a kind of memory, such as report.RegionStack, and the path of its file.
 type Place struct{ Kind, Path string }
 
-// Sentence puts the finding in words. That of a cause is a clause that starts with "it".
+// Sentence puts the finding in words. That of a cause is a clause, in which "it" is the program.
 func (f *Finding) Sentence() string {
 	var sentence strings.Builder
 	for i, part := range strings.Split(strings.ReplaceAll(f.wording, "]", "["), "[") {
@@ -60,6 +66,9 @@ func (f *Finding) Sentence() string {
 	}
 	if f.HandlerAborted {
 		sentence.WriteString(", and its handler then aborted")
+	}
+	if f.Remark != nil {
+		sentence.WriteString("; " + f.Remark.Sentence())
 	}
 	return sentence.String()
 }
@@ -84,7 +93,8 @@ func (f *Finding) field(name string) string {
 		"file":     names.Base(f.Place.Path),
 		"pointer":  f.Pointer,
 		"name":     f.Name,
-		"text":     f.Text,
+		"text":     oneLine(cmp.Or(f.Text, f.Message)),
+		"where":    f.Where,
 		"thread":   strconv.Itoa(f.Thread),
 		"number":   strconv.FormatUint(f.Number, 10),
 		"count":    map[bool]string{true: terminal.Number(f.Number)}[f.Number > 0],
@@ -106,4 +116,14 @@ func (p Place) describe() string {
 		return "the " + p.Kind
 	}
 	return "memory"
+}
+
+// oneLine fits a message into a sentence.
+func oneLine(text string) string {
+	const mostTold = 240
+	line := []rune(strings.Join(strings.Fields(text), " "))
+	if len(line) > mostTold {
+		return string(line[:mostTold]) + "…"
+	}
+	return string(line)
 }

@@ -3,11 +3,10 @@ package diagnose
 import "github.com/backtrail/backtrail/report"
 
 var (
-	nilPanic           = Reason{report.KindNullDereference, "it went through a nil pointer, and panicked"}
-	panicked           = Reason{report.KindAbort, "it panicked, and aborted"}
-	stoppedBySanitizer = Reason{report.KindAbort, "it was stopped by a sanitizer"}
-	calledAbort        = Reason{report.KindAbort, "it called abort"}
-	raisedSIGABRT      = Reason{report.KindAbort, "it raised SIGABRT, as abort does"}
+	nilPanic      = Reason{report.KindNullDereference, "it went through a nil pointer, and panicked"}
+	panicked      = Reason{report.KindAbort, "it panicked, and aborted"}
+	calledAbort   = Reason{report.KindAbort, "it called abort"}
+	raisedSIGABRT = Reason{report.KindAbort, "it raised SIGABRT, as abort does"}
 )
 
 // abort tells an abort by who called it.
@@ -18,10 +17,8 @@ func abort(e *evidence) *Finding {
 	case e.isInside("runtime.panicmem"):
 		// Go's own fault is lost if the goroutine has since moved to another thread or stack.
 		return nilPanic.found()
-	case e.isInside("rust_panic", "__rustc::rust_panic", "core::panicking::panic_fmt", "core::panicking::panic_nounwind_fmt", "runtime.fatalpanic"):
+	case e.isInside("runtime.fatalpanic"):
 		return panicked.found()
-	case e.isInside("__sanitizer::Die", "__sanitizer::Abort"):
-		return stoppedBySanitizer.found()
 	case e.isInside("abort") || e.fault.Exception != 0:
 		return calledAbort.found()
 	case !e.hasNames():

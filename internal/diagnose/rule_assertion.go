@@ -20,7 +20,7 @@ var assertionFailed = Reason{report.KindAssertion, "it failed an assertion[: {te
 var (
 	// assertHandlers take the condition as their first argument. Only _wassert's is in UTF-16.
 	assertHandlers = []string{"__assert_fail", "__assert", "_assert", "_wassert"}
-	otherHandlers  = []string{"__assert_perror_fail", "__assert_func", "__assert2", "std::__glibcxx_assert_fail"}
+	otherHandlers  = []string{"__assert_perror_fail", "__assert_func", "__assert2"}
 )
 
 func failedAssertion(e *evidence) *Finding {
@@ -37,13 +37,13 @@ func failedAssertion(e *evidence) *Finding {
 		callee := calleeOf(&frames[i])
 		if slices.Contains(assertHandlers, callee) || hasAny(namesOf(&frames[i-1]), "__assert_fail", "__assert") {
 			// MinGW's _assert passes a copy on to _wassert, so the outer call is the one to read.
-			failed, condition = true, cmp.Or(e.constantText(i, callee == "_wassert"), condition)
+			failed, condition = true, cmp.Or(e.constantText(i, 0, callee == "_wassert"), condition)
 		}
 	}
 	if !failed {
 		return nil
 	}
-	return &Finding{Reason: assertionFailed, Text: cmp.Or(message, condition)}
+	return &Finding{Reason: assertionFailed, Message: cmp.Or(message, condition)}
 }
 
 // calleeOf returns the name of the function that a frame is calling, if its instructions tell.
@@ -72,9 +72,9 @@ func calleeOf(frame *unwind.Frame) string {
 	return ""
 }
 
-// constantText returns the first argument of a frame's call, if that is a string among its module's constants.
-func (e *evidence) constantText(index int, wide bool) string {
-	m, address := e.frames[index].Module, e.firstArgument(index)
+// constantText returns an argument of a frame's call, if that is a string among its module's constants.
+func (e *evidence) constantText(index, argument int, wide bool) string {
+	m, address := e.frames[index].Module, e.argument(index, argument)
 	if m == nil || e.snapshot.ModuleAt(address) != m || !isConstant(m, address) {
 		return ""
 	}
@@ -88,19 +88,19 @@ func (e *evidence) constantText(index int, wide bool) string {
 	return ""
 }
 
-// firstArgument returns that of a frame's call, if it is still where the call put it or the code proves it, or else zero.
-func (e *evidence) firstArgument(index int) uint64 {
+// argument returns one of the first four of a frame's call, if it is still where the call put it or the code proves it, or else zero.
+func (e *evidence) argument(index, number int) uint64 {
 	frame, convention := &e.frames[index], e.snapshot.Convention()
 	switch {
 	case frame.Module == nil || frame.Entry || !frame.PC.IsReturn():
 		return 0
 	case convention.PushesArguments():
-		return e.word(frame.SP, 0)
+		return e.word(frame.SP, number)
 	case e.snapshot.Arch.CallPushes() && frame.SP-e.sp() == uint64(e.snapshot.Arch.PointerSize):
 		// The callee has not begun, as when `run` has stopped it with a breakpoint.
-		return e.registers().Value(convention.Arguments[0])
+		return e.registers().Value(convention.Arguments[number])
 	}
-	if address, ok := frame.Module.Image().Code().ConstantAtCall(frame.PC.Less(frame.Module.Bias).Place(), convention.Arguments[0]); ok {
+	if address, ok := frame.Module.Image().Code().ConstantAtCall(frame.PC.Less(frame.Module.Bias).Place(), convention.Arguments[number]); ok {
 		return address + frame.Module.Bias
 	}
 	return 0

@@ -19,7 +19,7 @@ func libraryComplaint(e *evidence) *Finding {
 	if e.abortMessage() == "" {
 		return nil
 	}
-	return &Finding{Reason: stoppedByLibrary, Text: e.abortMessage()}
+	return stoppedByLibrary.found()
 }
 
 // readAbortMessage returns the text that glibc keeps in __abort_msg for those who read cores, if it is this abort's.
@@ -54,18 +54,9 @@ func (e *evidence) isPlainAbort() bool {
 
 // searchAbortMessage finds __abort_msg in a stripped static program, by the shape of what it points to.
 func (e *evidence) searchAbortMessage(m *module.Module) string {
-	const mostSearched = 4 << 20
-	size := uint64(e.snapshot.Arch.PointerSize)
-	for _, segment := range m.Image().Segments {
-		if !segment.Writable {
-			continue
-		}
-		// The C library is linked last, so its variables are at the end.
-		end := m.Bias + segment.Address + segment.Size
-		for at := (end - min(segment.Size, mostSearched)) &^ (size - 1); at < end; at += size {
-			if message := e.messageAt(e.word(at, 0)); message != "" {
-				return message
-			}
+	for _, pointer := range e.snapshot.Variables(m) {
+		if message := e.messageAt(pointer); message != "" {
+			return message
 		}
 	}
 	return ""

@@ -12,7 +12,7 @@ var heapMisused = Reason{report.KindHeapCorruption, "it misused or corrupted the
 func heapCorruption(e *evidence) *Finding {
 	switch {
 	case e.aborted() && (isHeapComplaint(e.abortMessage()) || e.isInside("malloc_printerr", "__malloc_assert")):
-		return &Finding{Reason: heapMisused, Text: e.abortMessage()}
+		return heapMisused.found()
 	case e.isMemoryFault() && e.isInMuslHeapCheck(),
 		e.halted() && e.isInside("free", "__libc_free", "realloc", "__libc_realloc", "malloc", "__libc_malloc_impl", "calloc"):
 		return e.statedUse().finding(heapMisused)

@@ -36,3 +36,9 @@ func illegalInstruction(e *evidence) *Finding {
 	}
 	return invalidInstruction.found()
 }
+
+// trapped reports whether the fault came of the instruction with which compilers end a failed check.
+func (e *evidence) trapped() bool {
+	return e.took(snapshot.SIGILL) && e.snapshot.Arch.Faults.IsFailedCheck(e.code) || e.took(snapshot.SIGTRAP) ||
+		e.fault.Exception == exceptionIllegal || e.fault.Exception == exceptionBreakpoint
+}

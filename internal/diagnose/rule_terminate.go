@@ -1,56 +1,88 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/diagnose/lastwords"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
 
+// saying ends the wording of a reason that can quote the program.
+const saying = `[: "{text}"]`
+
 var (
-	uncaught            = Reason{report.KindUncaughtException, "it threw an exception[ of type {name}] that nothing caught"}
+	uncaught            = Reason{report.KindUncaughtException, "nothing caught {name}" + saying}
+	escapedNoexcept     = Reason{report.KindUncaughtException, "{name} escaped {where}, which is noexcept" + saying}
+	escapedWithin       = Reason{report.KindUncaughtException, "{name} escaped a destructor or a noexcept function[, in {where}]" + saying}
 	pureCall            = Reason{report.KindAbort, "it called a pure virtual function"}
 	calledTerminate     = Reason{report.KindAbort, "it called std::terminate"}
-	terminatedInHandler = Reason{report.KindAbort, "it called std::terminate while it handled an exception[ of type {name}]"}
+	terminatedInHandler = Reason{report.KindAbort, "it called std::terminate while it handled {name}" + saying}
 )
+
+var (
+	// throwers have left the stack before any handler or destructor runs.
+	throwers      = []string{"__cxa_throw", "__cxa_rethrow", "std::rethrow_exception"}
+	personalities = []string{"__gxx_personality_v0", "__gxx_personality_seh0"}
+)
+
+// about gives a reason the facts of an exception.
+func (r Reason) about(thrown lastwords.Exception) *Finding {
+	return &Finding{Reason: r, Name: cmp.Or(thrown.Type, "an exception"), Message: thrown.Message, Thrown: thrown.Object}
+}
 
 // termination finds the ways in which the C++ runtime ends a program.
 func termination(e *evidence) *Finding {
 	switch {
 	case e.fault.Exception == exceptionMSVC:
-		return &Finding{Reason: uncaught, Name: e.msvcType(e.parameter(2))}
+		return uncaught.about(lastwords.ThrownByMSVC(e.snapshot, e.parameter(1), e.parameter(2)))
 	case e.fault.Exception == exceptionGCC:
 		// libgcc passes its _Unwind_Exception to RaiseException on x64.
-		return &Finding{Reason: uncaught, Name: e.itaniumType(e.parameter(0) - e.snapshot.Convention().Exception.Unwind)}
+		if header, ok := lastwords.HeaderAt(e.snapshot, e.parameter(0)); ok {
+			return uncaught.about(header.Exception())
+		}
+		return uncaught.about(lastwords.Exception{})
 	case !e.aborted():
 		return nil
 	case e.isInside("__cxa_pure_virtual", "_purecall", "purecall"):
 		return pureCall.found()
 	case e.fault.Exception != 0 && e.isInside("terminate", "__std_terminate", "__scrt_unhandled_exception_filter"):
-		if throwInfo, ok := e.dispatchedThrowInfo(); ok {
-			return &Finding{Reason: uncaught, Name: e.msvcType(throwInfo)}
-		}
-		return calledTerminate.found()
+		return e.msvcTermination()
 	}
 	return e.itaniumTermination()
 }
 
+func (e *evidence) msvcTermination() *Finding {
+	thrown, ok := e.dispatchedByMSVC()
+	switch {
+	case !ok:
+		return calledTerminate.found()
+	case e.isInside("__std_terminate"):
+		// Only the code that the compiler makes for noexcept calls that.
+		return escapedWithin.about(thrown)
+	}
+	return uncaught.about(thrown)
+}
+
 func (e *evidence) itaniumTermination() *Finding {
-	terminated := e.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler")
+	terminated := e.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler") || e.isInside(throwers...)
 	byProgram := terminated && e.terminatesItself()
-	for header := range e.exceptionsBeingHandled {
-		switch {
-		case byProgram:
-			return &Finding{Reason: terminatedInHandler, Name: e.itaniumType(header)}
-		case terminated || e.isRunning(e.word(header, terminateHandlerField)):
-			return &Finding{Reason: uncaught, Name: e.itaniumType(header)}
-		}
+	header, found := e.lastCaught(e.heldWords)
+	if terminated && !found {
+		header, found = e.lastCaught(e.threadLocalWords)
 	}
 	switch {
+	case found && byProgram:
+		return terminatedInHandler.about(header.Exception())
+	case found && (terminated || e.isRunning(header.TerminateHandler())):
+		return e.whyUnhandled(header)
 	case !terminated:
 		return nil
-	case !byProgram && e.isInside("__cxa_throw", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception"):
-		return uncaught.found()
+	case !byProgram && e.isInside("__cxa_call_terminate", "__clang_call_terminate"):
+		return escapedWithin.about(lastwords.Exception{})
+	case !byProgram && e.isInside(throwers...):
+		return uncaught.about(lastwords.Exception{})
 	}
 	return calledTerminate.found()
 }

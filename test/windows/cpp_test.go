@@ -59,7 +59,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestMinGWException(t *testing.T) {
-	const typed, untyped = "it threw an exception of type shop::SoldOut that nothing caught", "it threw an exception that nothing caught"
+	const typed, untyped = "nothing caught shop::SoldOut", "nothing caught an exception"
 	for _, toolchain := range []testbed.WindowsToolchain{testbed.MinGWX64, testbed.MinGWX86} {
 		program := toolchain.Build(t, values, "-O1")
 		// On x64 the main thread ends in abort, and any other in libgcc's own exception.
@@ -91,7 +91,7 @@ func TestMicrosoftABI(t *testing.T) {
 					t.Errorf("%s: the locals lack %s: %s", toolchain.Name, want, locals)
 				}
 			}
-			if r.Crash.Summary != "it threw an exception of type bank::Overdrawn<int> that nothing caught" {
+			if r.Crash.Summary != "nothing caught bank::Overdrawn<int>" {
 				t.Errorf("%s with %s:\n%s", toolchain.Name, filepath.Base(file), describe(r))
 			}
 			if got, want := reports.LinesIn(r, source), marked(t, source, "bank::withdraw(int)", "start"); len(got) < 2 || !slices.Equal(got[len(got)-2:], want) {

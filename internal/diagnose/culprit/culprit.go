@@ -35,17 +35,7 @@ func NewTrail(snap *snapshot.Snapshot, frame *value.Frame, through, after []cpu.
 	if len(through) == 0 || len(frame.Scope.Frames) == 0 || frame.State == nil {
 		return nil, false
 	}
-	targets := map[uint64]bool{}
-	for _, instruction := range slices.Concat(through, after) {
-		if instruction.Direct {
-			targets[instruction.Target.Address] = true
-		}
-	}
-	first := len(through) - 1
-	for first > 0 && len(through)-first < maxTraceBack && !targets[through[first].Address] && through[first-1].Flow == cpu.Next {
-		first--
-	}
-	return &Trail{snap, frame, through[first:], frame.State.Registers}, true
+	return &Trail{snap, frame, SureBlock(through, after), frame.State.Registers}, true
 }
 
 // Called names the function pointer that the frame has just called through, or returns nothing. registers are the callee's.
