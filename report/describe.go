@@ -15,14 +15,74 @@ import (
 
 func (r *Report) crashed() bool { return r.Crash != nil && r.Crash.Kind != KindTimeout }
 
-// headline returns the program's name, and the words that lead to the summary if there is one.
-func (r *Report) headline() (program, fate string) {
-	if r.crashed() {
-		fate = "crashed:"
-	} else if r.Crash != nil {
-		fate = "timed out:"
+// aborted reports whether the program ended itself, so that no instruction faulted.
+func (r *Report) aborted() bool {
+	return r.crashed() && (r.Crash.Signal == "SIGABRT" ||
+		slices.Contains([]string{KindAbort, KindAssertion, KindUncaughtException, KindHeapCorruption}, r.Crash.Kind))
+}
+
+func (r *Report) programName() string { return cmp.Or(names.Base(r.Program), "The program") }
+
+// mainModule returns the path that the program's frames have.
+func (r *Report) mainModule() string {
+	if i := slices.IndexFunc(r.Modules, func(m Module) bool { return m.Main }); i >= 0 {
+		return r.Modules[i].Path
 	}
-	return cmp.Or(names.Base(r.Program), "The program"), fate
+	return r.Program
+}
+
+// fate returns the words between the program's name and the summary, if there is one.
+func (r *Report) fate(nameOf func(*Frame) string) string {
+	switch frame := r.ownFrameAtFault(); {
+	case r.Crash == nil:
+		return ""
+	case !r.crashed():
+		return "timed out:"
+	case frame == nil || frame.Function == "":
+		return "crashed:"
+	case frame.Line == 0:
+		return "crashed in " + nameOf(frame) + ":"
+	default:
+		return fmt.Sprintf("crashed in %s (%s:%d):", nameOf(frame), names.Base(frame.File), frame.Line)
+	}
+}
+
+// ownFrameAtFault returns the program's frame that faulted or that called what did. It is nil if a gap may hide a nearer one.
+func (r *Report) ownFrameAtFault() *Frame {
+	if !r.crashed() || len(r.Threads) == 0 {
+		return nil
+	}
+	frames := r.Threads[0].Frames
+	frames = frames[max(slices.IndexFunc(frames, func(f Frame) bool { return f.AtFault }), 0):]
+	for i := range frames {
+		frame := &frames[i]
+		// After a return to nowhere, the function that returned has no frame unless one was inferred.
+		returned := i > 0 && frames[0].Module == "" && r.Crash.Kind == KindStackSmash && frame.FoundBy != FoundByInferred
+		if i > 0 && frame.LostBytes > 0 || returned {
+			return nil
+		}
+		if frame.isOwn() {
+			return frame
+		}
+	}
+	return nil
+}
+
+// isOwn is false for code in no module, which may be anybody's.
+func (f *Frame) isOwn() bool {
+	return !f.Library && !f.Trampoline && (f.Module != "" || f.Function != "")
+}
+
+func (f *Frame) isDoubtful() bool {
+	return f.FoundBy == FoundByRecovered || f.FoundBy == FoundByInferred
+}
+
+// shortName also serves a frame that was made by hand, or read from the JSON of an earlier release.
+func (f *Frame) shortName() string {
+	if f.Name != "" {
+		return f.Name
+	}
+	return names.Short(f.Function)
 }
 
 func (c *Crash) signal() string {

@@ -11,9 +11,11 @@ type Frame struct {
 	Offset *Address `json:"offset,omitempty"`
 	// Function is demangled and qualified, with parameter types where they are known.
 	Function string `json:"function,omitempty"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-	Column   int    `json:"column,omitempty"`
+	// Name is Function in short: without a return type, parameters, or template arguments other than those that tell it from another.
+	Name   string `json:"name,omitempty"`
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
 	// Object is the object file, where a MAP file gives it.
 	Object string `json:"object,omitempty"`
 	// Inlined means inlined into the next frame.
@@ -23,6 +25,10 @@ type Frame struct {
 	// LostBytes is the unexplained stack between this frame and the one before.
 	LostBytes uint64 `json:"lost_bytes,omitempty"`
 	Cycle     *Cycle `json:"cycle,omitempty"`
+	// AfterTailCalls means that functions which left no frame, and cannot be told, may have run between this frame and the one before.
+	AfterTailCalls bool `json:"after_tail_calls,omitempty"`
+	// AtFault marks the frame that the crash happened in: the first, unless a handler ran on top of it.
+	AtFault bool `json:"at_fault,omitempty"`
 	Inside
 	// LogLine is the line of a decoded log that the frame comes from, counted from 1.
 	LogLine int `json:"log_line,omitempty"`

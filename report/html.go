@@ -73,7 +73,7 @@ type (
 
 // WriteHTML writes the report as one offline page. It shows variables, slots and source only if the report was made for it.
 func (r *Report) WriteHTML(w io.Writer) error {
-	program, fate := r.headline()
+	program, fate := r.programName(), r.fate((*Frame).shortName)
 	data := pageReport{Headline: strings.TrimSpace(program + " " + fate), Losses: r.losses(), Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
 	if r.Crash != nil {
 		data.Cause = r.Crash.Summary
@@ -120,12 +120,15 @@ func (r *Report) pageThread(thread *Thread) pageThread {
 func (r *Report) pageFrame(row row, innermost bool) pageFrame {
 	frame := row.frame
 	shown := pageFrame{
-		Inside: frame.Inside, Number: row.number, Name: cmp.Or(names.Short(frame.Function), "??"), Signature: frame.Function,
+		Inside: frame.Inside, Number: row.number, Name: cmp.Or(frame.shortName(), "??"), Signature: frame.Function,
 		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: !frame.Library && frame.Line > 0,
 		Inlined: frame.Inlined, Source: frame.Excerpt, Before: row.lost(), After: row.repeats(),
 	}
 	if shown.Source == nil {
 		shown.Source = frame.Source
+	}
+	if frame.AfterTailCalls {
+		shown.Before = hiddenByTailCalls
 	}
 	if frame.SourceNewer {
 		shown.SourceNote = source.NewerMark

@@ -79,7 +79,7 @@ func (e *encoder) threads(threads []Thread) {
 }
 
 func (e *encoder) frame(f *Frame) {
-	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Trampoline || f.Excerpt != nil || f.isLaidOut() {
+	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Unreliable || f.Trampoline || f.AfterTailCalls || f.AtFault || f.Excerpt != nil || f.isLaidOut() {
 		e.encode(f)
 		return
 	}
@@ -92,6 +92,7 @@ func (e *encoder) frame(f *Frame) {
 		e.address(`,"offset":`, *f.Offset)
 	}
 	e.string(`,"function":`, f.Function)
+	e.string(`,"name":`, f.Name)
 	e.string(`,"file":`, f.File)
 	e.number(`,"line":`, f.Line)
 	e.number(`,"column":`, f.Column)

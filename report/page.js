@@ -248,7 +248,7 @@ const processPanels = [
 
 function threadPicker() {
   const picker = element("select", "control", ...threads.map((thread, i) =>
-    element("option", "", thread.title + (i === 0 && report.headline.endsWith("crashed:") ? ", crashed" : ` in ${thread.frames?.[thread.start]?.name ?? "??"}`))));
+    element("option", "", thread.title + (i === 0 && / crashed(:$| in )/.test(report.headline) ? ", crashed" : ` in ${thread.frames?.[thread.start]?.name ?? "??"}`))));
   picker.ariaLabel = "Thread";
   picker.addEventListener("change", () => show({ thread: picker.selectedIndex, frame: threads[picker.selectedIndex].start }));
   return picker;

@@ -113,6 +113,8 @@ type Module struct {
 	Symbols string `json:"symbols,omitempty"`
 	// Main marks the program itself.
 	Main bool `json:"main,omitempty"`
+	// Warning is the one of the report's Warnings that says why a library's frames lack names or lines.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Region is a row of the memory map.

@@ -9,6 +9,8 @@ import (
 // A stack that is still longer than mostShown after folding shows only its ends.
 const mostShown = 400
 
+const hiddenByTailCalls = "tail calls may hide frames here"
+
 // row is a frame with its number, which counts the frames that folding left out.
 type row struct {
 	frame  *Frame

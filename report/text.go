@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -36,6 +38,11 @@ type textWriter struct {
 	folder string
 	// unresolved holds the modules of the frames that were shown by offset.
 	unresolved map[string]bool
+	// shown holds the modules of the frames that were not folded, and folded says that some were.
+	shown  map[string]bool
+	folded bool
+	// paths holds those that have been shortened.
+	paths map[string]string
 	// program is the path of the main module.
 	program string
 }
@@ -43,10 +50,7 @@ type textWriter struct {
 // WriteText writes the report for a person to read.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	t := newTextWriter(w, r, options)
-	t.program = r.Program
-	if i := slices.IndexFunc(r.Modules, func(m Module) bool { return m.Main }); i >= 0 {
-		t.program = r.Modules[i].Path
-	}
+	t.program = r.mainModule()
 	t.opening()
 	threads, crashed := r.Threads, r.crashed()
 	if crashed && len(threads) > 0 {
@@ -54,16 +58,24 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		t.stack(&threads[0])
 		t.anatomy(&threads[0])
 		t.line("")
-		t.registers(&threads[0])
+		// Those of an abort only describe the system call that sent the signal.
+		if t.Full || !r.aborted() {
+			t.registers(&threads[0])
+		}
 		threads = threads[1:]
 	}
+	unshown := 0
 	if i := slices.IndexFunc(threads, r.isFocused); i >= 0 && !options.All {
 		t.groups(threads[i : i+1])
 	} else if options.All || !crashed {
 		t.groups(threads)
-	} else if len(threads) > 0 {
-		t.line(t.Paint(terminal.Faint, terminal.Count(len(threads), "other thread")+": --all shows every thread."))
+	} else {
+		unshown = len(threads)
 	}
+	if unshown < len(threads) && (crashed || t.folded) {
+		t.line("")
+	}
+	t.closing(unshown)
 	t.memoryMap()
 	t.printed()
 	t.footnotes()
@@ -74,7 +86,8 @@ func newTextWriter(w io.Writer, r *Report, options TextOptions) *textWriter {
 	folder, _ := os.Getwd()
 	const narrowest = 60
 	return &textWriter{
-		Writer: bufio.NewWriter(w), Palette: terminal.Palette(options.Palette), report: r, folder: folder, unresolved: map[string]bool{},
+		Writer: bufio.NewWriter(w), Palette: terminal.Palette(options.Palette), report: r, folder: folder,
+		unresolved: map[string]bool{}, shown: map[string]bool{}, paths: map[string]string{},
 		Full: options.Full, Width: max(cmp.Or(options.Width, terminal.PipeWidth), narrowest),
 	}
 }
@@ -84,51 +97,83 @@ func (t *textWriter) line(parts ...string) {
 	_, _ = t.WriteString(strings.TrimRight(strings.Join(parts, ""), " ") + "\n")
 }
 
-func (t *textWriter) headline() {
-	r := t.report
-	program, fate := r.headline()
-	line := t.Paint(terminal.Strong, program)
-	if fate != "" {
-		line += " " + fate + " " + t.Paint(terminal.Alarm, r.Crash.Summary)
+// paragraph writes a lead and some text after a margin, and wraps the text to the width.
+func (t *textWriter) paragraph(margin int, leadStyle terminal.Style, lead string, style terminal.Style, text string) {
+	width, hanging := t.Width-margin, min(columns(lead), len("note: "))
+	if t.Full {
+		width = math.MaxInt
 	}
-	facts := fmt.Sprintf("process %d, %s", r.Process, terminal.Count(len(r.Threads), "thread"))
-	if r.crashed() && len(r.Threads) > 0 {
-		facts = r.Crash.signal() + ", thread " + describeThread(&r.Threads[0])
-	}
-	t.line(line, t.Paint(terminal.Faint, " ("+facts+")"))
-	if losses := r.losses(); losses != "" {
-		t.line(terminal.Clean(losses))
+	before := strings.Repeat(" ", margin) + t.Paint(leadStyle, lead)
+	for _, line := range terminal.Wrap(text, width-columns(lead), width-hanging) {
+		t.line(before, t.Paint(style, line))
+		before = strings.Repeat(" ", margin+hanging)
 	}
 }
 
+// registers writes as many columns as there is room for.
 func (t *textWriter) registers(thread *Thread) {
-	const perLine = 4
-	var cells []string
+	var cells [][2]string
 	for name, value := range t.report.registersOf(thread) {
-		width := max(2*t.report.pointerSize()+6-max(len(name), 3), 0)
-		cells = append(cells, t.Paint(terminal.Faint, fmt.Sprintf("%-3s", name))+fmt.Sprintf(" %-*s ", width, value))
+		cells = append(cells, [2]string{fmt.Sprintf("%-3s ", name), value.String()})
 	}
-	for row := range slices.Chunk(cells, perLine) {
-		t.line(row...)
+	const mostPerLine, gap = 8, 2
+	var widths []int
+	for perLine, total := mostPerLine, math.MaxInt; perLine > 0 && total-gap > t.Width; perLine-- {
+		widths, total = make([]int, perLine), 0
+		for i, cell := range cells {
+			widths[i%perLine] = max(widths[i%perLine], columns(cell[0])+len(cell[1])+gap)
+		}
+		for _, width := range widths {
+			total += width
+		}
+	}
+	for row := range slices.Chunk(cells, len(widths)) {
+		var parts []string
+		for i, cell := range row {
+			parts = append(parts, t.Paint(terminal.Faint, cell[0]), t.cell(terminal.Plain, cell[1], widths[i]-columns(cell[0])))
+		}
+		t.line(parts...)
 	}
 }
 
 // footnotes identifies the modules whose frames lack lines, so that the report
 // can be decoded where their symbols are, and gives the warnings.
 func (t *textWriter) footnotes() {
-	if len(t.unresolved)+len(t.report.Warnings) > 0 {
+	unresolved := slices.DeleteFunc(slices.Clone(t.report.Modules), func(m Module) bool {
+		return !t.unresolved[m.Path] || m.Symbols == SymbolsDWARF || m.Symbols == SymbolsPDB
+	})
+	notes := t.notes()
+	if len(unresolved)+len(notes) > 0 {
 		t.line("")
 	}
-	for _, m := range t.report.Modules {
-		if kind := m.Symbols; t.unresolved[m.Path] && kind != SymbolsDWARF && kind != SymbolsPDB {
-			text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
-			if m.ID != "" {
-				text += "  build ID " + m.ID
+	for _, m := range unresolved {
+		text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
+		if m.ID != "" {
+			text += "  build ID " + m.ID
+		}
+		// It is never wrapped, since decode reads it as one line.
+		t.line(t.Paint(terminal.Faint, text))
+	}
+	for _, note := range notes {
+		t.paragraph(0, terminal.Caution, "note: ", terminal.Plain, note)
+	}
+}
+
+// notes returns the warnings, less what they say of libraries that no line has shown.
+func (t *textWriter) notes() (notes []string) {
+	for _, warning := range t.report.Warnings {
+		var all, shown []string
+		for _, m := range t.report.Modules {
+			if m.Warning != warning {
+				continue
 			}
-			t.line(t.Paint(terminal.Faint, text))
+			if all = append(all, names.Base(m.Path)); t.Full || t.shown[m.Path] {
+				shown = append(shown, names.Base(m.Path))
+			}
+		}
+		if len(all) == 0 || len(shown) > 0 {
+			notes = append(notes, strings.Replace(warning, strings.Join(all, ", "), strings.Join(shown, ", "), 1))
 		}
 	}
-	for _, warning := range t.report.Warnings {
-		t.line(t.Paint(terminal.Caution, "note: "), terminal.Clean(warning))
-	}
+	return notes
 }

@@ -74,11 +74,11 @@ func (t *textWriter) drawFrame(r row, widths slotWidths, innermost bool) {
 	if repeats := r.repeats(); repeats != "" {
 		t.line(strings.Repeat(" ", margin), t.Paint(terminal.Caution, "... "+repeats))
 	}
-	title := t.Paint(terminal.Function, cmp.Or(names.Short(frame.Function), "??"))
+	title := t.Paint(terminal.Function, cmp.Or(t.nameOf(frame), "??"))
 	if frame.Trampoline {
 		title = t.Paint(terminal.Caution, "<what the kernel saved for a signal handler>")
 	}
-	t.line(strings.Repeat(" ", margin), t.Paint(terminal.Faint, fmt.Sprintf("┌─ #%d ", r.number)), title, "  ", t.whereabouts(frame))
+	t.line(strings.Repeat(" ", margin), t.Paint(terminal.Faint, fmt.Sprintf("┌─ #%d ", r.number)), title, "  ", t.paintPlace(t.placeOf(frame)))
 	for i := range frame.Slots {
 		slot := &frame.Slots[i]
 		mark := strings.Join(t.report.pointersTo(frame, slot, innermost), ",")
@@ -129,7 +129,7 @@ func (t *textWriter) instructions(thread *Thread) {
 	}
 	frame := &thread.Frames[i]
 	t.line("")
-	t.line(t.Paint(terminal.Strong, "The instructions"), t.Paint(terminal.Faint, " in "+cmp.Or(names.Short(frame.Function), names.Base(frame.Module), "??")))
+	t.line(t.Paint(terminal.Strong, "The instructions"), t.Paint(terminal.Faint, " in "+cmp.Or(t.nameOf(frame), names.Base(frame.Module), "??")))
 	width, lastLine := 0, 0
 	for _, instruction := range frame.Instructions {
 		width = max(width, min(columns(instruction.Text), widestLabel))

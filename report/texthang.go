@@ -14,7 +14,7 @@ func (t *textWriter) opening() {
 		t.headline()
 	}
 	if h.verdict != "" {
-		program, _ := r.headline()
+		program := r.programName()
 		facts := fmt.Sprintf("process %d, %s", r.Process, terminal.Count(len(r.Threads), "thread"))
 		if r.Crash != nil && !r.crashed() {
 			facts = "timed out; " + facts

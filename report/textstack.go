@@ -1,126 +1,132 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-// widestLabel is the widest function column that the others line up with.
-const widestLabel = 56
-
-// label is the function column of a frame.
-type label struct {
-	painted string
-	width   int
+// entry is a line of a stack: one frame, or a run of a library's that is folded.
+type entry struct {
+	rows   []row
+	folded bool
+	// omitted counts the frames that are left out before it.
+	omitted int
+	frameLine
 }
 
-func (l *label) add(palette terminal.Palette, style terminal.Style, text string) {
-	l.painted += palette.Paint(style, text)
-	l.width += utf8.RuneCountInString(terminal.Clean(text))
+// number is as in "#11" or "#0-10".
+func (e *entry) number() string {
+	first := "#" + strconv.Itoa(e.rows[0].number)
+	if len(e.rows) == 1 {
+		return first
+	}
+	return first + "-" + strconv.Itoa(e.rows[len(e.rows)-1].number)
 }
 
 func (t *textWriter) stack(thread *Thread) {
-	rows, omitted := shownRows(thread)
-	labels, numberWidth, labelWidth := make([]label, len(rows)), 0, 0
-	for i := range rows {
-		labels[i] = t.labelOf(rows[i].frame)
-		numberWidth = len(strconv.Itoa(rows[i].number)) + 3
-		if width := labels[i].width; width <= widestLabel {
-			labelWidth = max(labelWidth, width)
-		}
+	entries := t.entriesOf(thread)
+	margin := 0
+	for i := range entries {
+		margin = max(margin, len(entries[i].number())+2)
 	}
-	aside := func(format string, args ...any) {
-		t.line(strings.Repeat(" ", numberWidth), t.Paint(terminal.Caution, "... "+fmt.Sprintf(format, args...)))
-	}
-	for i, r := range rows {
-		if omitted > 0 && i == mostShown/2 {
-			aside("%s, which --json lists", terminal.Count(omitted, "more frame"))
+	column := t.layOut(entries, t.Width-margin)
+	aside := func(text string) { t.paragraph(margin, terminal.Caution, "... ", terminal.Caution, text) }
+	quoted := false
+	for i := range entries {
+		e := &entries[i]
+		first, last := e.rows[0], e.rows[len(e.rows)-1]
+		if e.omitted > 0 {
+			aside(terminal.Count(e.omitted, "more frame") + ", which --full lists")
 		}
-		if lost := r.lost(); lost != "" {
-			aside("%s", lost)
+		if lost := first.lost(); lost != "" {
+			aside(lost)
 		}
-		t.line(t.Paint(terminal.Faint, fmt.Sprintf("#%-*d", numberWidth-1, r.number)), labels[i].painted,
-			strings.Repeat(" ", max(labelWidth-labels[i].width, 0)+2), t.whereabouts(r.frame))
-		for _, text := range source.Quote(r.frame.Source, r.frame.Line, r.frame.SourceNewer, t.Palette) {
-			t.line(strings.Repeat(" ", numberWidth), text)
+		if first.frame.AfterTailCalls && !e.folded {
+			aside(hiddenByTailCalls)
 		}
-		if t.report.ShowLocals && !r.startup {
-			t.variables(r.frame, numberWidth)
+		number := t.cell(terminal.Faint, e.number(), margin)
+		if e.folded {
+			isRoot := i == len(entries)-1 && thread.End == EndComplete
+			t.line(number, t.Paint(terminal.Faint, fitSteps(t.report.gistOf(e.rows, isRoot), t.Width-margin)))
+		} else {
+			t.line(number, t.paintFrame(&e.frameLine, column))
+			t.quote(first.frame, margin, !quoted)
+			quoted = quoted || len(first.frame.Source) > 0
 		}
-		if repeats := r.repeats(); repeats != "" {
-			aside("%s", repeats)
+		if t.report.ShowLocals && !e.folded && (!first.startup || t.report.Focus != nil) {
+			t.variables(e.withDroppedArguments(first.frame), margin)
+		}
+		if repeats := last.repeats(); repeats != "" {
+			aside(repeats)
 		}
 	}
 	if why := endings[thread.End]; why != "" {
-		aside("the walk stops here: %s", why)
+		aside("the walk stops here: " + why)
 	}
 }
 
-func (t *textWriter) labelOf(frame *Frame) label {
-	var l label
-	switch {
-	case frame.Trampoline:
-		l.add(t.Palette, terminal.Caution, "<signal handler called>")
-	case frame.Function == "":
-		l.add(t.Palette, terminal.Faint, "??")
-	default:
-		if t.report.Windows {
-			name := names.Base(frame.Module)
-			l.add(t.Palette, terminal.Faint, strings.TrimSuffix(name, filepath.Ext(name))+"!")
+// entriesOf folds a thread's frames, and leaves out the middle of a stack that is still very long.
+func (t *textWriter) entriesOf(thread *Thread) []entry {
+	rows := numberFrames(thread.Frames)
+	entries := make([]entry, 0, min(len(rows), mostShown))
+	foldable := make([]bool, len(rows))
+	if !t.Full {
+		t.report.markFoldable(rows, foldable)
+	}
+	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
+		for foldable[start] && end < len(rows) && foldable[end] && rows[end].frame.Cycle == nil && rows[end-1].closes == nil {
+			end++
 		}
-		t.addCall(&l, frame)
-	}
-	return l
-}
-
-// whereabouts gives a frame's line or, failing that, its offset, and then its marks.
-func (t *textWriter) whereabouts(frame *Frame) string {
-	var parts []string
-	library := names.Base(frame.Module)
-	if frame.Trampoline {
-		return ""
-	}
-	switch {
-	case frame.Line > 0:
-		parts = append(parts, t.Paint(terminal.Path, t.shorten(frame.File))+":"+strconv.Itoa(frame.Line))
-		if frame.Module != t.program && !t.report.Windows {
-			parts = append(parts, t.Paint(terminal.Faint, library))
+		entries = append(entries, entry{rows: rows[start:end], folded: foldable[start]})
+		t.folded = t.folded || foldable[start]
+		// What a library lacks may be why the walk stopped.
+		for i := start; i < end && (!foldable[start] || thread.End != EndComplete); i++ {
+			t.shown[rows[i].frame.Module] = true
 		}
-	case frame.Offset != nil:
-		t.unresolved[frame.Module] = true
-		parts = append(parts, t.Paint(terminal.Address, library+"+"+frame.Offset.String()))
-	case frame.PC != nil:
-		parts = append(parts, t.Paint(terminal.Address, frame.PC.String()))
-	default:
-		parts = append(parts, t.Paint(terminal.Path, cmp.Or(t.shorten(frame.File), library)))
 	}
-	if frame.Object != "" {
-		parts = append(parts, t.Paint(terminal.Faint, frame.Object))
+	if t.Full || len(entries) <= mostShown {
+		return entries
 	}
-	if frame.Inlined {
-		parts = append(parts, t.Paint(terminal.Faint, "inlined"))
+	end := len(entries) - mostShown/2
+	for i := mostShown / 2; i < end; i++ {
+		entries[end].omitted += len(entries[i].rows)
 	}
-	switch method := frame.FoundBy; {
-	case method == FoundByTailCall && !frame.Inlined:
-		parts = append(parts, t.Paint(terminal.Faint, "tail call"))
-	case method == FoundByRecovered, method == FoundByInferred:
-		parts = append(parts, t.Paint(terminal.Caution, frame.FoundBy))
-	}
-	return strings.Join(parts, "  ")
+	return slices.Delete(entries, mostShown/2, end)
 }
 
-// shorten shows a path from the working folder, if it is inside it.
-func (t *textWriter) shorten(path string) string {
-	if path == "" || strings.Contains(path, `\`) {
-		return path
+// quote writes a frame's source. Only the first frame that has any shows the lines around its own.
+func (t *textWriter) quote(frame *Frame, margin int, withContext bool) {
+	if len(frame.Source) == 0 {
+		return
 	}
-	return source.Shorten(path, t.folder)
+	lines := frame.Source
+	if !t.Full {
+		lines = slices.DeleteFunc(slices.Clone(lines), func(line SourceLine) bool { return !withContext && line.Number != frame.Line })
+		gutter := len(fmt.Sprintf("> %d | ", frame.Source[len(frame.Source)-1].Number))
+		if frame.SourceNewer {
+			gutter += len("  (" + source.NewerMark + ")")
+		}
+		fitSource(lines, t.Width-margin-gutter)
+	}
+	for _, text := range source.Quote(lines, frame.Line, frame.SourceNewer, t.Palette) {
+		t.line(strings.Repeat(" ", margin), text)
+	}
+}
+
+// fitSource takes the indentation that they share off lines that are too wide, and then cuts them.
+func fitSource(lines []SourceLine, width int) {
+	shared, widest := width, 0
+	for _, line := range lines {
+		if text := strings.TrimLeft(line.Text, " "); text != "" {
+			shared, widest = min(shared, len(line.Text)-len(text)), max(widest, columns(line.Text))
+		}
+	}
+	for i := 0; i < len(lines) && widest > width; i++ {
+		lines[i].Text = terminal.Cut(lines[i].Text[min(max(shared, 0), len(lines[i].Text)):], width)
+	}
 }

@@ -5,25 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
-
-// addCall adds a function's name and its arguments, which make its parameter types needless.
-func (t *textWriter) addCall(l *label, frame *Frame) {
-	if len(frame.Args) == 0 {
-		l.add(t.Palette, terminal.Function, frame.Function)
-		return
-	}
-	l.add(t.Palette, terminal.Function, names.Short(frame.Function))
-	before := " ("
-	for _, arg := range frame.Args {
-		l.add(t.Palette, terminal.Plain, before+arg.Name+"=")
-		l.add(t.Palette, valueStyle(arg.brief()), arg.brief())
-		before = ", "
-	}
-	l.add(t.Palette, terminal.Plain, ")")
-}
 
 func valueStyle(value string) terminal.Style {
 	if strings.HasPrefix(value, "<") || value == "{...}" {

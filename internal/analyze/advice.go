@@ -2,21 +2,26 @@ package analyze
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/system"
+	"github.com/backtrail/backtrail/report"
 )
 
-// advice says why names or lines are missing, and what to do.
-func (b *builder) advice() []string {
+// advice says why names or lines are missing, and what to do. It notes in each listed library what it said of it.
+func (b *builder) advice(listed []report.Module) []string {
 	var advice, bareLibraries []string
-	for _, m := range b.snapshot.Modules {
+	var bare []*report.Module
+	for i, m := range b.snapshot.Modules {
 		if !m.Main && !slices.Contains(b.used, m) || m.Path == snapshot.VDSO {
 			continue
 		}
@@ -27,12 +32,15 @@ func (b *builder) advice() []string {
 		}
 		switch {
 		case m.Problem() != nil:
-			advice = append(advice, m.Problem().Error()+".")
+			// That a library is another build matters even where its frames are folded.
+			if advice = append(advice, m.Problem().Error()+"."); !m.Main && errors.Is(m.Problem(), locate.ErrNotFound) {
+				listed[i].Warning = advice[len(advice)-1]
+			}
 		case m.Main && m.Image().MapMisfit() != nil:
 			advice = append(advice, m.Image().MapMisfit().Error()+".")
 		case kind != symbol.None && kind != symbol.Symtab, len(problems) > 0:
 		case !m.Main:
-			bareLibraries = append(bareLibraries, name)
+			bareLibraries, bare = append(bareLibraries, name), append(bare, &listed[i])
 		default:
 			advice = append(advice, b.adviseProgram(m, name))
 		}
@@ -41,6 +49,9 @@ func (b *builder) advice() []string {
 		advice = append(advice, fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; %s.",
 			strings.Join(bareLibraries, ", "), b.snapshot.System.LibraryRemedy()))
 	}
+	for _, library := range bare {
+		library.Warning = advice[len(advice)-1]
+	}
 	return append(advice, b.unusedFiles(advice)...)
 }
 
@@ -48,6 +59,8 @@ func (b *builder) adviseProgram(m *module.Module, name string) string {
 	switch {
 	case b.snapshot.System == system.Windows:
 		return name + " has no matching PDB or other debug info, so names or lines are missing; pass its PDB with -e FILE."
+	case origin.IsInstalled(m.Path):
+		return fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; install its debug package, or set DEBUGINFOD_URLS to your distribution's debuginfod server.", name)
 	case slices.ContainsFunc(b.used, func(u *module.Module) bool { return u == m && !b.hasNames(m) }):
 		return name + " is stripped, so names and lines are missing; pass the unstripped build or its debug file with -e FILE, or its MAP file with --map FILE."
 	}

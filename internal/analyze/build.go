@@ -55,9 +55,10 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 		notes = append(notes, note.Sentence())
 	}
 	b.focus = b.findFocus(r)
+	markFault(r, atFault)
 	b.lookInside(r, atFault)
 	r.Modules = b.modules()
-	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(), b.quoteSources(r))...)
+	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(r.Modules), b.quoteSources(r))...)
 	b.focus.apply(&b, r)
 	return r
 }

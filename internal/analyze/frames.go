@@ -45,6 +45,7 @@ func (b *builder) symbolize() {
 	for i, at := range places {
 		b.chains[at] = chains[i]
 	}
+	b.shortenNames()
 }
 
 func (b *builder) chainAt(at place) []report.Frame {
@@ -80,6 +81,7 @@ func (b *builder) thread(stack *unwind.Stack) report.Thread {
 			thread.Frames[starts[i]].Cycle = &report.Cycle{Frames: starts[i+cycle.Frames] - starts[i], Times: cycle.Times}
 		}
 	}
+	markStartup(thread.Frames)
 	return thread
 }
 
@@ -111,7 +113,7 @@ func (b *builder) appendFrames(frames []report.Frame, frame *unwind.Frame) []rep
 		listed.PC, listed.Offset, listed.SP = pc, offset, report.Address(frame.SP)
 		listed.FoundBy, listed.Trampoline = string(frame.FoundBy), frame.Trampoline
 	}
-	frames[first].LostBytes = frame.LostBytes
+	frames[first].LostBytes, frames[first].AfterTailCalls = frame.LostBytes, frame.AfterTailCalls
 	return frames
 }
 

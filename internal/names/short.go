@@ -190,3 +190,21 @@ func (n name) spellWith(differences map[int]difference) string {
 	})
 	return opening + text
 }
+
+// Fit drops the outer scopes of a short name until it has at most width bytes, and failing that, its end.
+func Fit(short string, width int) string {
+	const mark = "..."
+	if len(short) <= width {
+		return short
+	}
+	for rest, found := short, true; found; {
+		var inner string
+		if _, inner, found = cutOutside(rest, "::"); found {
+			short, rest = mark+"::"+inner, inner
+		}
+		if len(short) <= width {
+			return short
+		}
+	}
+	return strings.ToValidUTF8(short[:max(width-len(mark), 0)], "") + mark
+}

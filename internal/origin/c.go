@@ -10,6 +10,9 @@ import (
 const runtimeNamespaces list = " std stdext __gnu_cxx __gnu_debug __cxxabiv1 __pstl libunwind Concurrency" +
 	" __sanitizer __interception __asan __hwasan __lsan __msan __tsan __ubsan "
 
+// dependencyNamespaces are those of libraries that are often linked in from an archive with no debug info.
+const dependencyNamespaces list = " testing benchmark Catch doctest boost absl fmt spdlog nlohmann "
+
 // customizable are the templates in std that programs specialize for their own types.
 const customizable list = " hash less equal_to formatter swap default_delete "
 
@@ -45,6 +48,8 @@ func ofC(function, file string, byFile Origin) Origin {
 		if file == "" || !customizable.has(member) {
 			return Runtime
 		}
+	case scoped && file == "" && dependencyNamespaces.has(scope):
+		return Dependency
 	case !scoped && inCLibrarySource(file) && function != "main":
 		return Runtime
 	case !scoped && isReserved(name, function):

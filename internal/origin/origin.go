@@ -53,6 +53,12 @@ func Of(c Code) Origin {
 	return max(module, source)
 }
 
+// IsRuntime reports whether a shared library is a language's or the system's own.
+func IsRuntime(library string) bool { return ofLibrary(normal(library), "") == Runtime }
+
+// IsInstalled reports whether a file is where the system's package manager puts them.
+func IsInstalled(file string) bool { return isInstalled(normal(file)) }
+
 // normal makes the paths of every system alike.
 func normal(name string) string {
 	if name == "" {

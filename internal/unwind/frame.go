@@ -59,6 +59,8 @@ type Frame struct {
 	FoundBy Method
 	// Trampoline marks the frame that returns from a signal handler.
 	Trampoline bool
+	// AfterTailCalls means that tail calls between this frame and the one before may have hidden others.
+	AfterTailCalls bool
 	// LostBytes is the unexplained stack between this frame and the one before.
 	LostBytes uint64
 	// Cycle is set on the first frame of a run that repeats, and is listed once.

@@ -2,29 +2,38 @@ package unwind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/callgraph"
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // mostTailSteps bounds the search for the paths from one function to another.
 const mostTailSteps = 256
 
-// tailCalls returns the frames, innermost first, of the functions that a call
-// must have passed through to reach a point, though they left nothing on the stack.
-func (w *Walker) tailCalls(caller, callee *Point) []Frame {
+// tail is what is known of the functions that a call passed through, though they left nothing on the stack.
+type tail struct {
+	// frames are those that it must have, innermost first.
+	frames []Frame
+	// unknownFirst means that the call itself went to one that is not among them.
+	unknownFirst bool
+}
+
+// tailCalls finds how a call reached a point.
+func (w *Walker) tailCalls(caller, callee *Point) tail {
 	if len(caller.Calls) == 0 || caller.Module == nil || caller.Calls[0].Kind == cpu.Indirect || !mayHaveJumped(caller, callee) {
-		return nil
+		return tail{}
 	}
 	key := linkKey{caller, callee}
-	frames, ok := w.tails[key]
+	found, ok := w.tails[key]
 	if !ok {
-		frames = w.proveTailCalls(w.TargetsOf(caller)[0], callee)
-		slices.Reverse(frames)
-		w.tails[key] = frames
+		found = w.proveTailCalls(w.TargetsOf(caller)[0], callee)
+		slices.Reverse(found.frames)
+		w.tails[key] = found
 	}
-	return frames
+	return found
 }
 
 // tailSearch finds every path that debug info allows from one function to another.
@@ -35,25 +44,26 @@ type tailSearch struct {
 	path   []*Point
 	// first and last are how all the paths found so far begin and end.
 	first, last []*Point
-	found       int
+	// found counts them, and longest is the most jumps in one.
+	found, longest int
 	// open is set if there may be paths that were not seen.
 	open bool
 }
 
 // proveTailCalls returns the frames, outermost first, that all paths have in common.
-func (w *Walker) proveTailCalls(from callgraph.Target, callee *Point) []Frame {
+func (w *Walker) proveTailCalls(from callgraph.Target, callee *Point) tail {
 	if from.Function == nil || from.Function == w.FunctionOf(callee) {
-		return nil
+		return tail{}
 	}
 	entry, ok := callee.Module.Image().Symbols().Entry(callee.PC.Lookup() - callee.Module.Bias)
 	search := tailSearch{Walker: w, callee: entry + callee.Module.Bias}
 	if f := w.FunctionOf(callee); !ok && f != nil && !f.Bounds.Part {
 		search.callee = f.Entry().Address
 	} else if !ok {
-		return nil
+		return tail{}
 	}
 	if search.callee == from.Address {
-		return nil
+		return tail{}
 	}
 	search.from(from.Function.Entry().At(from.Address))
 	var frames []Frame
@@ -67,10 +77,35 @@ func (w *Walker) proveTailCalls(from callgraph.Target, callee *Point) []Frame {
 		// The first function is proved by the call itself, though not which of its jumps it took.
 		frames = append(frames, w.EntryFrame(from.Function, TailCall))
 	}
+	// The paths part after this many frames.
+	parting := len(frames)
+	if !search.open {
+		parting += len(search.first)
+	}
 	for _, at := range proved {
 		frames = append(frames, Frame{PC: at.PC, Module: at.Module, FoundBy: TailCall, Point: at})
 	}
-	return frames
+	if !search.open && search.longest <= len(frames) {
+		return tail{frames: frames}
+	}
+	if parting > 0 {
+		frames[parting-1].AfterTailCalls = true
+		return tail{frames: frames}
+	}
+	return tail{frames, namesDiffer(from, callee)}
+}
+
+// namesDiffer reports whether a call names another function than the one that runs. With no names, that may be its cold part.
+func namesDiffer(from callgraph.Target, callee *Point) bool {
+	outermost := func(m *module.Module, address uint64) string {
+		chain := m.Image().Symbols().Lookup(address-m.Bias, nil)
+		if len(chain) == 0 {
+			return ""
+		}
+		return chain[len(chain)-1].Function
+	}
+	called, running := outermost(from.Function.Module, from.Address), outermost(callee.Module, callee.PC.Lookup())
+	return called != "" && running != "" && called != running && !strings.HasSuffix(called, symbol.PLTSuffix)
 }
 
 func (w *Walker) hasTailCalls(to callgraph.Target) bool {
@@ -144,6 +179,7 @@ func (s *tailSearch) jumpTarget(at *Point, call symbol.CallSite) callgraph.Targe
 }
 
 func (s *tailSearch) record() {
+	s.longest = max(s.longest, len(s.path))
 	if s.found++; s.found == 1 {
 		s.first, s.last = slices.Clone(s.path), slices.Clone(s.path)
 		return

@@ -30,7 +30,7 @@ type Walker struct {
 
 	points map[cpu.PC]*Point
 	links  map[linkKey]Link
-	tails  map[linkKey][]Frame
+	tails  map[linkKey]tail
 	// lookingAhead is set while a search tries out a frame's size.
 	lookingAhead bool
 	// hasGeneratedCode is set once a frame has been seen in code that belongs to no file.
@@ -43,7 +43,7 @@ type Walker struct {
 func New(s *snapshot.Snapshot) *Walker {
 	return &Walker{
 		Snapshot: s, Arch: s.Arch, Convention: s.Convention(), Graph: callgraph.New(s),
-		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey][]Frame{},
+		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey]tail{},
 	}
 }
 
@@ -91,7 +91,8 @@ func (w *Walker) Follow(thread *snapshot.Thread, stepFrom Stepper) Stack {
 		}
 		list.add(frame)
 		if step.End == "" && step.Between == nil && caller.LostBytes == 0 {
-			step.Between = w.tailCalls(caller.Point, frame.Point)
+			between := w.tailCalls(caller.Point, frame.Point)
+			step.Between, caller.AfterTailCalls = between.frames, between.unknownFirst
 		}
 		for _, frame := range step.Between {
 			list.add(frame)

@@ -33,7 +33,7 @@ func checkText(t *testing.T, tab *browser.Tab, selector string, wanted ...string
 
 func TestPage(t *testing.T) {
 	tab := openPage(t, testbed.GCC.Build(t, "testdata/values.c", "-g"))
-	checkText(t, tab, "h1", "values crashed: it wrote through a null pointer, nowhere")
+	checkText(t, tab, "h1", "it wrote through a null pointer, nowhere")
 	checkText(t, tab, ".source .current", "*nowhere = n;")
 	checkText(t, tab, ".box.selected", "crash", "return address", "aggregates at values.c", "rbp-4", "rsp")
 
