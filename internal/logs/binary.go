@@ -26,11 +26,16 @@ type binary struct {
 	hash                  string
 	functions, byBareName map[string][]symbol.Symbol
 	starts                []uint64
+	returnAddresses       map[uint64][]uint64
+	instructions          map[uint64]*sweep
 	callees               map[cpu.Place]*callee
 }
 
 func newBinary(image *module.Image) *binary {
-	b := &binary{Image: image, functions: map[string][]symbol.Symbol{}, callees: map[cpu.Place]*callee{}}
+	b := &binary{
+		Image: image, functions: map[string][]symbol.Symbol{}, callees: map[cpu.Place]*callee{},
+		returnAddresses: map[uint64][]uint64{}, instructions: map[uint64]*sweep{},
+	}
 	if b.isUnlinked() && b.Arch != nil {
 		b.objectCode = codeSections(image.Contents)
 	}
@@ -81,13 +86,16 @@ func (b *binary) counting(from origin, offset uint64) uint64 {
 // rarity is the evidence, in bits, of an address lying in one given function.
 func (b *binary) rarity(functionSize uint64) int {
 	const most = 16
-	var code uint64
+	return min(max(bits.Len64(b.codeSize()/max(functionSize, 1)), proofBits), most)
+}
+
+func (b *binary) codeSize() (size uint64) {
 	for _, s := range b.Segments {
 		if s.Executable {
-			code += s.Size
+			size += s.Size
 		}
 	}
-	return min(max(bits.Len64(code/max(functionSize, 1)), proofBits), most)
+	return size
 }
 
 // checkIdentity compares what a log says outright about a binary.

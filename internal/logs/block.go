@@ -134,13 +134,8 @@ func (b *block) expectsFrame() bool {
 
 // continuesAnnounced reports whether a pointer in prose directly follows an announcement, or follows the same word as the last frame.
 func (b *block) continuesAnnounced(m *mention) bool {
-	word := func(m *mention) string {
-		before, _ := facts.Trailing(m.Before, func(c byte) bool { return !facts.IsWord(c) })
-		_, word := facts.Trailing(before, facts.IsWord)
-		return word
-	}
 	last := b.last()
-	return b.isAnnounced() || last != nil && (word(last) == word(m) || m.Number != facts.Unnumbered && m.Number == last.Number+1)
+	return b.isAnnounced() || last != nil && (last.wordBefore() == m.wordBefore() || m.Number != facts.Unnumbered && m.Number == last.Number+1)
 }
 
 // newMention judges a frame by its facts alone. here is the mapping that its line gives, if any.
@@ -153,7 +148,7 @@ func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
 		m.standing = sure
 	case hasModule && m.Address.Known && strings.Contains(m.After, "??"):
 		m.standing = sure
-	case hasOffset && (m.Address.Known || m.Register != cpus.NoRegister || hasModule || startsLine(m)):
+	case hasOffset && (m.Offset.Known && m.Address.Known || m.Register != cpus.NoRegister || hasModule || startsLine(m)):
 		m.standing = likely
 	case hasModule && (isNumbered || strings.Contains(m.After, m.Module)):
 		m.standing = likely
@@ -185,7 +180,7 @@ func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
 
 // startsLine reports whether only a prefix, and no prose, comes before a mention.
 func startsLine(m *mention) bool {
-	before := strings.TrimRight(m.Before, " \t")
+	before := strings.TrimRight(m.Prefix, " \t")
 	_, word := facts.Trailing(before, facts.IsWord)
 	return word == "" && !strings.HasSuffix(before, "=") || m.Number != facts.Unnumbered || word == "at" || word == "from" || word == "in"
 }

@@ -86,18 +86,31 @@ func (b *binary) startsInstruction(target uint64) bool {
 	if !b.isUnaligned() {
 		return b.Arch.HasModes() || target%b.Arch.Set(cpu.Standard).Alignment == 0
 	}
-	at, _, ok := b.Extent(target)
-	if !ok || target-at > maxFunctionSize {
+	start, _, ok := b.Extent(target)
+	if !ok || target-start > maxFunctionSize {
 		return true
 	}
-	for at < target {
-		in, ok := b.Arch.Decode(b.Bytes(at), cpu.Place{Address: at})
+	s := b.instructions[start]
+	if s == nil {
+		s = &sweep{next: start}
+		b.instructions[start] = s
+	}
+	for s.next <= target {
+		in, ok := b.Arch.Decode(b.Bytes(s.next), cpu.Place{Address: s.next})
 		if !ok {
 			return true
 		}
-		at = in.End()
+		s.starts = append(s.starts, uint32(s.next-start))
+		s.next = in.End()
 	}
-	return at == target
+	_, found := slices.BinarySearch(s.starts, uint32(target-start))
+	return found
+}
+
+// sweep is how far a function has been decoded, with the offset of each instruction.
+type sweep struct {
+	starts []uint32
+	next   uint64
 }
 
 // call returns the call that a mention follows, if the CPU is one whose instructions we read.

@@ -87,6 +87,15 @@ type mention struct {
 // isTop reports whether a mention may be the innermost frame of a stack.
 func (m *mention) isTop() bool { return m.previous == nil || m.afterGap }
 
+// wordBefore returns the last word ahead of a mention, unless that is a number.
+func (m *mention) wordBefore() string {
+	before, _ := facts.Trailing(m.Prefix, func(c byte) bool { return !facts.IsWord(c) })
+	if _, word := facts.Trailing(before, facts.IsWord); word != "" && !facts.IsDigit(word[0]) {
+		return word
+	}
+	return ""
+}
+
 // isShown reports whether a mention is given out as a frame.
 func (m *mention) isShown() bool {
 	switch {

@@ -33,6 +33,8 @@ type trial struct {
 	mentions []*mention
 	// named means that the log puts them all in one module, so that none may lie outside the image.
 	named bool
+	// least is the evidence, in bits, below which a reading is of no use.
+	least int
 }
 
 // reading is one way to turn mentions into an image's addresses.
@@ -48,6 +50,7 @@ func (t trial) fit(demand int) error {
 	var best reading
 	var problem error
 	const none = -1 << 30
+	t.least = demand
 	bestBits, rivalBits := none, none
 	for _, r := range t.readings() {
 		found, err := t.try(r)

@@ -103,10 +103,10 @@ func (r *resolver) resolve(t *trace) {
 
 // noteDoubt remembers a trace that is not surely one, in case nothing better turns up.
 func (r *resolver) noteDoubt(t *trace, why error) {
-	const fewestStray = 3
+	const mostInProse = 3
 	first := t.mentions[0]
 	standing := bestStanding(t.mentions)
-	if r.doubt == "" && why != nil && !first.HasSource && (standing == labelled || standing > stray && len(t.mentions) > 1 || first.InList && len(t.mentions) >= fewestStray) {
+	if r.doubt == "" && why != nil && !first.HasSource && (standing == labelled || standing > stray && len(t.mentions) > 1 || first.InList && first.line == t.last().line && len(t.mentions) > mostInProse) {
 		r.doubt = fmt.Sprintf("line %d may start a stack trace, but %v", first.line, why)
 		r.doubt = strings.Replace(r.doubt, "but a trace does", "but it does", 1)
 	}

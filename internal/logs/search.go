@@ -3,10 +3,12 @@ package logs
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"math/bits"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/logs/facts"
+	"github.com/backtrail/backtrail/internal/module"
 )
 
 // namedDemand is the least evidence, beyond what a search finds by chance, for a binary that the log names.
@@ -69,52 +71,107 @@ func mayMeet(cluster []*mention, demand int) bool {
 // searchCluster finds the one bias under which every mention that falls in the image fits it, and places those.
 func (t trial) searchCluster(demand int) error {
 	var best reading
-	bestBits, rivalBits, tried, seen := -1, -leadBits, 0, map[uint64]bool{}
-	anchors := anchors(t.mentions)
-	for _, anchor := range anchors {
-		for bias := range t.image.Biases(anchor.Address.Value) {
-			tried++
-			if !t.mayBeAt(anchor, anchor.Address.Value-bias) || seen[bias] {
-				continue
-			}
-			seen[bias] = true
-			r := reading{bias: facts.Some(bias)}
-			found, err := t.try(r)
-			if slices.ContainsFunc(t.mentions, func(m *mention) bool { return m.image == nil }) {
-				found.bits -= partOfCluster
-			}
-			if unplace(t.mentions); err != nil {
-				continue
-			}
-			if found.bits > bestBits {
-				best, bestBits, rivalBits = r, found.bits, max(bestBits, rivalBits)
-			} else {
-				rivalBits = max(rivalBits, found.bits)
-			}
+	bestBits, rivalBits := -1, -leadBits
+	// The more places there are to try, the more of them look alike.
+	triedBits := bits.Len64(t.image.codeSize() / module.PageSize)
+	t.least = demand + max(triedBits-1, 0)*3/2
+	for bias := range t.biases() {
+		r := reading{bias: facts.Some(bias)}
+		found, err := t.try(r)
+		if slices.ContainsFunc(t.mentions, func(m *mention) bool { return m.image == nil }) {
+			found.bits -= partOfCluster
+		}
+		if unplace(t.mentions); err != nil {
+			continue
+		}
+		if found.bits > bestBits {
+			best, bestBits, rivalBits = r, found.bits, max(bestBits, rivalBits)
+		} else {
+			rivalBits = max(rivalBits, found.bits)
 		}
 	}
 	if !best.bias.Known {
 		return errNoPlace
 	}
-	// Every anchor of a whole cluster tries the same biases. The more there are, the more places look alike.
-	triedBits := bits.Len(uint(tried/len(anchors))) - 1
-	if bestBits-rivalBits < leadBits || bestBits < demand+triedBits*3/2 {
+	if bestBits-rivalBits < leadBits || bestBits < t.least {
 		return errNoBase
 	}
 	_, err := t.try(best)
 	return err
 }
 
-// mayBeAt is the quick test of an anchor.
-func (t trial) mayBeAt(m *mention, at uint64) bool {
-	if m.role == exact || m.role == unchecked || !t.image.ShowsCalls() {
-		return true
+// biases yields those that are worth weighing: each puts some anchor after a call, and few of the others elsewhere.
+func (t trial) biases() iter.Seq[uint64] {
+	anchors := anchors(t.mentions)
+	steps := []uint64{0}
+	if first := anchors[0]; first.role != returned {
+		steps = append(steps, t.image.stepsBack(first.role)...)
 	}
-	_, follows := t.image.CallSite(at)
-	if !follows && m.role != returned {
-		_, follows = t.image.callEnding(at, m.role)
+	fewest := 1
+	if bestStanding(t.mentions) == stray {
+		fewest = max(min(t.least/proofBits, 3), len(anchors)/2)
 	}
-	return follows
+	return func(yield func(uint64) bool) {
+		seen := map[uint64]bool{}
+		offer := func(bias uint64) bool {
+			isNew := !seen[bias]
+			seen[bias] = true
+			return !isNew || yield(bias)
+		}
+		for _, anchor := range anchors[:max(len(anchors)-fewest+1, 0)] {
+			if !t.image.ShowsCalls() || anchor.role == exact || anchor.role == unchecked {
+				for bias := range t.image.Biases(anchor.Address.Value) {
+					if !offer(bias) {
+						return
+					}
+				}
+				continue
+			}
+			for _, step := range steps {
+				for _, at := range t.image.returnAddressesLike(anchor.Address.Value + step) {
+					bias := anchor.Address.Value + step - at
+					if t.followCalls(anchors, bias-step, fewest) && !offer(bias) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// followCalls is the quick test of a bias: at least so many anchors must follow a call, and no more than a faulting pc and a damaged frame may not.
+func (t trial) followCalls(anchors []*mention, bias uint64, fewest int) bool {
+	const mostMisses = 2
+	hits, misses := 0, 0
+	for i, m := range anchors {
+		if hits+len(anchors)-i < fewest || misses > mostMisses {
+			return false
+		}
+		if at := m.Address.Value - bias; t.image.spans(at) {
+			if _, follows := slices.BinarySearch(t.image.returnAddressesLike(at), at); follows {
+				hits++
+			} else if !m.isTop() && m.role != stepped {
+				misses++
+			}
+		}
+	}
+	return hits >= fewest && misses <= mostMisses
+}
+
+// returnAddressesLike returns, in order, all that end in the same offset within a page as an address.
+func (b *binary) returnAddressesLike(address uint64) []uint64 {
+	offset := address % module.PageSize
+	found, ok := b.returnAddresses[offset]
+	if !ok {
+		for bias := range b.Biases(offset) {
+			if _, follows := b.CallSite(offset - bias); follows {
+				found = append(found, offset-bias)
+			}
+		}
+		slices.Sort(found)
+		b.returnAddresses[offset] = found
+	}
+	return found
 }
 
 // anchors picks some mentions from all along a trace, since any of them may belong to another module.
@@ -126,19 +183,15 @@ func anchors(mentions []*mention) []*mention {
 			seen[m.Address.Value], distinct = true, append(distinct, m)
 		}
 	}
-	most := maxAnchors
-	if bestStanding(mentions) == stray {
-		most = 2
-	}
 	switch {
 	case len(distinct) == 0:
 		return mentions[:1]
-	case len(distinct) <= most:
+	case len(distinct) <= maxAnchors:
 		return distinct
 	}
-	picked := make([]*mention, most)
+	picked := make([]*mention, maxAnchors)
 	for i := range picked {
-		picked[i] = distinct[i*(len(distinct)-1)/(most-1)]
+		picked[i] = distinct[i*(len(distinct)-1)/(maxAnchors-1)]
 	}
 	return picked
 }

@@ -63,6 +63,8 @@ func (t *trace) takes(m *mention, row int) bool {
 		return m.Number > t.lastNumber && gap <= maxNumberedGap
 	case t.style.shape == "kernel":
 		return gap <= maxKernelGap
+	case m.standing == stray && gap >= 0 && !t.announced && m.wordBefore() != "" && m.wordBefore() != last.wordBefore():
+		return false
 	case m.InList && gap >= 0 && last.InList && !t.announced:
 		return false
 	}

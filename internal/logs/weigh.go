@@ -47,9 +47,9 @@ func (t trial) weigh() (evidence, error) {
 	for _, m := range t.mentions {
 		usual, mayDiffer = usual || m.role == stepped, mayDiffer || m.role == stepped || m.role == unsure
 	}
-	found, err := weighAs(placed, usual)
+	found, err := t.weighAs(placed, usual)
 	if mayDiffer && t.image.ShowsCalls() {
-		other, otherErr := weighAs(placed, !usual)
+		other, otherErr := t.weighAs(placed, !usual)
 		if other.bits -= otherStepBits; otherErr == nil && (err != nil || other.bits > found.bits) {
 			found, err, usual = other, nil, !usual
 		}
@@ -73,7 +73,7 @@ func setStepped(mentions []*mention, isStepped bool) {
 	}
 }
 
-func weighAs(placed []*mention, isStepped bool) (evidence, error) {
+func (t trial) weighAs(placed []*mention, isStepped bool) (evidence, error) {
 	const mostUnexplained = 3
 	setStepped(placed, isStepped)
 	var found evidence
@@ -93,15 +93,19 @@ func weighAs(placed []*mention, isStepped bool) (evidence, error) {
 	if i := slices.IndexFunc(unexplained, func(m *mention) bool { return !mayBeExcused(m) }); i >= 0 {
 		return found, unexplained[i].misfit()
 	}
+	// What follows is slow, and cannot make a trace of numbers that have nothing else for them.
+	if t.least >= stray.demand() && found.calls < 2 && t.image.ShowsCalls() && !sized {
+		return found, errUnproved
+	}
+	if i := slices.IndexFunc(distinct, isMidInstruction); i >= 0 {
+		return found, distinct[i].misfit()
+	}
 	if err := weighNames(distinct, &found); err != nil {
 		return found, err
 	}
 	for _, m := range distinct {
 		if err := weighBytes(m, &found); err != nil {
 			return found, err
-		}
-		if m.role == exact && m.image.isCode(m.at) && !m.Size.Known && len(instructionsMeant(m)) == 0 {
-			return found, misfit{m.line, m.at, "is in the middle of an instruction"}
 		}
 		weighCallee(m, &found)
 	}
@@ -113,7 +117,19 @@ func weighAs(placed []*mention, isStepped bool) (evidence, error) {
 	return found, nil
 }
 
+// isMidInstruction reports whether a mention that is taken for an exact pc cannot be one.
+func isMidInstruction(m *mention) bool {
+	if m.role == unchecked || m.Size.Known || !m.image.isCode(m.at) || m.role != exact && !followsTrampoline(m) {
+		return false
+	}
+	_, follows := m.returnAddress()
+	return (!follows || m.role == exact) && len(instructionsMeant(m)) == 0 && !isTrampoline(m)
+}
+
 func (m *mention) misfit() misfit {
+	if m.role == exact && m.image.isCode(m.at) {
+		return misfit{m.line, m.at, "is in the middle of an instruction"}
+	}
 	if !m.image.isCode(m.at) {
 		return misfit{m.line, m.at, "is outside its code"}
 	}
@@ -157,7 +173,7 @@ func weighCall(m *mention, found *evidence) bool {
 		return true
 	}
 	if _, follows := m.returnAddress(); !follows {
-		return followsTrampoline(m) && len(instructionsMeant(m)) > 0
+		return followsTrampoline(m)
 	}
 	found.calls++
 	found.bits += callBits

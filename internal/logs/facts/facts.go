@@ -60,7 +60,9 @@ type Frame struct {
 	// Before and After are the text around the address or, failing that, around the offset with its
 	// subject and brackets. Digits is how many the address has.
 	Before, After string
-	Digits        int
+	// Prefix is the part of Before that comes ahead of every fact.
+	Prefix string
+	Digits int
 	// Prefixed means that it starts with 0x.
 	Prefixed bool
 }

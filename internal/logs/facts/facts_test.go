@@ -54,7 +54,7 @@ var lines = map[string]string{
 	"[00:53:03] [debug] #1 0804a1bd in parse () in /My App/bin/app":                                        "#1 @804a1bd module=/My App/bin/app name=parse",
 	"==7==    by 0x1091A7: ??? (in /srv/app)":                                                              "@1091a7 module=/srv/app",
 	"./libfoo.so(0x7f00000011bd) [0x7f00000011bd]":                                                         "@7f00000011bd module=./libfoo.so",
-	"slow unlock 0x7f62c4a44b70, lbt=0x4011bd 0x401200":                                                         "@7f62c4a44b70 ; @4011bd ; @401200",
+	"slow unlock 0x7f62c4a44b70, lbt=0x4011bd 0x401200 0x401300":                                           "@7f62c4a44b70 ; @4011bd ; @401200 ; @401300",
 	"pc : [<00010438>]    lr : [<00010454>]    psr: 60000010":                                              "register=1 @10438 ; register=3 @10454",
 	"ra  = 77b8930c in libc.so[77b84000+8000]":                                                             "register=3 @77b8930c [libc.so 77b84000+8000 ]",
 	"\tmain.go:12 +0x31 fp=0xc000016f48 sp=0xc000016f18 pc=0x47e731":                                       "register=1 @47e731 source",

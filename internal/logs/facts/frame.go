@@ -167,6 +167,7 @@ func (f *frameReader) finish() (Frame, bool) {
 	if !f.Offset.Known && !f.FromName.Known && strings.HasSuffix(f.Before, "[") {
 		f.takeBracketed()
 	}
+	f.Prefix = f.text[:f.first]
 	numberEnd := 0
 	f.Number, numberEnd = numberBefore(f.text[:f.first], f.Register == cpus.NoRegister)
 	before, after := string(f.rest[min(numberEnd, f.from):f.from]), string(f.rest[f.to:])

@@ -46,7 +46,7 @@ func sortNumbers(line string, numbers []Number) (addresses, offsets []Number) {
 		if i+1 < len(numbers) && isJoint(line[n.End:numbers[i+1].Start]) {
 			next = &numbers[i+1]
 		}
-		if n.Role == cpus.PerhapsProgramCounter && !hasPC && tellsOfFault(line) {
+		if n.Role == cpus.PerhapsProgramCounter && !hasPC && tellsOfFault(line[max(n.Start-reach, 0):n.Start]) {
 			n.Role = cpus.ProgramCounter
 		}
 		switch {

@@ -9,6 +9,9 @@ import (
 // shortestBare is the fewest digits of an address without 0x, unless a register labels it.
 const shortestBare = 8
 
+// reach is how much text on either side of a number is looked at.
+const reach = 256
+
 // steps says what each byte adds to a run of hex digits: one, nothing and an end to it, or enough to stop the scan.
 var steps = func() (table [256]struct{ keep, add uint8 }) {
 	for c := range table {
@@ -36,7 +39,7 @@ func Worth(line string) bool {
 			if rest := strings.TrimPrefix(line[at+1:], " "); rest != "" && IsDigit(rest[0]) && hasSubject(line[:at]) {
 				return true
 			}
-			if strings.HasPrefix(line[wordEnd(line, at+1):], "]") && strings.Contains(line[:at], " in ") {
+			if strings.HasPrefix(line[wordEnd(line, at+1):], "]") && strings.Contains(line[max(at-reach, 0):at], " in ") {
 				return true // the mapping in a kernel's report
 			}
 		case 'k':
@@ -69,26 +72,31 @@ func Announces(text string) bool {
 
 // isPlain reports whether nothing about a number suggests code.
 func isPlain(line string, start, end int) bool {
-	before, after := line[:start], line[end:]
+	before, after := line[max(start-reach, 0):start], line[end:min(end+reach, len(line))]
 	if before != "" && IsWord(before[len(before)-1]) {
 		return !strings.ContainsAny(before, "\\\x1b#") // The letter may end an escape.
 	}
 	label := labelOf(before)
 	switch {
-	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && tellsOfFault(line), namesCode(before, label), startsList(after):
+	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && tellsOfFault(before), namesCode(before, label), startsList(after):
 		return false
-	case strings.Contains(before, "#") || label.Separator != '=' && suggestsCode(after):
+	case strings.Contains(before, "#") && !isProse(after) && !followsProse(before, label) || label.Separator != '=' && suggestsCode(after):
 		return false
 	case label.Separator == '=' || label.Word != "" && strings.HasSuffix(before, `"`):
 		return (label.Separator != ':' || !strings.Contains(before, "[{")) && label.Word != "base"
 	case line[start+1]|0x20 != 'x':
 		startsLine := end-start <= 16 && !hasLetters(before) && (line[start] == '0' || hasLetters(line[start:end]))
 		return !startsLine && !strings.HasSuffix(before, "build-id ")
+	case isProse(after) && hasLetters(before):
+		return true
 	case strings.HasSuffix(before, " ["):
-		_, word := Trailing(before[:len(before)-2], func(c byte) bool { return c != ' ' && c != ']' })
+		_, word := Trailing(before[:len(before)-2], func(c byte) bool { return c != ' ' && c != ']' && c != '}' })
 		return len(after) > 2 && after[:2] == "] " && (IsWord(after[2]) || after[2] == '[') && !strings.ContainsAny(word, "/.)\x1b") && hasLetters(before)
 	case strings.HasSuffix(before, "["):
 		return false
+	}
+	if previous := strings.TrimRight(before, " ,->"); strings.Contains(previous[strings.LastIndexByte(previous, ' ')+1:], "0x") {
+		return true // the second of a pair
 	}
 	return label.Word != "" && hasLetters(before[:label.start]) && label.Word != "base" && !strings.HasSuffix(before, " loaded at ")
 }
@@ -97,10 +105,35 @@ func hasLetters(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })
 }
 
+// startsList reports whether two more numbers follow one, or the rest of a line of a memory map.
 func startsList(after string) bool {
-	joint, rest := Leading(after, func(c byte) bool { return !IsWord(c) })
+	rest, ok := skipItem(after)
+	if !ok {
+		return false
+	}
+	_, ok = skipItem(rest)
+	return ok || after[0] == '-' && len(rest) > 5 && strings.Trim(rest[:5], " rwxps-") == "" || strings.HasPrefix(after, ":0") || suggestsCode(rest)
+}
+
+// skipItem passes the joint and the number that come next in a list.
+func skipItem(text string) (rest string, ok bool) {
+	joint, rest := Leading(text, func(c byte) bool { return !IsWord(c) })
+	if !isJoint(joint) {
+		return "", false
+	}
 	digits, _ := Leading(rest, IsHex)
-	return (len(digits) >= shortestBare || strings.HasPrefix(rest, "0x") || strings.HasPrefix(rest, "0X")) && isJoint(joint)
+	return rest[wordEnd(rest, 0):], len(digits) >= shortestBare || strings.HasPrefix(rest, "0x") || strings.HasPrefix(rest, "0X")
+}
+
+// followsProse reports whether a number has a key or a word before it, other than those that come between a frame's number and its address.
+func followsProse(before string, label Label) bool {
+	return label.Word != "" && !namesAddress(label.Word) && label.Word != "at" && !strings.Contains(before[max(label.start-len("#123: "), 0):], "#")
+}
+
+// isProse reports whether the text after a number starts with two plain words.
+func isProse(after string) bool {
+	first, rest := Leading(strings.TrimPrefix(strings.TrimPrefix(after, "]"), " "), func(c byte) bool { return 'a' <= c && c <= 'z' })
+	return first != "" && first != "in" && first != "at" && len(rest) > 1 && rest[0] == ' ' && IsWord(rest[1])
 }
 
 func suggestsCode(after string) bool {
