@@ -31,6 +31,7 @@ func (w *wrapper) value(text, after string, indent int) {
 		w.words(text+after, indent)
 		return
 	}
+	startsLine := strings.TrimSpace(w.lines[len(w.lines)-1]) == "" && len(w.lines) > 1 && len(head) == 1
 	w.words(head, indent)
 	// A heading goes on into its only item, as in `Some({`.
 	ownLine := len(items) > 1 || strings.HasSuffix(head, "{")
@@ -43,6 +44,7 @@ func (w *wrapper) value(text, after string, indent int) {
 		case i == 0 && !ownLine:
 			w.value(item, end, indent-2)
 			return
+		case i == 0 && startsLine:
 		case ownLine || !w.fits(" "+item+end):
 			w.newLine(indent)
 		default:
@@ -103,14 +105,14 @@ func splitValue(text string) (head string, items []string, tail string) {
 			}
 		case c == '"' || c == '\'' && i > 0 && text[i-1] == ' ':
 			quote = c
-		case c == '{' || c == '(' || c == '[':
+		case c == '{' || c == '(' || c == '[' || c == '<':
 			if depth++; depth == 1 {
 				head, items, start = text[:i+1], nil, i+1
 			}
 		case depth == 1 && strings.HasPrefix(text[i:], ", "):
 			items, start = append(items, text[start:i]), i+len(", ")
-		case c == '}' || c == ')' || c == ']':
-			if depth--; depth == 0 && i > start && (i == len(text)-1 || strings.HasPrefix(text[i+1:], " <repeats ")) {
+		case c == '}' || c == ')' || c == ']' || c == '>' && i > 0 && text[i-1] != '-':
+			if depth--; depth == 0 && c != '>' && i > start && (i == len(text)-1 || strings.HasPrefix(text[i+1:], " <repeats ")) {
 				return head, append(items, text[start:i]), text[i:]
 			}
 		}

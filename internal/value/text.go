@@ -3,6 +3,7 @@ package value
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/report"
@@ -151,7 +152,7 @@ func (w *writer) label(shape Shape, child Child, index uint64, depth int) string
 	start := len(w.out)
 	switch {
 	case child.Base:
-		w.write("<", child.Type.Name, ">")
+		w.write("<", abridged(child.Type.Name), ">")
 	case shape == Map && child.Key.Absent == Present:
 		w.write("[")
 		w.value(*child.Key, depth)
@@ -164,6 +165,16 @@ func (w *writer) label(shape Shape, child Child, index uint64, depth int) string
 	name := string(w.out[start:])
 	if name != "" {
 		w.write(" = ")
+	}
+	return name
+}
+
+// abridged leaves the arguments out of a template's name, if that is long.
+func abridged(name string) string {
+	const longest = 48
+	if template, _, ok := strings.Cut(name, "<"); ok && len(name) > longest {
+		_, rest := splitArguments(name)
+		return template + "<...>" + abridged(rest)
 	}
 	return name
 }

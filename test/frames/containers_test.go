@@ -3,6 +3,7 @@ package frames
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -50,4 +51,23 @@ func TestCoroutineShowsItsParameters(t *testing.T) {
 			t.Errorf("the source is not quoted: %q", r.Warnings)
 		}
 	})
+}
+
+func TestBrokenContainersSaySo(t *testing.T) {
+	t.Parallel()
+	const source = "testdata/corrupt.cpp"
+	r := reports.OfCore(t, testbed.GCC, testbed.GCC.Core(t, testbed.GCC.Build(t, source, "-g", "-std=c++20")), "--locals")
+	checkMarked(t, r, source)
+	for name, start := range map[string]string{"lengthy": "std::forward_list of length over 65536 = {", "billion": "std::span of length 1000000000 = {"} {
+		if got := valueOf(frameOf(t, r, "main"), name); !strings.HasPrefix(got, start) || !strings.HasSuffix(got, ", ...}") {
+			t.Errorf("%s is %s, want %s, cut short", name, got, start)
+		}
+	}
+}
+
+func TestContainersFromAPDB(t *testing.T) {
+	const source = "testdata/containers.cpp"
+	toolchain := testbed.ClangX64
+	program := toolchain.Build(t, source, "-std=c++20")
+	checkMarked(t, reports.OfDump(t, toolchain.Dump(t, testbed.FullDump, program), "-e", program, "--locals"), source)
 }

@@ -74,6 +74,22 @@ func (s gdbScalar) equals(ours string) bool {
 	return ours == s.Value
 }
 
+func framesByKey(r *report.Report) map[frameKey]*report.Frame {
+	ours := map[frameKey]*report.Frame{}
+	for _, thread := range r.Threads {
+		depth := 0
+		for i, frame := range slices.Backward(thread.Frames) {
+			if depth++; !frame.Inlined {
+				depth = 0
+			}
+			if frame.PC != nil {
+				ours[frameKey{thread.ID, uint64(*frame.PC), uint64(frame.SP), depth}] = &thread.Frames[i]
+			}
+		}
+	}
+	return ours
+}
+
 // tally counts the scalars that gdb shows.
 type tally struct {
 	sync.Mutex
@@ -89,18 +105,7 @@ func (c *tally) add(t *testing.T, r *report.Report, theirs []gdbFrame) {
 	t.Helper()
 	c.Lock()
 	defer c.Unlock()
-	ours := map[frameKey]*report.Frame{}
-	for _, thread := range r.Threads {
-		depth := 0
-		for i, frame := range slices.Backward(thread.Frames) {
-			if depth++; !frame.Inlined {
-				depth = 0
-			}
-			if frame.PC != nil {
-				ours[frameKey{thread.ID, uint64(*frame.PC), uint64(frame.SP), depth}] = &thread.Frames[i]
-			}
-		}
-	}
+	ours := framesByKey(r)
 	overflowed := r.Crash.Kind == "stack-overflow"
 	for _, their := range theirs {
 		frame := ours[their.frameKey]
