@@ -1,10 +1,13 @@
 package value
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/format/msvcname"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -17,16 +20,17 @@ func (v Value) Dynamic() Value {
 	if v.Kind != debuginfo.Struct || !v.inMemory() {
 		return v
 	}
-	f, word := v.frame, uint64(v.frame.arch.PointerSize)
-	table, _ := f.snap.Uint(v.address, int(word))
-	class := f.tables.Get(table, f.classOfTable)
-	if class == nil || class.Tag == v.Tag {
+	f := v.frame
+	pointer, _ := f.snap.Uint(v.address, f.arch.PointerSize)
+	if f.snap.ModuleAt(pointer) == nil {
 		return v
 	}
-	// The Itanium ABI keeps the way to the whole object two words before the functions.
-	toTop, _ := f.snap.Uint(table-2*word, int(word))
+	table := f.tables.Get(pointer, f.readTable)
+	if table.class == nil || table.class.Tag == v.Tag {
+		return v
+	}
 	budget := maxSearched
-	if whole := f.At(f.arch.Wrap(v.address+toTop), class); whole.hasBase(v, &budget) {
+	if whole := f.At(f.arch.Wrap(v.address-table.offset), table.class); whole.hasBase(v, &budget) {
 		return whole
 	}
 	return v
@@ -44,26 +48,56 @@ func (v Value) hasBase(base Value, budget *int) bool {
 	return false
 }
 
-// classOfTable returns the class whose objects have some pointer to a virtual table, or nil.
-func (p *Process) classOfTable(table uint64) *debuginfo.Type {
-	m := p.snap.ModuleAt(table)
-	if m == nil {
-		return nil
+// virtualTable is what one tells of the objects that point at it: their class, or nil, and where in one the pointer is.
+type virtualTable struct {
+	class  *debuginfo.Type
+	offset uint64
+}
+
+func (p *Process) readTable(pointer uint64) virtualTable {
+	m, word := p.snap.ModuleAt(pointer), p.word()
+	read := func(address, size uint64) uint64 {
+		n, _ := p.snap.Uint(address, int(size))
+		return n
 	}
+	// In the Itanium ABI, the way to the whole object and a pointer to its std::type_info come before the functions.
+	toTop, description := read(pointer-2*word, word), read(pointer-word, word)
 	// A class that has virtual bases but no virtual function points at the end of its table.
 	symbols := m.Image().Symbols()
-	s, ok := symbols.At(table - 1 - m.Bias)
-	if !ok || !strings.HasPrefix(s.Name, "_ZTV") {
-		return nil
+	if s, ok := symbols.At(pointer - 1 - m.Bias); ok && strings.HasPrefix(s.Name, "_ZTV") {
+		name := strings.TrimPrefix(symbol.Demangle(s.Name), "vtable for ")
+		if class := p.classOfMethods(m, name, pointer, s.Address+s.Size+m.Bias); class != nil {
+			return virtualTable{class.Complete(), -toTop}
+		}
+		return virtualTable{symbols.Type(name), -toTop}
 	}
-	name := strings.TrimPrefix(symbol.Demangle(s.Name), "vtable for ")
-	if class := p.classOfMethods(m, name, table, s.Address+s.Size+m.Bias); class != nil {
-		return class.Complete()
+	if p.snap.ModuleAt(description) == nil {
+		return virtualTable{}
 	}
-	if strings.Contains(name, "(anonymous namespace)") {
-		return nil // each source file may have one of that name
+	// GCC puts a star before a name that is private to its file.
+	mangled := "_ZTS" + strings.TrimPrefix(p.nameAt(read(description+word, word)), "*")
+	if name, ok := strings.CutPrefix(symbol.Demangle(mangled), "typeinfo name for "); ok {
+		return virtualTable{symbols.Type(name), -toTop}
 	}
-	return symbols.Type(name)
+	// MSVC's description has a version, two offsets, and where the std::type_info is: from version 1 on, within the image.
+	info := read(description+12, 4)
+	if read(description, 4) == 1 {
+		info += m.Bias
+	}
+	if name, ok := msvcname.TypeName(p.nameAt(info + 2*word)); ok {
+		return virtualTable{symbols.Type(name), read(description+4, 4)}
+	}
+	return virtualTable{}
+}
+
+// nameAt reads a type's mangled name.
+func (p *Process) nameAt(address uint64) string {
+	const longest = 4096
+	if p.snap.ModuleAt(address) == nil {
+		return ""
+	}
+	name, _, _ := bytes.Cut(snapshot.Read(p.snap, address, longest), []byte{0})
+	return string(name)
 }
 
 // classOfMethods takes a class from the `this` of a method in its table, which saves searching for it by name.

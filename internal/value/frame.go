@@ -23,8 +23,7 @@ type Process struct {
 	snap   *snapshot.Snapshot
 	arch   *cpu.Arch
 	scopes parallel.Memo[scopeKey, func() *debuginfo.Scope]
-	// tables holds the classes of virtual tables.
-	tables parallel.Memo[uint64, *debuginfo.Type]
+	tables parallel.Memo[uint64, virtualTable]
 }
 
 type scopeKey struct {

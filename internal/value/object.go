@@ -61,6 +61,15 @@ func (o *object) number(v Value) uint64 {
 
 func (o *object) read(names ...string) uint64 { return o.number(o.member(names...)) }
 
+// readOr is for a word that serves only as a check, since an optimizer that takes a container apart may drop it.
+func (o *object) readOr(otherwise uint64, names ...string) uint64 {
+	member, ok := o.find(names...)
+	if n, absent := member.Part(0, unsigned(o.frame.word())).Uint(); ok && absent == Present {
+		return n
+	}
+	return otherwise
+}
+
 // wordsAt reads pointer-sized words from the start of a value.
 func (o *object) wordsAt(v Value, count uint64) []uint64 {
 	words := make([]uint64, count)

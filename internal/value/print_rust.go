@@ -20,11 +20,8 @@ func rustVec(o *object) Node { return o.rustSequence(o.parameter(o.Type, 0)) }
 
 func (o *object) rustSequence(element *debuginfo.Type) Node {
 	length := o.read("length", "len")
-	if capacity, ok := o.find("cap"); ok && element.Size > 0 {
-		// A Vec that the optimizer has taken apart may have lost it.
-		if room, absent := capacity.Part(0, unsigned(o.frame.word())).Uint(); absent == Present && length > room {
-			return leaf(Invalid)
-		}
+	if element.Size > 0 && length > o.readOr(length, "cap") {
+		return leaf(Invalid)
 	}
 	return o.frame.At(o.read("data_ptr", "ptr"), element).sequence(length)
 }

@@ -11,7 +11,8 @@ import (
 func cxxVector(o *object) Node {
 	o.require(argument(o.Type, 0) != "bool")
 	begin := o.member("_M_start", "__begin_", "_Myfirst")
-	from, to, limit := o.number(begin), o.read("_M_finish", "__end_", "_Mylast"), o.read("_M_end_of_storage", "__cap_", "__end_cap_", "_Myend")
+	from, to := o.number(begin), o.read("_M_finish", "__end_", "_Mylast")
+	limit := o.readOr(to, "_M_end_of_storage", "__cap_", "__end_cap_", "_Myend")
 	first := o.target(begin)
 	size := o.sizeOf(first.Type)
 	count := (to - from) / size

@@ -169,7 +169,8 @@ func (o *object) titled(elements Node) Node {
 func adaptorOf(member string) printer {
 	return func(o *object) Node {
 		inner := o.member(member)
-		if !o.require(inner.Tag != o.Tag) {
+		// Damaged debug info could make two adaptors hold each other.
+		if _, isAdaptor := inner.find("c", "data"); !o.require(!isAdaptor) {
 			return Node{}
 		}
 		elements := inner.Open()

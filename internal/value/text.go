@@ -90,7 +90,7 @@ func (w *writer) value(v Value, depth int) (parts []report.Value) {
 
 func (w *writer) onlyChild(node Node, child Value, depth int) []report.Value {
 	switch {
-	case node.Shape == Pointer && !node.owns && (!w.follow || depth > 0 || child.unborn):
+	case node.Shape == Pointer && !node.owns && (!w.follow || depth > 0 || child.unborn || child.isHandle()):
 		return nil
 	case node.Shape == Pointer:
 		w.follow = false
@@ -101,7 +101,7 @@ func (w *writer) onlyChild(node Node, child Value, depth int) []report.Value {
 		w.write(" ")
 	}
 	if node.static != nil && node.static.Tag != child.Tag {
-		w.write(child.Tag, " ")
+		w.write(anonymous.Replace(child.Tag), " ")
 	}
 	switch {
 	case child.Kind == debuginfo.Struct && slices.ContainsFunc(w.open, child.is):
@@ -114,6 +114,13 @@ func (w *writer) onlyChild(node Node, child Value, depth int) []report.Value {
 		return w.value(child, depth)
 	}
 	return nil
+}
+
+var anonymous = strings.NewReplacer("(anonymous namespace)::", "", "`anonymous namespace'::", "")
+
+// isHandle reports whether a class is only declared, as a library's handles are.
+func (v Value) isHandle() bool {
+	return (v.Kind == debuginfo.Struct || v.Kind == debuginfo.Union) && v.Layout == nil && v.Open().Summary == string(Incomplete)
 }
 
 // is reports whether two values are one object.

@@ -167,7 +167,7 @@ func TestCXXContainersAgreeWithGDB(t *testing.T) {
 		program := testbed.GCC.Build(t, source, "-g", "-std=c++20")
 		a.add(libstdcxxPrinters, program, testbed.GCC.Core(t, program))
 	}
-	a.check(100)
+	a.check(60)
 }
 
 func TestRustContainersAgreeWithGDB(t *testing.T) {

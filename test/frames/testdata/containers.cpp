@@ -40,7 +40,7 @@ template <typename... Objects> APART void keep(Objects &...) { *nowhere = 1; }
 APART void pointers(Shape *base, Shape &hidden, Wraps *outer, Link *link)
 {
     // base = ADDRESS -> Circle {<Named> = {name = ADDRESS "disc"}, <Shape> = {id = 1}, radius = 2}
-    // hidden = @ADDRESS: (anonymous namespace)::Hidden<int> {<Shape> = {id = 1}, secret = 3}
+    // hidden = @ADDRESS: Hidden<int> {<Shape> = {id = 1}, secret = 3}
     // outer = ADDRESS -> {first = {<Named> = {name = ADDRESS "disc"}, <Shape> = {id = 1}, radius = 2}}
     // link = ADDRESS -> {n = 1, next = ADDRESS}
     keep(base, hidden, outer, link);
@@ -61,7 +61,7 @@ APART void wrappers()
     std::variant<int, std::string, double> real = 0.5;   // real = std::variant [index 2] containing 0.5
     std::atomic<int> counter{-4};                        // counter = -4
     std::atomic<bool> ready{true};                       // ready = true
-    std::unique_ptr<Shape> owner(new Hidden<int>);       // owner = std::unique_ptr ADDRESS -> (anonymous namespace)::Hidden<int> {<Shape> = {id = 1}, secret = 3}
+    std::unique_ptr<Shape> owner(new Hidden<int>);       // owner = std::unique_ptr ADDRESS -> Hidden<int> {<Shape> = {id = 1}, secret = 3}
     std::unique_ptr<int> null;                           // null = std::unique_ptr 0x0
     std::unique_ptr<int, void (*)(int *)> custom(&three[1], [](int *) {}); // custom = std::unique_ptr ADDRESS -> 2
     auto shared = std::make_shared<int>(7), again = shared; // shared = std::shared_ptr (use count 2, weak count 1) ADDRESS -> 7
