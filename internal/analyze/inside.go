@@ -11,8 +11,8 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// The page looks inside this many of the first thread's frames, and shares as
-// many again as pageBudget among the other threads, so that it stays small.
+// The page looks inside this many of the first thread's frames, and shares pageBudget among the other
+// threads, so that it stays small. Pointers are followed in as many, since each can add pages of text.
 const (
 	pageFrames = 256
 	pageBudget = 1024
@@ -23,18 +23,24 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 	o := b.options
 	asked := depth{locals: o.Locals, contents: o.Locals || o.Anatomy, layout: o.Anatomy}
 	b.inside.Values.Prepare(b.stacks, asked.detail())
-	where := &positions{files: source.Files{Map: o.SourceMap}}
+	lines := &sourceLines{files: source.Files{Map: o.SourceMap}}
 	parallel.For(len(b.stacks), func(i int) {
 		frames, inside, onPage := b.stacks[i].Frames, b.inside.Stack(&b.stacks[i]), 0
-		if o.Page {
-			if onPage = pageFrames; i > 0 {
-				onPage = min(max(pageBudget/len(b.stacks), 4), pageFrames)
-			}
+		share := pageFrames
+		if i > 0 {
+			share = min(max(pageBudget/len(b.stacks), 4), pageFrames)
 		}
+		if o.Page {
+			onPage = share
+		}
+		where := &positions{lines: lines, toFollow: share}
 		for index, chain := range chainsOf(r.Threads[i].Frames) {
 			if index < onPage {
 				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index, where)
 			} else if b.focus.covers(i, index) {
+				if b.focus.chosen {
+					where.toFollow = len(chain)
+				}
 				asked.fill(chain, inside, index, where)
 				b.focus.narrow(chain)
 			} else {

@@ -14,8 +14,8 @@ type Variables struct{ Arguments, Locals []report.Value }
 
 // Position is where one function of a frame's inline chain stands in its source.
 type Position struct {
-	// Own is set in the program's own code, whose pointers are followed.
-	Own bool
+	// Follow asks for what its pointers lead to.
+	Follow bool
 	// Line is zero if it is unknown, or if no variable is in scope before it has a value, as in Rust.
 	Line int
 	// Text returns that line, or nothing.
@@ -49,7 +49,7 @@ func (f *Frame) show(declared *debuginfo.Variable, at *Position) (shown report.V
 	if v := f.variable(declared, &f.scratch); at == nil {
 		shown = v.Show(declared.Name, false)
 	} else {
-		shown = v.SeenFrom(*at, declared).showWith(declared.Name, writer{follow: at.Own})
+		shown = v.SeenFrom(*at, declared).showWith(declared.Name, writer{follow: at.Follow})
 	}
 	if !declared.Argument {
 		shown.Line = declared.Line
