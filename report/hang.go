@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/backtrail/backtrail/internal/names"
@@ -116,7 +117,8 @@ func threadLines(threads []*Thread) []string {
 	for i, thread := range threads {
 		lines[i] = fmt.Sprintf("thread %-*s %-*s  %s", nameWidth, describeThread(thread), placeWidth, thread.ownPlace(), thread.activity())
 		if hasNamesake(thread.WaitsFor, threads[:min(len(threads), 100)]) {
-			lines[i] += " (" + thread.WaitsFor.Address.String() + ")"
+			name := "`" + thread.WaitsFor.Name + "`"
+			lines[i] = strings.Replace(lines[i], name, name+" at "+thread.WaitsFor.Address.String(), 1)
 		}
 	}
 	return lines

@@ -60,7 +60,7 @@ func (f *finder) readFutex(t *Thread, stack *unwind.Stack, x futex) {
 		_ = f.readGlibcMutex(t, x) || f.readMuslMutex(t, x) || f.readRWLock(t, x) || f.readBareJoin(t, x) || f.readCondition(t, stack, x)
 	case !at.isLibc:
 	case at.kind == report.WaitMutex:
-		_ = f.readGlibcMutex(t, x) || f.readMuslMutex(t, x) || f.readRefusedMutex(t, stack, x)
+		_ = f.readGlibcMutex(t, x) || f.readMuslMutex(t, x) || f.readRefusedMutex(t, stack, at.frame, x)
 	case at.kind == report.WaitRWLock:
 		f.readRWLock(t, x)
 	case at.kind == report.WaitJoin:

@@ -102,27 +102,17 @@ func (f *finder) readMuslMutex(t *Thread, x futex) bool {
 }
 
 // readRefusedMutex finds a priority-inheriting mutex that the kernel would not wait for, since that closes a cycle or its
-// owner is gone. glibc then waits for ever on a zero on its own stack, and only the lock function's registers lead to the mutex.
-func (f *finder) readRefusedMutex(t *Thread, stack *unwind.Stack, x futex) bool {
+// owner is gone. glibc then waits for ever on a zero on its own stack, and only the caller still knows which mutex it was.
+func (f *finder) readRefusedMutex(t *Thread, stack *unwind.Stack, entry int, x futex) bool {
 	if x.expected != 0 || x.inherits() {
 		return false
 	}
 	t.Address = 0
-	var found []uint64
-	for i := 1; i < len(stack.Frames); i++ {
-		// The lock function is the one whose frame holds the zero.
-		if frame := &stack.Frames[i]; frame.State != nil && frame.SP <= x.address && x.address < frame.State.CFA {
-			found = f.ownPointers(stack, i, func(address uint64) bool {
-				m, ok := f.glibcMutexAt(address)
-				return ok && m.kind&kindInherits != 0 && m.claim(address).id != 0 && m.claim(address).id == int(m.owner)
-			})
-			break
-		}
-	}
-	if len(found) != 1 {
+	address := f.firstArgument(stack, entry)
+	m, ok := f.glibcMutexAt(address)
+	if !ok || m.kind&kindInherits == 0 || m.lock&futexIDMask != m.owner {
 		return false
 	}
-	m, _ := f.glibcMutexAt(found[0])
-	t.Address, t.claim = report.Address(found[0]), m.claim(found[0])
+	t.Address, t.claim = report.Address(address), m.claim(address)
 	return true
 }

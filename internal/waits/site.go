@@ -122,15 +122,3 @@ func kindOf(function string) (kind string, isLibc bool) {
 }
 
 func isName(name string) bool { return name != "" }
-
-// ownPointers returns the distinct values that pass a test in the registers of a frame, leaving
-// out the registers that only hold what they did in its caller.
-func (f *finder) ownPointers(stack *unwind.Stack, index int, passes func(address uint64) bool) (found []uint64) {
-	state := stack.Frames[index].State
-	for _, slot := range state.Saved {
-		if value, ok := state.Registers.Get(slot.Register); ok && !slices.Contains(found, value) && passes(value) {
-			found = append(found, value)
-		}
-	}
-	return found
-}

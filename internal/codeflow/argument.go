@@ -1,0 +1,36 @@
+package codeflow
+
+import "github.com/backtrail/backtrail/internal/cpu"
+
+// Passed says how to work an argument out again while its call lasts: Base plus Offset or, if
+// it was Loaded, the word at Base plus At, and then Offset. Base is None for an address in the image.
+type Passed struct {
+	Base       cpu.Register
+	Loaded     bool
+	At, Offset int64
+}
+
+// PassedAtCall returns what a register holds at the call that ends at a return address, in terms of the registers that the call preserves.
+func (code *Code) PassedAtCall(returns cpu.Place, register cpu.Register, preserved cpu.Set) (Passed, bool) {
+	c, _, before := code.stateAtCall(returns)
+	if before == nil || !before.registers[register].known() {
+		return Passed{}, false
+	}
+	v := before.registers[register]
+	switch {
+	case v.base == zeroBase && v.loaded:
+		return Passed{cpu.None, true, int64(c.Arch.Wrap(uint64(v.at)) - c.Base), v.offset}, true
+	case v.base == zeroBase:
+		return Passed{Base: cpu.None, Offset: int64(c.Arch.Wrap(uint64(v.offset)) - c.Base)}, true
+	}
+	for base := range cpu.None {
+		switch held := before.registers[base]; {
+		case !preserved.Has(base):
+		case held.origin == v.origin:
+			return Passed{Base: base, Offset: v.offset - held.offset}, true
+		case v.loaded && held.origin == v.address().origin:
+			return Passed{base, true, int64(v.at) - held.offset, v.offset}, true
+		}
+	}
+	return Passed{}, false
+}

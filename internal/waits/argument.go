@@ -1,0 +1,42 @@
+package waits
+
+import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// firstArgument returns what was passed to the function of a frame, as its caller's instructions or stack show it, or zero.
+func (f *finder) firstArgument(stack *unwind.Stack, callee int) uint64 {
+	callers := stack.Frames[callee+1:]
+	i := slices.IndexFunc(callers, func(frame unwind.Frame) bool { return frame.FoundBy != unwind.TailCall })
+	if i < 0 || callers[i].State == nil || callers[i].Module == nil {
+		return 0
+	}
+	caller, convention := &callers[i], f.Convention()
+	if convention.PushesArguments() {
+		argument, _ := f.Pointer(caller.SP)
+		return argument
+	}
+	// A caller's frame knows only the registers that were preserved for it.
+	var known cpu.Set
+	for register := range cpu.None {
+		if _, ok := caller.State.Registers.Get(register); ok && register != f.Arch.PC && register != f.Arch.LR {
+			known |= 1 << register
+		}
+	}
+	bias := caller.Module.Bias
+	passed, ok := caller.Module.Image().Code().PassedAtCall(caller.PC.Less(bias).Place(), convention.Arguments[0], known)
+	base := bias
+	if passed.Base != cpu.None {
+		base = caller.State.Registers.Value(passed.Base)
+	}
+	if ok && passed.Loaded {
+		base, ok = f.Pointer(f.Arch.Wrap(base + uint64(passed.At)))
+	}
+	if !ok {
+		return 0
+	}
+	return f.Arch.Wrap(base + uint64(passed.Offset))
+}
