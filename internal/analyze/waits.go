@@ -85,7 +85,8 @@ func (n *lockNamer) name(thread int, t *waits.Thread) {
 	t.Name = name
 }
 
-// find tries global variables, the waiter's own, those of a thread on whose stack the address lies, and for a lock global pointers.
+// find tries global variables, the waiter's own, those of a thread on whose stack the address lies, and for a lock
+// global pointers and the main thread's variables.
 func (n *lockNamer) find(address uint64, waiter *unwind.Stack, isLock bool) string {
 	var frames []*value.Frame
 	if n.searches++; n.searches <= maxSearches {
@@ -110,7 +111,19 @@ func (n *lockNamer) find(address uint64, waiter *unwind.Stack, isLock bool) stri
 	if !isLock {
 		return ""
 	}
-	return lockname.ThroughGlobals(n.snapshot, address, frames)
+	if name := lockname.ThroughGlobals(n.snapshot, address, frames); name != "" {
+		return name
+	}
+	// An optimizer may have left the waiter no variable, but the thread that set the work up often has one.
+	main := slices.IndexFunc(n.stacks, func(s unwind.Stack) bool { return s.Thread.ID == n.snapshot.Process })
+	if main < 0 || &n.stacks[main] == waiter {
+		return ""
+	}
+	// In a function that the waiter is in too, the name would seem to be of the waiter's variable.
+	others := slices.DeleteFunc(n.ownFrames(&n.stacks[main], 0), func(other *value.Frame) bool {
+		return slices.ContainsFunc(frames, func(own *value.Frame) bool { return own.Scope.Entry == other.Scope.Entry })
+	})
+	return lockname.InFrames(address, others, n.isOwn)
 }
 
 func (n *lockNamer) ownFrames(stack *unwind.Stack, first int) (frames []*value.Frame) {
@@ -134,7 +147,7 @@ func (b *builder) isOwn(frame *value.Frame, inlined int) bool {
 
 // hangSignature names the place of each thread that is stuck. Which thread is where, and how many are, is chance.
 func hangSignature(s *snapshot.Snapshot, stacks []unwind.Stack, hang *diagnose.Hang) string {
-	const depth = 2
+	const depth = 3
 	var places []string
 	for _, i := range hang.Threads {
 		functions := telltales(s, stacks[i].Frames, hang.Kind)

@@ -34,3 +34,26 @@ func (code *Code) PassedAtCall(returns cpu.Place, register cpu.Register, preserv
 	}
 	return Passed{}, false
 }
+
+// TakesCallNumber recognizes syscall(2): a function that runs straight from its entry to a system
+// call, which ends at a place, and takes its number from its own first argument.
+func (code *Code) TakesCallNumber(after cpu.Place) bool {
+	const mostRead = 64
+	f, ok := code.FunctionAround(after.Return().Inside())
+	if !ok || after.Address-f.Start > mostRead {
+		return false
+	}
+	c := code.chunkAt(f.Start)
+	m, number := machine{chunk: c}, value{}
+	var in cpu.Instruction
+	for p := (path{state: newState(), at: after.At(f.Start)}); p.at.Address < after.Address && c.fetch(&p, &in); m.run(&p, &in) {
+		if number = p.state.registers[c.Arch.Linux.CallNumber]; in.Flow != cpu.Next && in.End() < after.Address {
+			return false
+		}
+	}
+	// glibc has helpers that are given the number in some other register, for its own calls.
+	if from, ok := number.register(); ok {
+		return !c.Arch.PushesArguments() && from == c.Arch.Arguments[0]
+	}
+	return number.base != zeroBase
+}

@@ -2,7 +2,6 @@ package process
 
 import (
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -12,26 +11,6 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
-// shareWindow is how long the use of CPUs is measured. The kernel may count it only every 10 ms.
-const shareWindow = 100 * time.Millisecond
-
-// measureShares returns how much of a CPU each of some threads has. It takes shareWindow, unless there are none.
-func measureShares(tids []int) map[int]float64 {
-	if len(tids) == 0 {
-		return nil
-	}
-	used, since := make([]time.Duration, len(tids)), make([]time.Time, len(tids))
-	for i, tid := range tids {
-		used[i], since[i] = procfs.CPUTime(tid), time.Now()
-	}
-	time.Sleep(shareWindow)
-	shares := make(map[int]float64, len(tids))
-	for i, tid := range tids {
-		shares[tid] = min(max(float64(procfs.CPUTime(tid)-used[i])/float64(time.Since(since[i])), 0), 1)
-	}
-	return shares
-}
-
 // addShares measures the threads that a snapshot shows to be running, now that they run again.
 func addShares(s *snapshot.Snapshot) {
 	var running []int
@@ -40,7 +19,7 @@ func addShares(s *snapshot.Snapshot) {
 			running = append(running, thread.ID)
 		}
 	}
-	shares := measureShares(running)
+	shares := measureShares(running, procfs.CPUTime)
 	for _, thread := range s.Threads {
 		thread.Task.CPUShare = shares[thread.ID]
 	}
@@ -58,7 +37,8 @@ func observeActivity(pids []int) activity {
 		tids = append(tids, procfs.Threads(pid)...)
 	}
 	a := activity{sleeps: map[int]procfs.Sleep{}}
-	a.shares = measureShares(slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !procfs.StatusOf(tid).InState("R") }))
+	running := slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !procfs.StatusOf(tid).InState("R") })
+	a.shares = measureShares(running, procfs.CPUTime)
 	for _, tid := range tids {
 		if sleep, asleep := procfs.SleepOf(tid); asleep && sleep.Number >= 0 {
 			a.sleeps[tid] = sleep

@@ -32,7 +32,7 @@ func attach(ctx context.Context, pid int, finder *locate.Finder) (*snapshot.Snap
 		// The snapshot reads through the handle for as long as it lives.
 		runtime.AddCleanup(p, func(handle windows.Handle) { _ = windows.CloseHandle(handle) }, p.Handle)
 		c = p.Capture()
-		err = asDebugger(func() error { return sample(c, p) })
+		err = asDebugger(func() error { return sample(c, p, func() {}) })
 	}
 	if errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_INVALID_PARAMETER) {
 		err = errors.New("access is denied; close any debugger that is attached to it, or try again as an administrator")
@@ -41,6 +41,8 @@ func attach(ctx context.Context, pid int, finder *locate.Finder) (*snapshot.Snap
 		return nil, fmt.Errorf("cannot read process %d: %w", pid, err)
 	}
 	nameThreads(c, nil)
+	c.Live = liveOf(c, p)
+	addShares(c.Snapshot, measureShares(listThreads(p.ID), cpuTime))
 	c.Finish(finder)
 	return c.Snapshot, nil
 }
@@ -59,9 +61,9 @@ func enableDebugPrivilege() {
 	}
 }
 
-// sample copies registers and stacks while the first debugging event holds the
-// process. Threads that we suspended ourselves would stay so if we were killed.
-func sample(c *live.Capture, p *live.Process) error {
+// sample copies registers and stacks, and calls meanwhile, while the first debugging event holds
+// the process. Threads that we suspended ourselves would stay so if we were killed.
+func sample(c *live.Capture, p *live.Process, meanwhile func()) error {
 	pid := p.ID
 	tids := listThreads(pid)
 	if err := outcome(debugActiveProcess.Call(uintptr(pid))); err != nil {
@@ -75,6 +77,7 @@ func sample(c *live.Capture, p *live.Process) error {
 	}
 	err := addThreads(c, p, tids)
 	c.CopyStacks(c.Threads)
+	meanwhile()
 	for ; e != nil; e = nextEvent(breakInPatience) {
 		if e.kind == exceptionEvent && !e.exception().isBreakpoint() {
 			e.answer(notHandled)

@@ -49,6 +49,7 @@ func addThreads(c *live.Capture, p *live.Process, tids []uint32) error {
 	if len(c.Threads) == 0 {
 		return errors.New("none of its threads can be read")
 	}
+	c.HasEveryThread = len(c.Threads) == len(tids)
 	return nil
 }
 

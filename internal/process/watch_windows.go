@@ -28,6 +28,8 @@ type watcher struct {
 
 	ended  bool
 	status int
+	// shares holds how much of a CPU each thread had just before the timeout.
+	shares map[uint32]float64
 }
 
 // debuggee is a process under watch.
@@ -175,6 +177,7 @@ func (w *watcher) read(d *debuggee, fault *snapshot.Fault) *live.Capture {
 	}
 	c.Fault = fault
 	nameThreads(c, d.names)
+	addShares(c.Snapshot, w.shares)
 	c.Finish(w.Finder)
 	return c
 }
@@ -193,6 +196,7 @@ func (w *watcher) report(d *debuggee, fault *snapshot.Fault) {
 // timeOut shows where every process stands, the program first, and ends them all.
 func (w *watcher) timeOut() {
 	for _, pid := range firstOf(slices.Sorted(maps.Keys(w.debuggees)), w.pid) {
+		w.shares = measureShares(listThreads(pid), cpuTime)
 		tids := listThreads(pid)
 		for _, tid := range tids {
 			withThread(tid, func(handle windows.Handle) { _, _, _ = suspendThread.Call(uintptr(handle)) })

@@ -84,11 +84,11 @@ func (f *finder) resumedName(call snapshot.Call) string {
 		return "poll"
 	case !isPointer(0):
 		return ""
-	case futex.isWait() && second != 0 && second < futexFlagsEnd && (futex.isPrivate() || f.word(futex.address) == futex.expected):
+	case futex.isWait() && second < futexFlagsEnd && (futex.isPrivate() || isPointer(3) && f.word(futex.address) == futex.expected):
 		return "futex"
-	case isPointer(1):
+	case second == 0 || isPointer(1):
 		return "nanosleep"
-	case second != 0 && second <= maxDescriptors:
+	case second <= maxDescriptors:
 		return "poll"
 	}
 	return ""

@@ -1,28 +1,33 @@
 package waits
 
 import (
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
 
-// readCondition finds glibc's condition variable around a futex. It has two futexes, after a count of
-// waiters, at an offset that changed in glibc 2.41. A waiter keeps the variable's address on its stack.
+// conditionFutexes are the offsets of the two futexes of a pthread_cond_t: up to glibc 2.40, and then
+// from 2.41 and in the older ones that took its fix for lost wake-ups. The count of waiters comes just before them.
+var conditionFutexes = [...]uint64{40, 44, 32, 36}
+
+// readCondition finds glibc's condition variable around a futex. In case it is
+// cancelled, a waiter keeps the variable's address on its stack, and then the mutex's.
 func (f *finder) readCondition(t *Thread, stack *unwind.Stack, x futex) bool {
-	const waiterShift, stackReach = 3, 512
+	const waiterShift, reach = 3, 512
+	size := f.Arch.PointerSize
 	if x.command() != futexWaitBitset && x.command() != futexWait {
 		return false
 	}
-	sp := stack.Thread.Registers.Value(f.Arch.SP)
-	for _, offset := range [...]uint64{40, 44, 32, 36} {
-		address, count := x.address-offset, f.word(x.address-offset%8-4)>>waiterShift
-		if count == 0 || count > maxID || address%uint64(f.Arch.PointerSize) != 0 {
+	for top := snapshot.Read(f, stack.Thread.Registers.Value(f.Arch.SP), reach); len(top) >= 2*size; top = top[size:] {
+		address := f.Arch.Order.Uint(top[:size])
+		offset := x.address - address
+		if !slices.Contains(conditionFutexes[:], offset) || address%uint64(size) != 0 {
 			continue
 		}
-		// Without a name for the function, the count of references to the futex must agree too.
-		if references := f.word(x.address-24) >> 1; t.Kind == report.WaitFutex && (offset < 40 || x.expected != 0 || references == 0 || references > count) {
-			continue
-		}
-		if f.holdsNumber(sp, sp+stackReach, address, f.Arch.PointerSize) {
+		waiters := f.word(x.address-offset%8-4) >> waiterShift
+		if m, ok := f.glibcMutexAt(f.Arch.Order.Uint(top[size:][:size])); ok && (m.users > 0 || m.hasIDInLock()) && waiters > 0 && waiters <= maxID {
 			t.Kind, t.Address = report.WaitCondition, report.Address(address)
 			return true
 		}

@@ -65,9 +65,13 @@ func (f *finder) readFutex(t *Thread, stack *unwind.Stack, x futex) {
 		f.readRWLock(t, x)
 	case at.kind == report.WaitJoin:
 		f.readJoin(t, x)
-	// A thread that a condition has woken takes its mutex again before it returns.
-	case at.kind == report.WaitCondition && !f.readGlibcMutex(t, x) && !f.readMuslMutex(t, x) && !f.readCondition(t, stack, x):
-		t.Address = 0
+	case at.kind == report.WaitCondition:
+		// musl's waiter has a futex in its own frame. One that has been woken takes its mutex again before it returns.
+		state := stack.Frames[at.frame].State
+		isInFrame := state != nil && stack.Frames[0].SP <= x.address && x.address < state.CFA
+		if isInFrame || !f.readGlibcMutex(t, x) && !f.readMuslMutex(t, x) && !f.readCondition(t, stack, x) {
+			t.Address = 0
+		}
 	}
 }
 
@@ -79,7 +83,7 @@ func (f *finder) readJoin(t *Thread, x futex) {
 		return
 	}
 	if holder := f.stackAround(x.address); holder != nobody && f.word(x.address) == x.expected {
-		if id := f.roster().ids[holder]; f.holdsNumber(x.address-reach, x.address, uint64(id), 4) {
+		if id := f.roster().ids[holder]; f.holdsID(x.address-reach, x.address, id) {
 			t.claim = claim{id: id, at: x.address, value: x.expected}
 		}
 	}

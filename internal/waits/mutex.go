@@ -75,7 +75,7 @@ func (f *finder) readGlibcMutex(t *Thread, x futex) bool {
 	}
 	owner := m.claim(x.address)
 	// A word that is 2, with zeros after it, could be anything.
-	if !ok || owner.id == 0 && t.Kind == report.WaitFutex {
+	if !ok || owner.id == 0 && t.Kind != report.WaitMutex {
 		return false
 	}
 	t.Kind, t.claim = report.WaitMutex, owner

@@ -116,7 +116,7 @@ func (f *finder) someStackHoldsItsID() bool {
 	const reach = 4096
 	return slices.ContainsFunc(f.Threads, func(t *snapshot.Thread) bool {
 		region := f.RegionAt(t.Registers.Value(f.Arch.SP))
-		return region != nil && t.ID != f.Process && f.holdsNumber(region.End-reach, region.End, uint64(t.ID), 4)
+		return region != nil && t.ID != f.Process && f.holdsID(region.End-reach, region.End, t.ID)
 	})
 }
 

@@ -1,7 +1,6 @@
 package waits
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -25,7 +24,8 @@ type site struct {
 	frame int
 	// isLibc means that the function is the system's own, so that its object's layout is known.
 	isLibc bool
-	// isNameless means that nothing names the function that made the call, nor the one by which its module was entered.
+	// isNameless means that nothing names the function that made the call, nor the one by which its
+	// module was entered, and that it may be one of the C library's locks.
 	isNameless bool
 }
 
@@ -84,11 +84,15 @@ func readSite(frames []unwind.Frame) site {
 		// A stripped C library has no name for the function to which the one that was called has jumped.
 		called, own := []string{frame.ImportCalled()}, frame.Names()
 		if inLibrary && frame.Module != nil && frame.Module.Path != snapshot.VDSO {
-			library = cmp.Or(library, frame.Module)
+			if library == nil {
+				library = frame.Module
+				// The C library's own locks do not go through syscall(2), but other libraries' do.
+				found.isNameless = !library.Image().Code().TakesCallNumber(frame.PC.Less(library.Bias).Place())
+			}
 			inLibrary = frame.Module == library
 			found.isNameless = found.isNameless && called[0] == "" && (!inLibrary || !slices.ContainsFunc(own, isName))
 		}
-		found.note(called, i-1)
+		found.note(called, max(i-1, 0))
 		found.note(own, i)
 	}
 	found.isNameless = found.isNameless && found.kind == ""

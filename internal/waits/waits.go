@@ -113,10 +113,10 @@ func (f *finder) word(address uint64) uint32 {
 	return uint32(word)
 }
 
-// holdsNumber reports whether a stretch of memory has an aligned number of some size.
-func (f *finder) holdsNumber(start, end, number uint64, size int) bool {
-	for data := snapshot.Read(f, start, int(end-start)); len(data) >= size; data = data[size:] {
-		if f.Arch.Order.Uint(data[:size]) == number {
+// holdsID reports whether a thread's ID is one of the words of a stretch of memory.
+func (f *finder) holdsID(start, end uint64, id int) bool {
+	for data := snapshot.Read(f, start, int(end-start)); len(data) >= 4; data = data[4:] {
+		if f.Arch.Order.Uint(data[:4]) == uint64(id) {
 			return true
 		}
 	}

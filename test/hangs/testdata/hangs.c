@@ -1,5 +1,5 @@
 /* Hangs in the way that the first argument names, and prints "ready" once every thread is where it will stay.
- * With a second argument it then aborts, as a watchdog would. Each thread prints its role and its ID. */
+ * Each thread prints its role and its ID. Given a file too, it prints there, and then aborts as a watchdog would. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -242,6 +242,7 @@ static int hang(const char *how) {
 }
 
 int main(int count, char **arguments) {
+    if (count > 2 && !freopen(arguments[2], "w", stdout)) return 1;
     setvbuf(stdout, NULL, _IOLBF, 0);
     settle(hang(arguments[1]));
     name("main");

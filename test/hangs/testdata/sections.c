@@ -1,5 +1,5 @@
 /* Hangs on Windows critical sections, in a cycle or on one whose owner has exited. It prints each thread's
- * role and ID, and then "ready". With a second argument it then crashes. */
+ * role and ID, and then "ready". Given a file too, it prints there, and then crashes. */
 #include <stdio.h>
 #include <string.h>
 #include <windows.h>
@@ -11,8 +11,7 @@ static void take_both(const char *role, CRITICAL_SECTION *first, CRITICAL_SECTIO
     EnterCriticalSection(first);
     printf("%s %lu\n", role, GetCurrentThreadId());
     for (InterlockedIncrement(&holding); second && holding < 2;) Sleep(1);
-    if (second) EnterCriticalSection(second); /* @second */
-    holding += 0;
+    if (second) EnterCriticalSection(second);
 }
 
 static DWORD WINAPI deposit(void *second) { return take_both("deposit", &checking, second), 0; }
@@ -20,6 +19,7 @@ static DWORD WINAPI audit(void *second) { return take_both("audit", &savings, se
 
 int main(int count, char **arguments) {
     int leaves = !strcmp(arguments[1], "exited");
+    if (count > 2 && !freopen(arguments[2], "w", stdout)) return 1;
     InitializeCriticalSection(&checking);
     InitializeCriticalSection(&savings);
     HANDLE first = CreateThread(NULL, 0, deposit, leaves ? NULL : &savings, 0, NULL);
