@@ -1,6 +1,7 @@
 package waits
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
@@ -39,4 +40,21 @@ func (f *finder) firstArgument(stack *unwind.Stack, callee int) uint64 {
 		return 0
 	}
 	return f.Arch.Wrap(base + uint64(passed.Offset))
+}
+
+// soleInRegisters returns the only value that passes a test among those that a function has put in the
+// registers that it saved for its caller, or zero. It asks the outermost of some frames that has any.
+func soleInRegisters(frames []unwind.Frame, passes func(value uint64) bool) (sole uint64) {
+	for i := len(frames) - 1; i >= 0 && sole == 0; i-- {
+		state := cmp.Or(frames[i].State, &unwind.State{})
+		for _, slot := range state.Saved {
+			if value, ok := state.Registers.Get(slot.Register); ok && value != sole && passes(value) {
+				if sole != 0 {
+					return 0
+				}
+				sole = value
+			}
+		}
+	}
+	return sole
 }

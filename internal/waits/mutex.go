@@ -102,17 +102,26 @@ func (f *finder) readMuslMutex(t *Thread, x futex) bool {
 }
 
 // readRefusedMutex finds a priority-inheriting mutex that the kernel would not wait for, since that closes a cycle or its
-// owner is gone. glibc then waits for ever on a zero on its own stack, and only the caller still knows which mutex it was.
+// owner is gone. glibc then waits for ever on a zero on its own stack, and only the caller is sure to know which mutex it was.
 func (f *finder) readRefusedMutex(t *Thread, stack *unwind.Stack, entry int, x futex) bool {
 	if x.expected != 0 || x.inherits() {
 		return false
 	}
-	t.Address = 0
-	address := f.firstArgument(stack, entry)
-	m, ok := f.glibcMutexAt(address)
-	if !ok || m.kind&kindInherits == 0 || m.lock&futexIDMask != m.owner {
-		return false
+	ownerOf := func(address uint64) claim {
+		if m, ok := f.glibcMutexAt(address); ok && m.kind&kindInherits != 0 && m.lock&futexIDMask == m.owner {
+			return m.claim(address)
+		}
+		return claim{}
 	}
-	t.Address, t.claim = report.Address(address), m.claim(address)
-	return true
+	address := f.firstArgument(stack, entry)
+	if ownerOf(address).id == 0 {
+		// The mutexes that the thread holds may be in its registers too.
+		address = soleInRegisters(stack.Frames[:entry+1], func(address uint64) bool {
+			owner := ownerOf(address)
+			holder, ok := f.roster().indexes[owner.id]
+			return owner.value&futexWaiters != 0 && (!ok || f.stacks[holder].Thread != stack.Thread)
+		})
+	}
+	t.Address, t.claim = report.Address(address), ownerOf(address)
+	return address != 0
 }

@@ -1,7 +1,6 @@
 package waits
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/names"
@@ -51,29 +50,13 @@ func (f *finder) findSection(t *Thread, stack *unwind.Stack, entry int) {
 		owner := f.ownerOfSection(address).id
 		return owner != 0 && owner != stack.Thread.ID
 	}
-	var found []uint64
-	if argument := f.firstArgument(stack, entry); isAwaited(argument) {
-		found = append(found, argument)
+	address := f.firstArgument(stack, entry)
+	if !isAwaited(address) {
+		address = soleInRegisters(stack.Frames[:entry+1], isAwaited)
 	}
-	for i := entry; i >= 0 && len(found) == 0; i-- {
-		found = slices.DeleteFunc(ownRegisters(&stack.Frames[i]), func(address uint64) bool { return !isAwaited(address) })
+	if address != 0 {
+		t.Address, t.claim = report.Address(address), f.ownerOfSection(address)
 	}
-	if len(found) == 1 {
-		t.Address, t.claim = report.Address(found[0]), f.ownerOfSection(found[0])
-	}
-}
-
-// ownRegisters returns the distinct values that a function has put in the registers that it saved for its caller.
-func ownRegisters(frame *unwind.Frame) (values []uint64) {
-	if frame.State == nil {
-		return nil
-	}
-	for _, slot := range frame.State.Saved {
-		if value, ok := frame.State.Registers.Get(slot.Register); ok && !slices.Contains(values, value) {
-			values = append(values, value)
-		}
-	}
-	return values
 }
 
 // ownerOfSection reads an RTL_CRITICAL_SECTION, if it is held and a thread waits for it. See <winnt.h>.
