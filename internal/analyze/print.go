@@ -7,6 +7,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/source"
+	"github.com/backtrail/backtrail/internal/value"
 	"github.com/backtrail/backtrail/internal/value/expr"
 	"github.com/backtrail/backtrail/report"
 )
@@ -50,10 +52,13 @@ func (b *builder) findFocus(r *report.Report) (f focus) {
 		return f
 	}
 	thread := &r.Threads[f.thread]
-	numbers := thread.Numbers()
+	numbers, where := thread.Numbers(), &positions{files: source.Files{Map: o.SourceMap}}
 	for index, chain := range chainsOf(thread.Frames) {
 		for depth := range chain {
-			f.places = append(f.places, expr.Place{Index: index, Depth: depth, Number: numbers[len(f.places)], Library: chain[depth].Library})
+			f.places = append(f.places, expr.Place{
+				Index: index, Depth: depth, Number: numbers[len(f.places)], Library: chain[depth].Library,
+				Position: func() value.Position { return where.of(chain, &b.stacks[f.thread].Frames[index])[depth] },
+			})
 		}
 	}
 	switch i := slices.IndexFunc(numbers, func(number int) bool { return o.Frame != nil && number == *o.Frame }); {

@@ -63,8 +63,8 @@ type Surroundings struct {
 	Language Language
 	// Scopes are the namespaces and classes that it is in.
 	Scopes Path
-	// Used are the namespaces that it or its file has a using directive for.
-	Used []Path
+	// Used, if set, gives the namespaces that it or its file has a using directive for.
+	Used func() []Path
 	// Names are those of its own file, or nil.
 	Names Directory
 	// Statics, if set, yields its own static variables of some name, in whichever block.

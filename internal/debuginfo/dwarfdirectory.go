@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
@@ -99,11 +100,16 @@ func (d *dwarfSource) Surroundings(address uint64, depth int) Surroundings {
 	if function.Unit().Language() != 0 {
 		unit = function.Unit()
 	}
-	around := Surroundings{Names: directories{
-		d.locals.Get(function, func(e dwarf.Entry) *dwarfDirectory { return d.directoryOf([]dwarf.Entry{e}) }),
-		d.units.Get(unit, func(u *dwarf.Unit) *dwarfDirectory { return d.directoryOf(rootsOf(slices.Collect(u.WithImports()))) }),
-	}}
-	around.Used, around.Statics = usedBy(function, unit.Root()), func(name string) iter.Seq[Declared] { return d.statics(function, name) }
+	around := Surroundings{
+		Names: lazyDirectory(func() Directory {
+			return directories{
+				d.locals.Get(function, func(e dwarf.Entry) *dwarfDirectory { return d.directoryOf([]dwarf.Entry{e}) }),
+				d.units.Get(unit, func(u *dwarf.Unit) *dwarfDirectory { return d.directoryOf(rootsOf(slices.Collect(u.WithImports()))) }),
+			}
+		}),
+		Used:    sync.OnceValue(func() []Path { return usedBy(function, unit.Root()) }),
+		Statics: func(name string) iter.Seq[Declared] { return d.statics(function, name) },
+	}
 	// A lambda or a local class is in the scopes of its function.
 	for e, steps := declaration.Parent(), 0; e.Valid() && steps < maxNesting; e, steps = e.Declaration().Parent(), steps+1 {
 		if e = definitionOf(e); e.Tag() == stddwarf.TagSubprogram {
@@ -238,29 +244,4 @@ func (d *dwarfSource) definition(declaration dwarf.Entry) *Type {
 		return FindType(d.Directory(), declaration.Name())
 	}
 	return FindType(d.Directory(), new(nameWriter).qualified(declaration))
-}
-
-// directories are searched in turn.
-type directories []Directory
-
-func (all directories) Find(path Path) iter.Seq[Declared] {
-	return fromEach(all, func(d Directory) iter.Seq[Declared] { return d.Find(path) })
-}
-
-func (all directories) Ending(path Path) iter.Seq[Declared] {
-	return fromEach(all, func(d Directory) iter.Seq[Declared] { return d.Ending(path) })
-}
-
-func (all directories) Words() iter.Seq[string] { return fromEach(all, Directory.Words) }
-
-func fromEach[T any](all directories, ask func(Directory) iter.Seq[T]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for _, directory := range all {
-			for item := range ask(directory) {
-				if !yield(item) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -1,5 +1,7 @@
 package debuginfo
 
+import "iter"
+
 // Several are sources for one image, in order of preference: a PDB, say, and the DWARF of the libraries that were linked in.
 type Several []Source
 
@@ -34,3 +36,35 @@ func (all Several) Directory() Directory {
 	}
 	return each
 }
+
+// directories are searched in turn.
+type directories []Directory
+
+func (all directories) Find(path Path) iter.Seq[Declared] {
+	return fromEach(all, func(d Directory) iter.Seq[Declared] { return d.Find(path) })
+}
+
+func (all directories) Ending(path Path) iter.Seq[Declared] {
+	return fromEach(all, func(d Directory) iter.Seq[Declared] { return d.Ending(path) })
+}
+
+func (all directories) Words() iter.Seq[string] { return fromEach(all, Directory.Words) }
+
+func fromEach[T any](all directories, ask func(Directory) iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, directory := range all {
+			for item := range ask(directory) {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// lazyDirectory is made when it is asked.
+type lazyDirectory func() Directory
+
+func (l lazyDirectory) Find(path Path) iter.Seq[Declared]   { return l().Find(path) }
+func (l lazyDirectory) Ending(path Path) iter.Seq[Declared] { return l().Ending(path) }
+func (l lazyDirectory) Words() iter.Seq[string]             { return l().Words() }

@@ -13,7 +13,7 @@ func (e *evaluator) negate(n *node, operand number) value.Value {
 	t, operator := e.promote(operand.Type), n.token.text
 	switch {
 	case operand.isPointer() || operand.integer == nil && operator != "-" && operator != "+":
-		return e.fail(n, "%s does not apply to %s", operator, operand.Name)
+		return e.fail(n, "%s does not apply to %s", operator, brief(operand.Type))
 	case operand.integer == nil && operator == "-":
 		return e.fromFloat(-operand.float, t)
 	case operand.integer == nil:
@@ -86,7 +86,7 @@ func (e *evaluator) compareText(n *node, left, right value.Value) (order int, ok
 }
 
 func (e *evaluator) misapplied(n *node, a, b *debuginfo.Type) value.Value {
-	e.note(n.token.span, "%s does not apply to %s and %s", n.token.text, a.Name, b.Name)
+	e.note(n.token.span, "%s does not apply to %s and %s", n.token.text, brief(a), brief(b))
 	return e.fail(n, "")
 }
 
@@ -129,7 +129,7 @@ func (e *evaluator) floatArithmetic(n *node, a, b float64, t *debuginfo.Type) va
 func (e *evaluator) shift(n *node, a, b number) value.Value {
 	t := e.promote(a.Type)
 	if !b.integer.IsUint64() || b.integer.Uint64() >= 8*t.Size {
-		return e.fail(n.operands[1], "%s can be shifted by 0 to %d bits", t.Name, 8*t.Size-1)
+		return e.fail(n.operands[1], "%s can be shifted by 0 to %d bits", brief(t), 8*t.Size-1)
 	}
 	if n.token.text == "<<" {
 		return e.fromInteger(new(big.Int).Lsh(a.integer, uint(b.integer.Uint64())), t)

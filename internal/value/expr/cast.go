@@ -23,7 +23,7 @@ func (e *evaluator) cast(n *node) value.Value {
 		if object, ok := e.related(n, v, t); ok {
 			return object
 		} else if n.token.text == "dynamic_cast" {
-			return e.fail(n, "%s is not a %s", e.quote(inner), t.Name)
+			return e.fail(n, "%s is not a %s", e.quote(inner), brief(t))
 		}
 		return e.frame.At(e.addressOf(inner, v), t)
 	case t.Kind == debuginfo.Pointer && v.Kind == debuginfo.Pointer && e.address(inner, v) != 0:
@@ -61,7 +61,7 @@ func (e *evaluator) related(n *node, v value.Value, t *debuginfo.Type) (value.Va
 	whole := e.frame.At(e.arch.Wrap(2*address-e.addressOf(n, part)), t)
 	// Where a virtual base is depends on the object, so the guess must bear itself out.
 	if again, _ := e.base(n, whole, debuginfo.SplitName(v.Tag)); !sameObject(again, v) {
-		e.fail(n, "%s is a virtual base, and its object is not a %s", v.Name, t.Name)
+		e.fail(n, "%s is a virtual base, and its object is not a %s", brief(v.Type), brief(t))
 	}
 	return whole, true
 }
@@ -80,7 +80,7 @@ func (e *evaluator) convert(n *node, v value.Value, t *debuginfo.Type) value.Val
 	case isNativeFloat(t) && !from.isPointer():
 		return e.fromFloat(from.floatIn(t), t)
 	case !isInteger(t) || from.integer == nil && t.Kind == debuginfo.Pointer:
-		return e.fail(n, "%s cannot be cast to %s", from.Name, t.Name)
+		return e.fail(n, "%s cannot be cast to %s", brief(from.Type), brief(t))
 	case from.integer != nil:
 		return e.fromInteger(from.integer, t)
 	case !math.IsNaN(from.float) && !math.IsInf(from.float, 0):
@@ -88,5 +88,5 @@ func (e *evaluator) convert(n *node, v value.Value, t *debuginfo.Type) value.Val
 			return e.fromInteger(whole, t)
 		}
 	}
-	return e.fail(n, "%s does not fit in %s", e.quote(n), t.Name)
+	return e.fail(n, "%s does not fit in %s", e.quote(n), brief(t))
 }

@@ -3,6 +3,9 @@ package expr
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/value"
 )
@@ -20,7 +23,8 @@ type evaluator struct {
 	result Result
 	steps  int
 	// narrow holds the types of the bit fields that an int can hold, whatever they were declared as.
-	narrow map[*debuginfo.Type]bool
+	narrow    map[*debuginfo.Type]bool
+	exporters parallel.Memo[string, []*module.Module]
 	// completed holds the definitions that other modules were searched for.
 	completed map[*debuginfo.Type]*debuginfo.Type
 }
@@ -42,6 +46,9 @@ func (e *evaluator) fail(n *node, format string, arguments ...any) value.Value {
 // quote returns a node's text, as a message shows it.
 func (e *evaluator) quote(n *node) string { return "`" + e.source[n.start:n.end] + "`" }
 
+// brief returns a type's name, as a message shows it.
+func brief(t *debuginfo.Type) string { return names.Type(t.Name) }
+
 // spend counts a step, and reports whether the work may go on.
 func (e *evaluator) spend(n *node) bool {
 	if e.steps++; e.steps > maxSteps {
@@ -55,8 +62,8 @@ func (e *evaluator) finish(t *tree) {
 	root := t.root
 	e.result.Radix = t.radix
 	switch {
-	case t.dump != nil:
-		e.result.Value = e.dump(root, t.dump)
+	case t.examine != nil:
+		e.result.Value = e.examine(root, t.examine)
 	case root.kind == typeNode || root.kind == nameNode && e.namesType(root):
 		e.result.Type = e.complete(e.typeOf(root))
 		return
@@ -72,7 +79,7 @@ func (e *evaluator) finish(t *tree) {
 		e.result.Value = e.pointer(address, v.Type)
 	case inMemory && absent == value.Unreadable && v.Size > 0:
 		e.unreadable(root, address)
-	case v.Kind == debuginfo.Array && inMemory && isRaw(v.Element()) && (t.dump != nil || root.token.text == "@"):
+	case v.Kind == debuginfo.Array && inMemory && isRaw(v.Element()) && (t.examine != nil || root.token.text == "@"):
 		e.result.Value, e.result.Start, e.result.Words = value.Value{}, address, e.words(root, address, v.Count)
 	case v.Kind == debuginfo.Struct && v.Open().Summary == string(value.Incomplete):
 		e.result.Value = v.Part(0, e.complete(v.Type))
@@ -143,7 +150,7 @@ func (e *evaluator) prefix(n *node) value.Value {
 	case "*":
 		return e.dereference(inner, e.operand(inner))
 	case "&":
-		v := e.operand(inner)
+		v := e.asDeclared(inner)
 		return e.pointer(e.addressOf(inner, v), v.Type)
 	case "!":
 		if e.Language != debuginfo.Rust {
@@ -187,18 +194,27 @@ func (e *evaluator) notA(n *node, v value.Value, wanted string) value.Value {
 	if opened := v.Open(); opened.Shape == value.Leaf && (v.Absent != value.Present || v.Kind == debuginfo.Struct && opened.Index == nil) {
 		return e.fail(n, "%s is %s", e.quote(n), opened.Summary)
 	}
-	return e.fail(n, "%s is of type %s, which is not %s", e.quote(n), v.Name, wanted)
+	return e.fail(n, "%s is of type %s, which is not %s", e.quote(n), brief(v.Type), wanted)
+}
+
+// asDeclared is operand, but *p has the type that p declares, whatever the object has turned out to be.
+func (e *evaluator) asDeclared(n *node) value.Value {
+	if n.kind != prefixNode || n.token.text != "*" {
+		return e.operand(n)
+	}
+	v := e.operand(n.operands[0])
+	if v.Kind == debuginfo.Pointer {
+		return e.target(v)
+	}
+	return e.dereference(n.operands[0], v)
 }
 
 func (e *evaluator) sizeOf(n *node) value.Value {
 	var t *debuginfo.Type
 	if n.kind == typeNode || n.kind == nameNode && e.namesType(n) {
 		t = e.typeOf(n)
-	} else if t = e.operand(n).Type; n.kind == prefixNode && n.token.text == "*" {
-		// The size is that of the declared type, whatever the object has turned out to be.
-		if pointer := e.operand(n.operands[0]); pointer.Kind == debuginfo.Pointer {
-			t = pointer.Element()
-		}
+	} else {
+		t = e.asDeclared(n).Type
 	}
 	if t.Kind == debuginfo.Reference {
 		t = t.Element()
@@ -209,7 +225,7 @@ func (e *evaluator) sizeOf(n *node) value.Value {
 		size = t.Size
 	}
 	if size == 0 && t.Layout == nil {
-		return e.fail(n, "the size of %s is not known", t.Name)
+		return e.fail(n, "the size of %s is not known", brief(t))
 	}
 	return e.integer(size, e.integerType(uint64(e.arch.PointerSize), false))
 }

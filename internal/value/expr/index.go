@@ -1,8 +1,7 @@
 package expr
 
 import (
-	"cmp"
-	"math/big"
+	"math"
 	"slices"
 	"strings"
 
@@ -60,7 +59,7 @@ func (e *evaluator) stride(n *node, t *debuginfo.Type) uint64 {
 	size := e.frame.SizeOf(t)
 	if size == 0 {
 		if size = e.complete(t).Size; size == 0 {
-			e.fail(n, "the size of %s is not known", t.Name)
+			e.fail(n, "the size of %s is not known", brief(t))
 		}
 	}
 	return max(size, 1)
@@ -86,20 +85,32 @@ func (e *evaluator) nth(n *node, list value.Node, at *node) value.Value {
 		return list.Index(wanted)
 	}
 	for child := range list.Children() {
-		if passed += max(child.Repeats, 1); passed > wanted || child.Absent == value.Corrupt || !e.spend(n) {
+		if endsEarly(child) || !e.spend(n) {
+			break
+		}
+		if passed += max(child.Repeats, 1); passed > wanted {
 			return child.Value
 		}
 	}
 	return e.fail(at, "only %d elements of %s can be read", passed, e.quote(n))
 }
 
+// endsEarly reports whether a child only stands for the rest of a container, which cannot be had.
+func endsEarly(child value.Child) bool {
+	return slices.Contains([]value.Absence{value.Corrupt, value.Cyclic, value.Omitted, value.Unreadable}, child.Absent)
+}
+
+// uncounted is the length of a container that has too many elements to count, or is broken.
+const uncounted = math.MaxUint64
+
 // mapped looks at each entry in turn, since a map's own hash and order are the program's code.
 func (e *evaluator) mapped(n *node, entries value.Node, at *node) value.Value {
 	wanted, passed := e.operand(at), uint64(0)
 	text, isText := e.textOf(at, wanted, maxLength)
 	var others []string
+	whole := true
 	for entry := range entries.Children() {
-		if entry.Key == nil || !e.spend(n) {
+		if whole = entry.Key != nil && e.spend(n); !whole {
 			break
 		}
 		key := e.referent(*entry.Key)
@@ -110,14 +121,14 @@ func (e *evaluator) mapped(n *node, entries value.Node, at *node) value.Value {
 		}
 		own, ok := e.textOf(n, key, len(text)+maxSuggestions)
 		if !ok {
-			return e.fail(at, "the keys of %s are of type %s, or cannot be read", e.quote(n), key.Name)
+			return e.fail(at, "the keys of %s are of type %s, or cannot be read", e.quote(n), brief(key.Type))
 		} else if own == text {
 			return entry.Value
 		} else if len(others) < maxCandidates {
 			others = append(others, own)
 		}
 	}
-	if passed < entries.Length {
+	if !whole {
 		return e.fail(at, "%s is not among the %d keys of %s that can be read", e.quote(at), passed, e.quote(n))
 	}
 	return e.fail(at, "%s has no key %s%s", e.quote(n), e.quote(at), didYouMean(nearest(text, slices.Values(others))))
@@ -125,7 +136,7 @@ func (e *evaluator) mapped(n *node, entries value.Node, at *node) value.Value {
 
 func (e *evaluator) key(at *node, key value.Value) number {
 	if isClass(key.Type) {
-		e.fail(at, "the keys are of type %s, which cannot be compared with %s", key.Name, e.quote(at))
+		e.fail(at, "the keys are of type %s, which cannot be compared with %s", brief(key.Type), e.quote(at))
 	}
 	return e.number(at, key)
 }
@@ -178,6 +189,8 @@ func (e *evaluator) call(n *node) value.Value {
 		case counted && len(arguments) == 1 && method == "at":
 			return e.index(object, last, arguments[0])
 		case len(arguments) > 0:
+		case counted && opened.Length == uncounted:
+			return e.fail(object, "the elements of %s cannot be counted", e.quote(object))
 		case counted && (method == "size" || method == "length" || method == "len"):
 			return e.integer(opened.Length, e.integerType(uint64(e.arch.PointerSize), false))
 		case counted && (method == "empty" || method == "is_empty"):
@@ -187,75 +200,4 @@ func (e *evaluator) call(n *node) value.Value {
 		}
 	}
 	return e.fail(callee, "%s cannot be called, since the program's code is never run", e.quote(callee))
-}
-
-// repeat makes an array of the objects in memory from one on, as gdb's @ does. A pointer
-// stands for what it points at, unless it is itself an element, as in argv[0]@3.
-func (e *evaluator) repeat(n *node) value.Value {
-	left := n.operands[0]
-	var first value.Value
-	if left.kind == prefixNode && left.token.text == "*" {
-		if first = e.operand(left.operands[0]); first.Kind == debuginfo.Pointer {
-			first = e.target(first)
-		} else {
-			first = e.dereference(left.operands[0], first)
-		}
-	} else if first = e.operand(left); first.Kind == debuginfo.Pointer && left.kind != indexNode {
-		first = e.target(first)
-	} else if _, inMemory := first.Address(); first.Kind == debuginfo.Integer && left.kind == literalNode && !inMemory {
-		first = e.frame.At(e.address(left, first), voidType)
-	}
-	count := e.number(n.operands[1], e.operand(n.operands[1]))
-	if count.integer == nil || count.integer.Sign() <= 0 || count.integer.Cmp(big.NewInt(1<<31)) >= 0 {
-		return e.fail(n.operands[1], "the count must be from 1 to %d", 1<<31-1)
-	}
-	return e.array(left, e.addressOf(left, first), first.Type, count.integer.Uint64())
-}
-
-// isRaw reports whether a type says only that a word may be an address.
-func isRaw(t *debuginfo.Type) bool {
-	return t.Kind == debuginfo.Pointer && t.Element().Kind == debuginfo.Opaque
-}
-
-func (e *evaluator) array(n *node, address uint64, element *debuginfo.Type, count uint64) value.Value {
-	if element.Kind == debuginfo.Opaque || element.Kind == debuginfo.Function {
-		element = e.pointerTo(voidType)
-	}
-	array := e.arrayOf(n, element, count)
-	if !isRaw(element) && !e.stack.ClearOfEnvironment(address, int(min(array.Size, 1<<30))) {
-		return e.fail(n, "this reaches into the environment, which is never shown")
-	}
-	return e.frame.At(address, array)
-}
-
-// dump reads memory as gdb's x command does.
-func (e *evaluator) dump(n *node, d *dump) value.Value {
-	address := e.address(n, e.operand(n))
-	switch {
-	case d.asText:
-		return e.pointer(address, e.charType())
-	case d.count == 0 || d.count >= 1<<31:
-		return e.fail(n, "the count must be from 1 to %d", 1<<31-1)
-	case e.result.Radix == 16 && cmp.Or(d.size, uint64(e.arch.PointerSize)) == uint64(e.arch.PointerSize):
-		return e.array(n, address, voidType, d.count)
-	}
-	return e.array(n, address, e.integerType(cmp.Or(d.size, 4), true), d.count)
-}
-
-func (e *evaluator) words(n *node, address, count uint64) (words []value.Value) {
-	if count > maxWords {
-		e.fail(n, "at most %d words are shown at once", maxWords)
-		return nil
-	}
-	size := uint64(e.arch.PointerSize)
-	for i := range count {
-		word := e.frame.InMemory(address+i*size, e.pointerTo(voidType))
-		if _, absent := word.Uint(); absent != value.Present || !e.stack.ClearOfEnvironment(address+i*size, int(size)) {
-			// One word says why the list ends here.
-			word.Absent = cmp.Or(absent, value.InEnvironment)
-			return append(words, word)
-		}
-		words = append(words, word)
-	}
-	return words
 }

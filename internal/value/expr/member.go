@@ -84,7 +84,7 @@ func (e *evaluator) member(n *node) value.Value {
 	if hint == "" && len(all) > 0 && len(all) <= maxListed {
 		hint = "; it has " + strings.Join(all, ", ")
 	}
-	return e.fail(name, "%s has no member %s%s", innermost.Name, e.quote(name), hint)
+	return e.fail(name, "%s has no member %s%s", brief(innermost.Type), e.quote(name), hint)
 }
 
 func (e *evaluator) memberOf(name *node, v value.Value) (value.Value, bool) {
@@ -138,7 +138,7 @@ func (e *evaluator) fieldBelow(n *node, v value.Value, name string, depth int) (
 		}
 		inner, has := e.fieldBelow(n, v.Member(m), name, depth+1)
 		if has && ok && !sameObject(inner, found) {
-			return e.fail(n, "several bases of %s have a %s; name one, as in this->%s::%s", v.Name, e.quote(n), m.Type.Name, name), true
+			return e.fail(n, "several bases of %s have a %s; name one, as in this->%s::%s", brief(v.Type), e.quote(n), brief(m.Type), name), true
 		} else if has {
 			found, ok = inner, true
 		}

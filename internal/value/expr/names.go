@@ -137,8 +137,8 @@ func (e *evaluator) modules(symbols ...string) (order []*module.Module) {
 			add(m)
 		}
 	}
-	for _, m := range e.snap.Modules {
-		if slices.ContainsFunc(symbols, func(name string) bool { return m.Image().Defines(name) }) {
+	for _, name := range symbols {
+		for _, m := range e.exporters.Get(name, e.findExporters) {
 			add(m)
 		}
 	}
@@ -153,6 +153,10 @@ func (e *evaluator) modules(symbols ...string) (order []*module.Module) {
 	isSystem := func(m *module.Module) bool { return module.IsCLibrary(m.Path) || module.IsLoader(m.Path) }
 	system := slices.DeleteFunc(slices.Clone(order[first:]), func(m *module.Module) bool { return !isSystem(m) })
 	return slices.Concat(order[:first], slices.DeleteFunc(order[first:], isSystem), system)
+}
+
+func (e *evaluator) findExporters(symbol string) []*module.Module {
+	return slices.DeleteFunc(slices.Clone(e.snap.Modules), func(m *module.Module) bool { return m.Main || !m.Image().Defines(symbol) })
 }
 
 // lookUp returns what a name stands for outside the place's function, or else its symbol. It prefers a definition.

@@ -102,6 +102,8 @@ func (e *evaluator) number(n *node, v value.Value) number {
 			v = e.pointer(e.addressOf(n, held), held.Type)
 		} else if ok && shape == value.Reference {
 			v = held
+		} else {
+			break
 		}
 	}
 	switch {
@@ -113,7 +115,7 @@ func (e *evaluator) number(n *node, v value.Value) number {
 		e.fail(n, "%s has no debug info, so cast it to its type", e.quote(n))
 		return zero
 	case v.Kind == debuginfo.Float && !isNativeFloat(v.Type):
-		e.fail(n, "there is no arithmetic in %s; cast %s to double", v.Name, e.quote(n))
+		e.fail(n, "there is no arithmetic in %s; cast %s to double", brief(v.Type), e.quote(n))
 		return zero
 	case !isInteger(v.Type) && !isNativeFloat(v.Type):
 		e.notA(n, v, "a number")

@@ -47,12 +47,12 @@ type tree struct {
 	// names are those of variables and types, without members.
 	names []*node
 	radix int
-	// dump is set for a request in the form of gdb's x command.
-	dump *dump
+	// examine is set for a request in the form of gdb's x command.
+	examine *examine
 }
 
-// dump asks for memory at an address. A size of zero is that of a pointer.
-type dump struct {
+// examine asks for memory at an address. A size of zero is that of a pointer.
+type examine struct {
 	count, size uint64
 	asText      bool
 }
@@ -103,10 +103,10 @@ func (p *parser) format() int {
 		return 0
 	}
 	if at[3] > at[2] {
-		p.dump, p.radix = &dump{count: 1}, 16
+		p.examine, p.radix = &examine{count: 1}, 16
 	}
-	if count := p.source[at[4]:at[5]]; count != "" && p.dump != nil {
-		p.dump.count, _ = strconv.ParseUint(count, 10, 64)
+	if count := p.source[at[4]:at[5]]; count != "" && p.examine != nil {
+		p.examine.count, _ = strconv.ParseUint(count, 10, 64)
 	} else if count != "" {
 		p.note(span{at[4], at[5]}, "a count goes with x, as in x/8 $sp")
 	}
@@ -114,10 +114,10 @@ func (p *parser) format() int {
 		switch {
 		case radixes[letter] != 0:
 			p.radix = radixes[letter]
-		case p.dump != nil && unitSizes[letter] != 0:
-			p.dump.size = unitSizes[letter]
-		case p.dump != nil && letter == 's':
-			p.dump.asText, p.radix = true, 0
+		case p.examine != nil && unitSizes[letter] != 0:
+			p.examine.size = unitSizes[letter]
+		case p.examine != nil && letter == 's':
+			p.examine.asText, p.radix = true, 0
 		default:
 			p.note(span{at[6], at[7]}, "the formats are x, d, o and t; with x/ also s, and the sizes b, h, w and g")
 		}

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
@@ -32,7 +33,7 @@ func (e *evaluator) scopeAt(place *Place) *scope {
 }
 
 // scopes yields those of the program's own places, or of the others. A recursion's are the same each time.
-func (e *evaluator) scopes(library bool) func(yield func(*scope) bool) {
+func (e *evaluator) scopes(library bool) iter.Seq[*scope] {
 	return func(yield func(*scope) bool) {
 		seen := map[[2]uint64]bool{}
 		for i := range e.places {
@@ -57,7 +58,8 @@ const (
 	seenAsVariable
 )
 
-// choose returns the innermost scope that knows the most names.
+// choose returns the innermost scope that knows the most names. A library's comes only after the program's own, and
+// its file is read only for a name that nothing else explains, since a library's files can be very large.
 func (e *evaluator) choose(names []*node) *scope {
 	names = slices.DeleteFunc(slices.Clone(names), func(n *node) bool {
 		return n.file != "" || len(n.path) == 1 && (n.path[0] == "errno" || e.commonType(n.path[0]) != nil)
@@ -65,31 +67,51 @@ func (e *evaluator) choose(names []*node) *scope {
 	if len(names) == 0 {
 		return e.innermost()
 	}
-	var best *scope
-	most, complete := unseen, false
-	for _, library := range []bool{false, true} {
-		for e.scope = range e.scopes(library) {
-			sum, least := unseen, seenAsVariable
-			for _, n := range names {
-				seen := e.sees(n)
-				// A library's local must not hide what the program declares in another of its files.
-				if library && seen != unseen && e.programDefines(n) {
-					seen = unseen
-				}
-				sum, least = sum+seen, min(least, seen)
-			}
-			if least == seenAsVariable {
-				return e.scope
-			}
-			if best == nil || sum > most {
-				best, most, complete = e.scope, sum, least != unseen
-			}
+	var best choice
+	if best.improve(e, names, false, e.sees) {
+		return best.scope
+	}
+	// A library's name must not hide one that the program declares in another of its files.
+	unlessHiding := func(seen sight, n *node) sight {
+		if seen != unseen && e.frame.Module != nil && !e.frame.Module.Main && e.programDefines(n) {
+			return unseen
 		}
-		if complete {
+		return seen
+	}
+	if best.improve(e, names, true, func(n *node) sight { return unlessHiding(e.seesLocal(n), n) }) {
+		return best.scope
+	}
+	e.scope = best.scope
+	if slices.ContainsFunc(names, func(n *node) bool { return e.seesLocal(n) == unseen && len(e.lookUp(n, anyRole)) != 1 }) {
+		best.improve(e, names, true, func(n *node) sight { return unlessHiding(e.sees(n), n) })
+	}
+	return best.scope
+}
+
+// choice is the best scope so far.
+type choice struct {
+	scope *scope
+	sum   sight
+	// complete is set if it knows every name.
+	complete bool
+}
+
+// improve tries the program's own scopes or the others, and reports whether the choice is now complete.
+func (c *choice) improve(e *evaluator, names []*node, library bool, sees func(*node) sight) bool {
+	for e.scope = range e.scopes(library) {
+		sum, least := unseen, seenAsVariable
+		for _, n := range names {
+			seen := sees(n)
+			sum, least = sum+seen, min(least, seen)
+		}
+		if c.scope == nil || sum > c.sum {
+			*c = choice{e.scope, sum, least != unseen}
+		}
+		if least == seenAsVariable {
 			break
 		}
 	}
-	return best
+	return c.complete
 }
 
 // innermost returns the scope of frame 0, with the language of the program.
@@ -102,9 +124,16 @@ func (e *evaluator) innermost() *scope {
 	return first
 }
 
-func (e *evaluator) sees(n *node) sight {
+func (e *evaluator) seesLocal(n *node) sight {
 	if _, ok := e.local(n); ok {
 		return seenAsVariable
+	}
+	return unseen
+}
+
+func (e *evaluator) sees(n *node) sight {
+	if seen := e.seesLocal(n); seen != unseen {
+		return seen
 	}
 	switch found := e.nearby(n, anyRole); {
 	case len(found) == 0:
@@ -144,7 +173,11 @@ func (e *evaluator) declared(name string) (value.Value, bool) {
 	if i < 0 {
 		return value.Value{}, false
 	}
-	return e.frame.Variable(&e.variables[i]), true
+	v := e.frame.Variable(&e.variables[i])
+	if e.place.Position != nil && e.frame.Module != nil {
+		v = v.SeenFrom(e.place.Position(), &e.variables[i])
+	}
+	return v, true
 }
 
 func (e *evaluator) inLambda() bool {
@@ -180,7 +213,10 @@ func (e *evaluator) prefixes(n *node) (all []debuginfo.Path) {
 	for i := len(e.Scopes); i >= 0; i-- {
 		all = append(all, e.Scopes[:i])
 	}
-	return append(all, e.Used...)
+	if e.Used != nil {
+		all = append(all, e.Used()...)
+	}
+	return all
 }
 
 // lineage returns the names of a class and of its bases.
