@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
@@ -175,7 +176,21 @@ func (x *dwarfDirectory) candidates(path Path, whole bool) (rows []nameRow) {
 			rows = append(rows, r)
 		}
 	}
+	if whole && len(rows) == 0 && len(path) > 1 && x.source.data.HasSupplement() {
+		// dwz drops the mark of an inline namespace.
+		rows = x.candidates(path, false)
+		return slices.DeleteFunc(rows[:min(len(rows), maxNesting)], func(r nameRow) bool { return !isInVersion(x.entry(r), path) })
+	}
 	return slices.CompactFunc(rows, func(a, b nameRow) bool { return a.unit == b.unit && a.position == b.position })
+}
+
+// isInVersion reports whether a path would name an entry, if the namespaces that are named as versions are, such as v2, were inline.
+func isInVersion(e dwarf.Entry, path Path) bool {
+	scopes := SplitName(new(nameWriter).scope(e.Declaration()))
+	isVersion := func(scope string) bool {
+		return strings.ContainsAny(scope, "0123456789") && (strings.ContainsRune("vV_", rune(scope[0])) || strings.Contains(scope, "_v"))
+	}
+	return len(slices.DeleteFunc(scopes, isVersion)) == len(path)-1
 }
 
 func (x *dwarfDirectory) matching(path Path, rows []nameRow) iter.Seq[Declared] {

@@ -30,6 +30,9 @@ func (d *Data) EveryUnit() []*Unit {
 	return units
 }
 
+// HasSupplement reports whether dwz has moved entries to another file.
+func (d *Data) HasSupplement() bool { return d.config.HasSupplement }
+
 // ownUnits returns those of .debug_info and .debug_types.
 func (d *Data) ownUnits() []*Unit {
 	// Names need no lines or ranges.
