@@ -8,7 +8,6 @@ import (
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/source"
-	"github.com/backtrail/backtrail/internal/value"
 	"github.com/backtrail/backtrail/internal/value/expr"
 	"github.com/backtrail/backtrail/report"
 )
@@ -52,12 +51,12 @@ func (b *builder) findFocus(r *report.Report) (f focus) {
 		return f
 	}
 	thread := &r.Threads[f.thread]
-	numbers, where := thread.Numbers(), &positions{files: source.Files{Map: o.SourceMap}}
+	numbers, lines := thread.Numbers(), &sourceLines{files: source.Files{Map: o.SourceMap}}
 	for index, chain := range chainsOf(thread.Frames) {
 		for depth := range chain {
 			f.places = append(f.places, expr.Place{
 				Index: index, Depth: depth, Number: numbers[len(f.places)], Library: chain[depth].Library,
-				Position: func() value.Position { return where.of(chain, &b.stacks[f.thread].Frames[index])[depth] },
+				Position: lines.position(&chain[depth], &b.stacks[f.thread].Frames[index]),
 			})
 		}
 	}

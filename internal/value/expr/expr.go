@@ -53,8 +53,8 @@ type Place struct {
 	Number int
 	// Library is set if it is not the program's own.
 	Library bool
-	// Position says where it stands in its source. It may be nil.
-	Position func() value.Position
+	// Position says where it stands in its source.
+	Position value.Position
 }
 
 // Result is what an expression gives.

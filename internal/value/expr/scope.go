@@ -173,11 +173,7 @@ func (e *evaluator) declared(name string) (value.Value, bool) {
 	if i < 0 {
 		return value.Value{}, false
 	}
-	v := e.frame.Variable(&e.variables[i])
-	if e.place.Position != nil && e.frame.Module != nil {
-		v = v.SeenFrom(e.place.Position(), &e.variables[i])
-	}
-	return v, true
+	return e.frame.Variable(&e.variables[i]).SeenFrom(e.place.Position, &e.variables[i]), true
 }
 
 func (e *evaluator) inLambda() bool {
