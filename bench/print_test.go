@@ -52,6 +52,15 @@ func BenchmarkCeph(b *testing.B) {
 	}
 }
 
+func rustWriter(b *testing.B) string {
+	const crate = "/usr/share/cargo/registry/json-0.12.4/src/lib.rs"
+	testbed.Need(b, "rustc", crate)
+	rustc, folder := []string{"rustc", "--edition=2018", "-g", "-Cpanic=abort", "--cap-lints=allow"}, b.TempDir()
+	testbed.Output(b, append(rustc, "--crate-type=rlib", "--crate-name=json", "--out-dir", folder, crate)...)
+	testbed.Output(b, append(rustc, "--extern", "json="+folder+"/libjson.rlib", "--out-dir", folder, "testdata/writer.rs")...)
+	return folder + "/writer"
+}
+
 func BenchmarkPrintAgreement(b *testing.B) {
 	report := func(name string, tally expressions.Tally) {
 		row(len(tally.Different) == 0, "--print as gdb's, "+name,
@@ -61,6 +70,8 @@ func BenchmarkPrintAgreement(b *testing.B) {
 	setup := []string{"set $limit = 1000", `set $globals = "."`}
 	python := testbed.PythonThreads(b, 0, `import json; json.loads('{"a": [1.5]}', parse_float=lambda s: os.abort())`)
 	report("python3.11d", expressions.Compare(b, python[0], testbed.GCC.Core(b, python...), setup))
+	writer := rustWriter(b)
+	report("Rust's json crate", expressions.Compare(b, writer, testbed.GCC.Core(b, writer), setup[:1]))
 	program, core, debug := cephCrash(b)
 	report("Ceph", expressions.Compare(b, program, core, []string{setup[0], gdbDebugFolder(debug)}, "--symbols", debug))
 }
