@@ -26,7 +26,7 @@ func (r *Reader) Symbolize(ctx context.Context, path string, addresses ...uint64
 		table.Prepare(addresses)
 		for i := 0; i < len(addresses) && ctx.Err() == nil; i++ {
 			base := Frame{Module: path, Offset: new(Address(addresses[i]))}
-			chains[i] = analyze.AppendChain(nil, base, table.Lookup(addresses[i], nil))
+			chains[i] = analyze.AppendLoneChain(nil, base, table.Lookup(addresses[i], nil))
 		}
 		return ctx.Err()
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/symbol"
@@ -53,7 +54,7 @@ func (b *builder) chainAt(at place) []report.Frame {
 	if len(calls) == 0 {
 		calls = []symbol.Frame{{}}
 	}
-	chain := AppendChain(nil, report.Frame{Module: at.module.Path}, calls)
+	chain := appendChain(nil, report.Frame{Module: at.module.Path}, calls)
 	for i, call := range calls {
 		chain[i].Library = originOf(b.snapshot, at.module, call) != origin.Own
 	}
@@ -133,8 +134,19 @@ func chainsOf(frames []report.Frame) iter.Seq2[int, []report.Frame] {
 	}
 }
 
-// AppendChain appends a copy of base for each function in a chain of inlined calls.
-func AppendChain(frames []report.Frame, base report.Frame, chain []symbol.Frame) []report.Frame {
+// AppendLoneChain appends the frames at an address of which only the module is known, and not the process.
+func AppendLoneChain(frames []report.Frame, base report.Frame, chain []symbol.Frame) []report.Frame {
+	frames = appendChain(frames, base, chain)
+	for i, call := range chain {
+		code := origin.Code{Program: base.Module, Library: base.Module, Function: call.Function, Linkage: call.Linkage, File: call.File}
+		frame := &frames[len(frames)-len(chain)+i]
+		frame.Name, frame.Library = names.Short(call.Function), origin.Of(code) != origin.Own
+	}
+	return frames
+}
+
+// appendChain appends a copy of base for each function in a chain of inlined calls.
+func appendChain(frames []report.Frame, base report.Frame, chain []symbol.Frame) []report.Frame {
 	for i, link := range chain {
 		base.Function, base.Object, base.Inlined = link.Function, link.Object, i < len(chain)-1
 		base.File, base.Line, base.Column = link.File, link.Line, link.Column

@@ -44,6 +44,7 @@ the log names. One that does not fit the log is refused, and gives no names.`,
 	}
 	flags.register(cmd)
 	flags.color.register(cmd)
+	flags.registerFull(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print only the frames, as JSON")
 	return cmd
 }
@@ -52,7 +53,9 @@ func (f *decodeFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	var output logs.Output = decode.NewText(os.Stdout, f.color.palette(os.Stdout), f.options.SourceMap, warn)
+	text := decode.NewText(os.Stdout, f.color.palette(os.Stdout), f.options.SourceMap, warn)
+	text.Names.Full = f.full
+	var output logs.Output = text
 	document := decode.NewJSON(os.Stdout, f.options.SourceMap, warn)
 	if f.json {
 		output = document

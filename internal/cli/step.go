@@ -43,13 +43,14 @@ The steps go to standard error. The exit status is as for run.`,
 			case syntax != "intel" && syntax != "att":
 				return usageError("--syntax must be intel or att")
 			}
-			options.ATT, options.Sources.Map = syntax == "att", flags.options.SourceMap
+			options.ATT, options.Full, options.Sources.Map = syntax == "att", flags.full, flags.options.SourceMap
 			return stepThrough(cmd, &flags, options, process.Command{Args: args})
 		}),
 	}
 	programArgs(cmd)
 	flags.symbolFlags.register(cmd)
 	flags.color.register(cmd)
+	flags.registerFull(cmd)
 	set := cmd.Flags()
 	set.StringVar(&options.Function, "at", "", "the `FUNCTION` to follow; a C++ name needs no namespace or parameters")
 	set.IntVar(&options.Limit, "limit", step.DefaultLimit, "take at most `N` steps")

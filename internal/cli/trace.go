@@ -51,6 +51,7 @@ type traceFlags struct {
 
 func (f *traceFlags) register(cmd *cobra.Command) {
 	f.symbolFlags.register(cmd)
+	f.registerFull(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE`")
@@ -71,6 +72,9 @@ func (f *traceFlags) read(cmd *cobra.Command, args []string, write func(*os.File
 	}
 	defer t.Close()
 	defer warnAbout(t)
+	if f.full {
+		t.ShowFullNames()
+	}
 	if f.output == "" {
 		return write(os.Stdout, t)
 	}
@@ -145,5 +149,5 @@ func warnAbout(t *trace.Trace) {
 }
 
 func (f *traceFlags) view(palette terminal.Palette) view.Options {
-	return view.Options{Filter: f.filter, Sources: f.options.SourceMap, Palette: palette}
+	return view.Options{Filter: f.filter, Sources: f.options.SourceMap, Palette: palette, FullPaths: f.full}
 }

@@ -44,6 +44,7 @@ The exit status is the program's own, as with backtrail run.`,
 	programArgs(cmd)
 	flags.symbolFlags.register(cmd)
 	flags.color.register(cmd)
+	flags.registerFull(cmd)
 	cmd.Flags().StringVarP(&options.Path, "output", "o", defaultTrace, "write the trace to `FILE`")
 	cmd.Flags().Uint32Var(&options.Last, "last", 0, "keep only the last `N` calls of each thread, in fixed memory")
 	cmd.Flags().BoolVar(&options.Paused, "paused", false, "record nothing until the program calls backtrail_trace_enable")
@@ -69,7 +70,10 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 	command.Crashed = func(s *snapshot.Snapshot) {
 		failure = errors.Join(failure, flags.writeCrash(s, finder))
 		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {
-			show := view.Options{Sources: flags.options.SourceMap, Palette: flags.color.palette(os.Stderr), Unfolded: true}
+			show := view.Options{Sources: flags.options.SourceMap, Palette: flags.color.palette(os.Stderr), Unfolded: true, FullPaths: flags.full}
+			if flags.full {
+				t.ShowFullNames()
+			}
 			failure = errors.Join(failure, view.LastCalls(stderr, t, show))
 		}
 	}

@@ -26,7 +26,7 @@ left it, and "open" if it never ended.`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
 				options, replay := flags.view(color.palette(out)), view.Replay
-				if options.Unfolded = unfolded; json {
+				if options.Unfolded = unfolded || flags.full; json {
 					replay = view.ReplayJSON
 				}
 				return flags.stream(out, t, trace.CallPasses, func() error { return replay(out, t, options) })

@@ -35,11 +35,12 @@ folder. The program is a.out unless -e or --map names one.`,
 					}
 					places = append(places, found...)
 				}
-				return where.Printer{Image: image, Sources: flags.options.SourceMap, Palette: color.palette(os.Stdout)}.Print(os.Stdout, places)
+				return where.Printer{Image: image, Sources: flags.options.SourceMap, Palette: color.palette(os.Stdout), Full: flags.full}.Print(os.Stdout, places)
 			})
 		}),
 	}
 	flags.register(cmd)
 	color.register(cmd)
+	flags.registerFull(cmd)
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/logs"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -21,6 +22,9 @@ const bufferSize = 64 << 10
 
 // TextOutput is a logs.Output that prints the log, with names under each frame.
 type TextOutput struct {
+	// Names shortens what is printed.
+	Names names.Shortener
+
 	out     *bufio.Writer
 	palette terminal.Palette
 	sources source.Map
@@ -88,12 +92,12 @@ func anyNamed(frames []logs.Frame) bool {
 }
 
 func (d *TextOutput) describe(call symbol.Frame, inlined bool) string {
-	text := d.palette.Paint(terminal.Function, call.Function)
+	text := d.palette.Paint(terminal.Function, d.Names.Function(call.Function))
 	if call.Function == "" {
 		text = d.palette.Paint(terminal.Faint, "??")
 	}
 	if call.File != "" {
-		text += "  " + d.palette.Paint(terminal.Path, d.sources.Path(call.File))
+		text += "  " + d.palette.Paint(terminal.Path, d.Names.Path(d.sources.Path(call.File)))
 	}
 	if call.File != "" && call.Line > 0 {
 		text += ":" + strconv.Itoa(call.Line)
@@ -195,5 +199,5 @@ func AppendFrames(frames []report.Frame, frame logs.Frame) []report.Frame {
 	if len(frame.Calls) == 0 {
 		frame.Calls = []symbol.Frame{{}}
 	}
-	return analyze.AppendChain(frames, base, frame.Calls)
+	return analyze.AppendLoneChain(frames, base, frame.Calls)
 }

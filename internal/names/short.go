@@ -8,17 +8,22 @@ import (
 // Short returns a function's name as a person would say it: its scopes and its own name, without a return type,
 // template arguments or parameters. A lambda is {lambda#1} in its function, and Rust's <T as Trait>::f is T::f.
 func Short(function string) string {
-	if !strings.ContainsAny(function, "<([{`:") {
+	if isPlain(function) {
 		return function
 	}
 	return read(function).String()
 }
 
+// isPlain holds for a name that is short already: C's, Go's, or a module and an offset.
+func isPlain(function string) bool {
+	first := strings.IndexAny(function, "<([{`:")
+	return first < 0 || strings.ContainsAny(function[:first], "./") && !strings.Contains(function[:first], "operator")
+}
+
 // read takes a name apart, and leaves out what says nothing. A name that cannot be read is one scope.
 func read(function string) name {
 	var n name
-	// Go's names have dots between their parts, and are short already.
-	if first := strings.IndexAny(function, "<([{`: "); first < 0 || !strings.ContainsAny(function[:first], "./") {
+	if !isPlain(function) {
 		n = parse(function, 0)
 	}
 	var kept []scope

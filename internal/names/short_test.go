@@ -33,6 +33,7 @@ var shortNames = [][2]string{
 	{"A::operator " + stdString + "() const", "A::operator std::string"},
 	{"A::operator void (*)(int)() const", "A::operator void (*)(int)"},
 	{`operator"" _km(unsigned long long)`, `operator"" _km`},
+	{"operator/(Vec, int)", "operator/"},
 	{"operators::run(int)", "operators::run"},
 
 	{"f(int)::{lambda(char)#2}::operator()(char) const", "f::{lambda#2}"},
@@ -91,6 +92,7 @@ func TestNamesThatWouldLookAlike(t *testing.T) {
 		{"<app::Row as core::fmt::Display>::fmt", "<app::Row as Display>::fmt", ""},
 		{"put(int)", "put", "put(int)"},
 		{"put(" + stdString + " const&)", "put", "put(std::string const&)"},
+		{"app+0x1f00", "app+0x1f00", ""},
 		{"alone<int>(int)", "alone", ""},
 	}
 	var functions []string

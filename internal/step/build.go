@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
 )
@@ -13,6 +12,7 @@ import (
 // build turns the moments of the chosen attempt into steps.
 func (r *Recorder) build(end End) *Walk {
 	w := &Walk{Version: Version, Function: r.Function, End: end, Steps: []Step{}, sources: map[string]*source.File{}, listing: map[uint64]listed{}}
+	w.names.Full = r.Full
 	a := r.chosen
 	if a == nil {
 		return w
@@ -29,7 +29,7 @@ func (r *Recorder) build(end End) *Walk {
 		w.Function = name
 	}
 	w.Arguments, w.fullest = argumentsOf(inside), slices.Index(a.moments, inside[fullestOf(inside)])-1
-	n := newNarrator(a, names.Short(w.Function))
+	n := newNarrator(a, w.Function, &w.names)
 	for i, before := range a.moments {
 		if file := before.source; file != nil && w.sources[before.place.File] == nil {
 			if w.sources[before.place.File] = file; file.Note() != "" {

@@ -23,9 +23,11 @@ const pageContext = 8
 // pageWalk is the type that page.js declares.
 type pageWalk struct {
 	*Walk
-	Title   string                    `json:"title"`
-	Ending  string                    `json:"ending"`
-	Order   []string                  `json:"order"`
+	Title  string   `json:"title"`
+	Ending string   `json:"ending"`
+	Order  []string `json:"order"`
+	// Names holds the short name of each function.
+	Names   map[string]string         `json:"names"`
 	Listing []listed                  `json:"listing"`
 	Sources map[string]map[int]string `json:"sources"`
 }
@@ -35,6 +37,10 @@ func (w *Walk) WriteHTML(out io.Writer) error {
 	data := pageWalk{Walk: w, Title: w.Title(), Ending: w.Ending(), Order: []string{}, Sources: w.excerpts(pageContext)}
 	data.Listing = slices.AppendSeq([]listed{}, maps.Values(w.listing))
 	slices.SortFunc(data.Listing, func(a, b listed) int { return cmp.Compare(a.Address, b.Address) })
+	data.Names = map[string]string{w.Caller: w.names.Function(w.Caller)}
+	for _, line := range data.Listing {
+		data.Names[line.Function] = w.names.Function(line.Function)
+	}
 	if w.arch != nil {
 		for _, register := range w.arch.Display {
 			data.Order = append(data.Order, w.arch.RegisterNames[register])

@@ -4,6 +4,7 @@ package step
 
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/report"
 )
@@ -38,6 +39,7 @@ type Walk struct {
 	Warnings []string `json:"warnings,omitempty"`
 
 	arch    *cpu.Arch
+	names   names.Shortener
 	sources map[string]*source.File
 	// listing holds the instructions that were run, and their neighbours.
 	listing map[uint64]listed

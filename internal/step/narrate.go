@@ -23,6 +23,7 @@ const accumulator cpu.Register = 0
 type narrator struct {
 	*attempt
 	arch     *cpu.Arch
+	names    *names.Shortener
 	function string
 	// passed names the argument that the callee finds in each register, where its prologue shows that.
 	passed map[cpu.Register]string
@@ -34,8 +35,8 @@ type narrator struct {
 	before, after *moment
 }
 
-func newNarrator(a *attempt, function string) *narrator {
-	n := &narrator{attempt: a, arch: a.moments[0].arch, function: function, passed: map[cpu.Register]string{}, result: -1}
+func newNarrator(a *attempt, function string, short *names.Shortener) *narrator {
+	n := &narrator{attempt: a, arch: a.moments[0].arch, names: short, function: short.Function(function), passed: map[cpu.Register]string{}, result: -1}
 	// holds maps each register to the one whose value at the entry it has.
 	holds := map[cpu.Register]cpu.Register{}
 	for _, register := range n.arch.Arguments {
@@ -129,7 +130,7 @@ func (n *narrator) tellFlow() string {
 	case n.before.flow == cpu.Syscall:
 		return "makes a system call"
 	case n.before.flow == cpu.Returns:
-		return "returns to " + cmp.Or(names.Short(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
+		return "returns to " + cmp.Or(n.names.Function(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
 	case n.before.flow != cpu.Jumps:
 		return ""
 	case n.before.inStub():
@@ -161,7 +162,7 @@ func (n *narrator) destination() string {
 	from, to := n.before.place, n.after.place
 	switch {
 	case to.Function != from.Function && to.Function != "":
-		return "to " + names.Short(to.Function)
+		return "to " + n.names.Function(to.Function)
 	case to.Line == 0 || to.Line == from.Line:
 		return "to " + cmp.Or(n.before.target, fmt.Sprintf("%#x", n.after.pc))
 	case n.after.pc < n.before.pc:

@@ -18,6 +18,7 @@
  * @property {string} title
  * @property {string} ending
  * @property {string} [caller]
+ * @property {Record<string, string>} names
  * @property {string} [arch]
  * @property {string[]} [warnings]
  * @property {string[]} order the registers: the pc, the stack pointer and the frame pointer first
@@ -74,6 +75,11 @@ function drawSource(step) {
       element("tr", Number(number) === step?.line ? "current" : "", element("td", "number", number), element("td", "", text)))));
 }
 
+/** @param {string | undefined} name */
+function shortName(name = "") {
+  return (Object.hasOwn(walk.names, name) ? walk.names[name] : name) || "??";
+}
+
 /** Marks the instruction that has just run, and the one that the pc points at. @param {Step | undefined} step @param {State} state */
 function drawCode(step, state) {
   codeBox.replaceChildren(element("table", "listing", ...walk.listing.flatMap((line, i) => {
@@ -82,7 +88,7 @@ function drawCode(step, state) {
       element("td", "", line.text, line.address === state.registers[pcName] && element("span", "register-mark", "← " + pcName)),
       element("td", "number", !!line.line && line.line !== walk.listing[i - 1]?.line && "line " + line.line));
     if (line.function === walk.listing[i - 1]?.function) return [row];
-    const heading = element("th", "", line.function || "??");
+    const heading = element("th", "", shortName(line.function));
     heading.colSpan = 3;
     return [element("tr", "", heading), row];
   })));
@@ -124,7 +130,7 @@ function stackRow(slot, state) {
 function drawStack(state) {
   const rows = state.slots.flatMap((slot, i) => {
     if (i > 0 && slot.callee === state.slots[i - 1]?.callee) return [stackRow(slot, state)];
-    const heading = element("th", "", slot.function ?? "??", element("span", "faint", slot.callee ? "  the function called" : "  the caller"));
+    const heading = element("th", "", shortName(slot.function), element("span", "faint", slot.callee ? "  the function called" : "  the caller"));
     heading.colSpan = 5;
     return [element("tr", "frame", heading), stackRow(slot, state)];
   });
@@ -185,7 +191,7 @@ story.ariaLive = "polite";
 document.body.append(
   element("header", "",
     element("div", "", element("h1", "", element("code", "", walk.title), " step by step"),
-      element("div", "faint", [walk.caller && "called from " + walk.caller, walk.arch, "← and → step; Home and End go to the ends"].filter(Boolean).join("  ·  ")),
+      element("div", "faint", [walk.caller && "called from " + shortName(walk.caller), walk.arch, "← and → step; Home and End go to the ends"].filter(Boolean).join("  ·  ")),
       ...(walk.warnings ?? []).map((text) => element("div", "warning", text))),
     themeButton()),
   element("section", "panel player",

@@ -26,8 +26,10 @@ const (
 type Options struct {
 	Function string
 	// Limit is the most steps to take.
-	Limit   int
-	ATT     bool
+	Limit int
+	ATT   bool
+	// Full shortens no name.
+	Full    bool
 	Sources source.Files
 	// Recorded is given the walk as soon as it is whole.
 	Recorded func(*Walk)

@@ -24,17 +24,17 @@ func (w *Walk) Title() string {
 		arguments = append(arguments, argument.Name+"="+argument.Value)
 	}
 	if len(arguments) == 0 {
-		return names.Short(w.Function)
+		return w.names.Function(w.Function)
 	}
-	return names.Short(w.Function) + "(" + strings.Join(arguments, ", ") + ")"
+	return w.names.Function(w.Function) + "(" + strings.Join(arguments, ", ") + ")"
 }
 
 // Ending says why there are no more steps.
 func (w *Walk) Ending() string {
-	name, steps := names.Short(w.Function), terminal.Count(len(w.Steps), "step")
+	name, steps := w.names.Function(w.Function), terminal.Count(len(w.Steps), "step")
 	switch w.End {
 	case Returned:
-		return "Back in " + cmp.Or(names.Short(w.Steps[len(w.Steps)-1].Function), "the caller") + " after " + steps + ". The program runs on."
+		return "Back in " + cmp.Or(w.names.Function(w.Steps[len(w.Steps)-1].Function), "the caller") + " after " + steps + ". The program runs on."
 	case Limit:
 		return "Stopped at the limit of " + steps + ", which --limit raises. The program runs on."
 	case Crashed:
@@ -65,7 +65,7 @@ func (w *Walk) WriteText(out io.Writer, palette terminal.Palette) error {
 	if len(w.Steps) > 0 {
 		from := ""
 		if w.Caller != "" {
-			from = ", called from " + names.Short(w.Caller)
+			from = ", called from " + w.names.Function(w.Caller)
 		}
 		t.line(t.Paint(terminal.Strong, w.Title()), terminal.Clean(from), ", one instruction at a time")
 		for _, warning := range w.Warnings {
@@ -103,7 +103,7 @@ func (t textWriter) heading(s *Step, source string) {
 		where = fmt.Sprintf("%s:%d", names.Base(s.File), s.Line)
 	}
 	t.line()
-	t.line(t.Paint(terminal.Function, cmp.Or(names.Short(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
+	t.line(t.Paint(terminal.Function, cmp.Or(t.names.Function(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
 		terminal.Clean(shorten(strings.TrimSpace(source), 100)))
 }
 
@@ -148,7 +148,7 @@ func (t textWriter) frame() {
 		offsets, nameWidth = max(offsets, len(slot.Offset)), max(nameWidth, min(len(slot.Name), 20))
 	}
 	t.line()
-	t.line(t.Paint(terminal.Strong, "The frame of "+names.Short(t.Function)), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
+	t.line(t.Paint(terminal.Strong, "The frame of "+t.names.Function(t.Function)), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
 	for _, slot := range slots {
 		mark, pointee := strings.Join(t.pointersTo(&s.State, &slot), ","), ""
 		if mark != "" {

@@ -57,7 +57,7 @@ func below(t *Trace, pattern *regexp.Regexp) func([]Event) []Event {
 			if depth == 0 {
 				function := t.Site(e).Function
 				if matches[function.Index] == unknown {
-					if matches[function.Index] = no; pattern.MatchString(function.Name) {
+					if matches[function.Index] = no; function.matches(pattern.MatchString) {
 						matches[function.Index] = yes
 					}
 				}

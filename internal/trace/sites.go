@@ -59,6 +59,7 @@ func (t *Trace) addSites(names []tracefile.Name) {
 		site.shape = uint64(shapes.of([2]Place{callee, site.Caller}))
 		t.sites[name.Site] = site
 	}
+	t.shortenNames()
 }
 
 // numbering numbers things from 0, in the order that it meets them.

@@ -90,6 +90,8 @@ type Function struct {
 	Index int
 	// Name is the module and offset if there is no symbol.
 	Name string
+	// Shown is its short name, which no other function has unless it has the same Name too.
+	Shown string
 	// File and Line are where it is defined.
 	File string
 	Line int
@@ -100,6 +102,8 @@ type Site struct {
 	Function *Function
 	// Caller is where the call is.
 	Caller Place
+	// ShownCaller is the short name of its function.
+	ShownCaller string
 	// Inlined means that the call left no frame.
 	Inlined bool
 

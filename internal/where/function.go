@@ -25,7 +25,8 @@ func findFunction(image *module.Image, question string) ([]Place, error) {
 			continue
 		}
 		place.Chain = place.Chain[len(place.Chain)-1-instance.Depth:]
-		if place.Subject = place.Chain[0].Function; instance.Depth > 0 {
+		place.function, place.Subject = place.Chain[0].Function, place.Chain[0].Function
+		if instance.Depth > 0 {
 			place.Subject += ", inlined"
 		}
 		places = append(places, place)

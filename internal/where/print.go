@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -22,6 +25,8 @@ type Printer struct {
 	Image   *module.Image
 	Sources source.Map
 	terminal.Palette
+	// Full shortens no name or path.
+	Full bool
 }
 
 // Print writes each place's ranges and chain. A line of source is quoted the first time that it comes up.
@@ -35,13 +40,14 @@ func (p Printer) Print(w io.Writer, places []Place) error {
 			sources[i] = files.Open(p.Image, place.Ranges[0].Low, place.Chain[0].File, place.Chain[0].Line)
 		}
 	}
+	shown := p.namesIn(places)
 	for i, place := range places {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		fmt.Fprintln(out, p.Paint(terminal.Strong, place.Subject)+p.ranges(place.Ranges))
+		fmt.Fprintln(out, p.Paint(terminal.Strong, strings.Replace(place.Subject, place.function, shown[place.function], 1))+p.ranges(place.Ranges))
 		for depth, frame := range place.Chain {
-			fmt.Fprintln(out, p.frame(frame, depth < len(place.Chain)-1))
+			fmt.Fprintln(out, p.frame(frame, shown[frame.Function], depth < len(place.Chain)-1))
 			if key := fmt.Sprint(frame.File, ":", frame.Line); depth == 0 && sources[i] != nil && !quoted[key] {
 				quoted[key] = true
 				p.quote(out, sources[i], frame.Line)
@@ -52,6 +58,21 @@ func (p Printer) Print(w io.Writer, places []Place) error {
 		fmt.Fprintf(out, "\n%s%s.\n", terminal.Clean(p.Image.Path), hint)
 	}
 	return out.Flush()
+}
+
+// namesIn returns how to write each function. Overloads are kept apart, since a question may find several.
+func (p Printer) namesIn(places []Place) map[string]string {
+	full := map[string]string{}
+	for _, place := range places {
+		full[place.function] = place.function
+		for _, frame := range place.Chain {
+			full[frame.Function] = frame.Function
+		}
+	}
+	if p.Full {
+		return full
+	}
+	return names.Unique(slices.Collect(maps.Keys(full)))
 }
 
 func (p Printer) ranges(ranges []dwarf.Range) string {
@@ -68,9 +89,10 @@ func (p Printer) ranges(ranges []dwarf.Range) string {
 	return fmt.Sprintf(": %s (%s)", strings.Join(parts, ", "), terminal.Count(size, "byte"))
 }
 
-func (p Printer) frame(frame symbol.Frame, inlined bool) string {
-	parts := []string{p.Paint(terminal.Function, cmp.Or(frame.Function, "??"))}
-	if place := cmp.Or(p.Sources.Path(frame.File), frame.Object); frame.Line > 0 {
+func (p Printer) frame(frame symbol.Frame, name string, inlined bool) string {
+	parts := []string{p.Paint(terminal.Function, cmp.Or(name, "??"))}
+	paths := names.Shortener{Full: p.Full}
+	if place := cmp.Or(paths.Path(p.Sources.Path(frame.File)), frame.Object); frame.Line > 0 {
 		parts = append(parts, p.Paint(terminal.Path, fmt.Sprintf("%s:%d", place, frame.Line)))
 	} else if place != "" {
 		parts = append(parts, p.Paint(terminal.Path, place))

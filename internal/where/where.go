@@ -20,7 +20,9 @@ const maxLineCode = 64 << 10
 type Place struct {
 	// Subject says what was found, and Ranges is its code.
 	Subject string
-	Ranges  []dwarf.Range
+	// function is the name that Subject holds, if it holds one.
+	function string
+	Ranges   []dwarf.Range
 	// Chain starts at the line to show.
 	Chain []symbol.Frame
 }
@@ -77,6 +79,7 @@ func findAddress(image *module.Image, address uint64) (Place, error) {
 	}
 	s, named := table.At(address)
 	if named {
+		place.function = symbol.Demangle(s.Name)
 		place.Subject += fmt.Sprintf(" is %s+%#x", symbol.DemangleExactly(s.Name), address-s.Address)
 	}
 	if first := &place.Chain[0]; first.Line == 0 {

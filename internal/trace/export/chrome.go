@@ -51,11 +51,11 @@ func writeChrome(w io.Writer, job *Job) error {
 
 // chromeSite returns an event's name and the start of its arguments.
 func chromeSite(site *trace.Site) string {
-	from := site.Caller.Function
+	from := site.ShownCaller
 	if site.Caller.Line > 0 {
 		from = fmt.Sprintf("%s:%d", names.Base(site.Caller.File), site.Caller.Line)
 	}
-	return fmt.Sprintf(`,"name":%s,"args":{"from":%s`, quote(site.Function.Name), quote(from))
+	return fmt.Sprintf(`,"name":%s,"args":{"from":%s`, quote(site.Function.Shown), quote(from))
 }
 
 func quote(text string) []byte {

@@ -39,7 +39,7 @@ func writeDot(w io.Writer, job *Job) error {
 `)
 	ids := dotIDs(totals)
 	for _, total := range totals {
-		label := dotText(total.Name) + `\n` + terminal.Count(total.Calls, "call")
+		label := dotText(total.Shown) + `\n` + terminal.Count(total.Calls, "call")
 		if job.Timed {
 			label += fmt.Sprintf(`\n%s, self %s`, rounded(total.Time), rounded(total.Self))
 		}
@@ -78,7 +78,7 @@ func (j *Job) edges() (map[[2]int]int64, error) {
 func dotIDs(totals []trace.Total) map[int]string {
 	ids, taken := map[int]string{}, map[string]bool{}
 	for _, total := range totals {
-		id := dotText(total.Name)
+		id := dotText(total.Shown)
 		for taken[id] {
 			id += fmt.Sprint(" ", total.Index)
 		}

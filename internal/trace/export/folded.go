@@ -20,7 +20,7 @@ func writeFolded(w io.Writer, job *Job) error {
 	}
 	names := make([]string, len(job.Functions))
 	for i, function := range job.Functions {
-		names[i] = strings.ReplaceAll(terminal.Clean(function.Name), ";", ":") // Rust writes [u8; 4].
+		names[i] = strings.ReplaceAll(terminal.Clean(function.Shown), ";", ":") // Rust writes [u8; 4].
 	}
 	out := bufio.NewWriterSize(w, bufferSize)
 	var path []*trace.Function

@@ -56,7 +56,7 @@ func writeHTML(w io.Writer, job *Job) error {
 		data.Calls += node.Calls
 	}
 	for _, function := range job.Functions {
-		entry := pageFunction{Name: function.Name}
+		entry := pageFunction{Name: function.Shown}
 		if function.Line > 0 {
 			entry.Where = fmt.Sprintf("%s:%d", job.Sources.Path(function.File), function.Line)
 		}

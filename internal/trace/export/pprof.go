@@ -26,7 +26,8 @@ func writePprof(w io.Writer, job *Job) error {
 	}
 	for i, f := range job.Functions {
 		function := &profile.Function{
-			ID: uint64(i + 1), Name: terminal.Clean(f.Name), Filename: terminal.Clean(job.Sources.Path(f.File)), StartLine: int64(f.Line),
+			ID: uint64(i + 1), Name: terminal.Clean(f.Shown), SystemName: systemName(f),
+			Filename: terminal.Clean(job.Sources.Path(f.File)), StartLine: int64(f.Line),
 		}
 		p.Function = append(p.Function, function)
 		p.Location = append(p.Location, &profile.Location{
@@ -46,4 +47,12 @@ func writePprof(w io.Writer, job *Job) error {
 		p.Sample = append(p.Sample, sample)
 	}
 	return p.Write(w)
+}
+
+// systemName returns the full name, unless it is the one shown: pprof takes two that are equal as its cue to shorten them.
+func systemName(f *trace.Function) string {
+	if f.Name == f.Shown {
+		return ""
+	}
+	return terminal.Clean(f.Name)
 }

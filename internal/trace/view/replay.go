@@ -127,14 +127,14 @@ func (r *replay) show(call *trace.Call) {
 
 func (r *replay) label(site *trace.Site) *label {
 	l := &label{
-		name: r.Palette.Paint(terminal.Function, site.Function.Name), width: utf8.RuneCountInString(terminal.Clean(site.Function.Name)),
+		name: r.Palette.Paint(terminal.Function, site.Function.Shown), width: utf8.RuneCountInString(terminal.Clean(site.Function.Shown)),
 		at: r.location(site.Caller.File, site.Caller.Line),
 	}
 	if l.from = l.at; site.Caller.Function != "" {
 		if l.from += " "; l.at == "" {
 			l.from = ""
 		}
-		l.from += r.Palette.Paint(terminal.Faint, "in "+site.Caller.Function)
+		l.from += r.Palette.Paint(terminal.Faint, "in "+site.ShownCaller)
 	}
 	return l
 }

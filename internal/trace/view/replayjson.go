@@ -44,10 +44,12 @@ func ReplayJSON(w io.Writer, t *trace.Trace, options Options) error {
 func (o *Options) siteFields(site *trace.Site) []byte {
 	object := marshal(struct {
 		place
-		CallSite place `json:"call_site,omitzero"`
-		Inlined  bool  `json:"inlined,omitempty"`
+		Name     string `json:"name"`
+		CallSite place  `json:"call_site,omitzero"`
+		Inlined  bool   `json:"inlined,omitempty"`
 	}{
 		place{site.Function.Name, o.Sources.Path(site.Function.File), site.Function.Line},
+		site.Function.Shown,
 		place{site.Caller.Function, o.Sources.Path(site.Caller.File), site.Caller.Line},
 		site.Inlined,
 	})

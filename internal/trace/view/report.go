@@ -18,7 +18,7 @@ func Report(w io.Writer, t *trace.Trace, totals []trace.Total, options Options) 
 	namesakes := map[string]int{}
 	for _, total := range totals {
 		calls, most, busy = calls+total.Calls, max(most, total.Calls), busy+total.Self
-		namesakes[total.Name]++
+		namesakes[total.Shown]++
 	}
 	width := max(len("calls"), len(terminal.Number(most)))
 	heading := fmt.Sprintf("%*s", width, "calls")
@@ -31,8 +31,8 @@ func Report(w io.Writer, t *trace.Trace, totals []trace.Total, options Options) 
 		if t.Timed {
 			fmt.Fprintf(out, "  %s  %s  %5.1f%%", duration(total.Time), duration(total.Self), 100*float64(total.Self)/float64(max(busy, 1)))
 		}
-		name := options.Palette.Paint(terminal.Function, total.Name)
-		if namesakes[total.Name] > 1 {
+		name := options.Palette.Paint(terminal.Function, total.Shown)
+		if namesakes[total.Shown] > 1 {
 			name += "  " + options.location(total.File, total.Line)
 		}
 		fmt.Fprintln(out, " ", strings.TrimSpace(name))
@@ -50,6 +50,7 @@ func Report(w io.Writer, t *trace.Trace, totals []trace.Total, options Options) 
 func ReportJSON(w io.Writer, t *trace.Trace, totals []trace.Total, options Options) error {
 	type function struct {
 		place
+		Name  string `json:"name"`
 		Calls int64  `json:"calls"`
 		Total *int64 `json:"total_ns,omitempty"`
 		Self  *int64 `json:"self_ns,omitempty"`
@@ -64,7 +65,7 @@ func ReportJSON(w io.Writer, t *trace.Trace, totals []trace.Total, options Optio
 		Warnings   []string   `json:"warnings,omitempty"`
 	}{Version: 1, Lost: t.Lost, Last: t.Last, Incomplete: t.Incomplete, Functions: []function{}, Warnings: t.Notes()}
 	for _, total := range totals {
-		row := function{place: place{total.Name, options.Sources.Path(total.File), total.Line}, Calls: total.Calls}
+		row := function{place: place{total.Name, options.Sources.Path(total.File), total.Line}, Name: total.Shown, Calls: total.Calls}
 		if t.Timed {
 			row.Total, row.Self = &total.Time, &total.Self
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -20,6 +21,8 @@ type Options struct {
 	Palette terminal.Palette
 	// Unfolded shows every call of a run that repeats.
 	Unfolded bool
+	// FullPaths keeps the folders of toolchains and packages.
+	FullPaths bool
 }
 
 // durationWidth is that of the longest duration below 1,000 seconds.
@@ -60,6 +63,9 @@ func (o *Options) location(file string, line int) string {
 	file = o.Sources.Path(file)
 	if folder, err := os.Getwd(); err == nil {
 		file = source.Shorten(file, folder)
+	}
+	if !o.FullPaths {
+		file = names.Path(file)
 	}
 	if line == 0 {
 		return o.Palette.Paint(terminal.Path, file)
