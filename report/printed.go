@@ -77,7 +77,7 @@ func (r *Report) originOf(p *Printed) string {
 	case p.Frame != nil && i >= 0:
 		origin := fmt.Sprintf("frame #%d", *p.Frame)
 		if at := slices.Index(r.Threads[i].Numbers(), *p.Frame); at >= 0 && r.Threads[i].Frames[at].Function != "" {
-			origin += ", " + names.Bare(r.Threads[i].Frames[at].Function)
+			origin += ", " + r.Threads[i].Frames[at].shortName()
 		}
 		return origin
 	case p.Module != "":

@@ -35,15 +35,16 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 		}
 		where := &positions{lines: lines, toFollow: share}
 		for index, chain := range chainsOf(r.Threads[i].Frames) {
-			if index < onPage {
+			switch {
+			case index < onPage:
 				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index, where)
-			} else if b.focus.covers(i, index) {
+			case b.focus.covers(i, index):
 				if b.focus.chosen {
 					where.toFollow = len(chain)
 				}
 				asked.fill(chain, inside, index, where)
 				b.focus.narrow(chain)
-			} else {
+			default:
 				depth{contents: o.Anatomy, layout: o.Anatomy}.fill(chain, inside, index, where)
 			}
 			// After a jump to nowhere, the instruction to see is the call.

@@ -23,7 +23,9 @@ func buildThreads(t *testing.T, toolchain testbed.Toolchain, flags []string) (pr
 	if flags = append(flags, "-pthread"); slices.Contains(flags, "-static") {
 		return toolchain.Build(t, "testdata/threads.c", append(flags, "-DNAME=linked", "testdata/storage.c")...), inWorker
 	}
-	library := func(name string) string { return toolchain.Build(t, "testdata/storage.c", "-g", "-shared", "-fPIC", "-DNAME="+name) }
+	library := func(name string) string {
+		return toolchain.Build(t, "testdata/storage.c", "-g", "-shared", "-fPIC", "-DNAME="+name)
+	}
 	flags = append(flags, library("linked"), "-DLOADED="+strconv.Quote(library("loaded")), "-ldl")
 	return toolchain.Build(t, "testdata/threads.c", flags...), slices.Concat(inWorker, []question{{"loaded", "24"}})
 }

@@ -74,7 +74,7 @@ func (e *evaluator) finish(t *tree) {
 	address, inMemory := v.Address()
 	switch _, absent := v.Bytes(1); {
 	case v.Type == unknownType:
-		e.fail(root, "%s has no debug info, so cast it to its type, as in (int) %s", e.quote(root), e.source[root.start:root.end])
+		e.notA(root, v, "known")
 	case v.Kind == debuginfo.Function && inMemory:
 		e.result.Value = e.pointer(address, v.Type)
 	case inMemory && absent == value.Unreadable && v.Size > 0:
@@ -191,6 +191,9 @@ func (e *evaluator) dereference(n *node, v value.Value) value.Value {
 
 // notA says why a value will not do. A smart pointer that is null is of the right kind, and its text tells that.
 func (e *evaluator) notA(n *node, v value.Value, wanted string) value.Value {
+	if v.Type == unknownType {
+		return e.fail(n, "%s has no debug info, so cast it to its type, as in (int) %s", e.quote(n), e.source[n.start:n.end])
+	}
 	if opened := v.Open(); opened.Shape == value.Leaf && (v.Absent != value.Present || v.Kind == debuginfo.Struct && opened.Index == nil) {
 		return e.fail(n, "%s is %s", e.quote(n), opened.Summary)
 	}

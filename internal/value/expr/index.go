@@ -122,9 +122,11 @@ func (e *evaluator) mapped(n *node, entries value.Node, at *node) value.Value {
 		own, ok := e.textOf(n, key, len(text)+maxSuggestions)
 		if !ok {
 			return e.fail(at, "the keys of %s are of type %s, or cannot be read", e.quote(n), brief(key.Type))
-		} else if own == text {
+		}
+		if own == text {
 			return entry.Value
-		} else if len(others) < maxCandidates {
+		}
+		if len(others) < maxCandidates {
 			others = append(others, own)
 		}
 	}
@@ -144,7 +146,8 @@ func (e *evaluator) key(at *node, key value.Value) number {
 // textOf returns the characters of any kind of string. One that has more than a limit is cut off just past it.
 func (e *evaluator) textOf(n *node, v value.Value, limit int) (string, bool) {
 	// A C string ends at its first NUL.
-	length, character, terminated := uint64(limit+1), func(uint64) value.Value { return v }, true
+	length, terminated := uint64(limit+1), true
+	var character func(i uint64) value.Value
 	switch {
 	case v.Kind == debuginfo.Array && v.Element().Kind == debuginfo.Char:
 		length, character = min(length, v.Count), func(i uint64) value.Value { return e.element(n, v.Part(0, v.Element()), int64(i)) }
@@ -195,6 +198,8 @@ func (e *evaluator) call(n *node) value.Value {
 			return e.integer(opened.Length, e.integerType(uint64(e.arch.PointerSize), false))
 		case counted && (method == "empty" || method == "is_empty"):
 			return e.boolean(opened.Length == 0)
+		case opened.Shape == value.Leaf && opened.Index != nil && (method == "c_str" || method == "data"):
+			return e.pointer(e.addressOf(n, opened.Index(0)), opened.Index(0).Type)
 		case method == "get" && isClass(layers[0].Type) && layers[0].Open().Shape == value.Pointer && len(layers) > 1:
 			return e.pointer(e.addressOf(n, layers[1]), layers[1].Type)
 		}

@@ -23,10 +23,15 @@ func membersOf(t *debuginfo.Type) []debuginfo.Member {
 	return t.Layout().Members
 }
 
-// held returns the one value in a smart pointer, a cell or a case of an enum.
+// held returns the one value in a smart pointer, an iterator, a cell or a case of an enum.
 func (e *evaluator) held(v value.Value) (value.Value, bool) {
 	if !isClass(v.Type) {
 		return v, false
+	}
+	// The iterators of vectors and strings only wrap a pointer.
+	word := debuginfo.SplitName(v.Tag).Word()
+	if members := membersOf(v.Type); (word == "__normal_iterator" || word == "__wrap_iter") && len(members) == 1 && members[0].Type.Kind == debuginfo.Pointer {
+		return e.target(v.Member(members[0])), true
 	}
 	opened := v.Open()
 	single := opened.Shape == value.Pointer || opened.Shape == value.Reference || opened.Shape == value.Variant
@@ -190,7 +195,8 @@ func (e *evaluator) fieldNames(n *node, class *debuginfo.Type) (names []string) 
 		for _, m := range membersOf(queue[0]) {
 			if !e.spend(n) {
 				return names
-			} else if m.Base || m.Name == "" {
+			}
+			if m.Base || m.Name == "" {
 				queue = append(queue, m.Type)
 			} else {
 				names = append(names, m.Name)

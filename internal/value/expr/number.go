@@ -111,9 +111,6 @@ func (e *evaluator) number(n *node, v value.Value) number {
 		v = e.pointer(e.addressOf(n, v), v.Element())
 	case v.Kind == debuginfo.Function:
 		v = e.pointer(e.addressOf(n, v), v.Type)
-	case v.Type == unknownType:
-		e.fail(n, "%s has no debug info, so cast it to its type", e.quote(n))
-		return zero
 	case v.Kind == debuginfo.Float && !isNativeFloat(v.Type):
 		e.fail(n, "there is no arithmetic in %s; cast %s to double", brief(v.Type), e.quote(n))
 		return zero

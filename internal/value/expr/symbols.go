@@ -161,7 +161,7 @@ func functionNamed(m *module.Module, path debuginfo.Path) (symbol.Symbol, bool) 
 		if s.Data || !strings.Contains(s.Name, path.Word()) || strings.Contains(s.Name, ".cold") || s.Address == only.Address {
 			continue
 		}
-		if name := debuginfo.SplitName(names.Bare(symbol.Demangle(s.Name))); path.Abbreviates(name) && (len(name) == len(path) || m.Main) {
+		if name := debuginfo.SplitName(names.WithoutParameters(symbol.Demangle(s.Name))); path.Abbreviates(name) && (len(name) == len(path) || m.Main) {
 			if only.Name != "" {
 				return symbol.Symbol{}, false
 			}

@@ -60,7 +60,8 @@ shop::Code code = 7;
 void Server::handle(Request *req, shop::Item *item, shop::Right &right) {
     int port = 1;
     int *cursor = &numbers[2];
-    { int port = 2; *nowhere = port + *cursor + limit + shop::hidden + !req + !item + right.right; }
+    auto second = req->ids.begin() + 1;
+    { int port = 2; *nowhere = port + *cursor + limit + shop::hidden + !req + !item + right.right + *second; }
 }
 
 int main() {
@@ -80,6 +81,9 @@ int main() {
 //? name ==> "front"
 //? name[1] ==> 114 'r'
 //? name == "front" && req->url != "/b" ==> true
+//? *second ==> 20
+//? name.c_str() ==> 0x* "front"
+//? Server::handle ==> 0x* <Server::handle*>
 //? limit ==> 64
 //? req->url ==> 0x* "/a"
 //? req->headers["host"] ==> "example.org"
