@@ -45,6 +45,7 @@ func (b *builder) advice(listed []report.Module) []string {
 			advice = append(advice, b.adviseProgram(m, name))
 		}
 	}
+	advice = append(advice, b.unreadableCode()...)
 	if len(bareLibraries) > 0 {
 		advice = append(advice, fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; %s.",
 			strings.Join(bareLibraries, ", "), b.snapshot.System.LibraryRemedy()))
@@ -88,4 +89,16 @@ func (b *builder) unusedFiles(said []string) []string {
 		}
 	}
 	return advice
+}
+
+// unreadableCode says so if a frame is in an instruction set that has no decoder.
+func (b *builder) unreadableCode() []string {
+	for i := 0; i < len(b.stacks) && b.snapshot.Arch.HasModes(); i++ {
+		for _, frame := range b.stacks[i].Frames {
+			if set := b.snapshot.Arch.Set(frame.PC.Place().Mode).Unreadable; set != "" && frame.Module != nil {
+				return []string{"Some of the code is " + set + ", which gets names only, so its callers may be missing."}
+			}
+		}
+	}
+	return nil
 }

@@ -22,11 +22,14 @@ type callee struct {
 	pops int64
 	// unread is set if we could not read its return, so that pops is only what is usual.
 	unread bool
-	// outlined marks a few instructions and a return, such as clang moves out of prologues at -Oz.
+	// outlined marks a few instructions and a return, such as clang moves out of prologues at -Oz, or millicode.
 	outlined bool
 }
 
 func (c *chunk) calleeOf(in *cpu.Instruction) callee {
+	if in.Millicode {
+		return callee{outlined: true}
+	}
 	call := c.Arch.CallOf(in)
 	if call.Kind != cpu.Direct {
 		return callee{unread: true, neverReturns: call.Kind == cpu.Slot && c.isNamedNoReturn(call.Target.Address-c.Base)}
@@ -111,10 +114,18 @@ func (c *chunk) isOutlined(entry cpu.Place) bool {
 
 // runOutlined applies an outlined callee's instructions to its caller's state.
 func (m *machine) runOutlined(s *state, call *cpu.Instruction) {
+	const longest = 32
+	if !call.Millicode {
+		s.registers[m.Arch.LR] = value{}
+	}
 	p := path{at: call.Target}
 	var in cpu.Instruction
-	for s.registers[m.Arch.LR] = (value{}); m.fetch(&p, &in) && in.Flow == cpu.Next; {
-		m.execute(s, &in)
+	for i := 0; i < longest && m.fetch(&p, &in); i++ {
+		if m.execute(s, &in); in.Direct {
+			p.at = in.Target
+		} else if in.Flow != cpu.Next {
+			return
+		}
 	}
 }
 

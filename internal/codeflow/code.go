@@ -120,6 +120,11 @@ func (code *Code) lockAt(pc cpu.PC) (*chunk, cpu.Place) {
 			return nil, at
 		}
 		at.Address = calls[0].Address
+	} else if slot := c.Arch.DelaySlot; slot != 0 {
+		// An emulator may stop in a delay slot, where a kernel would report the branch.
+		if branch, _ := c.decode(at.At(at.Address - slot)); branch.End() > at.Address {
+			at.Address = branch.Address
+		}
 	}
 	c.lock.Lock()
 	return c, at

@@ -69,7 +69,12 @@ func (a *analysis) checkReturn(s *state, in *cpu.Instruction) {
 	a.returns = true
 	depth, fixed := a.depth(s)
 	depth -= a.releasedByReturn(in)
-	if fixed && depth != 0 && !a.blamePops(s, -depth) {
+	switch {
+	case !fixed || depth == 0 || a.blamePops(s, -depth):
+	case a.Arch.ReturnsByLink && s.lastUnreadCall != 0 && !s.registers[a.Arch.PC].known():
+		// The return address is as the last call left it, so that call never came back, and this is the next function.
+		a.markNoReturn(s.lastUnreadCall)
+	default:
 		a.unsound = true
 	}
 }
@@ -79,6 +84,9 @@ func (a *analysis) checkReturn(s *state, in *cpu.Instruction) {
 func (a *analysis) checkCall(s *state, in *cpu.Instruction) {
 	if _, saved := s.slotOf(initial(a.Arch.ReturnRegister())); !saved && !a.bounded && in.Condition == cpu.Always && !a.calleeOf(in).outlined {
 		a.unsound = true
+	}
+	if a.Arch.ReturnsByLink {
+		s.lastUnreadCall = in.Address
 	}
 	if !a.Arch.PushesArguments() || !a.calleeOf(in).unread {
 		return

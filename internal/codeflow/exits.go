@@ -107,6 +107,9 @@ func (c *chunk) leavesWith(e exit) (cfa, returnAddress value, _ confidence) {
 	popped := func(v value) bool { return v.loaded && v.address().origin == sp.origin && int64(v.at) < sp.offset }
 	lr := e.state.registers[a.LR]
 	switch {
+	case e.in.Millicode:
+		// It goes back into the function, whose frame it has built.
+		return sp, lr, noCandidate
 	case e.in.Flow == cpu.Returns, !e.in.Direct && (target == initial(a.LR) || a.Set(e.at.Mode).SavesByCopy && e.released && popped(target) && !popped(lr)):
 		return sp, target, sure
 	case popped(lr):

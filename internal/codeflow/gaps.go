@@ -204,14 +204,26 @@ func (a *analysis) switchesNear(at uint64) []entry {
 	return near[:min(len(near), maxTrialStates)]
 }
 
+func (c *chunk) usesOwnAddress(s *state, in *cpu.Instruction) bool {
+	return slices.ContainsFunc(in.Effects(), func(e cpu.Effect) bool {
+		return e.Action == cpu.Assign && c.Arch.OwnAddress.Has(e.Index) && s.registers[e.Index].origin == initial(e.Index).origin
+	})
+}
+
 // startsFunction reports whether code opens with a prologue.
 func (a *analysis) startsFunction(at uint64) bool {
 	const reach = 12
 	p := path{state: *a.entryState(), at: a.start.At(at)}
 	var in cpu.Instruction
 	for range reach {
-		if !a.fetch(&p, &in) || in.Flow != cpu.Next && in.Condition == cpu.Always || a.has(in.Address, covered) {
+		if !a.fetch(&p, &in) || a.has(in.Address, covered) {
 			return false
+		}
+		if in.Flow != cpu.Next && in.Condition == cpu.Always {
+			return in.Flow == cpu.Calls && in.Millicode
+		}
+		if a.usesOwnAddress(&p.state, &in) {
+			return true
 		}
 		a.run(&p, &in)
 		depth, _ := a.depth(&p.state)

@@ -16,6 +16,8 @@ type graph struct {
 	branches []branch
 	// taken has a bit for each address of a chunk, set if that is used as data.
 	taken map[*chunk][]uint64
+	// lowHalves marks what is added to registers, where that and a page from the GOT may make an address.
+	lowHalves map[uint16]bool
 }
 
 type branch struct {
@@ -51,7 +53,7 @@ func (code *Code) AddressTaken(function uint64) bool {
 		return true
 	}
 	bit := function - c.Address
-	return code.graph().taken[c][bit/64]>>(bit%64)&1 != 0
+	return code.graph().taken[c][bit/64]>>(bit%64)&1 != 0 || code.graph().lowHalves[uint16(function)]
 }
 
 // into returns those of some sorted branches that lead into a stretch.
@@ -69,7 +71,7 @@ func sortByTarget(branches []branch) {
 // readGraph makes both passes over all the code, since whoever needs one soon needs the other.
 func (code *Code) readGraph() *graph {
 	g := &graph{}
-	parallel.Do(func() { g.taken = code.findTaken() }, func() { g.branches = code.findBranches() })
+	parallel.Do(func() { g.taken = code.findTaken() }, func() { g.branches, g.lowHalves = code.findBranches(), code.findLowHalves() })
 	return g
 }
 
@@ -79,7 +81,7 @@ func (code *Code) findBranches() (branches []branch) {
 	for _, c := range code.chunks {
 		for in := range c.directBranches(false) {
 			if to := in.Target.Address; in.Flow == cpu.Calls || in.Condition == cpu.Always || to-in.Address+near > 2*near {
-				branches = append(branches, branch{in.Address, to, in.Flow == cpu.Calls})
+				branches = append(branches, branch{in.Address, to, in.Flow == cpu.Calls && !in.Millicode})
 			}
 		}
 	}
@@ -108,6 +110,23 @@ func (code *Code) findTaken() map[*chunk][]uint64 {
 		}
 	}
 	return taken
+}
+
+func (code *Code) findLowHalves() map[uint16]bool {
+	halves := map[uint16]bool{}
+	for _, c := range code.chunks {
+		if !c.Arch.PagesFromGOT {
+			break
+		}
+		for in := range c.sweep(cpu.Place{Address: c.Address}, c.End(), false) {
+			for _, e := range in.Effects() {
+				if e.Action == cpu.Assign && e.Base != cpu.None && e.Base != c.Arch.SP && e.Index == cpu.None {
+					halves[uint16(e.Offset)] = true
+				}
+			}
+		}
+	}
+	return halves
 }
 
 // directBranches yields the direct calls and jumps that stay in the chunk, reading it all in each of the

@@ -54,7 +54,7 @@ func (m *machine) run(p *path, in *cpu.Instruction) *state {
 		return &p.state
 	}
 	p.settle()
-	if in.Condition == cpu.Always || len(in.Effects()) == 0 && in.Clobbers == 0 {
+	if in.Condition == cpu.Always || in.AlwaysActs || len(in.Effects()) == 0 && in.Clobbers == 0 {
 		m.execute(&p.state, in)
 		return &p.state
 	}

@@ -42,7 +42,7 @@ func (code *Code) Rule(pc cpu.PC) (rule.Rule, bool) {
 // RuleInEpilogue returns the rule at an instruction from which the function surely
 // leaves within a few more, and without a call. It is cheap.
 func (code *Code) RuleInEpilogue(at cpu.Place) (rule.Rule, bool) {
-	c, _ := code.lockAt(at.Exact())
+	c, at := code.lockAt(at.Exact())
 	if c == nil {
 		return rule.Rule{}, false
 	}
@@ -135,6 +135,7 @@ func (c *chunk) stateAt(pc cpu.PC) (_ *state, inGap bool) {
 		if in.Flow != cpu.Calls || in.End() != pc.Address() {
 			return nil, false
 		}
+		a.execute(s, &in)
 		a.afterCall(s, &in, 0)
 	}
 	// With a link register, the prologue that saves it vouches for a start. Without one, something else must.

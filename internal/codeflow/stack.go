@@ -49,6 +49,9 @@ func (c *chunk) linkStore(at cpu.Place) (stores, pushes bool) {
 	if !ok || in.Condition != cpu.Always {
 		return false, false
 	}
+	if in.Millicode && in.Flow == cpu.Calls {
+		return true, true
+	}
 	for _, e := range in.Effects() {
 		if e.Action == cpu.Store && e.Base == c.Arch.SP && e.Moves(c.Arch.LR) {
 			return true, in.Writes(c.Arch.SP)

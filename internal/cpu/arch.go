@@ -17,6 +17,8 @@ type Arch struct {
 	Name, Title string
 	Order       cursor.Order
 	PointerSize int
+	// DelaySlot is the size of the instruction after a branch, if that runs before the branch takes effect.
+	DelaySlot uint64
 	// TagBits are the bits of a data pointer that the CPU ignores, and in which allocators keep a tag.
 	TagBits uint64
 	// SignedWidths is set if a return address may carry a signature. That fills the bits
@@ -32,7 +34,7 @@ type Arch struct {
 	PC, SP, FP, LR, Flags Register
 	Vectors               Vectors
 
-	// Sets is indexed by Mode. ModeFlag is the bit of Flags that selects the Compact one.
+	// Sets is indexed by Mode. ModeFlag is the bit of Flags that selects the Compact one, unless the pc's lowest does.
 	Sets     []InstructionSet
 	ModeFlag uint64
 

@@ -16,13 +16,13 @@ type Call struct {
 	Address, Return uint64
 	Target          Place
 	Kind            CallKind
-	// Jump marks a tail call, or a jump to a separate part of the function.
+	// Jump marks a tail call, or a way into a separate part of the function or into millicode.
 	Jump bool
 }
 
 // CallOf describes an instruction that calls or jumps.
 func (a *Arch) CallOf(in *Instruction) Call {
-	call := Call{Address: in.Address, Return: in.End(), Jump: in.Flow != Calls}
+	call := Call{Address: in.Address, Return: in.End(), Jump: in.Flow != Calls || in.Millicode}
 	if e := in.First(); in.Direct {
 		call.Kind, call.Target = Direct, in.Target
 	} else if e.Action == Load && e.IsFixed() && !e.Partial {
@@ -47,7 +47,7 @@ func (a *Arch) CallsBefore(code []byte, returns Place) []Call {
 		if set.OpensCall != nil && !set.OpensCall(last) {
 			continue
 		}
-		if in, _ := a.Decode(last, returns.At(returns.Address-uint64(size))); in.Flow == Calls && in.Size == size {
+		if in, _ := a.Decode(last, returns.At(returns.Address-uint64(size))); in.Flow == Calls && !in.Millicode && in.Size == size {
 			calls = append(calls, a.CallOf(&in))
 		}
 	}

@@ -46,6 +46,8 @@ type Habits struct {
 	FrameRecords []FrameRecord
 	// RecordAtBottom is set if the return address is kept below a frame's variables, and not just under the CFA.
 	RecordAtBottom bool
+	// WordsAboveReturn is otherwise the most that may lie between the two, such as a variadic function's arguments.
+	WordsAboveReturn uint64
 	// ReturnsByLink is set if a saved return address is always put back in the link register before it is used.
 	ReturnsByLink bool
 	// SpillsLink is set if the link register, once saved, serves as a register like any other.
@@ -67,6 +69,10 @@ type Habits struct {
 	LiteralPools bool
 	// SplitsAddresses is set if an address does not fit in one instruction.
 	SplitsAddresses bool
+	// PagesFromGOT is set if code may get all but the low 16 bits of an address from the GOT.
+	PagesFromGOT bool
+	// OwnAddress holds the register in which a function finds its own address, since every call goes through it.
+	OwnAddress Set
 	// LinkerScratch holds the registers that a PLT stub or a veneer may change.
 	LinkerScratch Set
 }

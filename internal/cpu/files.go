@@ -9,6 +9,11 @@ import (
 // ELF is how ELF files name a CPU and its relocations.
 type ELF struct {
 	Machine elf.Machine
+	// Accepts, if set, tells by the header's flags whether a file has this encoding and convention.
+	Accepts func(flags uint32) bool
+	// DebugSlot, where the dynamic section is read-only, is the tag that gives the address of the loader's pointer
+	// to its list of modules. RelativeDebugSlot gives that from the entry's own.
+	DebugSlot, RelativeDebugSlot elf.DynTag
 	// JumpSlot and GlobalData fill a slot with a symbol's address. Resolved fills it with what a resolver returns.
 	JumpSlot, GlobalData, Resolved uint32
 }

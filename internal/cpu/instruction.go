@@ -28,6 +28,10 @@ type Instruction struct {
 	Direct    bool
 	Flow      Flow
 	Condition Condition
+	// AlwaysActs marks a conditional branch whose effects happen either way, as those of a delay slot do.
+	AlwaysActs bool
+	// Millicode marks a call of a helper that runs in its caller's frame and leaves the link register alone, or its way back.
+	Millicode bool
 	// Padding marks what assemblers put between functions.
 	Padding bool
 	// Landing marks an instruction that only permits an indirect branch to its address.

@@ -19,7 +19,9 @@ type InstructionSet struct {
 	// CallSizes are the sizes that a call can have, the likeliest first.
 	CallSizes []int
 
-	// OpensCall is needed where a call with a prefix also reads as one without. It accepts only the second.
+	// Unreadable is the set's name, if it has no decoder. Such code gets names, but no callers.
+	Unreadable string
+	// OpensCall is needed where one call can be read with two sizes. It accepts only one of them.
 	OpensCall func(code []byte) bool
 	// MayCall spares a sweep for direct calls the decoding of what cannot be one.
 	MayCall func(code *Stretch, address uint64) bool
@@ -41,6 +43,15 @@ type InstructionSet struct {
 	SkipsPadding func(code []byte, in Instruction) bool
 }
 
+// Unreadable returns an instruction set that we know only by name.
+func Unreadable(name string) InstructionSet {
+	return InstructionSet{
+		Unreadable: name, Alignment: 2, FP: None,
+		Decode:  func(_ []byte, address uint64, _ Block) Instruction { return Instruction{Address: address} },
+		MayCall: func(*Stretch, uint64) bool { return false },
+	}
+}
+
 // Set returns the instruction set of a mode.
 func (a *Arch) Set(mode Mode) *InstructionSet { return &a.Sets[min(int(mode), len(a.Sets)-1)] }
 
@@ -57,7 +68,7 @@ func (a *Arch) Disassemble(code []byte, at Place, name func(target uint64) strin
 	const word = 4
 	set := a.Set(at.Mode)
 	if set.Alignment > 1 {
-		// The decoder joins a pair of instructions that make one call, which a listing shows apart.
+		// The decoder joins a pair of instructions that make one branch, which a listing shows apart.
 		code = code[:min(len(code), word)]
 	}
 	in, ok := a.Decode(code, at)

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
@@ -11,7 +12,7 @@ type Linux struct {
 	// General lists the words of the NT_PRSTATUS register set, as ptrace gives it and cores hold it.
 	General []Register
 	// SignalContext lists the first words of struct sigcontext.
-	// FaultWord is the index there of the thread's last fault address.
+	// FaultWord is the index there of the thread's last fault address, or NoFaultWord.
 	SignalContext []Register
 	FaultWord     int
 	Trampolines   []Trampoline
@@ -20,11 +21,27 @@ type Linux struct {
 	CallNumber, CallResult Register
 	// FinalCalls are the system calls that do not come back: exit, exit_group and the returns from a signal.
 	FinalCalls []int64
+	// Signals and Codes, where the CPU has its own numbers, turn those and values of si_code into the usual ones.
+	// CodeBeforeErrno is set if its siginfo_t has those two the other way round.
+	Signals         []int
+	Codes           map[int]int
+	CodeBeforeErrno bool
 	// StartsContext recognizes, by two instructions, the code that makecontext and Boost.Context plant as a
 	// coroutine's return address. mayBeEntry is false if the first is known to be inside a function.
 	StartsContext func(first, second Instruction, mayBeEntry bool) bool
 	// Compilers are the usual commands that build for the CPU on a host that is another, but runs its programs.
 	Compilers [][]string
+}
+
+// NoFaultWord says that a signal's context has no fault address.
+const NoFaultWord = math.MinInt
+
+// UsualSignal returns the number that a signal has on most CPUs.
+func (l *Linux) UsualSignal(signal int) int {
+	if uint(signal) < uint(len(l.Signals)) && l.Signals[signal] != 0 {
+		return l.Signals[signal]
+	}
+	return signal
 }
 
 // Trampoline is the code that a signal handler returns to. The kernel's ABI fixes its

@@ -28,7 +28,7 @@ func (m *Image) CallsBefore(returnAddress uint64) (calls []cpu.Call) {
 // CallSite returns an address inside the call that a return address follows, or false if it follows none.
 func (m *Image) CallSite(returnAddress uint64) (uint64, bool) {
 	if m.Arch != nil {
-		return m.Arch.PlaceOf(returnAddress).Address - 1, len(m.CallsBefore(returnAddress)) > 0
+		return m.Arch.PlaceOf(returnAddress).Address - 1 - m.Arch.DelaySlot, len(m.CallsBefore(returnAddress)) > 0
 	}
 	match, s := m.foreignCalls(), m.Segment(returnAddress-1)
 	if match == nil || s == nil || !s.Executable || returnAddress-s.Address > uint64(len(s.Data)) || returnAddress%2 != 0 {

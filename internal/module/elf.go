@@ -46,7 +46,7 @@ func loadELF(file *mapped.File, finder Finder) (*Image, error) {
 	parsed.Forget = file.Forget
 	image := &Image{
 		Path: file.Path, ID: bytes.Clone(parsed.BuildID()), Format: ELF,
-		Arch: cpus.ForELF(parsed.Machine, parsed.Order), PointerSize: parsed.WordSize, Entry: parsed.Entry,
+		Arch: cpus.ForELF(parsed), PointerSize: parsed.WordSize, Entry: parsed.Entry,
 		Movable: parsed.Type == stdelf.ET_DYN, unlinked: parsed.Type == stdelf.ET_REL, NeedsLoader: parsed.Segment(stdelf.PT_INTERP) != nil,
 	}
 	image.Start, image.End = parsed.Span()

@@ -79,6 +79,6 @@ func sleepingThread(tid int, arch *cpu.Arch, sleep procfs.Sleep) *snapshot.Threa
 // archOf returns the CPU that a process's program is for.
 func archOf(pid int) *cpu.Arch {
 	arch := ptrace.Host()
-	elf.Peek(procfs.Path(pid, "exe"), func(file *elf.File) { arch = cmp.Or(cpus.ForELF(file.Machine, file.Order), arch) })
+	elf.Peek(procfs.Path(pid, "exe"), func(file *elf.File) { arch = cmp.Or(cpus.ForELF(file), arch) })
 	return arch
 }

@@ -31,7 +31,7 @@ func (r *recovery) candidates(from, to uint64, g *gap) iter.Seq[*candidate] {
 				if c.chain = r.verify(r.bareFrame(c.frameID, unwind.Recovered)); c.chain.end == unwind.Damaged {
 					continue
 				}
-				if c.paths = g.pathsFrom(c.frameID); c.paths.fit == impossible || r.restsOnGuess(c) {
+				if c.paths = g.pathsFrom(c.frameID); c.paths.fit == impossible || r.restsOnGuess(c) || r.mayBeFunctionPointer(c) {
 					continue
 				}
 				if !yield(c) {
@@ -50,6 +50,18 @@ func (r *recovery) restsOnGuess(c *candidate) bool {
 	return !sized && c.point.Checkable && !c.point.Trampoline && c.chain.first == unwind.Possible && c.paths.fit != exact
 }
 
+// mayBeFunctionPointer reports whether a candidate is also the start of a function. It follows
+// a call all the same, if the function before that one ends in a call that never returns.
+func (r *recovery) mayBeFunctionPointer(c *candidate) bool {
+	m := c.point.Module
+	if m == nil || !c.point.PC.IsReturn() || c.paths.fit == exact {
+		return false
+	}
+	address := c.point.PC.Address() - m.Bias
+	start, _, ok := m.Image().Extent(address)
+	return ok && start == address && m.Image().Code().AddressTaken(address)
+}
+
 // stackPointers returns what a frame's stack pointer may be, given the slot that holds the address
 // at which it resumes. Unless the call pushed that, the callee put it wherever it liked.
 func (r *recovery) stackPointers(slot uint64, at *unwind.Point) []uint64 {
@@ -65,8 +77,7 @@ func (r *recovery) stackPointers(slot uint64, at *unwind.Point) []uint64 {
 		return pointers
 	}
 	if !r.Arch.RecordAtBottom {
-		// Only a variadic function, or an APCS frame, pushes anything above it: the argument registers at most.
-		for above := range uint64(len(r.Arch.Arguments)) + 1 {
+		for above := range r.Arch.WordsAboveReturn + 1 {
 			pointers = append(pointers, slot+r.word+above*r.word)
 		}
 		return pointers

@@ -17,13 +17,13 @@ func (r *recovery) returnedThere(frame *unwind.Frame) bool {
 	if r.Snapshot.Vacated(frame.PC.Address()) {
 		return true
 	}
-	// ARM drops the low bits of an address that it returns to.
+	// A CPU may drop the low bits of an address that it returns to.
 	const lowBits = 3
 	stored, ok := r.Snapshot.Pointer(frame.SP - r.word)
 	if r.Arch.ReturnsByLink {
 		stored, ok = frame.State.Registers.Get(r.Arch.LR)
 		// A failed authentication changes the top bits.
-		return ok && uint32(stored) == uint32(frame.PC.Address())
+		return ok && uint32(stored)|lowBits == uint32(frame.PC.Address())|lowBits
 	}
 	return ok && stored|lowBits == frame.PC.Address()|lowBits || !r.Arch.CallPushes()
 }

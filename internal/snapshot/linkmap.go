@@ -116,12 +116,21 @@ func (s *Snapshot) firstLink(program *module.Module) uint64 {
 		return 0
 	}
 	dynamic := file.Segment(stdelf.PT_DYNAMIC)
-	entries := Read(s.Memory, program.Bias+dynamic.Address, int(min(dynamic.FileSize, module.PageSize)))
-	for tag, value := range file.Dynamic(entries) {
-		if tag == stdelf.DT_DEBUG {
-			link, _ := s.Pointer(value + uint64(s.Arch.PointerSize))
+	word, entry := uint64(s.Arch.PointerSize), program.Bias+dynamic.Address
+	for tag, value := range file.Dynamic(Read(s, entry, int(min(dynamic.FileSize, module.PageSize)))) {
+		var debug uint64
+		switch tag {
+		case stdelf.DT_DEBUG:
+			debug = value
+		case s.Arch.ELF.DebugSlot:
+			debug, _ = s.Pointer(program.Bias + value)
+		case s.Arch.ELF.RelativeDebugSlot:
+			debug, _ = s.Pointer(s.Arch.Wrap(entry + value))
+		}
+		if link, _ := s.Pointer(debug + word); debug != 0 {
 			return link
 		}
+		entry += 2 * word
 	}
 	return 0
 }

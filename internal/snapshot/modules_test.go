@@ -32,7 +32,7 @@ func loaded(t *testing.T, path string, data []byte, whole bool) *Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Snapshot{Arch: cpus.ForELF(file.Machine, file.Order)}
+	s := &Snapshot{Arch: cpus.ForELF(file)}
 	blocks := []Block{{base, data[:module.PageSize]}}
 	for _, p := range file.Segments {
 		if p.Type != stdelf.PT_LOAD {

@@ -1,11 +1,13 @@
 package snapshot
 
 import (
+	"cmp"
+
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// Linux signal numbers, the same on all four CPUs and whatever the host.
+// Linux's usual signal numbers. A Fault has these, whatever its CPU and the host.
 const (
 	SIGQUIT = 3
 	SIGILL  = 4
@@ -67,9 +69,10 @@ const (
 // FaultFromSiginfo decodes a siginfo_t that is laid out for a CPU's pointer size.
 func FaultFromSiginfo(arch *cpu.Arch, thread int, siginfo []byte) *Fault {
 	c := cursor.New(siginfo, arch.Order)
-	signal := int(c.Int(4))
-	c.Skip(4)
-	code := int(c.Int(4))
+	signal, errno, code := arch.Linux.UsualSignal(int(c.Int(4))), int(c.Int(4)), int(c.Int(4))
+	if arch.Linux.CodeBeforeErrno {
+		code = cmp.Or(arch.Linux.Codes[errno], errno)
+	}
 	c.Align(arch.PointerSize)
 	union := c
 	sender, address := int(union.Int(4)), c.Uint(arch.PointerSize)

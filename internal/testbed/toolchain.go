@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/backtrail/backtrail/internal/testbed/emulator"
 )
 
 // Toolchain is a way to build and run Linux programs.
@@ -39,6 +41,9 @@ var (
 	Thumb1     = cross("thumb1", "arm", "arm-linux-gnueabi", "qemu-arm", "-mthumb")
 	Thumb2     = cross("thumb2", "arm", "arm-linux-gnueabihf", "qemu-arm")
 	AArch64    = cross("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64")
+	RISCV      = cross("riscv64", "riscv64", "riscv64-linux-gnu", "qemu-riscv64")
+	MIPS       = cross("mips", "mips", "mips-linux-gnu", "qemu-mips")
+	MIPSLE     = cross("mipsle", "mipsle", "mipsel-linux-gnu", "qemu-mipsel")
 )
 
 // SysrootFlags returns the flags that lead backtrail to the toolchain's libraries.
@@ -82,6 +87,11 @@ func (tc Toolchain) Core(t testing.TB, args ...string) string {
 	t.Helper()
 	command := tc.Command(t, args...)
 	command.Dir = t.TempDir()
+	if tc.Arch == RISCV.Arch {
+		core := filepath.Join(command.Dir, "core")
+		emulator.Start(t, command.Args...).RunToCore(core)
+		return core
+	}
 	pattern, prepare := "core*", "ulimit -c unlimited"
 	if tc.Emulator != "" {
 		// QEMU then dies of the signal itself; keep its own core small.

@@ -111,7 +111,12 @@ type Slot struct {
 }
 
 // Offset returns the address to look the frame up by in its module's image.
-func (f *Frame) Offset() uint64 { return f.PC.Lookup() - f.Module.Bias }
+func (f *Frame) Offset() uint64 {
+	if f.Point == nil {
+		return f.PC.Lookup() - f.Module.Bias
+	}
+	return f.PC.Lookup() + f.Point.toOwnLine - f.Module.Bias
+}
 
 // Chain returns the calls that are inlined at the frame's address, innermost first, and then the frame's own function.
 func (f *Frame) Chain() []symbol.Frame {

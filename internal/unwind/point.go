@@ -27,6 +27,8 @@ type Point struct {
 	Root       bool
 	Trampoline bool
 
+	// toOwnLine leads from the pc to the half of a branch and its delay slot that the frame is at. They may be of different lines.
+	toOwnLine uint64
 	// interrupts marks a function that a runtime calls on behalf of an instruction that made no call.
 	interrupts bool
 	// stub marks code that only passes a call on.
@@ -63,6 +65,7 @@ func (w *Walker) PointAt(pc cpu.PC) *Point {
 			return nowhere
 		}
 		w.describe(at)
+		w.describeDelaySlot(at)
 		w.points[pc] = at
 	}
 	return at
@@ -75,6 +78,7 @@ func (w *Walker) describe(at *Point) {
 	case !at.Code && !at.PC.IsReturn():
 		// It got here by a call through a bad pointer, and ran nothing.
 		at.Rule, at.Method = w.Arch.EntryRule(), Prologue
+	case w.Arch.Set(at.PC.Place().Mode).Unreadable != "":
 	case at.Code && at.Module != nil:
 		w.describeFromImage(at)
 	case at.Code:
@@ -87,6 +91,18 @@ func (w *Walker) describe(at *Point) {
 		// Nothing called the trampoline: the kernel left its address for the handler to return to.
 		at.PC, at.Trampoline, at.Method = at.PC.Place().Exact(), true, Signal
 		at.Module, at.Code = w.Snapshot.ModuleAt(at.PC.Address()), true
+	}
+}
+
+// describeDelaySlot picks the call of a return address, and the slot of an exact pc if only that can have faulted.
+func (w *Walker) describeDelaySlot(at *Point) {
+	if w.Arch.DelaySlot == 0 || !at.Code {
+		return
+	}
+	if at.PC.IsReturn() {
+		at.toOwnLine = -w.Arch.DelaySlot
+	} else if in := w.Snapshot.InstructionAt(at.PC.Place()); in.Flow != cpu.Next && (in.Does(cpu.Load) || in.Does(cpu.Store)) {
+		at.toOwnLine = w.Arch.DelaySlot
 	}
 }
 

@@ -31,7 +31,7 @@ func (w *Walker) signalRule(pc cpu.PC) (rule.Rule, bool) {
 // LastFaultAddress returns the address of the thread's last page fault, as the
 // kernel saved it in a trampoline's frame. The signal may have been for something else.
 func LastFaultAddress(s *snapshot.Snapshot, trampoline *Frame) (uint64, bool) {
-	if !trampoline.Trampoline || trampoline.State == nil || trampoline.State.ReturnSlot == 0 {
+	if !trampoline.Trampoline || trampoline.State == nil || trampoline.State.ReturnSlot == 0 || s.Arch.Linux.FaultWord == cpu.NoFaultWord {
 		return 0, false
 	}
 	for i, register := range s.Arch.Linux.SignalContext {

@@ -34,10 +34,16 @@ func (w *Walker) checkTable(at *Point, image *module.Image) {
 	}
 }
 
-// correctLazyBinding raises the CFA of glibc's resolver for AArch64. Its table counts
-// from below what the PLT pushed, so that the return address seems to be outside the frame.
+// correctLazyBinding mends the table of glibc's resolver. For RISC-V it is empty. For AArch64 it
+// counts from below what the PLT pushed, so that the return address seems to be outside the frame.
 func (w *Walker) correctLazyBinding(at *Point, image *module.Image) {
 	r := at.Rule
+	if len(r.Saved) == 0 && r.CFA.Offset == 0 && r.CFA.Expression == nil {
+		if own, ok := image.Code().Rule(at.PC.Less(at.Module.Bias)); ok && own.CFA.Offset > 0 {
+			at.Rule, at.Method = own, Prologue
+			return
+		}
+	}
 	if address := at.PC.Address() - at.Module.Bias; address == at.Start {
 		// The landing instruction comes before the table's first word on it.
 		r, _ = image.Rule(address + 4)

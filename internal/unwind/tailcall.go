@@ -138,7 +138,7 @@ func (s *tailSearch) from(start cpu.Place) {
 		return
 	}
 	for _, call := range calls {
-		at := &Point{PC: start.At(m.Bias + call.Return).Return(), Module: m}
+		at := &Point{PC: start.At(m.Bias + call.Return).Return(), Module: m, toOwnLine: -s.Arch.DelaySlot}
 		if slices.ContainsFunc(s.path, func(earlier *Point) bool { return earlier.PC == at.PC }) {
 			continue
 		}

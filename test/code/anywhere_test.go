@@ -36,6 +36,10 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 		{clang(testbed.Thumb2), "-g -O2", false},
 		{testbed.Thumb2, bare, false},
 		{testbed.UClibc(t), bare, false},
+		{testbed.RISCV, "-g -O2", false},
+		{testbed.RISCV, bare + " -msave-restore", false},
+		{testbed.MIPS, "-g -O2", false},
+		{testbed.MIPSLE, bare, false},
 	} {
 		t.Run(c.Name+" "+c.flags, func(t *testing.T) {
 			t.Parallel()

@@ -15,7 +15,7 @@ import (
 
 // TestDecodersAgreeWithObjdump reads libm, which has every extension of each instruction set.
 func TestDecodersAgreeWithObjdump(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPSLE} {
 		t.Run(tc.Name, func(t *testing.T) {
 			// libmvec has AVX-512, but only x86-64 has it.
 			for _, name := range []string{"libm.so.6", "libmvec.so.1"}[:map[bool]int{false: 1, true: 2}[tc.Arch == "amd64"]] {
@@ -48,6 +48,9 @@ func compareDecoding(arch *cpu.Arch, want oracle.Instruction) string {
 	calls := arch.CallsBefore(want.Bytes, want.Place().At(want.End()))
 	if !want.Call || want.Bytes[0] == 0xe8 && arch.CallPushes() && in.Flow == cpu.Next {
 		return ""
+	}
+	if arch.DelaySlot != 0 && in.Flow == cpu.Next {
+		return "" // it only gets the pc
 	}
 	if in.Flow != cpu.Calls || len(calls) == 0 {
 		return "it is no call"

@@ -2,6 +2,7 @@
 package code
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,9 @@ func expect(t *testing.T, what string, score oracle.Score, mostMissing int) {
 
 func TestEveryKindOfFrame(t *testing.T) {
 	const probes = "-fstack-clash-protection"
+	// Debian has no C library for RV32, but the headers of RV64's lack only this.
+	headers := t.TempDir()
+	testbed.Write(t, filepath.Join(headers, "gnu", "stubs-ilp32.h"), "")
 	for _, c := range []struct {
 		testbed.Toolchain
 		// exact is set if the compiler's tables are right at every instruction.
@@ -55,6 +59,10 @@ func TestEveryKindOfFrame(t *testing.T) {
 		{clang(testbed.ARMv5), false},
 		{clang(testbed.Thumb1, "-march=armv5te"), false},
 		{clang(testbed.Thumb2, "-mthumb", "-march=armv7-a"), false},
+		{testbed.RISCV, false},
+		{with(testbed.RISCV, "millicode", "-msave-restore"), false},
+		{with(testbed.RISCV, "riscv32", "-march=rv32imc", "-mabi=ilp32", "-shared", "-fPIC", "-nostdlib", "-I"+headers), false},
+		{testbed.MIPSLE, false},
 	} {
 		for _, level := range []string{"-O0", "-O2", "-Os"} {
 			t.Run(c.Name+level, func(t *testing.T) {

@@ -24,7 +24,7 @@ func TestUncaughtExceptions(t *testing.T) {
 		add    = "shop::Cart::add(std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> > const&, int)"
 		thrown = "shop::OutOf<int>"
 	)
-	for _, toolchain := range []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.Thumb2, testbed.AArch64} {
+	for _, toolchain := range []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		t.Run(toolchain.Name, func(t *testing.T) {
 			t.Parallel()
 			program := toolchain.Build(t, source, "-g", "-O1", "-pthread")

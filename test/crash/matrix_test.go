@@ -56,6 +56,10 @@ var builds = []struct {
 	{testbed.Thumb1, []string{"-g -O2", "-Os -static"}},
 	{testbed.Thumb2, []string{"-g -O0", "-g -O2", "-O2 -funwind-tables", "-Os -static"}},
 	{testbed.AArch64, []string{"-g -O0", "-g -O2 -static -mbranch-protection=standard", "-O2 -mbranch-protection=standard " + bare}},
+	{testbed.RISCV, []string{"-g -O2", "-Os -static " + bare}},
+	// GCC gives what it moves into a delay slot the line of the branch.
+	{testbed.MIPS, []string{"-g -O2 -fno-delayed-branch -Wa,-O0", "-O0 -static " + bare}},
+	{testbed.MIPSLE, []string{"-g -O0", "-O2 -no-pie -fno-pic " + bare}},
 }
 
 func TestMatrix(t *testing.T) {
@@ -81,7 +85,8 @@ func TestMatrix(t *testing.T) {
 func (c crashCase) crashesOn(toolchain testbed.Toolchain) bool {
 	switch c.name {
 	case "divides":
-		return toolchain.Arch != "arm64" // it gives zero there
+		// It gives a number on two CPUs, and QEMU sends the wrong signal for MIPS.
+		return !slices.Contains([]string{"arm64", "riscv64", "mips", "mipsle"}, toolchain.Arch)
 	case "in_vdso":
 		return toolchain.Emulator == "" // QEMU has none, and the system call just fails
 	case "past_file":
@@ -96,7 +101,7 @@ func (c crashCase) frames(toolchain testbed.Toolchain) []string {
 	case c.name == "in_thread":
 		return inner
 	case c.name == "illegal":
-		marks := map[string]string{"armv5": "arm", "thumb1": "thumb", "thumb2": "thumb", "aarch64": "arm64"}
+		marks := map[string]string{"armv5": "arm", "thumb1": "thumb", "thumb2": "thumb", "aarch64": "arm64", "riscv64": "riscv", "mips": "mips", "mipsle": "mips"}
 		inner = []string{"illegal@illegal_x86"}
 		if mark, ok := marks[toolchain.Name]; ok {
 			inner = []string{"illegal@illegal_" + mark}

@@ -50,6 +50,7 @@ func TestC(t *testing.T) {
 		checkMarked(t, reports.OfCore(t, toolchain, core, "--locals"), source, mayBeGone...)
 	}
 	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, check)
+	eachBuild(t, []testbed.Toolchain{testbed.RISCV, testbed.MIPSLE}, []string{"-g -O0"}, check)
 	eachBuild(t, everyCPU[:2], []string{"-gdwarf-2 -O0", "-gdwarf-4 -O2", "-g -O2 -gsplit-dwarf"}, check)
 	eachBuild(t, everyCPU[:1], []string{"-g -O2 -flto"}, check)
 }

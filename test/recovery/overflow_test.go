@@ -30,7 +30,7 @@ func ownFrames(r *report.Report, functions []string) []string {
 	return names
 }
 
-var toolchains = []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.Musl, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64}
+var toolchains = []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.Musl, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS}
 
 func TestStrcpyOverflow(t *testing.T) {
 	truth := []string{"parse_header", "parse_request", "serve", "accept_client", "main"}

@@ -53,8 +53,8 @@ var Arch = &cpu.Arch{
 	},
 	Habits: cpu.Habits{
 		// Clang's, the old APCS's, and GCC's.
-		FrameRecords: []cpu.FrameRecord{{Return: 4, CFA: 8}, {SavedFP: -12, Return: -4, CFA: 4}, {SavedFP: -4, CFA: 4}},
-		SpillsLink:   true, PushesForRoom: true, PairsRegisters: true, TablesOmitVectors: true,
+		FrameRecords:     []cpu.FrameRecord{{Return: 4, CFA: 8}, {SavedFP: -12, Return: -4, CFA: 4}, {SavedFP: -4, CFA: 4}},
+		WordsAboveReturn: 4, SpillsLink: true, PushesForRoom: true, PairsRegisters: true, TablesOmitVectors: true,
 		LoadsLiterals: true, LiteralPools: true, SplitsAddresses: true, LinkerScratch: 1 << ip,
 	},
 

@@ -2,15 +2,16 @@
 package cpus
 
 import (
-	"debug/elf"
 	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/cpu/arm64"
+	"github.com/backtrail/backtrail/internal/cpu/mips"
+	"github.com/backtrail/backtrail/internal/cpu/riscv"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
-	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/elf"
 )
 
 // All has a row for each processor.
@@ -19,6 +20,10 @@ var All = []*cpu.Arch{
 	x86.AMD64,
 	arm.Arch,
 	arm64.Arch,
+	riscv.RV64,
+	riscv.RV32,
+	mips.Big,
+	mips.Little,
 }
 
 func find(match func(*cpu.Arch) bool) *cpu.Arch {
@@ -34,8 +39,10 @@ func Named(name string) *cpu.Arch {
 }
 
 // ForELF returns the processor that an ELF header names.
-func ForELF(machine elf.Machine, order cursor.Order) *cpu.Arch {
-	return find(func(a *cpu.Arch) bool { return a.ELF.Machine == machine && a.Order == order })
+func ForELF(file *elf.File) *cpu.Arch {
+	return find(func(a *cpu.Arch) bool {
+		return a.ELF.Machine == file.Machine && a.Order == file.Order && a.PointerSize == file.WordSize && (a.ELF.Accepts == nil || a.ELF.Accepts(file.Flags))
+	})
 }
 
 // ForPE returns the processor that a PE or PDB file names.
@@ -50,7 +57,7 @@ func ForMinidump(processor uint16) *cpu.Arch {
 
 // ForBreakpad returns the processor that a Breakpad symbol file names.
 func ForBreakpad(name string) *cpu.Arch {
-	return find(func(a *cpu.Arch) bool { return a.Minidump.Name == name })
+	return find(func(a *cpu.Arch) bool { return a.Minidump.Name == name && name != "" })
 }
 
 // Titles lists all the processors, for a sentence.

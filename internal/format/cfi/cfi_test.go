@@ -48,7 +48,7 @@ func describe(arch *cpu.Arch, r *rule.Rule, column string) string {
 func compareWithReadelf(t *testing.T, path string, open func(*elf.File) rule.Table, section string, leastRows int) {
 	t.Helper()
 	file := parse(t, path)
-	arch, table := cpus.ForELF(file.Machine, file.Order), open(file)
+	arch, table := cpus.ForELF(file), open(file)
 	_, dump, _ := strings.Cut(testbed.Output(t, "readelf", "-wFN", path), "Contents of the "+section)
 	dump, _, _ = strings.Cut(dump, "Contents of the")
 	dump = strings.ReplaceAll(dump, " r13+", map[bool]string{true: " sp+", false: " r13+"}[arch == arm.Arch])

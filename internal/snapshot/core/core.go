@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
+	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -30,9 +32,9 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 	if file.Type != stdelf.ET_CORE {
 		return nil, ErrProgram
 	}
-	s := &snapshot.Snapshot{Arch: cpus.ForELF(file.Machine, file.Order)}
-	if s.Arch == nil || s.Arch.PointerSize != file.WordSize {
-		return nil, fmt.Errorf("it is a core for %v, and only little-endian %s can be unwound", file.Machine, cpus.Titles())
+	s := &snapshot.Snapshot{Arch: cpus.ForELF(file)}
+	if s.Arch == nil {
+		return nil, unsupported(file)
 	}
 	n := notes{snapshot: s}
 	n.read(file)
@@ -64,6 +66,21 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 	hints.Auxv = n.auxv
 	s.FindModules(finder, hints)
 	return s, nil
+}
+
+// unsupported says what can be told of a core whose registers we cannot read.
+func unsupported(file *elf.File) error {
+	order, end := "little", ""
+	if file.Order == cursor.Big {
+		order = "big"
+	}
+	for note := range file.Notes() {
+		if c := cursor.At(note.Data, file.Order, signalInStatus); note.Type == noteStatus && end == "" {
+			end = fmt.Sprintf(" that got signal %d", c.U16())
+		}
+	}
+	return fmt.Errorf("it is the core of a %d-bit %s-endian %s program%s, but only the usual kinds of %s can be unwound",
+		8*file.WordSize, order, strings.TrimPrefix(file.Machine.String(), "EM_"), end, cpus.Titles())
 }
 
 // loadMemory sets Memory and Regions, and returns the size that the file should have.

@@ -18,6 +18,9 @@ const (
 	noteFiles   = 0x46494c45
 )
 
+// signalInStatus is the offset of pr_cursig, on every CPU.
+const signalInStatus = 12
+
 // notes gathers what a core's notes say. Each thread's notes follow its status,
 // and the thread that took the signal comes first.
 type notes struct {
@@ -65,8 +68,8 @@ func (n *notes) read(file *elf.File) {
 func (n *notes) readStatus(data []byte) {
 	s := n.snapshot
 	word := uint64(s.Arch.PointerSize)
-	c := cursor.At(data, s.Arch.Order, 12)
-	signal := int(c.U16())
+	c := cursor.At(data, s.Arch.Order, signalInStatus)
+	signal := s.Arch.Linux.UsualSignal(int(c.U16()))
 	c.Skip(2 + 2*word) // the pending and blocked signals
 	thread := &snapshot.Thread{ID: int(c.Int(4))}
 	c.Skip(12 + 8*word) // three more IDs, and four times

@@ -38,7 +38,7 @@ func Listing(t testing.TB, tc testbed.Toolchain, path string) []Instruction {
 		objdump = filepath.Base(tc.Sysroot) + "-objdump"
 	}
 	testbed.Need(t, objdump)
-	isCall := regexp.MustCompile(`^((bnd |notrack |addr32 |data16 |rex\.W )*call|(blx?(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)?|blr)\s)`)
+	isCall := regexp.MustCompile(`^((bnd |notrack |addr32 |data16 |rex\.W )*call|(blx?(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)?|blr|jalr?|bal)\s)`)
 	var listing []Instruction
 	var function string
 	for line := range strings.Lines(testbed.Output(t, objdump, "-d", "--insn-width=16", path)) {
@@ -54,12 +54,19 @@ func Listing(t testing.TB, tc testbed.Toolchain, path string) []Instruction {
 			continue
 		}
 		in := Instruction{Address: address, Text: fields[2], Function: function, Call: isCall.MatchString(fields[2])}
+		// RISC-V's PLT jumps with a jalr that links in t1.
+		in.Call = in.Call && !strings.HasPrefix(in.Text, "jalr\tt1,")
 		for unit := range strings.FieldsSeq(fields[1]) {
 			code, _ := hex.DecodeString(unit)
 			slices.Reverse(code)
-			if in.Bytes = append(in.Bytes, code...); len(code) == 2 {
+			if in.Bytes = append(in.Bytes, code...); len(code) == 2 && tc.Arch == "arm" {
 				in.Mode = cpu.Compact
 			}
+		}
+		if last := len(listing) - 1; last >= 0 && listing[last].Call && tc.Arch == "mipsle" && len(listing[last].Bytes) == 4 {
+			// A call returns after its delay slot.
+			listing[last].Bytes = append(listing[last].Bytes, in.Bytes...)
+			continue
 		}
 		listing = append(listing, in)
 	}

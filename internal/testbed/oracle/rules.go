@@ -89,9 +89,9 @@ func (s *Subject) atCalls(source ruleSource) Score {
 	return score
 }
 
-// isTrueCall leaves out the calls that only get the pc, jump far or pick a switch's case.
+// isTrueCall leaves out the calls that only get the pc, save registers, jump far or pick a switch's case.
 func isTrueCall(in Instruction) bool {
-	helps := strings.Contains(in.Text, "__gnu_thumb1_case") || strings.Contains(in.Text, "get_pc_thunk")
+	helps := strings.Contains(in.Text, "__gnu_thumb1_case") || strings.Contains(in.Text, "get_pc_thunk") || strings.Contains(in.Text, "__riscv_save")
 	return in.Call && !helps && !bytes.Equal(in.Bytes, []byte{0xe8, 0, 0, 0, 0}) && !isFarJump(in)
 }
 

@@ -6,15 +6,15 @@ import "fmt"
 // The handler must end by calling a function at the given address: before that, it may run the same code.
 func (p *Program) Interrupt(signal int, done uint64) {
 	p.runTo(done, fmt.Sprintf("vCont;C%02x", signal))
-	p.runTo(p.registers.Value(p.stub.arch.PC), "c")
+	p.runTo(p.registers.Value(p.arch.PC), "c")
 	clear(p.pages)
 }
 
 func (p *Program) runTo(address uint64, request string) {
 	breakpoint := fmt.Sprintf("0,%x,4", address)
-	p.stub.ask("Z" + breakpoint)
-	if signal := p.stub.resume(request); signal != trap {
-		p.stub.t.Fatalf("on the way from %#x to %#x, the program got signal %d", p.registers.Value(p.stub.arch.PC), address, signal)
+	p.stub.Ask("Z" + breakpoint)
+	if signal := p.stub.Resume(request); signal != trap {
+		p.t.Fatalf("on the way from %#x to %#x, the program got signal %d", p.registers.Value(p.arch.PC), address, signal)
 	}
-	p.stub.ask("z" + breakpoint)
+	p.stub.Ask("z" + breakpoint)
 }

@@ -4,31 +4,20 @@
 package shadow
 
 import (
-	"bufio"
+	"cmp"
 	"fmt"
 	"iter"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/arm"
-	"github.com/backtrail/backtrail/internal/cpu/arm64"
-	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/testbed"
-)
-
-// The program's memory is at a known place in QEMU's own.
-const (
-	guestBase = 1 << 44
-	guestSize = 1 << 40
+	"github.com/backtrail/backtrail/internal/testbed/emulator"
 )
 
 // trap is the signal that a step or a breakpoint stops with.
@@ -49,61 +38,40 @@ type Program struct {
 	calls     []call
 	registers cpu.Registers
 
-	stub   *stub
-	pid    int
-	memory *os.File
+	t      testing.TB
+	arch   *cpu.Arch
+	stub   *emulator.Program
 	finder *locate.Finder
 	auxv   []byte
 	known  *snapshot.Snapshot
 	pages  map[uint64][]byte
 }
 
-var emulators = map[string]struct {
-	name string
-	arch *cpu.Arch
-}{"amd64": {"qemu-x86_64", x86.AMD64}, "386": {"qemu-i386", x86.I386}, "arm": {"qemu-arm", arm.Arch}, "arm64": {"qemu-aarch64", arm64.Arch}}
+// native names the emulators of the CPUs that this machine can run by itself.
+var native = map[string]string{"amd64": "qemu-x86_64", "386": "qemu-i386"}
 
 // Start runs a program until it raises SIGTRAP.
 func Start(t testing.TB, tc testbed.Toolchain, args ...string) *Program {
 	t.Helper()
-	emulator := emulators[tc.Arch]
-	testbed.Need(t, emulator.name)
-	socket := filepath.Join(t.TempDir(), "s")
-	flags := []string{"-g", socket, "-B", fmt.Sprint(guestBase), "-L", tc.Sysroot + "/"}
-	qemu := exec.CommandContext(t.Context(), emulator.name, append(flags, args...)...)
-	qemu.Env = []string{}
-	if err := qemu.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = qemu.Wait() })
-	conn, err := net.Dial("unix", socket)
-	for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline); conn, err = net.Dial("unix", socket) {
-		time.Sleep(5 * time.Millisecond)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { conn.Close() })
-	p := &Program{stub: &stub{t, emulator.arch, conn, bufio.NewReader(conn)}, pid: qemu.Process.Pid, pages: map[uint64][]byte{}}
-	if p.memory, err = os.Open(fmt.Sprintf("/proc/%d/mem", p.pid)); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { p.memory.Close() })
+	qemu := cmp.Or(tc.Emulator, native[tc.Arch])
+	testbed.Need(t, qemu)
+	p := &Program{t: t, arch: cpus.Named(tc.Arch), stub: emulator.Start(t, append([]string{qemu, "-L", tc.Sysroot + "/"}, args...)...), pages: map[uint64][]byte{}}
+	var err error
 	if p.finder, err = locate.NewFinder(t.Context(), locate.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.finder.Close() })
-	if p.auxv = p.stub.auxv(); p.stub.resume("c") == 0 {
+	if p.auxv = p.stub.Auxv(); p.stub.Resume("c") == 0 {
 		t.Fatalf("%v ended without raising SIGTRAP", args)
 	}
-	p.registers = p.stub.registers()
+	p.registers = p.readRegisters()
 	return p
 }
 
 // Places runs the program to its end, and yields it at each pc that is new for the caller.
 func (p *Program) Places() iter.Seq[*snapshot.Snapshot] {
 	type place struct{ pc, caller uint64 }
-	arch, seen := p.stub.arch, map[place]bool{}
+	arch, seen := p.arch, map[place]bool{}
 	return func(yield func(*snapshot.Snapshot) bool) {
 		for {
 			here := place{pc: p.registers.Value(arch.PC)}
@@ -114,19 +82,32 @@ func (p *Program) Places() iter.Seq[*snapshot.Snapshot] {
 				return
 			}
 			seen[here] = true
-			signal := p.stub.resume("s")
+			signal := p.step()
 			if signal == 0 {
 				return
 			}
 			p.follow()
 			if signal != trap {
 				p.calls = append(p.calls, call{p.registers.Value(arch.PC), p.registers, true})
-				p.stub.resume(fmt.Sprintf("vCont;S%02x", signal))
-				p.registers = p.stub.registers()
+				p.stub.Resume(fmt.Sprintf("vCont;S%02x", signal))
+				p.registers = p.readRegisters()
 				clear(p.pages)
 			}
 		}
 	}
+}
+
+// step runs one instruction. QEMU may stop in a delay slot, where no real thread can stand.
+func (p *Program) step() (signal int) {
+	from := p.arch.Executing(&p.registers).Place()
+	if signal = p.stub.Resume("s"); signal != trap || p.arch.DelaySlot == 0 {
+		return signal
+	}
+	now := p.readRegisters()
+	if pc := now.Value(p.arch.PC); pc == from.Address+p.arch.DelaySlot && new(p.known.InstructionAt(from)).End() > pc {
+		return p.stub.Resume("s")
+	}
+	return signal
 }
 
 // Assume sets the calls that were made before the stepping began, given innermost first.
@@ -147,12 +128,12 @@ func (p *Program) Returns() []uint64 {
 
 // follow tells from its effect whether the last instruction called or returned.
 func (p *Program) follow() {
-	arch, before := p.stub.arch, p.registers
-	p.registers = p.stub.registers()
+	arch, before := p.arch, p.registers
+	p.registers = p.readRegisters()
 	clear(p.pages)
 	pc, sp := p.registers.Value(arch.PC), p.registers.Value(arch.SP)
 	// When a step ends in QEMU's own code, it runs the instruction after that as well.
-	const armKernelHelpers, leastSignalFrame = 0xffff0000, 256
+	const armKernelHelpers, leastSignalFrame, mipsT7 = 0xffff0000, 256, 15
 	if n := len(p.calls) - 1; n >= 0 {
 		if last := p.calls[n]; last.signal && sp+leastSignalFrame > last.before.Value(arch.SP) {
 			p.calls, before = p.calls[:n], last.before
@@ -169,12 +150,18 @@ func (p *Program) follow() {
 			return
 		}
 	}
-	link, reach := p.registers.Value(arch.LR)&^1, uint64(4)
+	link, reach := p.registers.Value(arch.LR)&^1, 4+arch.DelaySlot
 	if arch.CallPushes() && sp == before.Value(arch.SP)-uint64(arch.PointerSize) {
 		link, _ = (&snapshot.Snapshot{Arch: arch, Memory: p}).Pointer(sp)
 		reach = cpu.MaxInstructionSize
 	}
-	if link > from && link <= from+reach && (pc <= from || pc > link) {
+	if arch.DelaySlot != 0 {
+		// A call's delay slot may move the stack pointer.
+		before.Put(arch.SP, sp)
+	}
+	// MIPS's stubs for lazy binding call the loader, which goes on as if their caller had called it.
+	byStub := arch.DelaySlot != 0 && len(p.calls) > 0 && p.calls[len(p.calls)-1].before.Value(arch.SP) == sp && p.calls[len(p.calls)-1].returns == p.registers.Value(mipsT7)
+	if !byStub && link > from && link <= from+reach && (pc <= from || pc > link) {
 		p.calls = append(p.calls, call{link, before, false})
 	}
 }
@@ -183,11 +170,8 @@ func (p *Program) follow() {
 func (p *Program) View(address uint64) []byte {
 	start := address &^ (module.PageSize - 1)
 	page, ok := p.pages[start]
-	if !ok && start < guestSize && (p.known == nil || p.known.RegionAt(start) != nil || p.snapshot().RegionAt(start) != nil) {
-		page = make([]byte, module.PageSize)
-		if _, err := p.memory.ReadAt(page, guestBase+int64(start)); err != nil {
-			page = nil
-		}
+	if !ok && (p.known == nil || p.known.RegionAt(start) != nil || p.snapshot().RegionAt(start) != nil) {
+		page = p.stub.Read(start, module.PageSize)
 		p.pages[start] = page
 	}
 	return page[min(address-start, uint64(len(page))):]
@@ -196,16 +180,15 @@ func (p *Program) View(address uint64) []byte {
 // snapshot returns the program as it stands. It is the same one for as long as the memory map is.
 func (p *Program) snapshot() *snapshot.Snapshot {
 	var regions []snapshot.Region
-	for _, r := range snapshot.ParseMaps(string(testbed.Read(p.stub.t, fmt.Sprintf("/proc/%d/maps", p.pid)))) {
-		if r.Start-guestBase >= guestSize || !r.Readable {
-			continue
-		}
-		// QEMU maps nothing as executable. What is its own and read-only holds the signal trampolines.
-		r.Start, r.End, r.Unlisted, r.Executable = r.Start-guestBase, r.End-guestBase, r.Path != "", !r.Writable
-		regions = append(regions, r)
+	for _, m := range p.stub.Mappings() {
+		// What is QEMU's own and read-only holds the signal trampolines.
+		regions = append(regions, snapshot.Region{
+			Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path,
+			Readable: true, Writable: m.Writable, Executable: !m.Writable, Unlisted: m.Path != "",
+		})
 	}
 	if p.known == nil || !slices.Equal(regions, p.known.Regions) {
-		p.known = &snapshot.Snapshot{Arch: p.stub.arch, Memory: p, Regions: regions}
+		p.known = &snapshot.Snapshot{Arch: p.arch, Memory: p, Regions: regions}
 		p.known.FindModules(p.finder, snapshot.Hints{Auxv: p.auxv})
 	}
 	p.known.Threads = []*snapshot.Thread{{Registers: p.registers}}

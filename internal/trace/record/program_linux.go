@@ -36,7 +36,7 @@ func inspect(path string) program {
 }
 
 func (p *program) read(file *elf.File) {
-	if arch := cpus.ForELF(file.Machine, file.Order); arch != nil {
+	if arch := cpus.ForELF(file); arch != nil {
 		p.arch = arch.Name
 	}
 	loader := file.Segment(stdelf.PT_INTERP)

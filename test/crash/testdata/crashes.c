@@ -104,6 +104,10 @@ FUNCTION illegal(void) {
     __asm__ volatile(".inst.n 0xdeff"); // @illegal_thumb
 #elif defined __arm__
     __asm__ volatile(".inst 0xe7f000f0"); // @illegal_arm
+#elif defined __riscv
+    __asm__ volatile(".insn r 0x6b, 0, 0, x0, x0, x0"); // @illegal_riscv
+#elif defined __mips__
+    __asm__ volatile(".set push; .set mips64; dsra32 $0, $0, 0; .set pop"); // @illegal_mips
 #else
     __asm__ volatile("udf #0"); // @illegal_arm64
 #endif
