@@ -147,7 +147,8 @@ func isLibrarys(t *debuginfo.Type) bool {
 }
 
 func isLock(t *debuginfo.Type) bool {
-	return hasPrefix(t.Name, "pthread_", "sem_t", "mtx_t", "cnd_t") || hasPrefix(t.Tag, "pthread_", "__pthread_", "_RTL_")
+	return hasPrefix(t.Name, "pthread_", "sem_t", "mtx_t", "cnd_t") ||
+		hasPrefix(strings.TrimPrefix(t.Tag, "struct "), "pthread_", "__pthread_", "_RTL_")
 }
 
 // isGuard recognizes the objects that hold a lock for a scope. They point at it, but are not what it is called.
