@@ -43,33 +43,40 @@ func isLandmark(name string) bool {
 // gistOf tells what happened in a run of frames, innermost first: its landmarks, and how each library in it was entered.
 // The run at the root of a stack only started the thread, so there a library goes by its name.
 func (r *Report) gistOf(rows []row, isRoot bool) (steps []string) {
-	for rest := rows; len(rest) > 0; {
-		owner, end := ownerOf(rest[0].frame), 1
-		for end < len(rest) && rest[end].frame.Module == rest[0].frame.Module && ownerOf(rest[end].frame) == owner {
-			end++
+	program := r.mainModule()
+	libraries, outermost := make([]string, len(rows)), map[string]int{}
+	for i, at := range rows {
+		libraries[i] = libraryOf(at.frame, program)
+		// A function with no name is taken for its neighbour's, so that it does not split a library in two.
+		if i > 0 && at.frame.Function == "" && at.frame.Module == rows[i-1].frame.Module {
+			libraries[i] = libraries[i-1]
 		}
-		stretch, module := rest[:end], rest[0].frame.Module
-		rest = rest[end:]
-		before, entrance := len(steps), ""
-		for _, at := range stretch {
-			if name := at.frame.shortName(); isLandmark(name) {
-				steps = append(steps, name)
-			} else if name != "" && (entrance == "" || isPublic(name) || !isPublic(entrance)) {
-				entrance = name
-			}
+		outermost[libraries[i]] = i
+	}
+	// entrance is the outermost public function so far of the library in hand. told means that it had a landmark.
+	entrance, told := "", false
+	for i, at := range rows {
+		name, library := at.frame.shortName(), libraries[i]
+		if isLandmark(name) {
+			steps, told = append(steps, name), true
+		} else if name != "" && (entrance == "" || isPublic(name) || !isPublic(entrance)) {
+			entrance = name
 		}
-		isRuntime := owner == "" && (module == r.mainModule() || origin.IsRuntime(module))
-		switch last := stretch[len(stretch)-1].frame.shortName(); {
-		case isRoot && isRuntime:
-		case isRoot && slices.Contains(steps, owner):
+		isLast := i == len(rows)-1
+		if !isLast && libraries[i+1] == library {
+			continue
+		}
+		switch {
+		case isRoot && library != "" && i == outermost[library]:
+			steps = append(steps, library)
 		case isRoot:
-			steps = append(steps, cmp.Or(owner, names.Base(module)))
-		case len(rest) == 0 && !isLandmark(last):
-			// This is what the program called.
-			steps = append(steps, cmp.Or(last, entrance, names.Base(module)))
-		case len(steps) == before && (!isRuntime || before == 0 && entrance != ""):
-			steps = append(steps, cmp.Or(entrance, names.Base(module)))
+		case isLast: // This is what the program called.
+			steps = append(steps, cmp.Or(name, entrance, names.Base(at.frame.Module)))
+		// The runtime lies between the other libraries' frames too, but matters only where the thread is in it.
+		case !told && (library != "" && i == outermost[library] || library == "" && len(steps) == 0 && at.number == i):
+			steps = append(steps, cmp.Or(entrance, names.Base(at.frame.Module)))
 		}
+		entrance, told = "", false
 	}
 	if isRoot {
 		steps = append(steps, rootOf(rows))
@@ -77,13 +84,18 @@ func (r *Report) gistOf(rows []row, isRoot bool) (steps []string) {
 	return slices.Compact(steps)
 }
 
-// ownerOf returns the namespace or crate of a library's function, unless it is the language's own.
-func ownerOf(frame *Frame) string {
-	owner, _, scoped := strings.Cut(frame.shortName(), "::")
-	if !scoped || owner == "std" || owner == "core" || owner == "alloc" || owner == "panic_abort" || strings.IndexAny(owner, "_<") == 0 {
+// libraryOf returns the namespace, crate or file of a frame's library. It is empty for a language's runtime.
+func libraryOf(frame *Frame, program string) string {
+	scope, _, scoped := strings.Cut(frame.shortName(), "::")
+	switch {
+	case scope == "std" || scope == "core" || scope == "alloc" || scope == "panic_abort" || scoped && strings.IndexAny(scope, "_<") == 0:
+		return ""
+	case scoped:
+		return scope
+	case frame.Module == program || origin.IsRuntime(frame.Module):
 		return ""
 	}
-	return owner
+	return names.Base(frame.Module)
 }
 
 func isPublic(name string) bool {

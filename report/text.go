@@ -53,13 +53,14 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	t.program = r.mainModule()
 	t.opening()
 	threads, crashed := r.Threads, r.crashed()
+	// The registers of an abort only describe the system call that sent the signal.
+	hasRegisters := crashed && len(threads) > 0 && (t.Full || !r.aborted())
 	if crashed && len(threads) > 0 {
 		t.line("")
 		t.stack(&threads[0])
 		t.anatomy(&threads[0])
-		t.line("")
-		// Those of an abort only describe the system call that sent the signal.
-		if t.Full || !r.aborted() {
+		if hasRegisters {
+			t.line("")
 			t.registers(&threads[0])
 		}
 		threads = threads[1:]
@@ -72,7 +73,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	} else {
 		unshown = len(threads)
 	}
-	if unshown < len(threads) && (crashed || t.folded) {
+	if (crashed || t.folded) && (!hasRegisters || unshown < len(threads)) {
 		t.line("")
 	}
 	t.closing(unshown)
@@ -147,16 +148,26 @@ func (t *textWriter) footnotes() {
 		t.line("")
 	}
 	for _, m := range unresolved {
-		text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
-		if m.ID != "" {
-			text += "  build ID " + m.ID
-		}
-		// It is never wrapped, since decode reads it as one line.
-		t.line(t.Paint(terminal.Faint, text))
+		t.line(t.Paint(terminal.Faint, t.identify(&m)))
 	}
 	for _, note := range notes {
 		t.paragraph(0, terminal.Caution, "note: ", terminal.Plain, note)
 	}
+}
+
+// identify describes a module on one line, as decode reads it. Where room is short, the build ID is what matters.
+func (t *textWriter) identify(m *Module) string {
+	text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
+	if m.ID == "" {
+		return text
+	}
+	id := "  build ID " + m.ID
+	for _, shorter := range []string{"module " + m.Path, "module " + names.Base(m.Path)} {
+		if !t.Full && columns(text+id) > t.Width {
+			text = shorter
+		}
+	}
+	return text + id
 }
 
 // notes returns the warnings, less what they say of libraries that no line has shown.

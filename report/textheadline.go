@@ -4,13 +4,21 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
 // headline says what became of the program, where, and why. The reason moves to the next line rather than be broken.
 func (t *textWriter) headline() {
 	r := t.report
-	program, fate := r.programName(), r.fate(t.nameOf)
+	program := r.programName()
+	fate := r.fate(func(frame *Frame) string {
+		if t.Full {
+			return frame.Function
+		}
+		rest := columns(program + r.fate(func(*Frame) string { return " " }))
+		return names.Fit(frame.shortName(), max(t.Width-rest, t.Width/2))
+	})
 	if !r.crashed() {
 		facts := fmt.Sprintf("(process %d, %s)", r.Process, terminal.Count(len(r.Threads), "thread"))
 		if r.Crash != nil {
