@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/backtrail/backtrail/internal/diagnose"
 	"github.com/backtrail/backtrail/internal/mapped"
 	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -18,6 +19,9 @@ type Command struct {
 	Env []string
 	// Timeout, unless zero, is how long it may run. It is then reported and ended.
 	Timeout time.Duration
+	// Throws has each process record where its C++ exceptions and Rust panics begin, for Crash.ThrownAt. A panic
+	// that ends a program is then a crash too. It changes the code that throws, and works only on Linux.
+	Throws bool
 
 	// Started, if set, is told the program's process ID.
 	Started func(pid int)
@@ -35,7 +39,7 @@ type Exit struct {
 }
 
 // Run runs a program to its end, and watches it, its threads and its children. If the context ends,
-// they are killed. Options.Warn hears of any that cannot be watched.
+// they are killed. Options.Warn hears of any that cannot be watched, or that dies of SIGKILL or SIGPIPE.
 //
 // Meanwhile the signals that this process is sent go to the program, so only one Run may be in progress.
 func (r *Reader) Run(ctx context.Context, command Command) (Exit, error) {
@@ -48,6 +52,7 @@ func (r *Reader) Run(ctx context.Context, command Command) (Exit, error) {
 	defer r.finder.Hold()()
 	watched := process.Command{
 		Args: command.Args, Env: command.Env, Timeout: command.Timeout, Started: command.Started, Finder: r.finder, Notice: r.warn,
+		Throws: command.Throws, Prove: diagnose.Prove,
 	}
 	if command.Crashed != nil {
 		watched.Crashed = func(s *snapshot.Snapshot) {

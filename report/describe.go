@@ -18,7 +18,7 @@ func (r *Report) crashed() bool { return r.Crash != nil && r.Crash.Kind != KindT
 // aborted reports whether the program ended itself, so that no instruction faulted.
 func (r *Report) aborted() bool {
 	return r.crashed() && (r.Crash.Signal == "SIGABRT" ||
-		slices.Contains([]string{KindAbort, KindAssertion, KindUncaughtException, KindHeapCorruption}, r.Crash.Kind))
+		slices.Contains([]string{KindAbort, KindPanic, KindAssertion, KindUncaughtException, KindHeapCorruption}, r.Crash.Kind))
 }
 
 func (r *Report) programName() string { return cmp.Or(names.Base(r.Program), "The program") }
@@ -86,16 +86,19 @@ func (f *Frame) shortName() string {
 }
 
 func (c *Crash) signal() string {
+	if c.Kind == KindPanic {
+		return "Exit status 101"
+	}
 	if c.Address == nil {
 		return c.Signal
 	}
 	return c.Signal + " at " + c.Address.String()
 }
 
-// losses says what an overflow destroyed, if one did.
-func (r *Report) losses() string {
+// subheading says what an overflow destroyed, or where an exception began.
+func (r *Report) subheading() string {
 	if r.Crash == nil || r.Crash.Overflow == nil || len(r.Crash.Overflow.Destroyed) == 0 {
-		return ""
+		return r.beginning()
 	}
 	return "The write destroyed " + r.Crash.Overflow.Losses() + "."
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/names"
@@ -74,7 +75,7 @@ type (
 // WriteHTML writes the report as one offline page. It shows variables, slots and source only if the report was made for it.
 func (r *Report) WriteHTML(w io.Writer) error {
 	program, fate := r.programName(), r.fate((*Frame).shortName)
-	data := pageReport{Headline: strings.TrimSpace(program + " " + fate), Losses: r.losses(), Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
+	data := pageReport{Headline: strings.TrimSpace(program + " " + fate), Losses: r.subheading(), Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
 	if r.Crash != nil {
 		data.Cause = r.Crash.Summary
 	}
@@ -87,6 +88,11 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	for i := range r.Threads {
 		data.Threads = append(data.Threads, r.pageThread(&r.Threads[i]))
+	}
+	if thrown := r.firstThrow(); thrown != nil {
+		shown := r.pageThread(thrown)
+		shown.Title = firstThrow
+		data.Threads = slices.Insert(data.Threads, 1, shown)
 	}
 	title := strings.TrimSpace(data.Headline + " " + data.Cause)
 	return page.Page{Title: title, Style: pageStyle, Script: pageScript, Data: data}.Write(w)

@@ -11,6 +11,7 @@ const (
 	KindUncaughtException  = "uncaught-exception"  // a C++ exception
 	KindHeapCorruption     = "heap-corruption"     // the allocator's own checks stopped it
 	KindAbort              = "abort"               // any other abort
+	KindPanic              = "panic"               // a Rust panic that came out of main
 	KindArithmetic         = "arithmetic"          // SIGFPE
 	KindIllegalInstruction = "illegal-instruction" // SIGILL
 	KindBreakpoint         = "breakpoint"          // SIGTRAP

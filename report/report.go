@@ -57,6 +57,10 @@ type Crash struct {
 	Address *Address `json:"address,omitempty"`
 	// Summary is the cause in words, as in "it wrote through a null pointer".
 	Summary string `json:"summary"`
+	// ThrownAt is the stack where the exception or panic began, if the program was run so as to record that.
+	// ThrownEnd is why its walk stopped, as a thread's End is.
+	ThrownAt  []Frame `json:"thrown_at,omitempty"`
+	ThrownEnd string  `json:"thrown_end,omitempty"`
 	// Variable is the pointer that the fault went through, as the source would write it.
 	Variable string `json:"variable,omitempty"`
 	// Overflow may be set if the kind is [KindStackSmash].

@@ -63,6 +63,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 			t.line("")
 			t.registers(&threads[0])
 		}
+		t.firstThrow()
 		threads = threads[1:]
 	}
 	unshown := 0

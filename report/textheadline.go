@@ -35,8 +35,8 @@ func (t *textWriter) headline() {
 			t.line("  ", t.Paint(terminal.Alarm, line))
 		}
 	}
-	if losses := r.losses(); losses != "" {
-		t.paragraph(0, terminal.Plain, "", terminal.Plain, losses)
+	if subheading := r.subheading(); subheading != "" {
+		t.paragraph(0, terminal.Plain, "", terminal.Plain, subheading)
 	}
 }
 

@@ -57,8 +57,10 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	b.focus = b.findFocus(r)
 	markFault(r, atFault)
 	b.lookInside(r, atFault)
+	thrownNotes := b.addFirstThrow(r, diagnosis.Cause)
 	r.Modules = b.modules()
 	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(r.Modules), b.quoteSources(r))...)
+	r.Warnings = append(r.Warnings, slices.DeleteFunc(thrownNotes, func(note string) bool { return slices.Contains(r.Warnings, note) })...)
 	b.focus.apply(&b, r)
 	return r
 }

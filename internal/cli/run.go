@@ -13,6 +13,7 @@ import (
 func newRunCommand() *cobra.Command {
 	var flags reportFlags
 	var timeout durationFlag
+	var throws bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and explain its crash",
@@ -25,17 +26,19 @@ is 124 after --timeout, 125 for a fault of backtrail's, 126 if the program canno
 be run and 127 if it is not found.`,
 		Example: `  backtrail run -- ./server --port 8080
   backtrail run --timeout 30s -- ./hangs
+  backtrail run --throws -- ./server
   backtrail run --json -o crashes.jsonl -- make check`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			if err := flags.checkExpressions(); err != nil {
 				return err
 			}
-			return run(cmd, &flags, backtrail.Command{Args: args, Timeout: time.Duration(timeout)})
+			return run(cmd, &flags, backtrail.Command{Args: args, Timeout: time.Duration(timeout), Throws: throws})
 		}),
 	}
 	programArgs(cmd)
 	flags.register(cmd)
 	cmd.Flags().Var(&timeout, "timeout", "after this `DURATION`, such as 30s or 5m, show every thread and end the program")
+	cmd.Flags().BoolVar(&throws, "throws", false, "remember where each C++ exception or Rust panic began, and show that of a fatal one")
 	return cmd
 }
 

@@ -23,6 +23,7 @@ type rule func(*evidence) *Finding
 var rules = []rule{
 	smashedStack, // first, since it notes the damage on every stack
 	timeout,
+	unwoundPanic,
 	sentSignal,
 	breakpadCheck,
 	hardwareCheck,
@@ -71,7 +72,7 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 	if !Crashed(s, &stacks[0]) && !e.fault.Timeout {
 		e.fault = snapshot.Fault{}
 	}
-	last := e.fault.Signal
+	last := e.fault
 	e = e.behindHandler()
 	e.inside, e.untried = inside, rules
 	e.doubtAddress()
@@ -80,7 +81,8 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 		cause.Thread = cmp.Or(cause.Thread, stacks[0].Thread.ID)
 		cause.Frame, cause.Signal = len(stacks[0].Frames)-len(e.frames), e.faultName()
 		cause.Message = cmp.Or(cause.Message, e.abortMessage())
-		cause.HandlerAborted = last == snapshot.SIGABRT && e.fault.Signal != last
+		cause.Sequel = sequel(last, e.fault.Signal)
+		e.findFirstThrow(cause)
 	}
 	waiting := waits.Of(s, stacks)
 	return Diagnosis{cause, e.notes, waiting, hangOf(waiting)}

@@ -194,7 +194,7 @@ func TestTheFirstFaultIsTheCause(t *testing.T) {
 		p.stacks[0].Frames = append(p.stacks[0].Frames, frame)
 	}
 	want := Finding{
-		Reason: nullPointer, Thread: 7, Frame: 2, Signal: "SIGSEGV", HandlerAborted: true, Access: report.AccessWrite, Address: 8, HasAddress: true,
+		Reason: nullPointer, Thread: 7, Frame: 2, Signal: "SIGSEGV", Sequel: ", and its handler then aborted", Access: report.AccessWrite, Address: 8, HasAddress: true,
 	}
 	if got := p.diagnose().Cause; *got != want {
 		t.Errorf("got %+v, want %+v", *got, want)
@@ -233,7 +233,7 @@ func TestSentences(t *testing.T) {
 		"it made system call 0, which its seccomp filter forbids":    {Reason: filteredCall},
 		"it returned into a part of libm.so, which is not code":      {Reason: jumpToData, Returned: true, Place: Place{report.RegionLibrary, "/lib/libm.so"}},
 		"it overran the 16-byte buffer `b`, by about 8 bytes":        {Reason: overranBuffer, Overflow: &report.Overflow{Variable: "b", Size: 16, Overrun: 8}},
-		"it ran out of stack, and its handler then aborted":          {Reason: outOfStack, HandlerAborted: true},
+		"it ran out of stack, and its handler then aborted":          {Reason: outOfStack, Sequel: ", and its handler then aborted"},
 		"it passed an invalid parameter to the C library's fread: n": {Reason: invalidParameter, Name: "fread", Text: "n"},
 	} {
 		if got := f.Sentence(); got != want {

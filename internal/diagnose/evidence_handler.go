@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
@@ -9,8 +10,11 @@ import (
 )
 
 // behindHandler returns the evidence for the first fault, where the program's own
-// handler took one and then ended the process with a signal. Otherwise it returns e.
+// handler took one and then ended the process or hung. Otherwise it returns e.
 func (e *evidence) behindHandler() *evidence {
+	if e.fault.Ending.Kind != 0 {
+		return cmp.Or(e.firstStillOnStack(), e)
+	}
 	if e.fault.Signal == 0 || sentSignal(e) != nil || e.fault.Signal != snapshot.SIGABRT && !e.wasSent() {
 		return e
 	}

@@ -26,9 +26,8 @@ type Finding struct {
 	Thread int
 	// Frame is the index of the frame at fault: 0, unless a handler ran on top of it.
 	Frame int
-	// Signal names the signal or the Windows exception, and HandlerAborted means that its handler then aborted.
-	Signal         string
-	HandlerAborted bool
+	// Signal names the signal or the Windows exception, and Sequel says what its handler then did.
+	Signal, Sequel string
 
 	// Access is a constant such as report.AccessRead.
 	Access     string
@@ -45,6 +44,8 @@ type Finding struct {
 	Name, Text, Message string
 	// Thrown is the address of the C++ object that ended the program.
 	Thrown uint64
+	// FirstThrow is where that, or the panic, began, if the process has recorded it.
+	FirstThrow *Raised
 	// Where is a function, or a file and line, at which the program went wrong, if that is not the frame at fault.
 	Where    string
 	Number   uint64
@@ -64,9 +65,7 @@ func (f *Finding) Sentence() string {
 			sentence.WriteString(text)
 		}
 	}
-	if f.HandlerAborted {
-		sentence.WriteString(", and its handler then aborted")
-	}
+	sentence.WriteString(f.Sequel)
 	if f.Remark != nil {
 		sentence.WriteString("; " + f.Remark.Sentence())
 	}

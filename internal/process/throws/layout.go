@@ -5,8 +5,9 @@
 // memory that the process has been given for that. Nothing stops, and nothing depends on the
 // tracer, so the process runs on if that is killed. Only a record that proves fatal is ever unwound.
 //
-// A record has a key: an exception's address. A new exception at the same address replaces it,
-// so no record is stale, and a loop that throws and catches pushes no other record out.
+// A record has a key: an exception's address. A new exception at the same address replaces it, so no
+// record is stale. Any other takes the oldest of the even slots or, if its site (the place in the code and
+// in the stack) has taken many, of the odd ones. So a site that throws often pushes no rare throw out.
 package throws
 
 import "github.com/backtrail/backtrail/internal/cpu"
@@ -18,11 +19,16 @@ const (
 	// The stacks are a table of the threads' own. A stub copies only what it knows to be mapped.
 	stacksOffset = 8 << 10
 	mostStacks   = 4096
-	slotsOffset  = 256 << 10
-	slotCount    = 512
-	slotBits     = 16
-	slotSize     = 1 << slotBits
-	ringSize     = slotsOffset + slotCount*slotSize
+	// The sites are a hash table of how many slots each has taken, which is rare up to a limit.
+	sitesOffset = 192 << 10
+	sitesSize   = 64 << 10
+	siteBits    = 4
+	rareLimit   = 16
+	slotsOffset = 256 << 10
+	slotCount   = 512
+	slotBits    = 16
+	slotSize    = 1 << slotBits
+	ringSize    = slotsOffset + slotCount*slotSize
 )
 
 // field is the index of a word in one of the structures below.
@@ -34,8 +40,9 @@ const (
 	mainLow field = iota
 	mainHigh
 	stackCount
-	// slotsTaken counts on past slotCount, and lastSerial numbers the records.
-	slotsTaken
+	// These count how often an even and an odd slot was taken. lastSerial numbers the records.
+	evenTaken
+	oddTaken
 	lastSerial
 	// asking is set from when the loader's stub signals the tracer until that answers. After a signal that none answered, it sends no more.
 	asking

@@ -40,9 +40,13 @@ func Read(s *snapshot.Snapshot) (throws []*snapshot.Throw) {
 	for page := range stubPages(s.Regions, read) {
 		ring, _ := s.Pointer(page + uint64(len(mark)))
 		header := read(ring, keysOffset+slotCount*s.Arch.PointerSize)
-		for i := range min(wordIn(s.Arch, header, slotsTaken), slotCount) {
-			t, key := readSlot(s, ring+slotsOffset+i*slotSize)
-			if t == nil || key != wordIn(s.Arch, header[keysOffset:], field(i)) {
+		for i := range field(slotCount) {
+			key := wordIn(s.Arch, header[min(keysOffset, len(header)):], i)
+			if key == 0 {
+				continue
+			}
+			t, madeUnder := readSlot(s, ring+slotsOffset+uint64(i)*slotSize)
+			if t == nil || key != madeUnder {
 				continue
 			}
 			sp := t.Registers.Value(s.Arch.SP)

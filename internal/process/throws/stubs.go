@@ -60,9 +60,11 @@ func (w *writer) claimSlot(busy label) {
 	absent, found, locked := w.newLabel(), w.newLabel(), w.newLabel()
 
 	// v0 runs over the keys that are in use.
-	w.load(v1, w.constant(w.ring), slotsTaken)
-	w.atMost(v1, w.constant(slotCount))
-	w.ShiftLeft(v1, wordBits)
+	w.load(v1, w.constant(w.ring), evenTaken)
+	w.load(v2, w.constant(w.ring), oddTaken)
+	w.Add(v1, v2)
+	w.atMost(v1, w.constant(slotCount/2))
+	w.ShiftLeft(v1, wordBits+1)
 	w.Set(v0, w.ring+keysOffset)
 	w.Add(v1, v0)
 	w.Set(v3, w.words(1))
@@ -74,9 +76,7 @@ func (w *writer) claimSlot(busy label) {
 	w.jump(next)
 
 	w.place(absent)
-	w.Set(v2, w.ring+w.words(slotsTaken))
-	w.count(1)
-	w.And(v0, w.constant(slotCount-1))
+	w.takeOldest()
 	w.ShiftLeft(v0, wordBits)
 	w.Add(v0, w.constant(w.ring+keysOffset))
 
@@ -93,6 +93,31 @@ func (w *writer) claimSlot(busy label) {
 	w.count(-1)
 	w.jump(busy)
 	w.place(locked)
+}
+
+// takeOldest leaves the number of a slot in v0.
+func (w *writer) takeOldest() {
+	common, taken := w.newLabel(), w.newLabel()
+	w.loadReturnAddress(v2)
+	w.ShiftLeft(v2, siteBits)
+	w.StackPointer(v0)
+	w.Add(v2, v0)
+	w.And(v2, w.constant(sitesSize-1<<siteBits))
+	w.Add(v2, w.constant(w.ring+sitesOffset))
+	w.count(1)
+	w.jumpIf(v0, cpu.NotBelow, w.constant(rareLimit), common)
+	w.Set(v2, w.ring+w.words(evenTaken))
+	w.count(1)
+	w.ShiftLeft(v0, 1)
+	w.jump(taken)
+
+	w.place(common)
+	w.Set(v2, w.ring+w.words(oddTaken))
+	w.count(1)
+	w.ShiftLeft(v0, 1)
+	w.Add(v0, w.constant(1))
+	w.place(taken)
+	w.And(v0, w.constant(slotCount-1))
 }
 
 // finishRecord copies the stack, with the registers on top of it, and unlocks the slot.

@@ -50,6 +50,8 @@ int main(int argc, char **argv)
         sigaltstack(&(stack_t){other_stack, 0, sizeof other_stack}, 0);
     if (is("in_thread") && !pthread_create(&thread, 0, fault, 0))
         pthread_join(thread, 0);
+    while (is("grows"))
+        *(volatile char *)malloc(4000) = 1;
     if (is("aborts"))
         abort();
     if (is("broken_socket") && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends) && !close(ends[1]))
