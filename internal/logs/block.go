@@ -150,7 +150,7 @@ func (b *block) newMention(frame facts.Frame, here *facts.Module) *mention {
 		m.standing = sure
 	case hasOffset && (m.Offset.Known && m.Address.Known || m.Register != cpus.NoRegister || hasModule || startsLine(m)):
 		m.standing = likely
-	case hasModule && (isNumbered || strings.Contains(m.After, m.Module)):
+	case hasModule && (isNumbered || strings.Contains(m.After, m.Module)), strings.Contains(m.Prefix, "unknown function"):
 		m.standing = likely
 	}
 	switch {
@@ -214,6 +214,7 @@ func (b *block) add(m *mention, shape string, patience int) {
 	isAnnounced := b.isAnnounced() && !style.register
 	if t == nil || !t.takes(m, b.row) || t.listings != len(b.listings.all) || isAnnounced && b.announcedRow > t.lastRow && !m.Size.Known && !m.isInTurn(t) {
 		t = &trace{style: style, heading: b.heading(), announced: isAnnounced, listings: len(b.listings.all)}
+		t.outermostFirst = isAnnounced && strings.Contains(t.heading, "most recent call last")
 		if b.open == nil {
 			b.open = openTraces{}
 		}
@@ -232,9 +233,6 @@ func (b *block) add(m *mention, shape string, patience int) {
 	}
 	b.hold(max(patience, usualPatience))
 }
-
-// isInTurn reports whether a mention has the next number of a trace.
-func (m *mention) isInTurn(t *trace) bool { return m.Number > 0 && m.Number == t.lastNumber+1 }
 
 // skipFrame notes a numbered frame that has nothing to decode.
 func (b *block) skipFrame(text string) {
@@ -260,7 +258,7 @@ func (b *block) unsentTraces() []*trace {
 	const reach = 4
 	var traces []*trace
 	for i, t := range b.traces {
-		if max(t.mentions[0].line, t.last().line) < b.mentions[b.sent].line {
+		if t.latest.line < b.mentions[b.sent].line {
 			continue
 		}
 		t.repeated = slices.ContainsFunc(b.traces[max(i-reach, 0):min(i+1+reach, len(b.traces))], t.isRepeatedBy)

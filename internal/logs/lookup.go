@@ -106,7 +106,7 @@ func wasInterrupted(m *mention) answer {
 		return surely
 	case leadsAbove(m) == surely:
 		return never
-	case m.certain && above != nil && isUnseenSystemCode(above) && looksLikeTrampoline(above) && callsHarmless(m):
+	case above != nil && callsHarmless(m) && m.canFault():
 		return surely
 	case m.certain:
 		return never

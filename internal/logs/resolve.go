@@ -106,7 +106,7 @@ func (r *resolver) noteDoubt(t *trace, why error) {
 	const mostInProse = 3
 	first := t.mentions[0]
 	standing := bestStanding(t.mentions)
-	if r.doubt == "" && why != nil && !first.HasSource && (standing == labelled || standing > stray && len(t.mentions) > 1 || first.InList && first.line == t.last().line && len(t.mentions) > mostInProse) {
+	if r.doubt == "" && why != nil && !first.HasSource && (standing == labelled || standing > stray && len(t.mentions) > 1 || first.InList && first.line == t.latest.line && len(t.mentions) > mostInProse) {
 		r.doubt = fmt.Sprintf("line %d may start a stack trace, but %v", first.line, why)
 		r.doubt = strings.Replace(r.doubt, "but a trace does", "but it does", 1)
 	}

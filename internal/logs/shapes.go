@@ -215,7 +215,7 @@ func asGDB(m *mention, b *block) bool {
 //	    @     0x55d0c4a011bd         64  parse()
 func asGlog(m *mention, _ *block) bool {
 	before, ok := strings.CutSuffix(strings.TrimRight(m.Before, " "), "@")
-	if !ok || !m.Address.Known || m.Module != "" && m.Number != facts.Unnumbered || before != "" && facts.IsWord(before[len(before)-1]) {
+	if !ok || !m.Address.Known || m.InList || m.Module != "" && m.Number != facts.Unnumbered || before != "" && facts.IsWord(before[len(before)-1]) {
 		return false
 	}
 	if m.Number = facts.Unnumbered; m.role == unsure && !m.HasSource {

@@ -14,8 +14,11 @@ const maxTraceGap = 2
 
 // trace is a run of mentions that are written alike, and so may be one stack.
 type trace struct {
-	mentions []*mention
-	style    style
+	// mentions has the innermost first, and latest is the last in the log.
+	mentions       []*mention
+	latest         *mention
+	outermostFirst bool
+	style          style
 	// heading is the text just before it, and its first line.
 	heading string
 	// announced means that the heading calls it a trace.
@@ -43,12 +46,10 @@ func styleOf(m *mention, shape string) style {
 	return style{shape, m.Number != facts.Unnumbered && shape == "", isRegister, m.HasSource && isRegister}
 }
 
-func (t *trace) last() *mention { return t.mentions[len(t.mentions)-1] }
-
 // takes reports whether a mention on a row continues the trace.
 func (t *trace) takes(m *mention, row int) bool {
 	const maxNumberedGap, maxKernelGap, maxRegisterGap = 40, 40, 12
-	last, gap := t.last(), row-t.lastRow-1
+	last, gap := t.latest, row-t.lastRow-1
 	switch {
 	case t.style.register && len(t.mentions) == 1 && last.Register == cpus.ProgramCounter && m.Register == cpus.ReturnAddress:
 		return gap <= maxRegisterGap
@@ -60,7 +61,7 @@ func (t *trace) takes(m *mention, row int) bool {
 	case m.role == exact && (m.Register == cpus.ProgramCounter && m.Number == facts.Unnumbered || m.Number == 0):
 		return false
 	case m.Number != facts.Unnumbered && m.Number != t.lastNumber:
-		return m.Number > t.lastNumber && gap <= maxNumberedGap
+		return m.Number > t.lastNumber != t.outermostFirst && gap <= maxNumberedGap
 	case t.style.shape == "kernel":
 		return gap <= maxKernelGap
 	case m.standing == stray && gap >= 0 && !t.announced && m.wordBefore() != "" && m.wordBefore() != last.wordBefore():
@@ -77,31 +78,32 @@ func isRoot(m *mention) bool {
 }
 
 func (t *trace) add(m *mention, row int) {
-	// Cortex-M saves its registers, and so most handlers print them, with the return address first.
-	if len(t.mentions) == 1 && t.style.register && t.last().Register == cpus.ReturnAddress && m.Register == cpus.ProgramCounter {
-		m, t.mentions[0] = t.mentions[0], m
-		t.mentions[0].trace = t
-	}
-	if m.trace = t; len(t.mentions) > 0 {
-		last := t.last()
-		m.previous, last.next, m.gap = last, m, max(row-t.lastRow-1, 0)
-		inTurn := m.Number != facts.Unnumbered && m.Number == t.lastNumber+1
-		m.afterGap = m.gap > last.gap && !inTurn && !t.style.register
-		switch {
-		case t.style.register && (last.Register == m.Register || last.Register == cpus.NoRegister):
-			last.unlabel()
-			m.unlabel()
-		case t.style.register:
-			last.standing, m.standing = max(last.standing, labelled), max(m.standing, labelled)
-		case inTurn:
-			last.standing, m.standing = max(last.standing, likely), max(m.standing, likely)
-		}
-	}
-	if t.announced {
+	last := t.latest
+	if m.trace = t; t.announced {
 		m.standing = max(m.standing, likely)
 	}
-	t.mentions, t.lastRow, t.lastNumber = append(t.mentions, m), row, m.Number
+	// Cortex-M saves its registers, and so most handlers print them, with the return address first.
+	if last != nil && (t.outermostFirst || last.Register == cpus.ReturnAddress && m.Register == cpus.ProgramCounter) {
+		m.next, last.previous, t.mentions = last, m, slices.Insert(t.mentions, 0, m)
+	} else if t.mentions = append(t.mentions, m); last != nil {
+		m.previous, last.next, m.gap = last, m, max(row-t.lastRow-1, 0)
+		m.afterGap = m.gap > last.gap && !m.isInTurn(t) && !t.style.register
+	}
+	switch {
+	case last == nil:
+	case t.style.register && (last.Register == m.Register || last.Register == cpus.NoRegister):
+		last.unlabel()
+		m.unlabel()
+	case t.style.register:
+		last.standing, m.standing = max(last.standing, labelled), max(m.standing, labelled)
+	case m.isInTurn(t):
+		last.standing, m.standing = max(last.standing, likely), max(m.standing, likely)
+	}
+	t.latest, t.lastRow, t.lastNumber = m, row, m.Number
 }
+
+// isInTurn reports whether a mention has the next number of a trace.
+func (m *mention) isInTurn(t *trace) bool { return m.Number > 0 && m.Number == t.lastNumber+1 }
 
 // unlabel makes a plain frame of a register. Go's runtime and Zephyr label every frame of a trace as one.
 func (m *mention) unlabel() {
@@ -128,7 +130,7 @@ func tellsOfFault(text string) bool {
 func (t *trace) isRepeatedBy(fuller *trace) bool {
 	const maxStep, enough = 4, 8
 	first, compared := t.mentions[0], t.mentions[:min(len(t.mentions), enough)]
-	isRegister, isList := t.isRegisters() && first.role == exact, first.InList && first.line == t.last().line && !fuller.mentions[0].InList
+	isRegister, isList := t.isRegisters() && first.role == exact, first.InList && first.line == t.latest.line && !fuller.mentions[0].InList
 	if !isRegister && !isList || first.standing == sure || fuller == t || fuller.isRegisters() || !first.Address.Known || bestStanding(fuller.mentions) == stray {
 		return false
 	}

@@ -25,6 +25,8 @@ func otherLayouts(p probe) []sample {
 	}
 	list := func(template string) string { return strings.ReplaceAll(p.write(template, p.withFault()...), "\n", "") }
 	start, size, _ := p.codeMapping()
+	outermostFirst := p.withFault()
+	slices.Reverse(outermostFirst)
 	return []sample{
 		{"systemd", "Stack trace of thread 7:\n" + p.write("#{N}  0x{ADDR16} FUNC (probe + 0xRVA)", p.withFault()...), faultMarks},
 		{"systemd, deleted", p.write("#{N}  0x{ADDR16} n/a (PATH (deleted) + 0xRVA)", p.withFault()...), faultMarks},
@@ -53,6 +55,8 @@ func otherLayouts(p probe) []sample {
 		{"one line", "unlock took long, lbt=" + list("0xADDR ") + "\n", faultMarks},
 		{"JSON array", `{"msg":"slow","at":[` + list(`"0xADDR",`) + `""]}` + "\n", faultMarks},
 		{"announced prose", "Call stack:\n" + p.write("12:00:01 ERROR it was in 0xADDR", p.callers...), callerMarks},
+		{"outermost first", "Stack trace (most recent call last):\n" + p.write(`Object "probe", at 0xADDR, in`, lessOne(outermostFirst)...), "main serve parse store"},
+		{"ip and sp", p.write("ip=0xADDR sp=7ffc50e3fac0", p.withFault()...), faultMarks},
 		{"MIPS kernel", fmt.Sprintf("epc = %08x in probe[%x+%x]\nra  = %08x in probe[%[2]x+%[3]x]\n", p.fault, start, size, p.callers[0]), "store parse"},
 		{"RISC-V kernel", fmt.Sprintf("probe[7]: unhandled signal 11 code 0x1 at 0x0000000000000008 in probe[%x+%x]\nCPU: 1 PID: 7 Comm: probe Not tainted\n"+
 			"epc : %016x ra : %016x sp : 0000003faae67fc0\n", start, size, p.fault, p.callers[0]), "store parse"},

@@ -46,7 +46,7 @@ func sortNumbers(line string, numbers []Number) (addresses, offsets []Number) {
 		if i+1 < len(numbers) && isJoint(line[n.End:numbers[i+1].Start]) {
 			next = &numbers[i+1]
 		}
-		if n.Role == cpus.PerhapsProgramCounter && !hasPC && tellsOfFault(line[max(n.Start-reach, 0):n.Start]) {
+		if n.Role == cpus.PerhapsProgramCounter && !hasPC && isPC(line[max(n.Start-reach, 0):n.Start], line[n.End:]) {
 			n.Role = cpus.ProgramCounter
 		}
 		switch {
@@ -73,7 +73,10 @@ func isCodeRegister(role cpus.Role) bool {
 	return role == cpus.ProgramCounter || role == cpus.ReturnAddress
 }
 
-func tellsOfFault(line string) bool { return ContainsAny(line, "segfault", "trap", "SIG", "ignal") }
+// isPC goes by the text around a register that may be one: it follows word of a fault, or comes before the stack pointer.
+func isPC(before, after string) bool {
+	return strings.HasPrefix(strings.TrimLeft(after, " ,"), "sp") || ContainsAny(before, "segfault", "trap", "SIG", "ignal")
+}
 
 func namesAddress(label string) bool {
 	return isOneOf(label, "addr", "address", "caller", "ret", "frame", "ip", "instruction_addr", "return_address")
@@ -82,7 +85,7 @@ func namesAddress(label string) bool {
 // namesCode reports whether the text before an address says that it is one of code.
 func namesCode(before string, label Label) bool {
 	return isOneOf(label.Word, "by", "caller", "instruction_addr", "return_address") && (label.Separator != 0 || label.Word != "by" || !hasLetters(before[:label.start])) ||
-		strings.HasSuffix(before, "alled from ") || strings.HasSuffix(before, "alled by ") || strings.HasSuffix(before, "eturn address ")
+		strings.HasSuffix(before, "alled from ") || strings.HasSuffix(before, "alled by ") || strings.HasSuffix(before, "eturn address ") || strings.HasSuffix(before, "function (ip: ")
 }
 
 // isJoint reports whether a text is no more than what stands between the items of a list.

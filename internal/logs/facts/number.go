@@ -126,7 +126,7 @@ func readAddress(line string, start, end int) (Number, bool) {
 	case strings.HasPrefix(line[end:], "-") || strings.HasPrefix(line[end:], ".") || start > 0 && strings.IndexByte("-./", line[start-1]) >= 0:
 		return n, false // part of a UUID, a time or a path
 	}
-	return n, digits == 8 || digits == 12 || digits == 16 || digits > 4 && n.Role != cpus.NoRegister
+	return n, digits == 8 || digits == 12 || digits == 16 || digits > 4 && (n.Role != cpus.NoRegister || strings.Trim(line[max(start-reach, 0):min(end+reach, len(line))], "0123456789abcdefABCDEF ,\t") == "")
 }
 
 // labelOf reads the end of the text before a number: "pc=", "lr : [<", "RIP: 0033:", "(r15/pc): " or "PC is at ".

@@ -78,7 +78,7 @@ func isPlain(line string, start, end int) bool {
 	}
 	label := labelOf(before)
 	switch {
-	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && tellsOfFault(before), namesCode(before, label), startsList(after):
+	case isCodeRegister(label.Role), label.Role == cpus.PerhapsProgramCounter && isPC(before, after), namesCode(before, label), startsList(after):
 		return false
 	case strings.Contains(before, "#") && !isProse(after) && !followsProse(before, label) || label.Separator != '=' && suggestsCode(after):
 		return false
