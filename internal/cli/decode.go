@@ -32,13 +32,14 @@ func newDecodeCommand() *cobra.Command {
 		Long: `Print a log back with the function, file, line and inlined calls under each frame.
 All other lines stay as they are. With no LOG, or with -, read standard input.
 
-It knows the traces of glibc's backtrace_symbols, the sanitizers, the kernel's
-segfault line, Android, glog, Abseil, Boost, Rust, gdb, ESP-IDF, Windows and
-backtrail itself, under any prefix, colour or quoting. It finds the binaries that
-the log names. One that does not fit the log is refused, and gives no names.`,
+It reads addresses, module+offset and function+offset in any layout, under any
+prefix, colour or quoting, and also kernel oopses and labelled registers. It finds
+the binaries that the log names, and tests each against the trace. One that does
+not fit is refused, and gives no names.`,
 		Example: `  backtrail decode crash.log
   backtrail decode -e build/server crash.log
   dmesg | backtrail decode --symbols build
+  backtrail decode -e vmlinux -e driver.ko oops.log
   tail -f console.log | backtrail decode --map firmware.map`,
 		RunE: action(flags.run),
 	}
