@@ -54,13 +54,14 @@ func (t trial) fit(demand int) error {
 	bestBits, rivalBits := none, none
 	for _, r := range t.readings() {
 		found, err := t.try(r)
-		if bits := found.bits - r.cost; err != nil {
+		switch bits := found.bits - r.cost; {
+		case err != nil:
 			problem = cmp.Or(problem, err)
-		} else if bits < t.demandFor(r, demand) {
+		case bits < t.demandFor(r, demand):
 			problem = cmp.Or(problem, errUnproved)
-		} else if bits > bestBits {
+		case bits > bestBits:
 			best, bestBits, rivalBits = r, bits, bestBits
-		} else {
+		default:
 			rivalBits = max(rivalBits, bits)
 		}
 		unplace(t.mentions)
