@@ -24,10 +24,14 @@ func wrapValue(text string, column, indent, width int) []string {
 
 // value writes text, and then the punctuation that must stay with its end.
 func (w *wrapper) value(text, after string, indent int) {
+	if w.fits(text + after) {
+		w.add(text + after)
+		return
+	}
 	// Deep levels stop moving right, so that some room is always left.
 	indent = min(indent+2, w.width/2)
 	head, items, tail := splitValue(text)
-	if w.fits(text+after) || len(items) == 0 {
+	if len(items) == 0 {
 		w.words(text+after, indent)
 		return
 	}
