@@ -50,7 +50,7 @@ func (a *agreement) compare(path string, theirs gdbValue, ours report.Value) {
 			a.Errorf("%s is %.300s, but gdb has %v", path, text, want)
 		}
 	}
-	if noValue.MatchString(text) {
+	if noValue.MatchString(text) || strings.HasPrefix(text, "<synthetic pointer>") {
 		if theirs.Container && strings.HasSuffix(text, "constructed>") {
 			a.withheld++
 			a.Log(path, "is withheld")
