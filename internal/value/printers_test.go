@@ -2,6 +2,7 @@ package value
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/cpu"
@@ -81,4 +82,18 @@ func FuzzPrinters(f *testing.F) {
 			t.Errorf("its text has %d bytes", len(got))
 		}
 	})
+}
+
+func TestLongFieldLeavesRoomForTheNext(t *testing.T) {
+	var values []int64
+	for i := range int64(2 * maxElements) {
+		values = append(values, 1e18+i)
+	}
+	row := arrayOf(integer(8), maxElements)
+	for count, want := range map[uint64]string{50: "049}, last = 1000000000000000100}", 100: ", ...}, last = 1000000000000000100}"} {
+		kind := structOf("s", 2*row.Size, field("row", arrayOf(integer(8), count), 0), field("last", integer(8), row.Size))
+		if got := valueOver(bigEndian, kind, numbers(bigEndian, 8, values...)).Text(); !strings.HasSuffix(got, want) {
+			t.Errorf("got %s, want it to end in %s", got, want)
+		}
+	}
 }

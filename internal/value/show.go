@@ -84,7 +84,7 @@ func (v Value) Followed(name string) report.Value { return v.showWith(name, writ
 
 func (v Value) showWith(name string, w writer) report.Value {
 	shown := v.Show(name, false)
-	if shown.Children = w.value(v, 0); string(w.out) != shown.Value {
+	if shown.Children = w.whole(v); string(w.out) != shown.Value {
 		shown.Value, shown.Brief = string(w.out), shown.Value
 	}
 	return shown

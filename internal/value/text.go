@@ -17,6 +17,8 @@ const (
 	maxNesting = 32
 	// maxText is where a value stops taking on more children. Each adds some text, so it bounds the work too.
 	maxText = 2000
+	// usualField is the room that is kept for each field still to come, as long as that leaves leastRoom for this one.
+	usualField, leastRoom = 100, 300
 )
 
 const elided = "{...}"
@@ -44,7 +46,7 @@ func (v Value) Brief() string {
 // Text writes a value with its contents, on one line.
 func (v Value) Text() string {
 	var w writer
-	w.value(v, 0)
+	w.whole(v)
 	return string(w.out)
 }
 
@@ -55,6 +57,11 @@ type writer struct {
 	follow bool
 	// open holds the values that are being written, outermost first.
 	open []Value
+	// reserved is the part of maxText that is kept for the fields that follow those, if sharing is set.
+	reserved int
+	sharing  bool
+	// cutFields notes that a struct has lost some of its fields.
+	cutFields bool
 }
 
 func (w *writer) write(texts ...string) {
@@ -62,6 +69,18 @@ func (w *writer) write(texts ...string) {
 		w.out = append(w.out, text...)
 	}
 }
+
+// whole writes a value. If a long field proves to crowd out others, it starts again and shares the room.
+func (w *writer) whole(v Value) []report.Value {
+	follow := w.follow
+	if parts := w.value(v, 0); !w.cutFields {
+		return parts
+	}
+	*w = writer{out: w.out[:0], follow: follow, sharing: true}
+	return w.value(v, 0)
+}
+
+func (w *writer) room() int { return maxText - w.reserved - len(w.out) }
 
 func (w *writer) value(v Value, depth int) (parts []report.Value) {
 	if depth > maxDepth || len(w.open) > maxNesting {
@@ -106,7 +125,7 @@ func (w *writer) onlyChild(node Node, child Value, depth int) []report.Value {
 	switch {
 	case child.Kind == debuginfo.Struct && slices.ContainsFunc(w.open, child.is):
 		w.write("<cycle>")
-	case node.static != nil && len(w.out) >= maxText:
+	case node.static != nil && w.room() <= 0:
 		w.write(child.Brief())
 	case node.static != nil && child.isUnreadable():
 		w.write(string(Unreadable))
@@ -135,17 +154,27 @@ func (v Value) isUnreadable() bool {
 
 func (w *writer) children(opening string, node Node, closing string, depth int) (parts []report.Value) {
 	w.write(opening)
-	index, enough := uint64(0), false
+	index, enough, outer, fieldsLeft := uint64(0), false, w.reserved, 0
+	if node.Shape == Record && w.sharing {
+		for range node.Children() {
+			fieldsLeft++
+		}
+	}
 	for child := range node.Children() {
 		if len(parts) > 0 {
 			w.write(", ")
 		}
-		if enough || len(w.out) >= maxText {
+		if enough || w.room() <= 0 {
 			w.write(string(Omitted))
+			w.cutFields = w.cutFields || node.Shape == Record
 			break
 		}
 		name := w.label(node.Shape, child, index, depth+1)
+		if fieldsLeft--; fieldsLeft > 0 {
+			w.reserved += max(min(fieldsLeft*usualField, w.room()-leastRoom), 0)
+		}
 		parts, index = append(parts, w.part(name, child, depth+1)), index+max(child.Repeats, 1)
+		w.reserved = outer
 		if node.Shape == List || node.Shape == Map {
 			enough = len(parts) == maxElements || child.isUnreadable() || child.Absent == Corrupt
 		}
