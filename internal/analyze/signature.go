@@ -34,11 +34,11 @@ func Signature(s *snapshot.Snapshot) string {
 	if cause := diagnosis.Cause; cause != nil {
 		if cause.Overflow != nil {
 			// How many callers were destroyed depends on the input.
-			return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), cause.Kind, cmp.Or(cause.Overflow.Function, "??"))
+			return fmt.Sprintf("%s: %s in %s", s.Name(), cause.Kind, cmp.Or(cause.Overflow.Function, "??"))
 		}
 		kind, frames = cause.Kind, frames[cause.Frame:]
 	}
-	return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), kind, strings.Join(telltales(s, frames, kind), " < "))
+	return fmt.Sprintf("%s: %s in %s", s.Name(), kind, strings.Join(telltales(s, frames, kind), " < "))
 }
 
 func telltales(s *snapshot.Snapshot, frames []unwind.Frame, kind string) []string {

@@ -23,6 +23,7 @@ type LoadedPE struct {
 	Size, Timestamp, Checksum uint32
 	// CodeView is the raw record that names its PDB.
 	CodeView []byte
+	Version  string
 	Main     bool
 	// Certain and Near are as in Want.
 	Certain, Near []string
@@ -46,7 +47,7 @@ func (f *Finder) WindowsModule(loaded LoadedPE) *module.Module {
 	}
 	return &module.Module{
 		Path: want.Path, ID: want.pdb.ID.Bytes(), Base: want.Base, End: want.Base + uint64(want.Size), Bias: want.Base, Main: want.Main,
-		Load: func() (*module.Image, error) { return f.findPE(want) },
+		Version: want.Version, Load: func() (*module.Image, error) { return f.findPE(want) },
 	}
 }
 

@@ -8,6 +8,8 @@ type Module struct {
 	Path string
 	// ID is the build ID that the process's memory or the dump shows.
 	ID []byte
+	// Version is the one in a Windows module's resources, if that is known.
+	Version string
 	// Base and End bound its addresses in the process.
 	Base, End uint64
 	// Bias is what to subtract from an address in the process to get the image's own.

@@ -49,7 +49,7 @@ type moduleSearch struct {
 	auxv   auxv
 }
 
-// FindModules sets Modules, and Program, for a Linux process. It goes by the
+// FindModules sets Modules, Program and Context for a Linux process. It goes by the
 // files that Regions names or, if that names none, by the dynamic linker's list.
 // It opens only the files that it must; the rest wait for Module.Image.
 func (s *Snapshot) FindModules(finder *locate.Finder, hints Hints) {
@@ -59,6 +59,7 @@ func (s *Snapshot) FindModules(finder *locate.Finder, hints Hints) {
 		search.fromLinkMap()
 	}
 	search.addVDSO()
+	search.readContext()
 	if i := slices.IndexFunc(s.Modules, func(m *module.Module) bool { return m.Main }); i >= 0 {
 		s.Program = s.Modules[i].Path
 	}

@@ -17,6 +17,7 @@ type Snapshot struct {
 	Process int
 	// Program is the path or name of the executable.
 	Program string
+	Context Context
 	// Threads has the crashed thread first.
 	Threads []*Thread
 	// HasEveryThread means that one which is not listed had exited.

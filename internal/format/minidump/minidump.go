@@ -33,6 +33,7 @@ const (
 	CrashpadInfo      StreamType = 0x43500001
 	BreakpadAssertion StreamType = 0x47670002
 	LinuxStatus       StreamType = 0x47670004
+	LinuxCommandLine  StreamType = 0x47670006
 	LinuxMaps         StreamType = 0x47670009
 	RuntimeInfo       StreamType = 0x42540001
 	packedMemory      StreamType = 0x42540002
@@ -75,6 +76,9 @@ type File struct {
 	// Processor and Platform describe the machine, which need not be what the process ran as.
 	Processor uint16
 	Platform  uint32
+	// Version is the system's major and minor version and its build, and ServicePack the words that go with them.
+	Version     [3]uint32
+	ServicePack string
 	// Process is zero if it is not given.
 	Process   uint32
 	Threads   []Thread
@@ -134,10 +138,12 @@ func (f *File) read() error {
 	}
 	c := f.open(systemInfo)
 	f.Processor = c.U16()
-	c.Skip(18)
+	c.Skip(6)
+	f.Version = [3]uint32{c.U32(), c.U32(), c.U32()}
 	if f.Platform = c.U32(); c.Err() != nil {
 		return errors.New("it is cut short or damaged: it does not say what kind of machine it is from")
 	}
+	f.ServicePack = f.text(uint64(c.U32()))
 	f.readProcess()
 	f.readThreads()
 	f.readModules()

@@ -21,6 +21,8 @@ type Module struct {
 	Path                      string
 	Base                      uint64
 	Size, Checksum, Timestamp uint32
+	// VersionHigh and VersionLow are the halves of its file version.
+	VersionHigh, VersionLow uint32
 	// CodeView is the record that identifies the build, if there is one.
 	CodeView []byte
 }
@@ -98,12 +100,15 @@ func (f *File) readThreads() {
 }
 
 func (f *File) readModules() {
-	const fixedFileInfoSize = 52
+	const fixedFileInfoSize, fixedFileInfoSignature = 52, 0xfeef04bd
 	for c := range f.list(moduleList, 108) {
 		m := Module{Base: c.U64(), Size: c.U32()}
 		m.Checksum = c.U32()
 		m.Timestamp, m.Path = c.U32(), f.text(uint64(c.U32()))
-		c.Skip(fixedFileInfoSize)
+		if info := c.Sub(fixedFileInfoSize); info.U32() == fixedFileInfoSignature {
+			info.Skip(4)
+			m.VersionHigh, m.VersionLow = info.U32(), info.U32()
+		}
 		m.CodeView = f.location(c)
 		f.Modules = append(f.Modules, m)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
@@ -27,6 +28,10 @@ type Capture struct {
 // After an error the capture has no memory, but is of use all the same.
 func Open(pid, tid int) (*Capture, error) {
 	c := &Capture{Snapshot: &snapshot.Snapshot{Process: pid, Program: procfs.Name(pid)}, tid: tid, auxv: procfs.Text(tid, "auxv")}
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	c.Context = snapshot.Context{
+		Time: time.Now(), Release: strings.TrimSpace("Linux " + string(release)), CommandLine: snapshot.JoinArguments(procfs.Text(tid, "cmdline")),
+	}
 	var err error
 	c.file, err = os.Open(procfs.Path(tid, "mem"))
 	c.memory = &memory{source: c.file, readable: c.readable}

@@ -91,7 +91,7 @@ func (c *Capture) readMap() {
 
 // Finish does the rest, which needs nothing to be stopped.
 func (c *Capture) Finish(finder *locate.Finder) {
-	c.Program = c.process.programPath()
+	c.Program, c.Context = c.process.programPath(), windowsContext()
 	for _, base := range c.images {
 		path := c.process.ImagePath(base)
 		if path == "" {
@@ -99,7 +99,7 @@ func (c *Capture) Finish(finder *locate.Finder) {
 		}
 		main := strings.EqualFold(names.Base(path), names.Base(c.Program))
 		c.Modules = append(c.Modules, finder.WindowsModule(locate.LoadedPE{
-			Path: path, Base: base, Main: main, Certain: []string{path}, Memory: c.memory.View,
+			Path: path, Version: fileVersion(path), Base: base, Main: main, Certain: []string{path}, Memory: c.memory.View,
 		}))
 	}
 }

@@ -46,6 +46,7 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 		return nil, err
 	}
 	r.readMemory()
+	r.readContext()
 	if r.readThreads(); len(r.Threads) == 0 {
 		return nil, errors.New("it is cut short or damaged: it holds no thread's registers")
 	}

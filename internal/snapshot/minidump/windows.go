@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/format/pe"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -26,7 +27,8 @@ func (r *reader) readWindows() {
 		}
 		r.Modules = append(r.Modules, r.finder.WindowsModule(locate.LoadedPE{
 			Path: listed.Path, Base: base, Size: listed.Size, Checksum: listed.Checksum, Timestamp: listed.Timestamp,
-			CodeView: listed.CodeView, Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
+			CodeView: listed.CodeView, Version: pe.Version(listed.VersionHigh, listed.VersionLow),
+			Main: i == 0, Near: r.hints.Near, Memory: r.Memory.View,
 		}))
 	}
 	slices.SortFunc(r.Modules, func(a, b *module.Module) int { return cmp.Compare(a.Base, b.Base) })
