@@ -83,6 +83,10 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		data.Facts = append(data.Facts, r.Crash.signal())
 	}
 	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
+	data.Facts = append(data.Facts, r.context()...)
+	if r.CommandLine != "" {
+		data.Facts = append(data.Facts, "command: "+r.CommandLine)
+	}
 	for i := range r.Values {
 		data.Values = append(data.Values, pageValue{r.Values[i], r.originOf(&r.Values[i])})
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
@@ -19,6 +20,10 @@ import (
 // fill gives random values to some of the fields, whichever a type has.
 func fill(t *rapid.T, v reflect.Value, depth int) {
 	if depth > 4 || v.Kind() != reflect.Struct && rapid.IntRange(0, 2).Draw(t, "left out") == 0 {
+		return
+	}
+	if v.Type() == reflect.TypeFor[time.Time]() {
+		v.Set(reflect.ValueOf(time.Unix(int64(rapid.Uint32().Draw(t, "time")), 0).UTC()))
 		return
 	}
 	switch v.Kind() {

@@ -18,6 +18,7 @@ type Report struct {
 	// Process is its ID, and Program the path of its executable.
 	Process int    `json:"process,omitempty"`
 	Program string `json:"program,omitempty"`
+	Context
 	// Crash is nil if nothing crashed.
 	Crash *Crash `json:"crash,omitempty"`
 	// Deadlocks holds the IDs of each cycle's threads. Each waits for the next, and the last for the first.
@@ -61,8 +62,15 @@ type Crash struct {
 	// ThrownEnd is why its walk stopped, as a thread's End is.
 	ThrownAt  []Frame `json:"thrown_at,omitempty"`
 	ThrownEnd string  `json:"thrown_end,omitempty"`
+	// Message is the program's own last words: an exception's what(), a panic's message, a failed assertion.
+	Message string `json:"message,omitempty"`
 	// Variable is the pointer that the fault went through, as the source would write it.
 	Variable string `json:"variable,omitempty"`
+	// Pointer is what is known to be wrong with that pointer: a constant such as [PointerFreed].
+	Pointer string `json:"pointer,omitempty"`
+	// Parameters are a Windows exception's, and LastError is what GetLastError would have returned in its thread.
+	Parameters []Address `json:"parameters,omitempty"`
+	LastError  *uint32   `json:"last_error,omitempty"`
 	// Overflow may be set if the kind is [KindStackSmash].
 	Overflow *Overflow `json:"overflow,omitempty"`
 }
@@ -113,6 +121,8 @@ type Module struct {
 	Base Address `json:"base"`
 	// ID is its build ID, in hexadecimal.
 	ID string `json:"id,omitempty"`
+	// Version is the file version of a Windows module.
+	Version string `json:"version,omitempty"`
 	// Symbols is where its names come from: a constant such as [SymbolsDWARF]. Only a module with a frame has it.
 	Symbols string `json:"symbols,omitempty"`
 	// Main marks the program itself.

@@ -78,6 +78,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		t.line("")
 	}
 	t.closing(unshown)
+	t.context()
 	t.memoryMap()
 	t.printed()
 	t.footnotes()

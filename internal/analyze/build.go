@@ -59,6 +59,7 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	b.lookInside(r, atFault)
 	thrownNotes := b.addFirstThrow(r, diagnosis.Cause)
 	r.Modules = b.modules()
+	b.addContext(r)
 	r.Warnings = append([]string{}, slices.Concat(s.Warnings, notes, b.advice(r.Modules), b.quoteSources(r))...)
 	r.Warnings = append(r.Warnings, slices.DeleteFunc(thrownNotes, func(note string) bool { return slices.Contains(r.Warnings, note) })...)
 	b.focus.apply(&b, r)
@@ -68,7 +69,10 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 func crashOf(cause *diagnose.Finding) *report.Crash {
 	crash := &report.Crash{
 		Thread: cause.Thread, Signal: cause.Signal, Kind: cause.Kind, Access: cause.Access,
-		Summary: cause.Sentence(), Variable: cause.Pointer, Overflow: cause.Overflow,
+		Summary: cause.Sentence(), Message: cause.Message, Variable: cause.Pointer, Overflow: cause.Overflow,
+	}
+	if cause.Remark != nil {
+		crash.Pointer = cause.Remark.Kind
 	}
 	if cause.HasAddress {
 		crash.Address = new(report.Address(cause.Address))
@@ -80,7 +84,7 @@ func crashOf(cause *diagnose.Finding) *report.Crash {
 func (b *builder) modules() []report.Module {
 	modules := make([]report.Module, len(b.snapshot.Modules))
 	for i, m := range b.snapshot.Modules {
-		modules[i] = report.Module{Path: m.Path, Base: report.Address(m.Base), ID: hex.EncodeToString(m.ID), Main: m.Main}
+		modules[i] = report.Module{Path: m.Path, Base: report.Address(m.Base), ID: hex.EncodeToString(m.ID), Version: m.Version, Main: m.Main}
 		if m.Main || slices.Contains(b.used, m) {
 			modules[i].Symbols = string(m.Image().Symbols().Kind)
 		}
