@@ -1,0 +1,38 @@
+package words
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
+)
+
+func TestContext(t *testing.T) {
+	program, link := testbed.GCC.Build(t, "testdata/pointers.c", "-w", "-pthread"), filepath.Join(t.TempDir(), "a-server-with-a-long-name")
+	if err := os.Symlink(program, link); err != nil {
+		t.Fatal(err)
+	}
+	start, kernel := time.Now().Add(-2*time.Second), "Linux "+strings.TrimSpace(testbed.Output(t, "uname", "-r"))
+	live, _ := run(t, nil, link, "wild", "hunter2")
+	if live.Name != filepath.Base(link) || live.System != kernel || live.Time.Before(start) || live.Time.After(time.Now()) || live.CommandLine != "" {
+		t.Errorf("under run: %+v", live.Context)
+	}
+	core := testbed.GCC.Core(t, link, "wild", "hunter2")
+	dumped := reports.OfCore(t, testbed.GCC, core)
+	if dumped.Name != live.Name || dumped.System == "" || !strings.HasPrefix(kernel, dumped.System) || !dumped.Time.IsZero() || dumped.FileDate.Before(start) {
+		t.Errorf("in a core: %+v", dumped.Context)
+	}
+	if text := testbed.Backtrail(t, "core", core).Output(t); !strings.HasPrefix(text, live.Name+" crashed") || strings.Contains(text, "hunter2") {
+		t.Errorf("the text has another name, or the command line:\n%s", text)
+	}
+	if text := testbed.Backtrail(t, "core", core, testbed.GCC.Core(t, link, "wild")).Output(t); !strings.Contains(text, live.Name+": bad-access") {
+		t.Errorf("the signature has another name:\n%s", text)
+	}
+	if text := testbed.Backtrail(t, "run", "--locals", "--", link, "wild", "hunter2").Run(t).Stderr; !strings.Contains(text, " hunter2") {
+		t.Errorf("--locals does not show the command line:\n%s", text)
+	}
+}

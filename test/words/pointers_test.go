@@ -1,0 +1,44 @@
+package words
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/report"
+)
+
+func TestBadPointers(t *testing.T) {
+	const freed = report.PointerFreed
+	ways := map[string]string{
+		"tcache": freed, "key": freed, "passed": freed, "call": freed, "fast": freed, "small": freed, "large": freed,
+		"live": "", "reused": "", "wild": "", "text": report.PointerText, "fill": report.PointerFill, "past": report.PointerPastEnd,
+	}
+	for _, build := range []struct {
+		toolchain testbed.Toolchain
+		flags     string
+	}{{testbed.GCC, "-O0 -g"}, {testbed.GCC, "-O2 -s"}, {testbed.I386Static, "-O2"}, {testbed.Thumb2, "-O0"}, {testbed.AArch64, "-O0"}} {
+		t.Run(build.toolchain.Name+build.flags, func(t *testing.T) {
+			testbed.Long(t)
+			t.Parallel()
+			program := build.toolchain.Build(t, "testdata/pointers.c", strings.Fields("-w -pthread "+build.flags)...)
+			check := func(way string, more ...string) {
+				if crash := fromCore(t, build.toolchain, append([]string{program, way}, more...)...); crash.Pointer != ways[way] {
+					t.Errorf("%s %v: the pointer is %q, not %q (%s)", way, more, crash.Pointer, ways[way], crash.Summary)
+				}
+			}
+			for way := range ways {
+				// The key is random, and in 32 bits it may well be an address that can be read.
+				if random := way == "key" || way == "passed"; !random || build.toolchain.Name == "gcc" {
+					check(way)
+				}
+			}
+			// QEMU writes out all of a thread's arena.
+			for _, way := range []string{"tcache", "fast", "small", "live"} {
+				if build.toolchain.Emulator == "" {
+					check(way, "in a thread")
+				}
+			}
+		})
+	}
+}
