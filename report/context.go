@@ -26,13 +26,13 @@ type Context struct {
 // context returns those facts as phrases, with what Windows adds to a crash.
 func (r *Report) context() (facts []string) {
 	const layout = "2006-01-02 15:04:05 UTC"
-	if !r.Time.IsZero() {
-		facts = append(facts, r.Time.UTC().Format(layout))
-	} else if !r.FileDate.IsZero() {
-		facts = append(facts, "File dated "+r.FileDate.UTC().Format(layout))
+	if !r.Context.Time.IsZero() {
+		facts = append(facts, r.Context.Time.UTC().Format(layout))
+	} else if !r.Context.FileDate.IsZero() {
+		facts = append(facts, "File dated "+r.Context.FileDate.UTC().Format(layout))
 	}
-	if r.System != "" {
-		facts = append(facts, r.System)
+	if r.Context.System != "" {
+		facts = append(facts, r.Context.System)
 	}
 	for _, m := range r.Modules {
 		if m.Version != "" && (m.Main || r.crashed() && len(r.Threads) > 0 && len(r.Threads[0].Frames) > 0 && m.Path == r.Threads[0].Frames[0].Module) {
@@ -54,7 +54,7 @@ func (t *textWriter) context() {
 	if facts := t.report.context(); len(facts) > 0 {
 		t.paragraph(0, terminal.Plain, "", terminal.Faint, strings.Join(facts, ", ")+".")
 	}
-	if command := t.report.CommandLine; command != "" {
+	if command := t.report.Context.CommandLine; command != "" {
 		t.paragraph(0, terminal.Faint, "command: ", terminal.Faint, command)
 	}
 }

@@ -21,7 +21,9 @@ func (r *Report) aborted() bool {
 		slices.Contains([]string{KindAbort, KindPanic, KindAssertion, KindUncaughtException, KindHeapCorruption}, r.Crash.Kind))
 }
 
-func (r *Report) programName() string { return cmp.Or(r.Name, names.Base(r.Program), "The program") }
+func (r *Report) programName() string {
+	return cmp.Or(r.Context.Name, names.Base(r.Program), "The program")
+}
 
 // mainModule returns the path that the program's frames have.
 func (r *Report) mainModule() string {

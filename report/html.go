@@ -84,8 +84,8 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
 	data.Facts = append(data.Facts, r.context()...)
-	if r.CommandLine != "" {
-		data.Facts = append(data.Facts, "command: "+r.CommandLine)
+	if r.Context.CommandLine != "" {
+		data.Facts = append(data.Facts, "command: "+r.Context.CommandLine)
 	}
 	for i := range r.Values {
 		data.Values = append(data.Values, pageValue{r.Values[i], r.originOf(&r.Values[i])})

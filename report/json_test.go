@@ -35,6 +35,8 @@ func fill(t *rapid.T, v reflect.Value, depth int) {
 		v.SetInt(int64(rapid.IntRange(-1, 2).Draw(t, "number")))
 	case reflect.Uint64:
 		v.SetUint(rapid.Uint64().Draw(t, "address"))
+	case reflect.Uint32:
+		v.SetUint(uint64(rapid.Uint32().Draw(t, "code")))
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(t, v.Elem(), depth)

@@ -16,9 +16,9 @@ type Report struct {
 	// Arch is the CPU, by Go's name for it.
 	Arch string `json:"arch"`
 	// Process is its ID, and Program the path of its executable.
-	Process int    `json:"process,omitempty"`
-	Program string `json:"program,omitempty"`
-	Context
+	Process int     `json:"process,omitempty"`
+	Program string  `json:"program,omitempty"`
+	Context Context `json:"context"`
 	// Crash is nil if nothing crashed.
 	Crash *Crash `json:"crash,omitempty"`
 	// Deadlocks holds the IDs of each cycle's threads. Each waits for the next, and the last for the first.

@@ -13,7 +13,7 @@ func (b *builder) addContext(r *report.Report) {
 	plain := func(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 	r.Context = report.Context{Name: s.Name(), Time: plain(s.Context.Time), FileDate: plain(s.Context.FileDate), System: s.Context.Release}
 	if o.Locals || o.Anatomy || o.Page {
-		r.CommandLine = s.Context.CommandLine
+		r.Context.CommandLine = s.Context.CommandLine
 	}
 	if r.Crash == nil || s.Fault == nil || s.Fault.Exception == 0 {
 		return

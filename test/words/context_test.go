@@ -18,18 +18,18 @@ func TestContext(t *testing.T) {
 	}
 	start, kernel := time.Now().Add(-2*time.Second), "Linux "+strings.TrimSpace(testbed.Output(t, "uname", "-r"))
 	live, _ := run(t, nil, link, "wild", "hunter2")
-	if live.Name != filepath.Base(link) || live.System != kernel || live.Time.Before(start) || live.Time.After(time.Now()) || live.CommandLine != "" {
+	if live.Context.Name != filepath.Base(link) || live.Context.System != kernel || live.Context.Time.Before(start) || live.Context.Time.After(time.Now()) || live.Context.CommandLine != "" {
 		t.Errorf("under run: %+v", live.Context)
 	}
 	core := testbed.GCC.Core(t, link, "wild", "hunter2")
 	dumped := reports.OfCore(t, testbed.GCC, core)
-	if dumped.Name != live.Name || dumped.System == "" || !strings.HasPrefix(kernel, dumped.System) || !dumped.Time.IsZero() || dumped.FileDate.Before(start) {
+	if dumped.Context.Name != live.Context.Name || dumped.Context.System == "" || !strings.HasPrefix(kernel, dumped.Context.System) || !dumped.Context.Time.IsZero() || dumped.Context.FileDate.Before(start) {
 		t.Errorf("in a core: %+v", dumped.Context)
 	}
-	if text := testbed.Backtrail(t, "core", core).Output(t); !strings.HasPrefix(text, live.Name+" crashed") || strings.Contains(text, "hunter2") {
+	if text := testbed.Backtrail(t, "core", core).Output(t); !strings.HasPrefix(text, live.Context.Name+" crashed") || strings.Contains(text, "hunter2") {
 		t.Errorf("the text has another name, or the command line:\n%s", text)
 	}
-	if text := testbed.Backtrail(t, "core", core, testbed.GCC.Core(t, link, "wild")).Output(t); !strings.Contains(text, live.Name+": bad-access") {
+	if text := testbed.Backtrail(t, "core", core, testbed.GCC.Core(t, link, "wild")).Output(t); !strings.Contains(text, live.Context.Name+": bad-access") {
 		t.Errorf("the signature has another name:\n%s", text)
 	}
 	if text := testbed.Backtrail(t, "run", "--locals", "--", link, "wild", "hunter2").Run(t).Stderr; !strings.Contains(text, " hunter2") {

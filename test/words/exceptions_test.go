@@ -106,7 +106,7 @@ func checkWindowsContext(t *testing.T, r *report.Report) {
 	for _, m := range r.Modules {
 		versions += strings.Count(m.Version, ".") / 3
 	}
-	if !strings.HasPrefix(r.System, "Windows ") || r.Time.IsZero() || versions == 0 {
+	if !strings.HasPrefix(r.Context.System, "Windows ") || r.Context.Time.IsZero() || versions == 0 {
 		t.Errorf("the context is %+v, and %d modules have a version", r.Context, versions)
 	}
 }

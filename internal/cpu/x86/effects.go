@@ -218,6 +218,10 @@ func (x *decoder) describeArithmetic() bool {
 		x.Assign(x.register(op&7), x.register(op&7), 1-int64(op&8)/4)
 		return true
 	}
+	if op == 0x05 && x.operandSize() == x.word {
+		x.Assign(x.register(ax), x.register(ax), x.immediate)
+		return true
+	}
 	if x.mode != 3 {
 		x.Accumulates = op == 0x03 && x.operandSize() == x.word
 		return false
