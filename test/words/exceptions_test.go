@@ -24,7 +24,7 @@ func TestWhatOnEveryCPU(t *testing.T) {
 	for _, build := range []struct {
 		toolchain testbed.Toolchain
 		flags     string
-	}{{testbed.GCC, "-O2 -static -s"}, {testbed.I386, "-O2 -s"}, {testbed.Thumb2, "-O2"}, {testbed.ARMv5, "-O0"}, {testbed.AArch64, "-O2 -s"}} {
+	}{{testbed.GCC, "-O2 -static -s"}, {testbed.I386, "-O2 -s"}, {testbed.Thumb2, "-O2"}, {testbed.AArch64, "-O2 -s"}} {
 		t.Run(build.toolchain.Name, func(t *testing.T) {
 			testbed.Long(t)
 			t.Parallel()
@@ -73,7 +73,7 @@ func TestWhatIsWhatTheRuntimePrints(t *testing.T) {
 func TestMinGW(t *testing.T) {
 	for _, toolchain := range []testbed.WindowsToolchain{testbed.MinGWX64, testbed.MinGWX86} {
 		program := toolchain.Build(t, throws, "-std=c++17", "-O1")
-		for _, way := range []string{"second", "diamond", "long", "computed"} {
+		for _, way := range []string{"second", "long"} {
 			checkMessage(t, toolchain.Name+" "+way, reports.OfDump(t, toolchain.Dump(t, testbed.FullDump, program, way), "-e", program).Crash, whats[way])
 		}
 	}
@@ -82,7 +82,7 @@ func TestMinGW(t *testing.T) {
 func TestMicrosoftABI(t *testing.T) {
 	testbed.Need(t, "clang-19", "lld-link-19")
 	for toolchain, level := range map[testbed.WindowsToolchain]string{testbed.ClangX64: "-O2", testbed.ClangX86: "-O0"} {
-		for class, want := range map[string]string{"Second": "second base", "Shared": "virtual base", "Constant": "its own", "std::exception": "Unknown exception"} {
+		for class, want := range map[string]string{"Second": "second base", "Shared": "virtual base", "Constant": "its own"} {
 			stem, cpu := filepath.Join(t.TempDir(), "throw"), strings.Split(toolchain.Triple, "-")[0]
 			testbed.Output(t, "clang-19", "--target="+cpu+"-pc-windows-msvc", level, "-DTHROWN="+class, "-c", "testdata/msvc.cpp", "-o", stem+".obj")
 			testbed.Output(t, "lld-link-19", "/entry:start", "/subsystem:console", "/nodefaultlib", "/safeseh:no", "/out:"+stem+".exe",

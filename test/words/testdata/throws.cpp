@@ -1,5 +1,6 @@
 // Each argument is a way for a C++ program to end with something to say. A test holds what each one says.
 #include <any>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -56,6 +57,10 @@ struct File {
 __attribute__((noinline)) void promised() noexcept { flush(); }
 
 int main(int argc, char **argv) {
+#ifdef _WIN32
+    // As the Universal C Runtime's abort does, and Wine's does not.
+    std::signal(SIGABRT, [](int) { __asm__ volatile("int $0x29" : : "c"(7)); });
+#endif
     std::string way = argv[1];
     if (way == "at") return std::map<int, int>().at(argc);
     if (way == "derived") throw Derived();
