@@ -33,13 +33,7 @@ func (e *evidence) heldWords(yield func(uint64) bool) {
 // threadLocalWords yields the start of the thread's storage in each module of the innermost
 // frames. A C++ runtime keeps its list of caught exceptions there, with no symbol if it is stripped.
 func (e *evidence) threadLocalWords(yield func(uint64) bool) {
-	const mostWords, threadRecordWords = 16, 300
-	// libc++abi keeps it behind a pthread key, whose value is in the C library's record of the thread, on one side of the thread pointer.
-	for i, pointer := -threadRecordWords, e.stacks[0].Thread.Pointer; i < threadRecordWords && pointer != 0; i++ {
-		if !yield(e.word(e.word(pointer, i), 0)) {
-			return
-		}
-	}
+	const mostWords = 16
 	storage, seen := tls.New(e.snapshot), map[*module.Module]bool{nil: true}
 	for _, frame := range e.innermost() {
 		if seen[frame.Module] {

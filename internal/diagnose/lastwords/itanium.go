@@ -50,7 +50,10 @@ func classAt(s *snapshot.Snapshot, unwindException uint64) string {
 
 // IsCaught reports whether a handler has the exception. std::terminate counts as one.
 func (h Header) IsCaught() bool {
-	return int32(h.p.uint32(h.Address+handlerCountField*h.p.wordSize)) > 0
+	// A personality routine leaves copies of the class on the stack, among words of any value.
+	const maxHandlers = 1 << 16
+	handlers := h.p.uint32(h.Address + handlerCountField*h.p.wordSize)
+	return handlers > 0 && handlers < maxHandlers && h.p.IsCode(h.p.PlaceOf(h.TerminateHandler()).Address)
 }
 
 // Outer returns the address of the header whose handler was running when this one was caught, or zero.
