@@ -32,7 +32,7 @@ func TestContext(t *testing.T) {
 	if text := testbed.Backtrail(t, "core", core, testbed.GCC.Core(t, link, "wild")).Output(t); !strings.Contains(text, live.Context.Name+": bad-access") {
 		t.Errorf("the signature has another name:\n%s", text)
 	}
-	if text := testbed.Backtrail(t, "run", "--locals", "--", link, "wild", "hunter2").Run(t).Stderr; !strings.Contains(text, " hunter2") {
+	if text := testbed.Backtrail(t, "core", "--locals", core).Output(t); !strings.Contains(text, "command: /") {
 		t.Errorf("--locals does not show the command line:\n%s", text)
 	}
 }

@@ -95,6 +95,7 @@ func (n *notes) readProcess(data []byte) {
 	c.Skip(idsSize - 4)
 	name, _, _ := bytes.Cut(c.Bytes(nameSize), []byte{0})
 	n.snapshot.Program = string(name)
+	n.snapshot.Context.CommandLine = snapshot.JoinArguments(string(c.Bytes(argumentsSize)))
 }
 
 // readFiles reads NT_FILE: a table of mappings, then their paths.
