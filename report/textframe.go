@@ -218,13 +218,10 @@ func (t *textWriter) paintFrame(l *frameLine, column int) string {
 }
 
 func (t *textWriter) paintPlace(p place) string {
-	text := t.Paint(p.style, p.file) + p.line
-	for _, remark := range [...]string{t.Paint(terminal.Faint, p.library), t.Paint(terminal.Faint, p.marks), t.Paint(terminal.Caution, p.caution)} {
-		if remark != "" {
-			text += "  " + remark
-		}
+	parts := []string{
+		t.Paint(p.style, p.file) + p.line, t.Paint(terminal.Faint, p.library), t.Paint(terminal.Faint, p.marks), t.Paint(terminal.Caution, p.caution),
 	}
-	return text
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
 }
 
 // withDroppedArguments returns a frame whose list of variables will have the arguments that its line had no room for.

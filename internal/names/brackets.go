@@ -13,9 +13,10 @@ func closing(text string, open int) int {
 	}
 	closer := ")]}"[strings.IndexByte("([{", opener)]
 	for i := open; i < len(text); i++ {
-		if text[i] == opener {
+		switch text[i] {
+		case opener:
 			depth++
-		} else if text[i] == closer {
+		case closer:
 			if depth--; depth == 0 {
 				return i + 1
 			}
