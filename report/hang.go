@@ -139,10 +139,24 @@ func (thread *Thread) ownPlace() string {
 		case frame.Line > 0:
 			return fmt.Sprintf("at %s:%d", names.Base(frame.File), frame.Line)
 		case frame.Function != "":
-			return "in " + names.Bare(frame.Function)
+			return "in " + frame.shortName()
 		case frame.Offset != nil:
 			return "at " + names.Base(frame.Module) + "+" + frame.Offset.String()
 		}
 	}
 	return ""
+}
+
+// addTo puts the hang at the top of a page. A crash that only ended it becomes one of the facts.
+func (h hang) addTo(page *pageReport, r *Report) {
+	switch page.Hang = h.lines; {
+	case h.verdict == "":
+	case !r.hangLeads():
+		page.Hang = slices.Insert(h.lines, 0, r.programName()+" "+h.verdict)
+	default:
+		if r.Crash != nil {
+			page.Facts = slices.Insert(page.Facts, 0, page.Headline+" "+page.Cause)
+		}
+		page.Headline, page.Cause = r.programName(), h.verdict
+	}
 }

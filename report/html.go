@@ -28,6 +28,7 @@ type (
 		Cause    string       `json:"cause,omitempty"`
 		Losses   string       `json:"losses,omitempty"`
 		Facts    []string     `json:"facts"`
+		Hang     []string     `json:"hang,omitempty"`
 		Threads  []pageThread `json:"threads"`
 		Regions  []mapRow     `json:"regions,omitempty"`
 		Modules  []Module     `json:"modules,omitempty"`
@@ -40,6 +41,7 @@ type (
 	}
 	pageThread struct {
 		Title     string      `json:"title"`
+		Activity  string      `json:"activity,omitempty"`
 		Registers [][2]string `json:"registers,omitempty"`
 		Frames    []pageFrame `json:"frames,omitempty"`
 		// Start is the frame to show first.
@@ -98,12 +100,16 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		shown.Title = firstThrow
 		data.Threads = slices.Insert(data.Threads, 1, shown)
 	}
+	r.hang().addTo(&data, r)
 	title := strings.TrimSpace(data.Headline + " " + data.Cause)
 	return page.Page{Title: title, Style: pageStyle, Script: pageScript, Data: data}.Write(w)
 }
 
 func (r *Report) pageThread(thread *Thread) pageThread {
 	shown := pageThread{Title: "Thread " + describeThread(thread)}
+	if !r.crashed() || thread.ID != r.Crash.Thread {
+		shown.Activity = thread.activity()
+	}
 	for name, value := range r.registersOf(thread) {
 		shown.Registers = append(shown.Registers, [2]string{name, value.String()})
 	}

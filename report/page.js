@@ -36,11 +36,11 @@
  * @property {Variable[]} [locals]
  * @property {Slot[]} [slots]
  * @property {Instruction[]} [instructions]
- * @typedef {{title: string, start: number, registers?: [string, string][], frames?: Frame[]}} Thread
+ * @typedef {{title: string, activity?: string, start: number, registers?: [string, string][], frames?: Frame[]}} Thread
  * @typedef {{start: string, end: string, size: string, kind: string, permissions?: string, path?: string, thread?: number, marks?: string[]}} Region
  * @typedef {{expression: string, value?: string, error?: string, points_at?: string, origin?: string, words?: {address: string, value: string, points_at?: string}[]}} Printed
  * @typedef {{path: string, base: string, id?: string, symbols?: string}} LoadedModule
- * @typedef {{headline: string, cause?: string, losses?: string, facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[], values?: Printed[]}} CrashReport
+ * @typedef {{headline: string, cause?: string, losses?: string, hang?: string[], facts: string[], threads: Thread[] | null, regions?: Region[], modules?: LoadedModule[], warnings?: string[], values?: Printed[]}} CrashReport
  */
 
 const report = /** @type {CrashReport} */ (pageData());
@@ -248,7 +248,8 @@ const processPanels = [
 
 function threadPicker() {
   const picker = element("select", "control", ...threads.map((thread, i) =>
-    element("option", "", thread.title + (i === 0 && / crashed(:$| in )/.test(report.headline) ? ", crashed" : ` in ${thread.frames?.[thread.start]?.name ?? "??"}`))));
+    element("option", "", thread.title + (i === 0 && / crashed(:$| in )/.test(report.headline) ? ", crashed" : ` in ${thread.frames?.[thread.start]?.name ?? "??"}`) +
+      (thread.activity ? ": " + thread.activity : ""))));
   picker.ariaLabel = "Thread";
   picker.addEventListener("change", () => show({ thread: picker.selectedIndex, frame: threads[picker.selectedIndex].start }));
   return picker;
@@ -267,6 +268,7 @@ const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("co
 document.body.append(
   element("header", "",
     element("div", "", element("h1", "", report.headline + " ", element("span", "alarm", ...withCode(report.cause ?? ""))),
+      ...(report.hang ?? []).map((text) => element("p", "hang mono", ...withCode(text))),
       element("p", "losses", report.losses), element("div", "faint", report.facts.join("  ·  ")), ...(report.warnings ?? []).map((text) => element("p", "warning", text)),
       ...(report.values ?? []).map(printedValue)),
     themeButton()),

@@ -23,6 +23,10 @@ func TestDeadlockLeadsTheReport(t *testing.T) {
 	}
 	checkHas(t, text, "thread %d at hangs.c:%d waits for mutex `savings`, which %d holds", ids["deposit"], testbed.Line(t, source, "deposit"), ids["audit"])
 	checkHas(t, text, "thread %d at hangs.c:%d waits for mutex `checking`, which %d holds", ids["audit"], testbed.Line(t, source, "audit"), ids["deposit"])
+
+	page := filepath.Join(t.TempDir(), "page.html")
+	testbed.Backtrail(t, "core", "--html", page, core).Output(t)
+	checkHas(t, string(testbed.Read(t, page)), "waits for mutex `savings`, which %d holds", ids["audit"])
 }
 
 func TestThreadsOnDifferentLocksStayApart(t *testing.T) {
