@@ -55,6 +55,10 @@ func (e *encoder) object(pointer any) {
 			e.threads(threads)
 		} else if frames, ok := reflect.TypeAssert[[]Frame](value); ok && frames != nil {
 			list(e, "", frames, e.frame)
+		} else if text, ok := reflect.TypeAssert[string](value); ok {
+			e.quoted("", text)
+		} else if n, ok := reflect.TypeAssert[int](value); ok {
+			e.text = strconv.AppendInt(e.text, int64(n), 10)
 		} else {
 			e.encode(value.Interface())
 		}
