@@ -27,7 +27,7 @@ func Prove(s *snapshot.Snapshot) *snapshot.Snapshot {
 func (e *evidence) isHandling(first *evidence) bool {
 	above := e.frames[:len(e.frames)-len(first.frames)]
 	return first.frames[0].FoundBy == unwind.Signal && above[len(above)-1].Function() != "runtime.sigpanic" ||
-		slices.ContainsFunc(above, func(f unwind.Frame) bool { return hasAny(namesOf(&f), "runtime.fatalpanic", "runtime.fatalthrow") })
+		slices.ContainsFunc(above, func(f unwind.Frame) bool { return hasAny(f.Names(), "runtime.fatalpanic", "runtime.fatalthrow") })
 }
 
 // sequel says what followed the signal of a fault, given the process's last.

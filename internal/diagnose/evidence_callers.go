@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -35,7 +34,7 @@ func (e *evidence) isRaising() bool {
 func (e *evidence) callerOf(function string) *unwind.Frame {
 	frames := e.innermost()
 	for i := len(frames) - 1; i > 0; i-- {
-		if slices.Contains(namesOf(&frames[i-1]), function) && frames[i].Module != nil {
+		if slices.Contains(frames[i-1].Names(), function) && frames[i].Module != nil {
 			return &frames[i]
 		}
 	}
@@ -49,7 +48,7 @@ func (e *evidence) frameNamed(start string) (int, string) {
 		return -1, ""
 	}
 	for i, frame := range slices.Backward(e.innermost()) {
-		names := namesOf(&frame)
+		names := frame.Names()
 		if at := slices.IndexFunc(names, starts); at >= 0 {
 			return i, names[at]
 		}
@@ -67,52 +66,14 @@ func (e *evidence) boundsOf(index int) (low, high uint64) {
 
 // hasNames reports whether the function that the thread is in, or its caller, has a name.
 func (e *evidence) hasNames() bool {
-	return len(namesOf(&e.frames[0])) > 0 || len(e.frames) > 1 && len(namesOf(&e.frames[1])) > 0
+	return len(e.frames[0].Names()) > 0 || len(e.frames) > 1 && len(e.frames[1].Names()) > 0
 }
 
 func functionsOf(frames []unwind.Frame) (functions []string) {
 	for i := range frames {
-		functions = append(append(functions, namesOf(&frames[i])...), importCalled(&frames[i]))
+		functions = append(append(functions, frames[i].Names()...), frames[i].ImportCalled())
 	}
 	return functions
-}
-
-// namesOf returns every name that a frame goes by, without parameter lists or
-// glibc's prefixes for its own use.
-func namesOf(frame *unwind.Frame) (names []string) {
-	if frame.Module == nil {
-		return nil
-	}
-	if s, ok := frame.Module.Image().Symbols().At(frame.Offset()); ok {
-		names = append(names, s.Name)
-	}
-	for _, f := range frame.Chain() {
-		names = append(names, f.Function)
-	}
-	for i, name := range names {
-		name, _, _ = strings.Cut(name, "(")
-		names[i] = strings.TrimPrefix(name, "__GI_")
-	}
-	return names
-}
-
-// importCalled returns the name of the library function that a frame is calling, which
-// is known even where the library is stripped.
-func importCalled(frame *unwind.Frame) string {
-	for _, call := range callsOf(frame) {
-		if name, ok := frame.Module.Image().Import(call.Target.Address); ok && call.Kind != cpu.Indirect {
-			return name
-		}
-	}
-	return ""
-}
-
-// callsOf returns the readings of the call that a frame is making, in its image's addresses.
-func callsOf(frame *unwind.Frame) []cpu.Call {
-	if frame.Module == nil || !frame.PC.IsReturn() {
-		return nil
-	}
-	return frame.Module.Image().Code().CallsBefore(frame.PC.Less(frame.Module.Bias).Place())
 }
 
 func hasAny(names []string, wanted ...string) bool {

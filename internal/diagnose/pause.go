@@ -24,7 +24,7 @@ func (e *evidence) isPause() bool {
 	case exceptionStep, exceptionWOW64Step:
 		return true
 	case exceptionBreakpoint, exceptionWOW64Breakpoint:
-		return e.isBreakIn() || !hasAny(namesOf(&e.frames[0]), "RaiseException", "RtlRaiseException") && !e.mayBeOnTrap()
+		return e.isBreakIn() || !hasAny(e.frames[0].Names(), "RaiseException", "RtlRaiseException") && !e.mayBeOnTrap()
 	}
 	return e.took(snapshot.SIGTRAP) && !e.mayBeOnTrap()
 }

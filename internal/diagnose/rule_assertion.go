@@ -35,7 +35,7 @@ func failedAssertion(e *evidence) *Finding {
 	failed, condition, frames := e.isInside(assertHandlers...) || e.isInside(otherHandlers...), "", e.innermost()
 	for i := 1; i < len(frames); i++ {
 		callee := calleeOf(&frames[i])
-		if slices.Contains(assertHandlers, callee) || hasAny(namesOf(&frames[i-1]), "__assert_fail", "__assert") {
+		if slices.Contains(assertHandlers, callee) || hasAny(frames[i-1].Names(), "__assert_fail", "__assert") {
 			// MinGW's _assert passes a copy on to _wassert, so the outer call is the one to read.
 			failed, condition = true, cmp.Or(e.constantText(i, 0, callee == "_wassert"), condition)
 		}
@@ -48,7 +48,7 @@ func failedAssertion(e *evidence) *Finding {
 
 // calleeOf returns the name of the function that a frame is calling, if its instructions tell.
 func calleeOf(frame *unwind.Frame) string {
-	for _, call := range callsOf(frame) {
+	for _, call := range frame.CallsMade() {
 		image, target := frame.Module.Image(), call.Target.Address
 		if call.Kind == cpu.Indirect {
 			// That is how unoptimized GCC calls an import on Windows.

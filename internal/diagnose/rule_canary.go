@@ -25,10 +25,10 @@ func failedCanary(e *evidence) *Finding {
 // guardedFrame returns the index of the frame that called the stack protector's handler, or -1.
 func guardedFrame(frames []unwind.Frame) int {
 	for i := min(runtimeDepth, len(frames)) - 1; i >= 0; i-- {
-		if hasAny(namesOf(&frames[i]), canaryHandlers...) {
+		if hasAny(frames[i].Names(), canaryHandlers...) {
 			return map[bool]int{true: i + 1, false: -1}[i+1 < len(frames)]
 		}
-		if slices.Contains(canaryHandlers, importCalled(&frames[i])) {
+		if slices.Contains(canaryHandlers, frames[i].ImportCalled()) {
 			return i
 		}
 	}

@@ -49,7 +49,7 @@ func (e *evidence) isPlainAbort() bool {
 	}
 	// The library's own functions have reserved names.
 	name := caller.Function()
-	return importCalled(caller) == "abort" || name != "" && name[0] != '_' && caller.Module.Main
+	return caller.ImportCalled() == "abort" || name != "" && name[0] != '_' && caller.Module.Main
 }
 
 // searchAbortMessage finds __abort_msg in a stripped static program, by the shape of what it points to.

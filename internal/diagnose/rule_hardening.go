@@ -29,7 +29,7 @@ func failedHardening(e *evidence) *Finding {
 	}
 	frames := e.innermost()
 	for i := 1; i < len(frames); i++ {
-		callees := append(namesOf(&frames[i-1]), importCalled(&frames[i]))
+		callees := append(frames[i-1].Names(), frames[i].ImportCalled())
 		calls := func(part string) bool {
 			return slices.ContainsFunc(callees, func(name string) bool { return strings.Contains(name, part) })
 		}
@@ -39,7 +39,7 @@ func failedHardening(e *evidence) *Finding {
 			if condition := e.constantText(i, 3, false); condition != "" {
 				return &Finding{Reason: assertionFailed, Text: condition, Message: "Assertion '" + condition + "' failed."}
 			}
-			if i+1 == len(frames) || !slices.Contains(namesOf(&frames[i]), "std::__glibcxx_assert_fail") {
+			if i+1 == len(frames) || !slices.Contains(frames[i].Names(), "std::__glibcxx_assert_fail") {
 				return assertionFailed.found()
 			}
 		}

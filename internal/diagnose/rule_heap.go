@@ -32,5 +32,5 @@ func isHeapComplaint(message string) bool {
 func (e *evidence) isInMuslHeapCheck() bool {
 	m := e.frames[0].Module
 	shared := m != nil && m.IsMusl()
-	return (shared || slices.Contains(namesOf(&e.frames[0]), "get_meta")) && e.isInside("free", "__libc_free")
+	return (shared || slices.Contains(e.frames[0].Names(), "get_meta")) && e.isInside("free", "__libc_free")
 }

@@ -93,7 +93,7 @@ func (r *Raised) isRuntime(index int) bool {
 // mainHasReturned reports whether it is the C library that exits, and not the program by a call of its own.
 func mainHasReturned(s *snapshot.Snapshot) bool {
 	now := recovery.NewWalker(s).Walk(s.Threads[0])
-	i := slices.IndexFunc(now.Frames, func(f unwind.Frame) bool { return hasAny(namesOf(&f), "exit", "__GI_exit") })
+	i := slices.IndexFunc(now.Frames, func(f unwind.Frame) bool { return hasAny(f.Names(), "exit", "__GI_exit") })
 	// Only the C library's start and the entry point are then below exit.
 	const mostBelow = 3
 	return i >= 0 && now.End == unwind.Complete && len(now.Frames) <= i+1+mostBelow
@@ -142,7 +142,7 @@ func (r *Raised) lastWith(object, vtable uint64) *snapshot.Throw {
 func (r *Raised) unwrapped() (found *snapshot.Throw) {
 	const errorWords = 3
 	s, word := r.Then, uint64(r.Then.Arch.PointerSize)
-	i := slices.IndexFunc(r.innermost(), func(f unwind.Frame) bool { return hasAny(namesOf(&f), "core::result::unwrap_failed") })
+	i := slices.IndexFunc(r.innermost(), func(f unwind.Frame) bool { return hasAny(f.Names(), "core::result::unwrap_failed") })
 	if i < 0 || i+1 >= len(r.Frames) {
 		return nil
 	}
