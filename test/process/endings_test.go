@@ -119,3 +119,24 @@ func TestSilentDeathsGetALine(t *testing.T) {
 		}
 	}
 }
+
+// The board's kernel has cgroups to spare.
+func TestEndingsOnABoard(t *testing.T) {
+	for board, toolchain := range map[*testbed.Board]testbed.Toolchain{&testbed.ARMBoard: testbed.Thumb2, &testbed.ARM64Board: testbed.AArch64} {
+		t.Run(board.Arch, func(t *testing.T) {
+			out := board.Run(t, map[string]string{"/endings": toolchain.Build(t, endingsSource, "-g", "-pthread")}, `
+backtrail run --json -o exits /endings exits || [ $? = 3 ]
+mkdir /cgroup; mount -t cgroup2 none /cgroup; echo +memory >/cgroup/cgroup.subtree_control
+mkdir /cgroup/small; echo 8M >/cgroup/small/memory.max
+backtrail run sh -c '
+	sh -c "echo \$\$ >/cgroup/small/cgroup.procs; exec /endings grows"
+	sh -c "echo \$\$ >/cgroup/small/cgroup.procs; kill -KILL \$\$"
+	/endings broken_socket; true' 2>lines`)
+			checkHiddenFault(t, string(testbed.Read(t, filepath.Join(out, "exits"))), "exited with status 3")
+			lines := testbed.Read(t, filepath.Join(out, "lines"))
+			if !regexp.MustCompile(`(?s)endings \S+ \S+ was killed by the OOM killer.*sh \S+ \S+ was killed by SIGKILL.*descriptor 3`).Match(lines) {
+				t.Errorf("the lines are:\n%s", lines)
+			}
+		})
+	}
+}

@@ -6,8 +6,11 @@ import "github.com/backtrail/backtrail/internal/format/cursor"
 const omitted encoding = 0xff
 
 // LanguageData returns the start of the function around an address, and the address of its
-// language-specific data, which is zero if it has none. It fails if no entry covers the address.
+// language-specific data, which is zero if it has none. It fails if no entry of .eh_frame covers the address.
 func (t *Table) LanguageData(address uint64) (function, data uint64, ok bool) {
+	if !t.section.EH {
+		return 0, 0, false
+	}
 	f, ok := t.find(address)
 	if !ok || f.cie.languageData == omitted {
 		return f.start, 0, ok
