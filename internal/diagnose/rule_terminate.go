@@ -69,8 +69,11 @@ func (e *evidence) itaniumTermination() *Finding {
 	terminated := e.isInside("std::terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler") || e.isInside(throwers...)
 	byProgram := terminated && e.terminatesItself()
 	header, found := e.lastCaught(e.heldWords)
-	if terminated && !found {
-		header, found = e.lastCaught(e.threadLocalWords)
+	if terminated {
+		// The thread's own list is surer: an exception that an exception_ptr keeps goes on looking caught after its handler.
+		if listed, ok := e.lastCaught(e.threadLocalWords); ok {
+			header, found = listed, true
+		}
 	}
 	switch {
 	case found && byProgram:
