@@ -65,8 +65,10 @@ func (w *writer) jump(to label) { w.jumpIf(v0, cpu.Equal, v0, to) }
 // words returns the size of some.
 func (w *writer) words(count field) uint64 { return uint64(count) * uint64(w.arch.PointerSize) }
 
-func (w *writer) load(v, base cpu.Var, f field)  { w.Load(v, base, int(w.words(f))) }
-func (w *writer) store(v, base cpu.Var, f field) { w.Store(v, base, int(w.words(f))) }
+func (w *writer) load(v, base cpu.Var, f field) { w.Load(v, base, int(w.words(f))) }
+
+// store sets a field of the slot.
+func (w *writer) store(v cpu.Var, f field) { w.Store(v, slot, int(w.words(f))) }
 
 // sum sets v to another variable plus a constant.
 func (w *writer) sum(v, base cpu.Var, offset uint64) {
