@@ -59,7 +59,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestMinGWException(t *testing.T) {
-	const typed, untyped = "nothing caught shop::SoldOut", "nothing caught an exception"
+	const typed, untyped = `nothing caught shop::SoldOut: "no boxes"`, "nothing caught an exception"
 	for _, toolchain := range []testbed.WindowsToolchain{testbed.MinGWX64, testbed.MinGWX86} {
 		program := toolchain.Build(t, values, "-O1")
 		// On x64 the main thread ends in abort, and any other in libgcc's own exception.
