@@ -192,7 +192,9 @@ func writeOrdinaryLog(to io.Writer, size int) {
 		fmt.Fprintf(&line, "2026-03-01T12:00:07.%06dZ web-1 shop[4182]: INFO ", random.IntN(1e6))
 		fmt.Fprintf(&line, layout, number(), number())
 		line.WriteByte('\n')
-		out.Write(line.Bytes())
+		if _, err := out.Write(line.Bytes()); err != nil {
+			return
+		}
 	}
 }
 

@@ -101,7 +101,8 @@ func (f *Function) Branches() []cpu.Call {
 func (f *Function) FallsThrough() bool {
 	image := f.Module.Image()
 	var last cpu.Instruction
-	for at, ok := f.Bounds.Start, true; at < f.Bounds.End; at = last.End() {
+	for at := f.Bounds.Start; at < f.Bounds.End; at = last.End() {
+		var ok bool
 		if last, ok = image.Arch.Decode(image.Bytes(at), f.Entry().At(at)); !ok {
 			return true
 		}

@@ -47,7 +47,7 @@ func (code *Code) TakesCallNumber(after cpu.Place) bool {
 	m, number := machine{chunk: c}, value{}
 	var in cpu.Instruction
 	for p := (path{state: newState(), at: after.At(f.Start)}); p.at.Address < after.Address && c.fetch(&p, &in); m.run(&p, &in) {
-		if number = p.state.registers[c.Arch.Linux.CallNumber]; in.Flow != cpu.Next && in.End() < after.Address {
+		if number = p.registers[c.Arch.Linux.CallNumber]; in.Flow != cpu.Next && in.End() < after.Address {
 			return false
 		}
 	}
