@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package throws has a process record where each C++ exception and Rust panic begins, and reads that back.
 //
 // The first instructions of the functions that throw become a jump to a stub, a page of code that is
