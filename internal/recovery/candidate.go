@@ -52,9 +52,10 @@ func (r *recovery) restsOnGuess(c *candidate) bool {
 
 // mayBeFunctionPointer reports whether a candidate is also the start of a function. It follows
 // a call all the same, if the function before that one ends in a call that never returns.
+// Where calls push, the one slot that such a function's frame leaves for it is test enough.
 func (r *recovery) mayBeFunctionPointer(c *candidate) bool {
 	m := c.point.Module
-	if m == nil || !c.point.PC.IsReturn() || c.paths.fit == exact {
+	if m == nil || r.Arch.CallPushes() || !c.point.PC.IsReturn() || c.paths.fit == exact {
 		return false
 	}
 	address := c.point.PC.Address() - m.Bias
