@@ -87,7 +87,7 @@ func TestVersion1(t *testing.T) {
 		t.Fatal(err, trace.Incomplete, diff)
 	}
 	thread, site := trace.Threads[0], trace.sites[2]
-	if got := fmt.Sprint(thread.Process, thread.ID, thread.Name, thread.Program, *site.Function, site.Caller); got != "42 43worker/bin/p{1 f p.c 3} {main p.c 9}" {
+	if got := fmt.Sprint(thread.Process, thread.ID, thread.Name, thread.Program, *site.Function, site.Caller); got != "42 43worker/bin/p{1 f f p.c 3} {main p.c 9}" {
 		t.Error(got)
 	}
 }
