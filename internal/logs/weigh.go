@@ -26,6 +26,9 @@ type evidence struct {
 
 func (e *evidence) prove(bits int) { e.bits, e.proofs = e.bits+bits, e.proofs+1 }
 
+// vouches reports whether the evidence outweighs one frame that cannot be tested.
+func (e *evidence) vouches() bool { return e.calls >= 2 || e.proofs > 0 }
+
 // misfit is a frame that speaks against a binary. It is worded only if it is shown.
 type misfit struct {
 	line int
@@ -114,7 +117,19 @@ func (t trial) weighAs(placed []*mention, isStepped bool) (evidence, error) {
 			return found, m.misfit()
 		}
 	}
+	if !found.vouches() && slices.ContainsFunc(distinct, needsUnseenTrampoline) {
+		return found, errUnproved
+	}
 	return found, nil
+}
+
+// needsUnseenTrampoline reports whether a mention fits only if the frame above is a trampoline, of which there is no sign.
+func needsUnseenTrampoline(m *mention) bool {
+	if m.role == exact || m.role == unchecked || m.Unreliable || !m.image.ShowsCalls() || !followsTrampoline(m) {
+		return false
+	}
+	_, follows := m.returnAddress()
+	return !follows && !isTrampoline(m) && !isTrampoline(m.previous) && !repeatsExact(m) && !looksLikeTrampoline(m.previous)
 }
 
 // isMidInstruction reports whether a mention that is taken for an exact pc cannot be one.
@@ -205,7 +220,7 @@ func mayBeExcused(m *mention) bool {
 
 // isExcused reports whether a frame that follows no call may be genuine all the same.
 func isExcused(m *mention, found evidence, unexplained int) bool {
-	vouched := found.calls >= 2 || found.proofs > 0
+	vouched := found.vouches()
 	isLast := m.next == nil && m.previous != nil
 	switch {
 	case !m.image.isCode(m.at) && m.Register == cpus.ReturnAddress:

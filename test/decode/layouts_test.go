@@ -137,6 +137,15 @@ func TestAFaultDirectlyAfterACall(t *testing.T) {
 	}
 }
 
+// Below a library's frame, an address that follows no call is a signal's pc, or a sign of another build.
+func TestAFrameBelowALibraryNeedsEvidence(t *testing.T) {
+	t.Parallel()
+	const library, callSize, layout = 0x7f21a4001235, 5, "#{N}  0xADDR in ???"
+	p := runProbe(t, "-no-pie")
+	check(t, p.write(layout, library, library+0x44, p.callers[0]-callSize), probeSource, "", "-e", p.path)
+	check(t, p.write(layout, append([]uint64{library, library + 0x44}, p.stepped()...)...), probeSource, faultMarks, "-e", p.path)
+}
+
 func TestSignedReturnAddresses(t *testing.T) {
 	t.Parallel()
 	source := testbed.Root("examples", "print-trace.c")
