@@ -117,19 +117,25 @@ func (t trial) weighAs(placed []*mention, isStepped bool) (evidence, error) {
 			return found, m.misfit()
 		}
 	}
-	if !found.vouches() && slices.ContainsFunc(distinct, needsUnseenTrampoline) {
-		return found, errUnproved
+	for _, m := range distinct {
+		switch {
+		case !needsUnseenTrampoline(m):
+		case handlerBelow(m) == never && cannotBeCalledBy(m, m.next):
+			return found, m.misfit()
+		case !found.vouches() && !looksLikeTrampoline(m.previous):
+			return found, errUnproved
+		}
 	}
 	return found, nil
 }
 
-// needsUnseenTrampoline reports whether a mention fits only if the frame above is a trampoline, of which there is no sign.
+// needsUnseenTrampoline reports whether a mention fits only if the frame above is a trampoline, in code that we do not have.
 func needsUnseenTrampoline(m *mention) bool {
 	if m.role == exact || m.role == unchecked || m.Unreliable || !m.image.ShowsCalls() || !followsTrampoline(m) {
 		return false
 	}
 	_, follows := m.returnAddress()
-	return !follows && !isTrampoline(m) && !isTrampoline(m.previous) && !repeatsExact(m) && !looksLikeTrampoline(m.previous)
+	return !follows && !isTrampoline(m) && !isTrampoline(m.previous) && !repeatsExact(m)
 }
 
 // isMidInstruction reports whether a mention that is taken for an exact pc cannot be one.

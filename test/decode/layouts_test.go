@@ -144,6 +144,8 @@ func TestAFrameBelowALibraryNeedsEvidence(t *testing.T) {
 	p := runProbe(t, "-no-pie")
 	check(t, p.write(layout, library, library+0x44, p.callers[0]-callSize), probeSource, "", "-e", p.path)
 	check(t, p.write(layout, append([]uint64{library, library + 0x44}, p.stepped()...)...), probeSource, faultMarks, "-e", p.path)
+	// Nor can it be a signal's pc if its caller does not lead there.
+	check(t, p.write(layout, library, library+0xb, p.callers[1]-callSize, p.callers[0], p.callers[1], p.callers[2]), probeSource, "", "-e", p.path)
 }
 
 func TestSignedReturnAddresses(t *testing.T) {
