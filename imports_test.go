@@ -9,9 +9,9 @@ import (
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
-// layers returns the packages in the order of docs/architecture.md's table, by the first element of each path.
+// layers returns the packages in the order of docs/internals/architecture.md's table, by the first element of each path.
 func layers(t *testing.T) (order []string) {
-	_, text, _ := strings.Cut(string(testbed.Read(t, testbed.Root("docs", "architecture.md"))), "## Packages")
+	_, text, _ := strings.Cut(string(testbed.Read(t, testbed.Root("docs", "internals", "architecture.md"))), "## Packages")
 	text, _, _ = strings.Cut(text, "\n## ")
 	for _, row := range regexp.MustCompile(`(?m)^\| [^|]*`).FindAllString(text, -1) {
 		for _, name := range regexp.MustCompile("`(\\w*)[/.]*`").FindAllStringSubmatch(row, -1) {

@@ -13,7 +13,7 @@
 // compiler moved out of its function, such as f.cold. A gap is code inside a function that no
 // jump we can follow leads to. A callee is unread if its code is elsewhere or has no clear return.
 //
-// Unless a comment says otherwise, a limit is far above what the builds in docs/unwinding.md need,
+// Unless a comment says otherwise, a limit is far above what the builds in docs/internals/unwinding.md need,
 // and is there to bound the work on bytes that are not code.
 package codeflow
 

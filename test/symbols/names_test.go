@@ -90,7 +90,7 @@ func TestGoPrograms(t *testing.T) {
 			dir := t.TempDir()
 			path := testbed.Write(t, filepath.Join(dir, "main.go"), strings.Replace(source, "%s", build.cgo, 1))
 			args := slices.Concat([]string{"go", "build", "-o", "app"}, strings.Fields(build.flags), []string{"main.go"})
-			testbed.Command{Args: args, Dir: dir, Env: []string{"CGO_ENABLED=1"}}.Output(t)
+			testbed.Command{Args: args, Dir: dir, Env: []string{"CGO_ENABLED=1", "GOFLAGS="}}.Output(t)
 			image := open(t, dir, "app")
 			table := image.Symbols()
 			chain := table.Lookup(entryOf(t, table, "main.leaf"), nil)

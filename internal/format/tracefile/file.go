@@ -1,5 +1,5 @@
 // Package tracefile reads and writes the bytes of a call trace. The format is our
-// own: docs/trace-format.md specifies it, and runtime/src/trace writes it too.
+// own: docs/internals/trace-format.md specifies it, and runtime/src/trace writes it too.
 package tracefile
 
 import (

@@ -1,4 +1,4 @@
-/* ---- The trace file: see docs/trace-format.md ---- */
+/* ---- The trace file: see docs/internals/trace-format.md ---- */
 
 #define BTT_MAGIC "\211BTRACE\n"
 /* A file has the first version until a gap is defined in it. */
