@@ -87,4 +87,15 @@
 #define BT_PUBLIC BT_EXTERN_C BT_PLAIN
 #endif
 
+/* Turns a number into little-endian order, which traces and dumps have on every CPU, or back. */
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define BT_BIG_ENDIAN 1
+#define BT_LITTLE32(number) __builtin_bswap32(number)
+#define BT_LITTLE16(number) ((uint16_t)((number) << 8 | (number) >> 8))
+#else
+#define BT_BIG_ENDIAN 0
+#define BT_LITTLE32(number) (number)
+#define BT_LITTLE16(number) (number)
+#endif
+
 #define BT_COUNT(array) (sizeof(array) / sizeof((array)[0]))

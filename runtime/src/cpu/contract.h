@@ -80,6 +80,13 @@
 #define BTT_COUNTER() btt_nanoseconds()
 #endif
 
+/* If an entry of the program's dynamic section says where the loader puts the address of its r_debug, that place; else 0. */
+#ifndef BT_DEBUG_SLOT
+#define BT_DEBUG_SLOT(entry) ((entry)->d_tag == DT_DEBUG ? (uintptr_t)&(entry)->d_un : 0)
+#endif
+
+/* BTT_CLANG_KNOWS_CFA says that clang's __builtin_dwarf_cfa is the caller's stack pointer, as GCC's always is. */
+
 /* How many bytes a function pushes to call a hook. */
 #ifndef BTT_HOOK_ARGUMENTS
 #define BTT_HOOK_ARGUMENTS 0

@@ -75,8 +75,8 @@ BTT_COLD void btt_define_gap(const char *path, const char *why)
     uint8_t *to = btt_put_bytes(btt_put_number(btt_definition, (uint64_t)getpid()), path, strnlen(path, BTT_PATH_MAX));
 
     if (!btt.arena)
-        btt.header->version = BTT_VERSION_WITH_GAPS;
-    __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_GAPS);
+        btt.header->version = BT_LITTLE32(BTT_VERSION_WITH_GAPS);
+    btt_flag(BTT_FLAG_GAPS);
     btt_define(BTT_DEFINE_GAP, btt_put_bytes(to, why, strlen(why)));
 }
 
@@ -89,8 +89,11 @@ struct btt_namespace {
 BTT_COLD const struct btt_namespace *btt_other_namespaces(void)
 {
     /* _r_debug may be the program's copy, which the loader does not keep up to date. */
-    const struct btt_namespace *first = _r_debug.r_map ? (const struct btt_namespace *)btt_dynamic(_r_debug.r_map, DT_DEBUG) : NULL;
+    const ElfW(Dyn) *entry = _r_debug.r_map ? _r_debug.r_map->l_ld : NULL;
+    const struct btt_namespace *first = NULL;
 
+    for (; entry && entry->d_tag != DT_NULL && !first; entry++)
+        first = BT_DEBUG_SLOT(entry) ? *(const struct btt_namespace *const *)BT_DEBUG_SLOT(entry) : NULL;
     return first && first->list.r_version >= 2 ? first->next : NULL;
 }
 

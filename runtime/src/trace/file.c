@@ -61,12 +61,12 @@ BTT_COLD struct btt_chunk *btt_file_take(uint32_t size)
     if (!btt_is_our_file(btt_file.fd)) /* The program closed every descriptor. */
         btt_file.fd = btt_open_high(btt_file.path, 0);
     if (btt_is_our_file(btt_file.fd)) {
-        uint64_t block = __sync_fetch_and_add(&btt.header->blocks, size / BTT_BLOCK);
+        uint64_t block = btt_add_to_word(&btt.header->blocks, size / BTT_BLOCK);
 
         chunk = (struct btt_chunk *)btt_map_file(block * BTT_BLOCK, size, 1);
     }
     if (chunk)
-        chunk->size = size;
+        chunk->size = BT_LITTLE32(size);
     else
         btt_fail(BTT_FLAG_WRITE_FAILED);
     return chunk;
@@ -76,7 +76,7 @@ BTT_COLD void btt_file_release(struct btt_chunk *chunk)
 {
     size_t into = (uintptr_t)chunk & ((size_t)getpagesize() - 1);
 
-    munmap((char *)chunk - into, into + chunk->size);
+    munmap((char *)chunk - into, into + BT_LITTLE32(chunk->size));
 }
 
 BTT_COLD struct btt_header *btt_open_header(const char *path, int flags)
@@ -109,7 +109,7 @@ BTT_COLD struct btt_header *btt_join_file(void)
 
     if (header) {
         btt_spell_token(token, header->token);
-        if (header->version <= BTT_VERSION_WITH_GAPS && strcmp(run, token) == 0)
+        if (BT_LITTLE32(header->version) <= BTT_VERSION_WITH_GAPS && strcmp(run, token) == 0)
             return header;
         munmap(header, BTT_BLOCK);
     }
@@ -132,8 +132,8 @@ BTT_COLD struct btt_header *btt_create_file(void)
     header = btt_open_header(temporary, O_CREAT | O_EXCL);
     if (header) {
         memcpy(header->magic, BTT_MAGIC, sizeof header->magic);
-        header->version = BTT_VERSION;
-        header->blocks = 1;
+        header->version = BT_LITTLE32(BTT_VERSION);
+        header->blocks = BT_LITTLE32(1);
         header->token = token;
         if (rename(temporary, btt_file.path) == 0) {
             setenv("BACKTRAIL_TRACE", btt_file.path, 1);

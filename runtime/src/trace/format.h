@@ -9,6 +9,7 @@
 
 enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4, BTT_FLAG_GAPS = 64 };
 
+/* The words that a reader sees, here and in a chunk, go through BT_LITTLE32. */
 struct btt_header {
     char magic[8];
     uint32_t version, flags;
@@ -40,6 +41,17 @@ enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_S
 #define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
 #define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
+/* Adds to a little-endian word that other processes add to, and returns what it held. */
+BTT_COLD uint32_t btt_add_to_word(uint32_t *word, uint32_t number)
+{
+    uint32_t old;
+
+    do
+        old = *(volatile uint32_t *)word;
+    while (!__sync_bool_compare_and_swap(word, old, BT_LITTLE32(BT_LITTLE32(old) + number)));
+    return BT_LITTLE32(old);
+}
+
 BTT_COLD uint8_t *btt_put_number(uint8_t *to, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
@@ -57,6 +69,7 @@ BT_INLINE uint8_t *btt_put_short_number(uint8_t *to, uint32_t number)
     uint32_t high = number & 0x3f80;
     uint16_t both = (uint16_t)(number + high + (high ? 0x80 : 0));
 
+    both = BT_LITTLE16(both);
     __builtin_memcpy(to, &both, sizeof both);
     return to + 1 + (high != 0);
 }

@@ -5,7 +5,7 @@
  */
 
 /* The instrumented function's stack pointer. */
-#if defined(__clang__)
+#if defined(__clang__) && !defined(BTT_CLANG_KNOWS_CFA)
 #define BTT_CALLER_SP() ((uintptr_t)__builtin_frame_address(0) + 2 * BTT_WORD)
 #else
 #define BTT_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
@@ -89,9 +89,9 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
             btt_unclaim(writer, sp);
             if (!btt_define_site(&call, call.slot == parent->slot))
                 break;
-        } else if (btt_commit_slowly(writer, sp, btt_fill_next_call(writer, &call, wanted), wanted, site->id, 0)) {
-            if (mode == BTT_LOSING && __sync_add_and_fetch(&btt.header->lost_low, 1) == 0)
-                __sync_fetch_and_add(&btt.header->lost_high, 1);
+        } else if (btt_commit_slowly(writer, sp, btt_fill_next_call(writer, &call, wanted), wanted, BT_LITTLE32(site->id), 0)) {
+            if (mode == BTT_LOSING && btt_add_to_word(&btt.header->lost_low, 1) == UINT32_MAX)
+                btt_add_to_word(&btt.header->lost_high, 1);
             break;
         }
     }

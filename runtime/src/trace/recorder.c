@@ -133,7 +133,7 @@ BTT_COLD struct btt_chunk *btt_take_free_chunk(void)
             struct btt_chunk *chunk = (struct btt_chunk *)(first + i * BTT_ARENA_CHUNK);
 
             memset(chunk, 0, sizeof *chunk);
-            chunk->size = BTT_ARENA_CHUNK;
+            chunk->size = BT_LITTLE32(BTT_ARENA_CHUNK);
             return chunk;
         }
     }

@@ -183,10 +183,12 @@ BTT_COLD void btt_set_mode(void)
     BTT_STORE(btt.page->mode, btt.paused ? BTT_PAUSED : btt.failed ? BTT_LOSING : BTT_HAS_COUNTER ? BTT_QUICK : BTT_RECORDING);
 }
 
+BTT_COLD void btt_flag(uint32_t flag) { __sync_fetch_and_or(&btt.header->flags, BT_LITTLE32(flag)); }
+
 /* Gives up recording. The program runs on, and the trace says why it ends. */
 BTT_COLD void btt_fail(uint32_t flag)
 {
-    __sync_fetch_and_or(&btt.header->flags, flag);
+    btt_flag(flag);
     btt.failed = 1;
     btt_set_mode();
 }

@@ -18,12 +18,12 @@ BTT_COLD struct btt_chunk *btt_take_chunk(struct btt_stream *stream, uint32_t ki
     stream->next_size = size < BTT_LARGEST_CHUNK ? 2 * size : size;
     if (!stream->id)
         stream->id = btt_new_id();
-    chunk->stream = stream->id;
-    chunk->sequence = stream->chunks++;
-    chunk->process = btt.process;
-    chunk->thread = thread;
+    chunk->stream = BT_LITTLE32(stream->id);
+    chunk->sequence = BT_LITTLE32(stream->chunks++);
+    chunk->process = BT_LITTLE32(btt.process);
+    chunk->thread = BT_LITTLE32(thread);
     btt_name_chunk(chunk);
-    BTT_STORE(chunk->kind, kind);
+    BTT_STORE(chunk->kind, BT_LITTLE32(kind));
     if (btt.arena)
         __sync_fetch_and_or(btt_arena_state(chunk), BTT_HELD_BY_RECORDER);
     return chunk;
@@ -32,7 +32,7 @@ BTT_COLD struct btt_chunk *btt_take_chunk(struct btt_stream *stream, uint32_t ki
 /* Says that nothing from end on belongs to the chunk. */
 BTT_COLD void btt_seal_chunk(struct btt_chunk *chunk, const uint8_t *end)
 {
-    BTT_STORE(chunk->sealed, (uint32_t)(end - BTT_BYTES(chunk)) + 1);
+    BTT_STORE(chunk->sealed, BT_LITTLE32((uint32_t)(end - BTT_BYTES(chunk)) + 1));
     if (btt.arena)
         __sync_fetch_and_add(&btt.arena->backlog, 1);
 }
@@ -54,8 +54,8 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
     size_t size = (size_t)(end - btt_definition), need = size + 2 * BTT_MAX_NUMBER;
     struct btt_chunk *chunk = btt.definitions_chunk;
 
-    if (chunk && sizeof *chunk + chunk->used + need > chunk->size) {
-        btt_seal_chunk(chunk, BTT_BYTES(chunk) + chunk->used);
+    if (chunk && sizeof *chunk + BT_LITTLE32(chunk->used) + need > BT_LITTLE32(chunk->size)) {
+        btt_seal_chunk(chunk, BTT_BYTES(chunk) + BT_LITTLE32(chunk->used));
         btt_release_chunk(chunk);
         chunk = NULL;
     }
@@ -64,6 +64,6 @@ BTT_COLD void btt_define(uint32_t tag, const uint8_t *end)
             btt_fail(BTT_FLAG_OVERRUN);
         return;
     }
-    end = btt_put_bytes(btt_put_number(BTT_BYTES(chunk) + chunk->used, tag), btt_definition, size);
-    BTT_STORE(chunk->used, (uint32_t)(end - BTT_BYTES(chunk)));
+    end = btt_put_bytes(btt_put_number(BTT_BYTES(chunk) + BT_LITTLE32(chunk->used), tag), btt_definition, size);
+    BTT_STORE(chunk->used, BT_LITTLE32((uint32_t)(end - BTT_BYTES(chunk))));
 }

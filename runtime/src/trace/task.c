@@ -43,7 +43,7 @@ BTT_COLD struct btt_task *btt_admit_guest(uint32_t id)
             return &guest->task;
         }
     }
-    __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_OVERRUN);
+    btt_flag(BTT_FLAG_OVERRUN);
     __sync_fetch_and_or(&btt_local.guests, 2 * BTT_MAX_GUESTS); /* It is never seen to end. */
     btt_local.quick = NULL;
     return &unrecorded;

@@ -154,13 +154,13 @@ BTT_COLD void btt_next_chunk(struct btt_thread *thread)
     writer->chunk = btt_take_chunk(&thread->stream, BTT_EVENTS, (uint32_t)thread->id, BTT_MAX_EVENT);
     if (!writer->chunk) {
         if (!btt.failed)
-            __sync_fetch_and_or(&btt.header->flags, BTT_FLAG_OVERRUN);
+            btt_flag(BTT_FLAG_OVERRUN);
         thread->starved = 1;
         btt_unrecord_open_calls(thread);
         return;
     }
     writer->cursor = BTT_BYTES(writer->chunk);
-    writer->room_end = (uint8_t *)writer->chunk + writer->chunk->size - BTT_MAX_EVENT;
+    writer->room_end = (uint8_t *)writer->chunk + BT_LITTLE32(writer->chunk->size) - BTT_MAX_EVENT;
 }
 
 BTT_COLD int btt_prepare_writer_locked(struct btt_task *task, int needs_room)

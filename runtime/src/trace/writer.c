@@ -37,7 +37,7 @@ BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_cal
     writer->cursor = end;
     writer->ticks = ticks;
     if (wrote)
-        BTT_STORE(writer->chunk->used, (uint32_t)(end - BTT_BYTES(writer->chunk)));
+        BTT_STORE(writer->chunk->used, BT_LITTLE32((uint32_t)(end - BTT_BYTES(writer->chunk))));
     return btt_unclaim(writer, sp);
 }
 
