@@ -16,7 +16,6 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace/record"
-	"github.com/backtrail/backtrail/internal/trace/view"
 )
 
 func newTraceRecordCommand() *cobra.Command {
@@ -68,14 +67,7 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 	var failure error
 	command := process.Command{Args: args, Env: recorder.Environment(os.Environ()), Finder: finder, Observer: recorder}
 	command.Crashed = func(s *snapshot.Snapshot) {
-		failure = errors.Join(failure, flags.writeCrash(s, finder))
-		if t := recorder.LastCalls(s.Process, s.Fault.Thread); t != nil {
-			show := view.Options{Sources: flags.options.SourceMap, Palette: flags.color.palette(os.Stderr), Unfolded: true, FullPaths: flags.full}
-			if flags.full {
-				t.ShowFullNames()
-			}
-			failure = errors.Join(failure, view.LastCalls(stderr, t, show))
-		}
+		failure = errors.Join(failure, flags.writeTracedCrash(s, finder, recorder))
 	}
 	outcome := runProgram(cmd, command)
 	awaitDescendants(cmd.Context(), recorder)
