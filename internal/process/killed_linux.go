@@ -17,9 +17,9 @@ import (
 
 // SIGKILL and SIGPIPE end a program without a word, and are no crash. Each gets one line.
 
-// noticeKilled must see a thread's end before that is taken, while /proc still knows of it.
+// noticeKilled must see a process's end before that is taken, while /proc still knows of it.
 func (w *watcher) noticeKilled(e ptrace.Event) {
-	if e.Signal != unix.SIGKILL && e.Signal != unix.SIGPIPE || w.killing || !isLeader(e.TID) {
+	if e.Signal != unix.SIGKILL && e.Signal != unix.SIGPIPE || w.killing {
 		return
 	}
 	t := cmp.Or(w.threads[e.TID], &tracee{})

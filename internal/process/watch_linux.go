@@ -171,15 +171,16 @@ func (w *watcher) serveOne(tid int) bool {
 	if e.TID == 0 {
 		return false
 	}
-	if e.Kind == ptrace.Gone {
+	switch {
+	case e.Kind == ptrace.Gone && isLeader(e.TID):
 		w.noticeKilled(e)
+		e, _ = w.calls.Collect(e.TID)
+	case e.Kind != ptrace.Signal:
+		e, _ = ptrace.Take(e.TID)
 	}
-	if e.Kind != ptrace.Signal {
-		if e, _ = ptrace.Take(e.TID); e.TID == 0 {
-			return true
-		}
+	if e.TID != 0 {
+		w.handle(e)
 	}
-	w.handle(e)
 	return true
 }
 

@@ -39,6 +39,7 @@ for name in $(ls /subjects); do
 
 	/calls/$name signals >$name.alone
 	backtrail run --timeout 90s /calls/$name signals >$name.watched
+	backtrail run sh -c "/calls/$name epoll_robbed; exit" >$name.robbed
 	backtrail run $subject breaks_if_traced >$name.breaks
 
 	for call in pipe_write epoll_ready; do
@@ -104,7 +105,7 @@ func checkBoardOutput(t *testing.T, toolchain testbed.Toolchain, stem, unstrippe
 	checkCalls(t, read(".alone"), read(".watched"))
 	checkStandsAt(t, onlyReport(t, read(".pipe_write")).Threads[0], callsSource, "pipe_write")
 	checkStandsAt(t, onlyReport(t, read(".epoll_ready")).Threads[0], callsSource, "epoll_for")
-	for extension, end := range map[string]string{".pipe_write": ": 1048576\n", ".epoll_ready": ": 1\n", ".breaks": "went on\n"} {
+	for extension, end := range map[string]string{".pipe_write": ": 1048576\n", ".epoll_ready": ": 1\n", ".robbed": ": 0\n", ".breaks": "went on\n"} {
 		if !strings.HasSuffix(read(extension), end) {
 			t.Errorf("%s: the program printed %s", extension, read(extension))
 		}

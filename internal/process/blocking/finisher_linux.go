@@ -21,16 +21,17 @@ type Finisher struct {
 	// settled holds the threads whose last call has its right result, until they make another.
 	settled map[int]bool
 	// handled holds the last call of each thread that a handler cut short.
-	handled  map[int]*unfinished
-	children children
-	sleeps   sleeps
+	handled map[int]*unfinished
+	sleeps  sleeps
+	// threaded is set once some process has started a thread.
+	threaded bool
 }
 
 // NewFinisher returns a Finisher that knows of no thread.
 func NewFinisher() *Finisher {
 	return &Finisher{
 		calls: map[int]*unfinished{}, settled: map[int]bool{}, handled: map[int]*unfinished{},
-		children: children{parents: map[int]int{}}, sleeps: sleeps{threads: map[int]sighting{}},
+		sleeps: sleeps{threads: map[int]sighting{}},
 	}
 }
 
@@ -39,12 +40,13 @@ func (f *Finisher) Follows(tid int) bool { return f.calls[tid] != nil || f.settl
 
 // See must be shown each event, before its thread is resumed.
 func (f *Finisher) See(e ptrace.Event) {
-	f.children.see(e)
 	switch e.Kind {
 	case ptrace.SystemCall:
 		f.onSystemCall(e.TID)
 	case ptrace.Signal, ptrace.Trap:
 		f.onWake(e)
+	case ptrace.Clone:
+		f.threaded = true
 	case ptrace.Fork, ptrace.Vfork:
 		f.sleeps.watch(e.TID)
 	case ptrace.Exec, ptrace.Exit, ptrace.Gone:

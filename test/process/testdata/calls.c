@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -259,6 +260,33 @@ static long epoll_among_children(void) {
     return failures;
 }
 
+static void set_priority(pid_t thread, int priority) {
+    must(syscall(SYS_sched_setscheduler, thread, SCHED_FIFO, &(struct sched_param){priority}) == 0);
+}
+
+static pid_t tracer(void) {
+    char status[4096] = "";
+    must(read(open("/proc/self/status", O_RDONLY), status, sizeof status - 1) > 0);
+    return atoi(strstr(status, "TracerPid:") + strlen("TracerPid:"));
+}
+
+/* On one CPU, as root, these priorities force a rare order: a child ends before the tracer has seen its
+   parent fork, and then the parent takes the SIGCHLD before the thread that it woke can run. */
+static long epoll_robbed(void) {
+    enum { WAITER = 1, TRACER, CHILD, PARENT };
+    static long failures;
+    pthread_t thread;
+    set_priority(0, WAITER), pthread_create(&thread, NULL, wait_in_thread, &failures);
+    set_priority(tracer(), TRACER), set_priority(0, PARENT);
+    for (int round = 0; round < 5; round++) {
+        usleep(20000);
+        for (int i = 0; i < 3; i++)
+            if (fork() == 0) set_priority(0, CHILD), _exit(0);
+        while (wait(NULL) > 0) {}
+    }
+    return failures;
+}
+
 static void *feed_children(void *failures) {
     for (int i = 0, pipe_ends[2]; i < 5; i++) {
         must(pipe(pipe_ends) == 0);
@@ -289,14 +317,14 @@ static long write_among_children(void) {
 static const struct {
     const char *name;
     long (*make)(void);
-} calls[] = { /* The last two are made only by name. */
+} calls[] = { /* The last three are made only by name. */
     CALL(pipe_write), CALL(pipe_writev), CALL(socket_send), CALL(socket_sendmsg), CALL(socket_sendfile), CALL(recv_all),
     CALL(recvmsg_all), CALL(recvmmsg_two), CALL(zero_read), CALL(write_until_hang_up), CALL(write_until_handler),
     CALL(epoll_ready), CALL(epoll_timeout), CALL(epoll_until_handler), CALL(epoll_until_stop), CALL(read_ready),
     CALL(read_timeout), CALL(accept_timeout), CALL(sigtimedwait_timeout), CALL(semtimedop_timeout),
     CALL(io_getevents_timeout), CALL(epoll_among_children), CALL(write_among_children),
     CALL(read_low_water), CALL(read_terminal),
-    CALL(epoll_lateness), CALL(zero_reads),
+    CALL(epoll_lateness), CALL(zero_reads), CALL(epoll_robbed),
 };
 
 static void make_call(int i) {
@@ -317,7 +345,7 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], calls[i].name) == 0) {
             make_call(i);
             while (wait(NULL) > 0) {}
-        } else if (signals && i < count - 2) {
+        } else if (signals && i < count - 3) {
             pid_t child = fork();
             if (child == 0) {
                 setpgid(0, 0), make_call(i), close(ends[0]);
