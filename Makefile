@@ -6,7 +6,9 @@ export RAPID_SEED = 1
 LINT = build/tools/golangci-lint
 NFPM = build/tools/nfpm
 TSC = build/tools/node_modules/.bin/tsc
-PAGE_SCRIPTS = $(shell find internal report -name '*.js' -not -path '*/testdata/*')
+# A page is a folder of scripts, which share one scope with those of the base.
+PAGE_BASE = internal/page/base/
+PAGES = $(filter-out $(PAGE_BASE),$(sort $(dir $(shell find internal report -name '*.js' -not -path '*/testdata/*'))))
 
 # make bench BENCH=Core SCALE=10 runs some of the benchmarks, on larger inputs.
 BENCH = .
@@ -16,7 +18,7 @@ FUZZTIME = 5m
 # make dist TARGETS=linux-armv5 builds part of the release.
 TARGETS =
 
-.PHONY: build demo test packages lint race bench fuzz dist clean
+.PHONY: build demo test packages lint lint-pages race bench fuzz dist clean
 
 build:
 	go build -trimpath -o build/backtrail ./cmd/backtrail
@@ -33,11 +35,13 @@ test: packages lint race $(NFPM)
 packages:
 	@tools/install-packages $$(sed 's/#.*//' tools/packages.txt)
 
-lint: $(LINT) $(TSC)
+lint: $(LINT) lint-pages
 	$(LINT) run
 	GOOS=windows $(LINT) run . ./cmd/... ./report/... ./internal/...
-	for script in $(PAGE_SCRIPTS); do \
-		$(TSC) --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable $$script || exit; \
+
+lint-pages: $(TSC)
+	for page in $(PAGES); do \
+		$(TSC) --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2023 --lib es2023,dom,dom.iterable $(PAGE_BASE)*.js $$page*.js || exit; \
 	done
 
 race: packages

@@ -2,7 +2,7 @@ package report
 
 import (
 	"cmp"
-	_ "embed"
+	"embed"
 	"fmt"
 	"io"
 	"slices"
@@ -14,12 +14,8 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-var (
-	//go:embed page.css
-	pageStyle string
-	//go:embed page.js
-	pageScript string
-)
+//go:embed page.css page.js
+var pageFiles embed.FS
 
 // These types are those that page.js declares.
 type (
@@ -102,7 +98,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	r.hang().addTo(&data, r)
 	title := strings.TrimSpace(data.Headline + " " + data.Cause)
-	return page.Page{Title: title, Style: pageStyle, Script: pageScript, Data: data}.Write(w)
+	return page.Page{Title: title, Files: pageFiles, Data: data}.Write(w)
 }
 
 func (r *Report) pageThread(thread *Thread) pageThread {

@@ -1,5 +1,3 @@
-/// <reference path="../internal/page/base.js" />
-
 /**
  * @typedef {{name: string, type?: string, value: string, line?: number, children?: Variable[]}} Variable
  * @typedef {{address: string, text: string, line?: number, current?: boolean}} Instruction
@@ -261,9 +259,6 @@ function everyFrameSwitch() {
   box.addEventListener("change", () => show({ everyFrame: box.checked }));
   return element("label", "faint", box, " open every frame");
 }
-
-/** Sets what stands between backticks as code. @param {string} text */
-const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
 
 document.body.append(
   element("header", "",

@@ -1,34 +1,34 @@
 // Package page writes the one offline HTML file that each of our pages is: shared
 // styles and helpers, the page's own, and its data as JSON.
 //
-// A page's script builds the document from the data with the helpers in base.js,
+// A page's script builds the document from the data with the helpers in base/,
 // so text from a binary never becomes markup. Its policy allows no request.
 package page
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html"
 	"io"
+	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-var (
-	//go:embed base.css
-	baseStyle string
-	//go:embed base.js
-	baseScript string
-)
+//go:embed base
+var base embed.FS
 
-// Page is one page. Style and Script are trusted; Title and Data are not.
+// Page is one page. Its Files are trusted; Title and Data are not.
 type Page struct {
-	Title         string
-	Style, Script string
+	Title string
+	// Files holds its styles and scripts. They follow the base's in order of name, but main.js comes last.
+	// The scripts share one scope.
+	Files fs.FS
 	// Data is what the script's pageData() returns.
 	Data any
 }
@@ -57,9 +57,33 @@ func (p Page) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	style, script := baseStyle+p.Style, baseScript+p.Script
+	joined := map[string]string{".js": "\"use strict\";\n"}
+	for _, files := range []fs.FS{base, p.Files} {
+		if err := join(joined, files); err != nil {
+			return err
+		}
+	}
+	style, script := joined[".css"], joined[".js"]+joined[mainScript]
 	_, err = fmt.Fprintf(w, document, digest(style), digest(script), html.EscapeString(terminal.Clean(p.Title)), style, data, script)
 	return err
+}
+
+const mainScript = "main.js"
+
+// join appends each file to the text for its extension, and keeps the main script apart.
+func join(joined map[string]string, files fs.FS) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		kind := path.Ext(name)
+		if entry.Name() == mainScript {
+			kind = mainScript
+		}
+		text, err := fs.ReadFile(files, name)
+		joined[kind] += string(text)
+		return err
+	})
 }
 
 // digest is how a content security policy names a style or script.

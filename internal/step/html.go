@@ -2,7 +2,7 @@ package step
 
 import (
 	"cmp"
-	_ "embed"
+	"embed"
 	"io"
 	"maps"
 	"slices"
@@ -10,12 +10,8 @@ import (
 	"github.com/backtrail/backtrail/internal/page"
 )
 
-var (
-	//go:embed page.css
-	pageStyle string
-	//go:embed page.js
-	pageScript string
-)
+//go:embed page.css page.js
+var pageFiles embed.FS
 
 // pageContext is how many lines of source the page has on each side of those that were run.
 const pageContext = 8
@@ -46,5 +42,5 @@ func (w *Walk) WriteHTML(out io.Writer) error {
 			data.Order = append(data.Order, w.arch.RegisterNames[register])
 		}
 	}
-	return page.Page{Title: data.Title + ", step by step", Style: pageStyle, Script: pageScript, Data: data}.Write(out)
+	return page.Page{Title: data.Title + ", step by step", Files: pageFiles, Data: data}.Write(out)
 }

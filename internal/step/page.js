@@ -1,5 +1,3 @@
-/// <reference path="../page/base.js" />
-
 /**
  * @typedef {object} StackSlot
  * @property {string} address

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp/kb"
-
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/browser"
 )
@@ -40,7 +38,7 @@ func TestPage(t *testing.T) {
 	tab.Click("#box-2")
 	checkText(t, tab, ".box.selected", "scalars", "local letter", "100 'd'")
 	checkText(t, tab, ".detail", "enum colour", "BLUE")
-	tab.Press(kb.ArrowUp)
+	tab.Press(browser.ArrowUp)
 	checkText(t, tab, ".frame.selected", "aggregates", "count=3")
 	checkText(t, tab, ".detail", "{x = 3, y = -4}")
 	tab.Screenshot("values")
@@ -79,7 +77,7 @@ func TestPageOfThreads(t *testing.T) {
 	tab := openPage(t, testbed.PythonThreads(t, 2, "os.abort()")...)
 	checkText(t, tab, ".frame.selected", "os_abort_impl")
 	tab.Eval(`document.querySelector("select").focus()`)
-	tab.Press(kb.ArrowDown)
+	tab.Press(browser.ArrowDown)
 	checkText(t, tab, ".frame-list", "time_sleep", "start_thread")
 	tab.Screenshot("threads")
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp/kb"
-
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/browser"
 )
@@ -35,7 +33,7 @@ func TestPage(t *testing.T) {
 	expectText(t, tab, ".counter", "step 0 of 15")
 	atStart := rows()
 
-	tab.Press(kb.ArrowRight)
+	tab.Press(browser.ArrowRight)
 	expectText(t, tab, ".story", "push 0x14", "pushes the argument y")
 	expectText(t, tab, ".slot.changed", "esp →", "0x14")
 	expectText(t, tab, ".registers .changed", "esp")
@@ -44,7 +42,7 @@ func TestPage(t *testing.T) {
 		t.Error("the stack did not grow")
 	}
 
-	tab.Press(kb.PageDown + kb.ArrowLeft)
+	tab.Press(browser.PageDown + browser.ArrowLeft)
 	expectText(t, tab, ".story", "stores 30 in z")
 	expectText(t, tab, ".stack", "ebp+12 argument y 20", "ebp+8 argument x 10", "ebp+4 return address", "ebp+0 saved ebp", "ebp-4 local z 30")
 	backgrounds := map[string]bool{}
@@ -57,7 +55,7 @@ func TestPage(t *testing.T) {
 		t.Errorf("light and dark look alike: %v", backgrounds)
 	}
 
-	tab.Press(kb.End + kb.ArrowRight)
+	tab.Press(browser.End + browser.ArrowRight)
 	expectText(t, tab, ".story", "stores 30 in sum", "Back in main")
 	if rows() != atStart {
 		t.Errorf("the stack ends with %s slots, and started with %s", rows(), atStart)
@@ -76,7 +74,7 @@ func TestPageWithHostileText(t *testing.T) {
 		int target(const char *text) { return helper(text); } // `+markup+`
 		int main(void) { return !target("`+markup+`\x1b[2J\u202e"); }`)
 	tab := openPage(t, "target", testbed.Clang.Build(t, source, "-g", "-O0"))
-	tab.Press(strings.Repeat(kb.ArrowRight, 11))
+	tab.Press(strings.Repeat(browser.ArrowRight, 11))
 	tab.Screenshot("step-hostile")
 	expectText(t, tab, ".stack", markup)
 	expectText(t, tab, ".code", markup, "<i onclick=x>")

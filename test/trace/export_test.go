@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/browser"
@@ -145,7 +143,7 @@ func TestPageOfTenMillionCalls(t *testing.T) {
 		if _, err := fmt.Sscan(tab.Eval(`document.querySelector("#flame canvas").getBoundingClientRect().top`), &top); err != nil {
 			t.Fatal(err)
 		}
-		browser.Run(tab, chromedp.MouseClickXY(100, top+18*row+9))
+		tab.ClickAt(100, top+18*row+9)
 	}
 	point(2)
 	expect(".tip", "<img src=x onerror=alert(1)>")

@@ -1,114 +1,159 @@
-// Package browser opens our pages in a headless Chromium, for tests.
+// Package browser opens our pages in a headless Chromium and Firefox, for tests.
+//
+// A browser is slow to start, so a test binary starts each once, and its tests take turns at one tab.
 package browser
 
 import (
+	"bufio"
 	"context"
+	"fmt"
+	"io"
 	"os"
-	"path/filepath"
-	"strconv"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
-const timeout = 5 * time.Minute
+// timeout only ends a test that would hang.
+const timeout = 3 * time.Minute
 
-// Tab is an open page.
-type Tab struct {
-	t   testing.TB
-	ctx context.Context
+// Browser is a kind of browser.
+type Browser struct {
+	Name    string
+	program string
+	start   func() (driver, error)
 }
 
-// Open shows a file. The test fails if the page ever throws or breaks its
-// security policy, as any request would.
+// The browsers that the pages are tested in.
+var (
+	Chromium = Browser{"chromium", "chromium", sync.OnceValues(startChromium)}
+	Firefox  = Browser{"firefox", "firefox-esr", sync.OnceValues(startFirefox)}
+)
+
+// Size is that of a window, in CSS pixels.
+type Size struct{ Width, Height int }
+
+// The windows that the pages are tested in.
+var (
+	Phone   = Size{390, 844}
+	Laptop  = Size{1024, 700}
+	Desktop = Size{1440, 900}
+)
+
+// driver is what the browsers' protocols differ in.
+type driver interface {
+	navigate(url string) error
+	// eval awaits an expression that gives a string.
+	eval(expression string) (string, error)
+	resize(size Size) error
+	prefer(scheme string) error
+	press(key rune, shift bool) error
+	// mouse moves to the first point, and if it is to press, holds the button from there to the last.
+	mouse(press bool, path ...Point) error
+	screenshot() ([]byte, error)
+}
+
+// Open shows a file in Chromium, on a desktop.
 func Open(t testing.TB, path string) *Tab {
 	t.Helper()
-	testbed.Need(t, "chromium")
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath("chromium"), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(timeout),
-		// Chromium cannot use its sandbox as root.
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	return Chromium.Open(t, path, Desktop)
+}
+
+// Each runs a subtest on a file in each browser, at each size: by default a phone's, a laptop's and a desktop's.
+func Each(t *testing.T, path string, test func(t *testing.T, tab *Tab), sizes ...Size) {
+	t.Helper()
+	if len(sizes) == 0 {
+		sizes = []Size{Phone, Laptop, Desktop}
 	}
-	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage"} {
-		options = append(options, chromedp.Flag(flag, true))
-	}
-	ctx, expire := context.WithTimeout(context.Background(), timeout)
-	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
-	t.Cleanup(func() {
-		closeTab()
-		stop()
-		expire()
-	})
-	tab, console := &Tab{t, ctx}, chromedp.Console(ctx)
-	Run(tab, chromedp.Navigate("file://"+path))
-	t.Cleanup(func() {
-		const last = "the test is over"
-		tab.Eval("console.log(" + strconv.Quote(last) + ")")
-		for message, err := range console {
-			if err != nil || message.Text == last {
-				break
-			}
-			t.Errorf("the page's console has: %s %s", message.Type, message.Text)
+	for _, b := range []Browser{Chromium, Firefox} {
+		for _, size := range sizes {
+			t.Run(fmt.Sprintf("%s-%d", b.Name, size.Width), func(t *testing.T) { test(t, b.Open(t, path, size)) })
 		}
+	}
+}
+
+// Open shows a file, whose path may end in "#" and a place, in place of any that the test had open.
+// The test fails if the page ever throws or breaks its security policy, as any request would.
+func (b Browser) Open(t testing.TB, path string, size Size) *Tab {
+	t.Helper()
+	testbed.Need(t, b.program)
+	takeTurn(t)
+	d, err := b.start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	tab := &Tab{t: t, driver: d, Browser: b.Name}
+	tab.leave()
+	tab.Resize(size)
+	tab.Prefer("light")
+	tab.visit("file://" + path)
+	t.Cleanup(func() {
+		tab.Eval(`location.protocol === "file:" && localStorage.clear()`)
+		tab.leave()
 	})
 	return tab
 }
 
-// Run does anything that chromedp can.
-func Run[T any](tab *Tab, action chromedp.Action[T]) T {
-	tab.t.Helper()
-	result, err := chromedp.Run(tab.ctx, action)
+var turn struct {
+	sync.Mutex
+	// holder maps the name of the test whose turn it is to true.
+	holder sync.Map
+}
+
+// takeTurn waits until no other test uses a browser. A subtest shares its parent's turn.
+func takeTurn(t testing.TB) {
+	parts := strings.Split(t.Name(), "/")
+	for i := range parts {
+		if _, ok := turn.holder.Load(strings.Join(parts[:i+1], "/")); ok {
+			return
+		}
+	}
+	turn.Lock()
+	turn.holder.Store(t.Name(), true)
+	t.Cleanup(func() {
+		turn.holder.Clear()
+		turn.Unlock()
+	})
+}
+
+// lifelines holds the pipes whose closing, when the test binary ends in any way, ends the browsers.
+var lifelines []io.Closer
+
+// launch starts a browser whose files are in a folder, and connects to the address that it announces.
+func launch(folder, pathInAddress string, command ...string) (*connection, error) {
+	const keeper = `"$@" & read _; kill $!; wait; rm -rf "$0"`
+	cmd := exec.CommandContext(context.Background(), "sh", append([]string{"-c", keeper, folder}, command...)...)
+	cmd.Env = append(os.Environ(), "HOME="+folder, "TMPDIR="+folder, "MOZ_CRASHREPORTER_DISABLE=1", "MOZ_REMOTE_SETTINGS_DEVTOOLS=1")
+	lifeline, err := cmd.StdinPipe()
 	if err != nil {
-		tab.t.Fatal(err)
+		return nil, err
 	}
-	return result
-}
-
-// Eval returns the value of a JavaScript expression, as a string.
-func (tab *Tab) Eval(expression string) string {
-	tab.t.Helper()
-	return Run(tab, chromedp.Evaluate[string]("String("+expression+")"))
-}
-
-// Text returns the visible text of the first element that a selector matches.
-func (tab *Tab) Text(selector string) string {
-	tab.t.Helper()
-	return tab.Eval("document.querySelector(" + strconv.Quote(selector) + ").innerText")
-}
-
-// Click clicks the first element that a selector matches.
-func (tab *Tab) Click(selector string) {
-	tab.t.Helper()
-	// chromedp would wait for a missing element until the time is up.
-	tab.Text(selector)
-	Run(tab, chromedp.Click(chromedp.CSS(selector)))
-}
-
-// Press types keys, such as kb.ArrowDown.
-func (tab *Tab) Press(keys string) {
-	tab.t.Helper()
-	Run(tab, chromedp.KeyEvent(keys))
-}
-
-// Prefer sets the system's colour scheme: "light" or "dark".
-func (tab *Tab) Prefer(scheme string) {
-	tab.t.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
-		tab.t.Fatal(err)
+	lifelines = append(lifelines, lifeline)
+	output, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
 	}
-}
-
-// Screenshot saves a picture of the window as NAME.png, if BACKTRAIL_SCREENSHOTS names a folder.
-func (tab *Tab) Screenshot(name string) {
-	tab.t.Helper()
-	if dir := os.Getenv("BACKTRAIL_SCREENSHOTS"); dir != "" {
-		testbed.Write(tab.t, filepath.Join(dir, name+".png"), Run(tab, chromedp.CaptureScreenshot()))
+	defer input.Close()
+	cmd.Stderr = input
+	if err := cmd.Start(); err != nil {
+		return nil, err
 	}
+	if err := output.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return nil, err
+	}
+	announcement := regexp.MustCompile(`listening on (ws://\S+)`)
+	var said []string
+	for lines := bufio.NewScanner(output); lines.Scan(); said = append(said, lines.Text()) {
+		if match := announcement.FindStringSubmatch(lines.Text()); match != nil {
+			_ = output.SetReadDeadline(time.Time{})
+			go func() { _, _ = io.Copy(io.Discard, output) }()
+			return dial(match[1] + pathInAddress)
+		}
+	}
+	return nil, fmt.Errorf("%s did not start:\n%s", command[0], strings.Join(said, "\n"))
 }

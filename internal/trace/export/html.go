@@ -1,7 +1,7 @@
 package export
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"io"
 	"slices"
@@ -11,12 +11,8 @@ import (
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
-var (
-	//go:embed page.css
-	pageStyle string
-	//go:embed page.js
-	pageScript string
-)
+//go:embed page.css page.js
+var pageFiles embed.FS
 
 // maxFlameNodes is the most boxes in the page's flame graph. The narrowest are left out.
 const maxFlameNodes = 100_000
@@ -67,7 +63,7 @@ func writeHTML(w io.Writer, job *Job) error {
 			return err
 		}
 	}
-	return page.Page{Title: data.Title + ": calls", Style: pageStyle, Script: pageScript, Data: data}.Write(w)
+	return page.Page{Title: data.Title + ": calls", Files: pageFiles, Data: data}.Write(w)
 }
 
 // flame returns the widest nodes, each after its parent.

@@ -1,5 +1,3 @@
-/// <reference path="../../page/base.js" />
-
 /**
  * html.go and timeline.go say what the numbers are.
  * @typedef {object} TraceData
