@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -20,10 +21,11 @@ func TestScripts(t *testing.T) {
 
 func TestCompressedCores(t *testing.T) {
 	core := testbed.GCC.Core(t, testbed.GCC.Build(t, crashes, "-g", "-pthread"), "null_write")
-	for _, tool := range []string{"zstd", "lz4", "xz", "gzip"} {
+	for _, tool := range []string{"zstd", "zstd --long=31", "lz4", "xz", "gzip"} {
 		t.Run(tool, func(t *testing.T) {
-			testbed.Need(t, tool)
-			packed := testbed.Output(t, tool, "-c", core)
+			testbed.Need(t, strings.Fields(tool)[0])
+			// From a pipe, as from the kernel, zstd cannot shrink its window to the file's size.
+			packed := testbed.Command{Args: strings.Fields(tool), Stdin: string(testbed.Read(t, core))}.Output(t)
 			checkLines(t, reports.OfCore(t, testbed.GCC, testbed.Write(t, filepath.Join(t.TempDir(), "core"), packed)), crashes, nullWrite...)
 			piped := testbed.Backtrail(t, "core", "--json", "-")
 			piped.Stdin = packed

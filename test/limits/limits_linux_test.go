@@ -91,6 +91,14 @@ func TestHugeDictionary(t *testing.T) {
 	expect(t, 1, "dictionary is past the limit", "core", write(t, stream))
 }
 
+func TestHugeWindow(t *testing.T) {
+	for exponent, want := range map[byte]string{31: "needs 2.0 GiB of memory", 32: "past the limit of 2.0 GiB"} {
+		frame := thenZeros([]byte(elf.ELFMAG), 0)
+		frame[5] = (exponent - 10) << 3
+		expect(t, 1, want, "core", write(t, frame))
+	}
+}
+
 // withPackedSection returns a program with a section of zeros that claims to inflate to a size.
 func withPackedSection(t *testing.T, program, name string, size uint64) string {
 	t.Helper()

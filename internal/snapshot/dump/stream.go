@@ -33,7 +33,7 @@ type wrapping struct {
 }
 
 var wrappings = []wrapping{
-	{startsWith("\x28\xb5\x2f\xfd"), undated(func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) })},
+	{startsWith("\x28\xb5\x2f\xfd"), undated(openZstd)},
 	{startsWith("\x04\x22\x4d\x18"), undated(func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil })},
 	{startsWith("\xfd7zXZ\x00"), undated(unxz.NewReader)},
 	{startsWith("\x1f\x8b"), openGzip},
