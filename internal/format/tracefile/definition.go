@@ -20,6 +20,8 @@ const (
 	tagString
 	tagName
 	tagGap
+	tagLinkage
+	tagLayout
 )
 
 // Process is one run of one program: a fork or an exec begins another.
@@ -69,10 +71,20 @@ type Place struct {
 type Name struct {
 	Site    uint32
 	Inlined bool
-	Callee  Place
+	// Imported means that it is a call into a shared library, seen from the caller's side.
+	Imported bool
+	Callee   Place
+	// Linkage is the callee's name as the linker knows it, or empty if that is Callee.Function.
+	Linkage string
 	// Callers is the call site, then the calls by which its function was inlined.
 	Callers []Place
 }
+
+// The flags of a name.
+const (
+	nameInlined = 1 << iota
+	nameImported
+)
 
 // Gap is a program or library whose calls are missing.
 type Gap struct {
@@ -90,6 +102,7 @@ type Definitions struct {
 	Sites     []Site
 	Names     []Name
 	Gaps      []Gap
+	Layouts   []Layout
 
 	strings []string
 }
@@ -132,12 +145,21 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 	case tagString:
 		d.strings = append(d.strings, string(c.Rest()))
 	case tagName:
-		name := Name{Site: siteNumber(c), Inlined: c.ULEB()&1 != 0, Callee: d.place(c)}
+		site, flags := siteNumber(c), c.ULEB()
+		name := Name{Site: site, Inlined: flags&nameInlined != 0, Imported: flags&nameImported != 0, Callee: d.place(c)}
 		for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
 			name.Callers = append(name.Callers, d.place(c))
 		}
 		if c.Err() == nil {
 			d.Names = append(d.Names, name)
+		}
+	case tagLinkage:
+		if linkage := d.text(c); len(d.Names) > 0 {
+			d.Names[len(d.Names)-1].Linkage = linkage
+		}
+	case tagLayout:
+		if layout := d.layout(c); c.Err() == nil {
+			d.Layouts = append(d.Layouts, layout)
 		}
 	}
 }

@@ -15,6 +15,17 @@ const (
 	Unwind
 	// End is the end of the thread.
 	End
+	// Late ends as many calls as its operand says. They returned unseen, at some time since the event before.
+	Late
+	// Arguments follows the Enter of the innermost open call, and Result precedes its Return. See Event.Record.
+	Arguments
+	Result
+)
+
+// In the place of a site's number, these start the ranges that stand for other events.
+const (
+	lateBase   = 1 << 26
+	recordBase = 1 << 27
 )
 
 // Event is one step of a thread.
@@ -25,13 +36,30 @@ type Event struct {
 	Op      Op
 }
 
-// AppendEvent appends an event's bytes.
+// Record returns the values that an Arguments or Result event carries, which a Layout describes. data is what the
+// event was decoded from, or any bytes that end with that: the operand is how far the event is from the end.
+func (e Event) Record(data []byte) []byte {
+	data = data[len(data)-int(e.Operand):]
+	_, end := decodeEvent(data)
+	_, head := binary.Uvarint(data)
+	_, operand := binary.Uvarint(data[head:])
+	return data[head+operand : end]
+}
+
+// AppendRecord appends an Arguments or Result event.
+func AppendRecord(data []byte, op Op, record []byte) []byte {
+	return append(binary.AppendUvarint(append(data, 1), recordBase+uint64(len(record))<<1+uint64(op-Arguments)), record...)
+}
+
+// AppendEvent appends the bytes of an event that has no record.
 func AppendEvent(data []byte, e Event) []byte {
 	if e.Op == Return {
 		return binary.AppendUvarint(data, e.Ticks<<1)
 	}
 	data = binary.AppendUvarint(data, e.Ticks<<1|1)
-	if e.Op != Enter {
+	if e.Op == Late {
+		e.Operand += lateBase
+	} else if e.Op != Enter {
 		data = append(data, 0)
 	}
 	return binary.AppendUvarint(data, uint64(e.Operand))
@@ -88,8 +116,17 @@ func decodeEvent(data []byte) (Event, int) {
 	if n <= 0 || operand>>32 != 0 {
 		return Event{}, 0
 	}
-	if op == Unwind && operand == 0 {
+	switch {
+	case op == Unwind && operand == 0:
 		op = End
+	case op == Enter && operand >= recordBase:
+		length := int((operand - recordBase) >> 1)
+		if length > len(data)-size-n {
+			return Event{}, 0
+		}
+		op, operand, size = Arguments+Op(operand&1), uint64(len(data)), size+length
+	case op == Enter && operand > lateBase:
+		op, operand = Late, operand-lateBase
 	}
 	return Event{Ticks: head >> 1, Operand: uint32(operand), Op: op}, size + n
 }

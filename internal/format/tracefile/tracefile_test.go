@@ -77,6 +77,7 @@ func TestTheBytesOfEvents(t *testing.T) {
 		"\x03\x02":             {Ticks: 1, Operand: 2, Op: Enter},
 		"\x01\x80\x80\x80\x08": {Operand: MaxSite, Op: Enter},
 		"\x09\x00\x02":         {Ticks: 4, Operand: 2, Op: Unwind},
+		"\x09\x82\x80\x80\x20": {Ticks: 4, Operand: 2, Op: Late},
 		"\x91\x03\x00\x00":     {Ticks: 200, Op: End},
 	} {
 		if got := AppendEvent(nil, event); string(got) != spelled {
@@ -127,7 +128,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 	want := Definitions{
 		Processes: []Process{{1, 42, "/bin/p"}},
 		Clocks:    []Clock{{1, 1 << 50, 1 << 60}},
-		Names:     []Name{{Site: 1, Inlined: true, Callee: Place{"f", "p.c", 3}, Callers: []Place{{"main", "p.c", 9}, {}}}},
+		Names:     []Name{{Site: 1, Inlined: true, Imported: true, Callee: Place{"f", "p.c", 3}, Linkage: "_Z1fv", Callers: []Place{{"main", "p.c", 9}, {}}}},
 	}
 	for version, gaps := range map[byte][]Gap{1: nil, 2: {{43, "/bin/q", "is static"}}} {
 		file := disk{room: 1 << 20}
@@ -187,7 +188,7 @@ func TestDamageIsRefused(t *testing.T) {
 	}{
 		{header("\x7fELF"), "not a trace"},
 		{header(Magic + "\x01"), "cut short"},
-		{header(Magic + "\x03" + strings.Repeat("\x00", 30)), "version 3"},
+		{header(Magic + "\x04" + strings.Repeat("\x00", 30)), "version 4"},
 		{chunk(40, 0), "impossible size"},
 		{chunk(52, 0), "impossible size"},
 		{chunk(56, 9), "impossible size"},

@@ -87,16 +87,16 @@ func (w *Writer) Gap(g Gap) {
 
 // Name names a site.
 func (w *Writer) Name(name Name) {
-	var flags uint64
-	if name.Inlined {
-		flags = 1
-	}
+	flags := nameInlined*oneIf(name.Inlined) | nameImported*oneIf(name.Imported)
 	callers := name.Callers[:min(len(name.Callers), maxCallers)]
 	fields := cursor.AppendULEBs(w.appendPlace(cursor.AppendULEBs(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))
 	for _, caller := range callers {
 		fields = w.appendPlace(fields, caller)
 	}
 	w.define(tagName, fields)
+	if name.Linkage != "" && name.Linkage != name.Callee.Function {
+		w.define(tagLinkage, cursor.AppendULEBs(nil, w.intern(name.Linkage)))
+	}
 }
 
 func (w *Writer) appendPlace(data []byte, p Place) []byte {

@@ -1,0 +1,113 @@
+package tracefile
+
+import (
+	"errors"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
+
+// MaxNesting bounds the cases within cases of a layout.
+const MaxNesting = 16
+
+// Layout says what the fields of a record mean. A record starts with its layout's ID.
+type Layout struct {
+	ID     uint32
+	Values []Value
+}
+
+// Value is an argument or a result. Its text is that of its parts, one after another.
+type Value struct {
+	Name  string
+	Parts []Part
+}
+
+// Form says which of a record's fields a part takes, and how it is written.
+type Form uint8
+
+// The forms.
+const (
+	// Literal takes no field, and is its Text.
+	Literal Form = iota
+	// These take a number for each 64 of their Bits. A Float's Text names its type, and each case of an Enum is a Literal.
+	Integer
+	Bool
+	Character
+	Float
+	Enum
+	Pointer
+	// CString takes an address and the bytes there. So does MaybeCString, whose bytes need not be text.
+	CString
+	MaybeCString
+	// String takes a length and the first of that many bytes.
+	String
+	// Choice takes a number, and is the first case that fits it.
+	Choice
+	// Behind takes the address of memory that could not be read, or else an empty field, and then is its one case.
+	Behind
+)
+
+// Part is a piece of a value's text.
+type Part struct {
+	Form   Form
+	Bits   uint8
+	Signed bool
+	Text   string
+	Cases  []Case
+}
+
+// Case is what a part stands for when its number has some value.
+type Case struct {
+	Number  uint64
+	Default bool
+	Parts   []Part
+}
+
+func (d *Definitions) layout(c *cursor.Cursor) Layout {
+	layout := Layout{ID: uint32(c.ULEB())}
+	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
+		layout.Values = append(layout.Values, Value{Name: d.text(c), Parts: d.parts(c, 0)})
+	}
+	return layout
+}
+
+func (d *Definitions) parts(c *cursor.Cursor, depth int) (parts []Part) {
+	if depth > MaxNesting {
+		c.Fail(errors.New("a layout is nested too deeply"))
+	}
+	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
+		part := Part{Form: Form(c.ULEB()), Bits: uint8(c.ULEB()), Signed: c.ULEB()&1 != 0, Text: d.text(c)}
+		for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
+			part.Cases = append(part.Cases, Case{Number: c.ULEB(), Default: c.ULEB()&1 != 0, Parts: d.parts(c, depth+1)})
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// Layout defines a layout.
+func (w *Writer) Layout(layout Layout) {
+	w.Header.Flags |= HasValues
+	fields := cursor.AppendULEBs(nil, uint64(layout.ID), uint64(len(layout.Values)))
+	for _, v := range layout.Values {
+		fields = w.appendParts(cursor.AppendULEBs(fields, w.intern(v.Name)), v.Parts)
+	}
+	w.define(tagLayout, fields)
+}
+
+func (w *Writer) appendParts(data []byte, parts []Part) []byte {
+	data = cursor.AppendULEBs(data, uint64(len(parts)))
+	for _, p := range parts {
+		data = cursor.AppendULEBs(data, uint64(p.Form), uint64(p.Bits), oneIf(p.Signed), w.intern(p.Text), uint64(len(p.Cases)))
+		for _, c := range p.Cases {
+			data = w.appendParts(cursor.AppendULEBs(data, c.Number, oneIf(c.Default)), c.Parts)
+		}
+	}
+	return data
+}
+
+func oneIf(flag bool) uint64 {
+	if flag {
+		return 1
+	}
+	return 0
+}
