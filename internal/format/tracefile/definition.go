@@ -22,6 +22,8 @@ const (
 	tagGap
 	tagLinkage
 	tagLayout
+	tagSelection
+	tagPatched
 )
 
 // Process is one run of one program: a fork or an exec begins another.
@@ -59,6 +61,8 @@ type Site struct {
 	Function, Return, Hook Address
 	// SharesFrame means that it was first seen in its caller's frame, as an inlined function is.
 	SharesFrame bool
+	// Inexact means that its calls may return unseen. An Unwind then says only that one has ended by now.
+	Inexact bool
 }
 
 // Place is a line in a function. What is not known is zero.
@@ -71,6 +75,8 @@ type Place struct {
 type Name struct {
 	Site    uint32
 	Inlined bool
+	// Inexact is the Site's.
+	Inexact bool
 	// Imported means that it is a call into a shared library, seen from the caller's side.
 	Imported bool
 	Callee   Place
@@ -80,11 +86,22 @@ type Name struct {
 	Callers []Place
 }
 
-// The flags of a name.
+// The flags of a site, and of its name.
 const (
-	nameInlined = 1 << iota
-	nameImported
+	siteInlined = 1 << iota
+	siteInexact
+	siteImported
 )
+
+// Selection is the patterns that chose which functions were recorded.
+type Selection struct{ Only, Exclude []string }
+
+// Patched counts the functions of a file that had no hooks.
+type Patched struct {
+	Path string
+	// Functions were patched, and Inexact of those may return unseen. LeftAlone were wanted, but not safe to patch.
+	Functions, Inexact, LeftAlone uint64
+}
 
 // Gap is a program or library whose calls are missing.
 type Gap struct {
@@ -96,13 +113,15 @@ type Gap struct {
 
 // Definitions are what events refer to, in the order that they were read.
 type Definitions struct {
-	Processes []Process
-	Clocks    []Clock
-	Modules   []Module
-	Sites     []Site
-	Names     []Name
-	Gaps      []Gap
-	Layouts   []Layout
+	Processes  []Process
+	Clocks     []Clock
+	Modules    []Module
+	Sites      []Site
+	Names      []Name
+	Gaps       []Gap
+	Layouts    []Layout
+	Selections []Selection
+	Patched    []Patched
 
 	strings []string
 }
@@ -136,7 +155,9 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 			BuildID: bytes.Clone(c.Bytes(c.ULEB())), Path: string(c.Bytes(c.ULEB())),
 		})
 	case tagSite:
-		site := Site{ID: siteNumber(c), Function: address(c), Return: address(c), Hook: address(c), SharesFrame: c.ULEB()&1 != 0}
+		site := Site{ID: siteNumber(c), Function: address(c), Return: address(c), Hook: address(c)}
+		flags := c.ULEB()
+		site.SharesFrame, site.Inexact = flags&siteInlined != 0, flags&siteInexact != 0
 		if c.Err() == nil {
 			d.Sites = append(d.Sites, site)
 		}
@@ -146,7 +167,7 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 		d.strings = append(d.strings, string(c.Rest()))
 	case tagName:
 		site, flags := siteNumber(c), c.ULEB()
-		name := Name{Site: site, Inlined: flags&nameInlined != 0, Imported: flags&nameImported != 0, Callee: d.place(c)}
+		name := Name{Site: site, Inlined: flags&siteInlined != 0, Inexact: flags&siteInexact != 0, Imported: flags&siteImported != 0, Callee: d.place(c)}
 		for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
 			name.Callers = append(name.Callers, d.place(c))
 		}
@@ -157,6 +178,10 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 		if linkage := d.text(c); len(d.Names) > 0 {
 			d.Names[len(d.Names)-1].Linkage = linkage
 		}
+	case tagSelection:
+		d.Selections = append(d.Selections, Selection{Only: texts(c), Exclude: texts(c)})
+	case tagPatched:
+		d.Patched = append(d.Patched, Patched{Path: string(c.Bytes(c.ULEB())), Functions: c.ULEB(), Inexact: c.ULEB(), LeftAlone: c.ULEB()})
 	case tagLayout:
 		if layout := d.layout(c); c.Err() == nil {
 			d.Layouts = append(d.Layouts, layout)
@@ -187,6 +212,21 @@ func (d *Definitions) text(c *cursor.Cursor) string {
 		return ""
 	}
 	return d.strings[n-1]
+}
+
+func texts(c *cursor.Cursor) (all []string) {
+	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
+		all = append(all, string(c.Bytes(c.ULEB())))
+	}
+	return all
+}
+
+func appendTexts(data []byte, texts []string) []byte {
+	data = cursor.AppendULEBs(data, uint64(len(texts)))
+	for _, text := range texts {
+		data = appendBytes(data, text)
+	}
+	return data
 }
 
 func appendBytes[Text string | []byte](data []byte, text Text) []byte {

@@ -15,18 +15,13 @@ const (
 	Unwind
 	// End is the end of the thread.
 	End
-	// Late ends as many calls as its operand says. They returned unseen, at some time since the event before.
-	Late
 	// Arguments follows the Enter of the innermost open call, and Result precedes its Return. See Event.Record.
 	Arguments
 	Result
 )
 
-// In the place of a site's number, these start the ranges that stand for other events.
-const (
-	lateBase   = 1 << 26
-	recordBase = 1 << 27
-)
+// recordBase starts the numbers that, in the place of a site's, give a record's size.
+const recordBase = 1 << 27
 
 // Event is one step of a thread.
 type Event struct {
@@ -57,9 +52,7 @@ func AppendEvent(data []byte, e Event) []byte {
 		return binary.AppendUvarint(data, e.Ticks<<1)
 	}
 	data = binary.AppendUvarint(data, e.Ticks<<1|1)
-	if e.Op == Late {
-		e.Operand += lateBase
-	} else if e.Op != Enter {
+	if e.Op != Enter {
 		data = append(data, 0)
 	}
 	return binary.AppendUvarint(data, uint64(e.Operand))
@@ -125,8 +118,6 @@ func decodeEvent(data []byte) (Event, int) {
 			return Event{}, 0
 		}
 		op, operand, size = Arguments+Op(operand&1), uint64(len(data)), size+length
-	case op == Enter && operand > lateBase:
-		op, operand = Late, operand-lateBase
 	}
 	return Event{Ticks: head >> 1, Operand: uint32(operand), Op: op}, size + n
 }

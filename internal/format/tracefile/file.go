@@ -44,8 +44,8 @@ const (
 	Overwritten
 	// HasGaps means that the trace defines a Gap.
 	HasGaps
-	// HasLateEnds means that there may be Late events.
-	HasLateEnds
+	// HasInexact means that some site is Inexact.
+	HasInexact
 	// HasValues means that the trace defines a Layout, and so may hold the contents of memory.
 	HasValues
 )
@@ -101,7 +101,7 @@ func ParseHeader(data []byte) (Header, error) {
 // Bytes returns the file's first block.
 func (h Header) Bytes() []byte {
 	version := uint32(1)
-	if h.Flags&(HasLateEnds|HasValues) != 0 {
+	if h.Flags&(HasInexact|HasValues) != 0 {
 		version = 3
 	} else if h.Flags&HasGaps != 0 {
 		version = 2

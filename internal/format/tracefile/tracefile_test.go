@@ -77,7 +77,6 @@ func TestTheBytesOfEvents(t *testing.T) {
 		"\x03\x02":             {Ticks: 1, Operand: 2, Op: Enter},
 		"\x01\x80\x80\x80\x08": {Operand: MaxSite, Op: Enter},
 		"\x09\x00\x02":         {Ticks: 4, Operand: 2, Op: Unwind},
-		"\x09\x82\x80\x80\x20": {Ticks: 4, Operand: 2, Op: Late},
 		"\x91\x03\x00\x00":     {Ticks: 200, Op: End},
 	} {
 		if got := AppendEvent(nil, event); string(got) != spelled {
@@ -126,9 +125,11 @@ func TestEventsAreReadCountedAndSkipped(t *testing.T) {
 
 func TestWhatIsWrittenIsRead(t *testing.T) {
 	want := Definitions{
-		Processes: []Process{{1, 42, "/bin/p"}},
-		Clocks:    []Clock{{1, 1 << 50, 1 << 60}},
-		Names:     []Name{{Site: 1, Inlined: true, Imported: true, Callee: Place{"f", "p.c", 3}, Linkage: "_Z1fv", Callers: []Place{{"main", "p.c", 9}, {}}}},
+		Processes:  []Process{{1, 42, "/bin/p"}},
+		Clocks:     []Clock{{1, 1 << 50, 1 << 60}},
+		Selections: []Selection{{Only: []string{"^a", "b$"}, Exclude: []string{"c"}}},
+		Patched:    []Patched{{"/bin/p", 10, 2, 1}},
+		Names:      []Name{{Site: 1, Inlined: true, Imported: true, Callee: Place{"f", "p.c", 3}, Linkage: "_Z1fv", Callers: []Place{{"main", "p.c", 9}, {}}}},
 	}
 	for version, gaps := range map[byte][]Gap{1: nil, 2: {{43, "/bin/q", "is static"}}} {
 		file := disk{room: 1 << 20}
@@ -139,6 +140,8 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		w.Process(want.Processes[0])
 		w.Clock(want.Clocks[0])
 		w.Name(want.Names[0])
+		w.Selection(want.Selections[0])
+		w.Patched(want.Patched[0])
 		for _, gap := range gaps {
 			w.Gap(gap)
 		}

@@ -85,9 +85,22 @@ func (w *Writer) Gap(g Gap) {
 	w.define(tagGap, appendBytes(appendBytes(cursor.AppendULEBs(nil, uint64(g.PID)), g.Path), g.Why))
 }
 
+// Selection says which functions are recorded.
+func (w *Writer) Selection(s Selection) {
+	w.define(tagSelection, appendTexts(appendTexts(nil, s.Only), s.Exclude))
+}
+
+// Patched says what became of a file's functions.
+func (w *Writer) Patched(p Patched) {
+	w.define(tagPatched, cursor.AppendULEBs(appendBytes(nil, p.Path), p.Functions, p.Inexact, p.LeftAlone))
+}
+
 // Name names a site.
 func (w *Writer) Name(name Name) {
-	flags := nameInlined*oneIf(name.Inlined) | nameImported*oneIf(name.Imported)
+	if name.Inexact {
+		w.Header.Flags |= HasInexact
+	}
+	flags := siteInlined*oneIf(name.Inlined) | siteInexact*oneIf(name.Inexact) | siteImported*oneIf(name.Imported)
 	callers := name.Callers[:min(len(name.Callers), maxCallers)]
 	fields := cursor.AppendULEBs(w.appendPlace(cursor.AppendULEBs(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))
 	for _, caller := range callers {

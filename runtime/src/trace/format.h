@@ -7,7 +7,7 @@
 #define BTT_BLOCK 256
 #define BTT_MAX_SITE (1u << 24)
 
-enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4, BTT_FLAG_GAPS = 64, BTT_FLAG_LATE_ENDS = 128 };
+enum { BTT_FLAG_WRITE_FAILED = 2, BTT_FLAG_OVERRUN = 4, BTT_FLAG_GAPS = 64 };
 
 /* The words that a reader sees, here and in a chunk, go through BT_LITTLE32. */
 struct btt_header {
@@ -35,9 +35,11 @@ struct btt_chunk {
 
 enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE, BTT_DEFINE_GAP = 7 };
 
-/* In the place of a site's number, these start the ranges that stand for other events. Each takes 4 bytes. */
-#define BTT_LATE (1u << 26)   /* + how many calls returned unseen; it needs BTT_FLAG_LATE_ENDS */
-#define BTT_RECORD (1u << 27) /* + twice the size of the values that follow, + 1 for a result */
+/* The flags in a site's last number. */
+enum { BTT_SITE_INLINED = 1, BTT_SITE_INEXACT = 2 };
+
+/* In the place of a site's number: this, + twice the size of the values that follow, + 1 for a result. It takes 4 bytes. */
+#define BTT_RECORD (1u << 27)
 
 #define BTT_MAX_NUMBER 10
 #define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)
