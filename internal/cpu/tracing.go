@@ -21,6 +21,8 @@ type Tracing struct {
 	Breaks [][]string
 
 	Hooks Hooks
+	// Patching is nil unless a program without hooks can be traced.
+	Patching *Patching
 
 	// ContextSize is that of Windows's CONTEXT, and ContextFlags asks for its control, integer and vector registers.
 	ContextSize  int

@@ -8,6 +8,7 @@ var tracing = cpu.Tracing{
 	CallInstructions: []string{"\x01\x00\x00\xd4"},
 	CallArguments:    [6]cpu.Register{0, 1, 2, 3, 4, 5},
 	Hooks:            hooks,
+	Patching:         patching,
 	CallNames: []string{
 		4: "io_getevents", 22: "epoll_pwait", 25: "fcntl", 29: "ioctl", 32: "flock", 56: "openat", 63: "read", 64: "write",
 		65: "readv", 66: "writev", 67: "pread64", 68: "pwrite64", 71: "sendfile", 72: "pselect6", 73: "ppoll", 76: "splice",

@@ -8,6 +8,7 @@ var longTracing = cpu.Tracing{
 	CallInstructions: []string{"\x0f\x05"},
 	CallArguments:    [6]cpu.Register{rdi, rsi, rdx, r10, r8, r9},
 	Hooks:            longHooks,
+	Patching:         longPatching,
 	CallNames: []string{
 		0: "read", 1: "write", 2: "open", 7: "poll", 16: "ioctl", 17: "pread64", 18: "pwrite64", 19: "readv", 20: "writev",
 		23: "select", 34: "pause", 35: "nanosleep", 40: "sendfile", 42: "connect", 43: "accept", 44: "sendto",
