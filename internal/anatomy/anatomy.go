@@ -7,6 +7,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -19,6 +20,8 @@ type Process struct {
 	Values *value.Process
 	// Stepping shows each word as it is: even a variable that the prologue has yet to fill, and a run of equal ones.
 	Stepping bool
+	// Shorten gives the name by which a function is mentioned.
+	Shorten func(function string) string
 
 	snap        *snapshot.Snapshot
 	stackOwners func() map[*snapshot.Region]*snapshot.Thread
@@ -27,7 +30,7 @@ type Process struct {
 
 // New returns a process, which reads nothing until it is asked.
 func New(snap *snapshot.Snapshot) *Process {
-	p := &Process{snap: snap, Values: value.NewProcess(snap)}
+	p := &Process{snap: snap, Values: value.NewProcess(snap), Shorten: names.Short}
 	p.stackOwners = sync.OnceValue(p.findStackOwners)
 	return p
 }

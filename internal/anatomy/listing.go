@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -63,9 +62,9 @@ func (p *Process) codeAt(address uint64) []byte {
 func (p *Process) Label(target uint64) string {
 	if m := p.snap.ModuleAt(target); m != nil {
 		if s, ok := m.Image().Symbols().At(target - m.Bias); ok && target-m.Bias == s.Address {
-			return names.Short(symbol.Demangle(s.Name))
+			return p.Shorten(symbol.Demangle(s.Name))
 		} else if ok {
-			return fmt.Sprintf("%#x <%s>", target, withOffset(names.Short(symbol.Demangle(s.Name)), target-m.Bias-s.Address))
+			return fmt.Sprintf("%#x <%s>", target, withOffset(p.Shorten(symbol.Demangle(s.Name)), target-m.Bias-s.Address))
 		}
 	}
 	return ""

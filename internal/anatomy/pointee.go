@@ -70,7 +70,7 @@ func (s *Stack) describeSlot(from, index int, address uint64) string {
 	if index != from {
 		owner = "an unnamed frame"
 		if function := s.stack.Frames[index].Function(); function != "" {
-			owner = names.Short(function) + "'s frame"
+			owner = s.Shorten(function) + "'s frame"
 		}
 	}
 	for _, slot := range s.frame(index).slots {
@@ -103,9 +103,9 @@ func (p *Process) describeCode(pc cpu.PC) string {
 	case len(chain) == 0 || chain[0].Function == "":
 		return fmt.Sprintf("code at %s+%#x", names.Base(m.Path), pc.Address()-m.Bias)
 	case chain[0].Line == 0:
-		return names.Short(chain[0].Function) + " in " + names.Base(m.Path)
+		return p.Shorten(chain[0].Function) + " in " + names.Base(m.Path)
 	}
-	return fmt.Sprintf("%s at %s:%d", names.Short(chain[0].Function), names.Base(chain[0].File), chain[0].Line)
+	return fmt.Sprintf("%s at %s:%d", p.Shorten(chain[0].Function), names.Base(chain[0].File), chain[0].Line)
 }
 
 func (p *Process) describeData(address uint64, kind string) string {

@@ -33,6 +33,14 @@ type Slot struct {
 // End returns the address after the slot.
 func (s *Slot) End() uint64 { return s.Address + s.Size }
 
+// Type returns that of the variable in the slot, or nil.
+func (s *Slot) Type() *debuginfo.Type {
+	if s.variable == nil {
+		return nil
+	}
+	return s.variable.Type
+}
+
 // Purpose names a slot that is not a variable's, or returns nothing.
 func (s *Slot) Purpose() string {
 	switch s.Role {

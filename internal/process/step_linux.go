@@ -188,7 +188,7 @@ func (g *guided) consult(w *watcher, t *pace, pc, sp uint64, moved bool) {
 	}
 	g.update(t.code, move.Drop...)
 	if moved || move.Step || move.Until != 0 {
-		g.aim(t, move.Until, sp)
+		g.aim(t, move.Until, max(sp, move.UntilSP))
 	}
 	if move.Done {
 		g.finish()

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"maps"
 	"os"
 	"slices"
@@ -110,8 +111,12 @@ type unpatched struct {
 func (u unpatched) View(address uint64) []byte {
 	data := u.Memory.View(address)
 	breakpoint, copied := ptrace.Host().Tracing.Breakpoint, false
-	for i := range data {
-		if data[i] != breakpoint || !u.breakpoints.isOurs(address+uint64(i)) {
+	for i := 0; ; i++ {
+		distance := bytes.IndexByte(data[i:], breakpoint)
+		if distance < 0 {
+			return data
+		}
+		if i += distance; !u.breakpoints.isOurs(address + uint64(i)) {
 			continue
 		}
 		if !copied {
@@ -119,7 +124,6 @@ func (u unpatched) View(address uint64) []byte {
 		}
 		data[i] = u.breakpoints.original[address+uint64(i)]
 	}
-	return data
 }
 
 // loaderHooks returns the program's entry, by which its libraries are loaded, and

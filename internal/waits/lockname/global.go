@@ -67,6 +67,19 @@ func ThroughGlobals(s *snapshot.Snapshot, address uint64, frames []*value.Frame)
 	return ""
 }
 
+// Variable returns the name and address of the variable with a symbol that holds an address, or no name.
+// Its type is nil unless it is declared in the file that the frame is in.
+func Variable(s *snapshot.Snapshot, address uint64, frame *value.Frame) (name string, start uint64, t *debuginfo.Type) {
+	g, ok := globalAt(s, address)
+	if !ok {
+		return "", 0, nil
+	}
+	if typed := g.typed([]*value.Frame{frame}, false); len(typed) > 0 {
+		t = typed[0].Type
+	}
+	return g.name, g.start, t
+}
+
 // global is a variable that has a symbol.
 type global struct {
 	module      *module.Module
