@@ -11,37 +11,29 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// The page looks inside this many of the first thread's frames, and shares pageBudget among the other
-// threads, so that it stays small. Pointers are followed in as many, since each can add pages of text.
-const (
-	pageFrames = 256
-	pageBudget = 1024
-)
-
 // lookInside adds values and anatomy to the report's frames. atFault is the index of the first thread's frame at fault.
 func (b *builder) lookInside(r *report.Report, atFault int) {
 	o := b.options
 	asked := depth{locals: o.Locals, contents: o.Locals || o.Anatomy, layout: o.Anatomy}
 	b.inside.Values.Prepare(b.stacks, asked.detail())
 	lines := &sourceLines{files: source.Files{Map: o.SourceMap}}
+	shares := b.shares(r)
 	parallel.For(len(b.stacks), func(i int) {
-		frames, inside, onPage := b.stacks[i].Frames, b.inside.Stack(&b.stacks[i]), 0
-		share := pageFrames
-		if i > 0 {
-			share = min(max(pageBudget/len(b.stacks), 4), pageFrames)
-		}
+		frames, inside := b.stacks[i].Frames, b.inside.Stack(&b.stacks[i])
+		var onPage []int
 		if o.Page {
-			onPage = share
+			onPage = b.framesOnPage(r, i, shares[i])
 		}
-		where := &positions{lines: lines, toFollow: share}
+		where := &positions{lines: lines, toFollow: shares[i]}
 		for index, chain := range chainsOf(r.Threads[i].Frames) {
+			if b.focus.chosen && b.focus.covers(i, index) {
+				where.toFollow = max(where.toFollow, len(chain))
+			}
+			isOnPage := slices.Contains(onPage, index)
 			switch {
-			case index < onPage:
+			case isOnPage:
 				depth{locals: true, contents: true, layout: true}.fill(chain, inside, index, where)
 			case b.focus.covers(i, index):
-				if b.focus.chosen {
-					where.toFollow = len(chain)
-				}
 				asked.fill(chain, inside, index, where)
 				b.focus.narrow(chain)
 			default:
@@ -50,7 +42,7 @@ func (b *builder) lookInside(r *report.Report, atFault int) {
 			// After a jump to nowhere, the instruction to see is the call.
 			owner := &chain[len(chain)-1]
 			stopped := i == 0 && (index == atFault || index == atFault+1 && frames[atFault].Module == nil) || i > 0 && index == 0
-			if o.Anatomy && stopped || index < onPage {
+			if o.Anatomy && stopped || isOnPage {
 				owner.Instructions, owner.Stopped = slices.Clone(b.inside.Instructions(&frames[index])), stopped
 			}
 		}

@@ -11,7 +11,7 @@ const (
 	// quotedFrames is how many of a thread's innermost own frames show their source.
 	quotedFrames = 3
 	// pageContext is how many lines the page shows on each side.
-	pageContext = 6
+	pageContext = 8
 )
 
 // quote is a frame that may show its source.
@@ -58,18 +58,19 @@ func (b *builder) quoteSources(r *report.Report) (notes []string) {
 
 // chooseQuotes opens the source of a thread's innermost distinct lines, and of the frames that the page looks inside.
 func (b *builder) chooseQuotes(files *source.Files, r *report.Report, thread int) (quotes []quote) {
-	stack, inText, listed := &b.stacks[thread], 0, 0
+	stack, inText, opened := &b.stacks[thread], 0, 0
 	for index, chain := range chainsOf(r.Threads[thread].Frames) {
 		for i := range chain {
 			frame, m := &chain[i], stack.Frames[index].Module
-			q := quote{frame: frame, onPage: b.options.Page && listed < pageFrames}
-			if listed++; inText == quotedFrames && !q.onPage {
+			q := quote{frame: frame, onPage: b.options.Page && opened < pageFrames}
+			if inText == quotedFrames && !q.onPage {
 				return quotes
 			}
 			// To map the source of another module is to ask for it.
 			if frame.Line == 0 || frame.Library && (m.Main || files.Map.Path(frame.File) == frame.File) {
 				continue
 			}
+			opened++
 			if q.file = files.Open(m.Image(), stack.Frames[index].Offset(), frame.File, frame.Line); q.file.State == source.Missing {
 				continue
 			}
