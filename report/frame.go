@@ -116,6 +116,8 @@ type Slot struct {
 	Note     string  `json:"note,omitempty"`
 	// Overwritten means that an overflow destroyed it.
 	Overwritten bool `json:"overwritten"`
+	// Overflowed marks the buffer that the overflow began in.
+	Overflowed bool `json:"overflowed,omitempty"`
 }
 
 // Instruction is a line of disassembly.

@@ -118,6 +118,9 @@ func (t *textWriter) slotContents(slot *Slot) string {
 	if slot.Overwritten {
 		parts = append(parts, t.Paint(terminal.Alarm, "overwritten"))
 	}
+	if slot.Overflowed {
+		parts = append(parts, t.Paint(terminal.Alarm, "the overflow began here"))
+	}
 	return strings.Join(parts, " ")
 }
 

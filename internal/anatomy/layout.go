@@ -73,6 +73,9 @@ func (f *frame) show(slot Slot) report.Slot {
 		return row
 	}
 	row.Type = slot.variable.Type.Name
+	row.Overflowed = slot.Array && slices.ContainsFunc(f.of.stack.Frames[f.Index:], func(frame unwind.Frame) bool {
+		return frame.Damage != nil && frame.Damage.Buffer == slot.Address && frame.Damage.Start == slot.End()
+	})
 	if slot.outOfScope {
 		row.Note = "out of scope"
 	}
@@ -107,7 +110,7 @@ func (f *frame) showWord(row *report.Slot) {
 		}
 	case row.Role == report.RoleReturnAddress && !row.Overwritten:
 		// The caller's pc has lost any signature, and the bit that gives its mode.
-		if caller, ok := f.RealCaller(f.Index); ok {
+		if caller, ok := f.RealCaller(f.Index); ok && f.of.stack.Frames[caller].FoundBy != unwind.Inferred {
 			word = f.of.stack.Frames[caller].PC.Address()
 		}
 		row.PointsAt = f.of.describeCode(cpu.Return(word))

@@ -6,6 +6,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/format/rule"
+	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
 
@@ -28,6 +30,8 @@ type Slot struct {
 	variable *debuginfo.Variable
 	// unset means that the prologue has yet to fill it.
 	unset, outOfScope bool
+	// inferred means that the walk never read it, as it did not step through the frame.
+	inferred bool
 }
 
 // End returns the address after the slot.
@@ -54,8 +58,11 @@ func (s *Slot) Purpose() string {
 	return ""
 }
 
-// Slots returns those of a frame, from high addresses to low. It needs only the frame's pc and CFA.
-func (s *Stack) Slots(index int) []Slot { return slices.Clone(s.frame(index).slots) }
+// Slots returns a frame's variables, its canary and the slots that the walk read, from high addresses to low.
+// It needs only the frame's pc and CFA.
+func (s *Stack) Slots(index int) []Slot {
+	return slices.DeleteFunc(slices.Clone(s.frame(index).slots), func(slot Slot) bool { return slot.inferred })
+}
 
 // add takes a slot, unless a better known one has its place.
 func (f *frame) add(slot Slot) {
@@ -85,6 +92,9 @@ func (f *frame) findSlots() {
 			f.add(Slot{Address: saved.Address, Size: uint64(size), Role: report.RoleSavedRegister, Name: name})
 		}
 	}
+	if f.FoundBy == unwind.Inferred && state.ReturnSlot == 0 {
+		f.addSavedByRule(own)
+	}
 	if f.Established() {
 		own.start -= min(own.start, f.RedZone())
 	}
@@ -93,6 +103,28 @@ func (f *frame) findSlots() {
 	}
 	f.addVariables(own)
 	slices.SortFunc(f.slots, func(a, b Slot) int { return cmp.Compare(b.Address, a.Address) })
+}
+
+// addSavedByRule adds the slots in which an inferred frame's function keeps its caller's registers.
+func (f *frame) addSavedByRule(own span) {
+	if f.Module == nil || f.Entry && f.Scope.Body == 0 {
+		return
+	}
+	offset := f.Offset()
+	if f.Entry {
+		offset = f.Scope.Body
+	}
+	found, _ := f.Module.Image().Rule(offset)
+	for _, saved := range found.Saved {
+		name, size := f.snap.Arch.SavedRegister(saved.Register)
+		slot := Slot{Address: f.snap.Arch.Wrap(f.State.CFA + uint64(saved.Offset)), Size: uint64(size), Role: report.RoleSavedRegister, Name: name, inferred: true}
+		if saved.Register == found.ReturnAddress {
+			slot.Size, slot.Role, slot.Name = uint64(f.snap.Arch.PointerSize), report.RoleReturnAddress, ""
+		}
+		if saved.How == rule.AtOffset && own.holds(slot.Address) {
+			f.add(slot)
+		}
+	}
 }
 
 func (f *frame) addVariables(own span) {

@@ -28,7 +28,7 @@ func (s smash) findBuffer(w *overwrite, guarded bool) {
 	s.extend(damage, f)
 	if buffer, ok := s.overflowed(buffers, f); ok && !s.passedThrough(buffer, index, f) {
 		w.Variable, w.Size, w.Overrun = buffer.Name, buffer.Size, damage.End-buffer.End()
-		damage.Start = buffer.End()
+		damage.Buffer, damage.Start = buffer.Address, buffer.End()
 	} else if guarded {
 		damage.Start = min(damage.Start, s.canaryDamage(index).Start)
 	}

@@ -78,6 +78,8 @@ type Frame struct {
 type Damage struct {
 	// From Start to End it surely was. It may reach lower, and as high as Limit.
 	Start, End, Limit uint64
+	// Buffer is the address of the array that the write began in, which ends at Start, if that is known.
+	Buffer uint64
 	// Returned is set if the frame's function had already returned through it.
 	Returned bool
 	// Body is the frame as it was at its last call, if it has been taken down since.

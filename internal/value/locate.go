@@ -14,6 +14,10 @@ func (f *Frame) Variable(declared *debuginfo.Variable) Value { return f.variable
 
 // variable puts a value that is in pieces together in spare, if that is not nil.
 func (f *Frame) variable(declared *debuginfo.Variable, spare *assembly) Value {
+	// A function that faults as it returns has taken its frame down, but nothing has yet run over that.
+	if f.Index == 0 && f.Damage != nil && f.Damage.Body != nil && declared.Fixed && dwarfexpr.UsesFrame(declared.Location) {
+		return f.newFrame(f.Index, f.Damage.Body, f.Scope, f.detail).variable(declared, spare)
+	}
 	v := f.locate(declared.Type, declared.Location, spare)
 	if v.Absent == OptimizedOut && declared.Otherwise != nil {
 		v = f.locate(declared.Type, declared.Otherwise, spare)
