@@ -6,6 +6,8 @@ import (
 
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/trace"
 	"github.com/backtrail/backtrail/internal/trace/record"
 	"github.com/backtrail/backtrail/internal/trace/view"
 )
@@ -20,6 +22,9 @@ func (f *reportFlags) writeTracedCrash(s *snapshot.Snapshot, finder *locate.Find
 	if f.full {
 		t.ShowFullNames()
 	}
-	show := view.Options{Sources: f.options.SourceMap, Palette: f.color.palette(os.Stderr), Unfolded: true, FullPaths: f.full}
+	show := view.Options{
+		Filter: trace.Filter{Fold: !f.full}, Sources: f.options.SourceMap, Palette: f.color.palette(os.Stderr),
+		Unfolded: f.full, Full: f.full, Width: terminal.WidthOf(os.Stderr),
+	}
 	return errors.Join(err, view.LastCalls(stderr, t, show))
 }

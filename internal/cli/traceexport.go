@@ -25,24 +25,25 @@ func newTraceExportCommand() *cobra.Command {
 		Long: `Write a trace in another format:
 
   html     one offline page, with a flame graph and a timeline for each thread
-  chrome   trace events, for ui.perfetto.dev
+  perfetto a timeline, for ui.perfetto.dev
+  chrome   the same as JSON, four times the size
   pprof    a profile, for go tool pprof
   folded   a line for each stack, for flamegraph.pl and speedscope
-  dot      the call graph, for Graphviz`,
+  dot      the heaviest part of the call graph, for Graphviz`,
 		Example: `  backtrail trace export --format html -o prog.html prog.trace
-  backtrail trace export --format chrome --min-duration 10us -o prog.json prog.trace
+  backtrail trace export --format perfetto -o prog.pftrace prog.trace
   backtrail trace export --format dot prog.trace | dot -Tsvg -o calls.svg`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			i := slices.Index(names, name)
 			if i < 0 {
 				return usageError("--format must be one of %s", strings.Join(names, ", "))
 			}
-			if name == "pprof" && flags.output == "" && terminal.IsTerminal(os.Stdout) {
-				return usageError("a profile is not text; name a file with -o")
+			if (name == "pprof" || name == "perfetto") && flags.output == "" && terminal.IsTerminal(os.Stdout) {
+				return usageError("the %s format is not text; name a file with -o", name)
 			}
 			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
 				var notices []string
-				job := &export.Job{Trace: t, Filter: flags.filter, Sources: flags.options.SourceMap, Notice: func(n string) { notices = append(notices, n) }}
+				job := &export.Job{Trace: t, Filter: flags.filter, Sources: flags.options.SourceMap, Full: flags.full, Notice: func(n string) { notices = append(notices, n) }}
 				err := flags.stream(out, t, export.Formats[i].Passes, func() error { return export.Formats[i].Write(out, job) })
 				for _, notice := range notices {
 					warn(notice)

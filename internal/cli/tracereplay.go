@@ -10,23 +10,22 @@ import (
 )
 
 func newTraceReplayCommand() *cobra.Command {
-	var flags traceFlags
-	var color colorFlag
-	var json, unfolded bool
+	var flags viewFlags
 	cmd := &cobra.Command{
 		Use:   "replay [flags] [FILE]",
 		Short: "Show a trace as a tree of calls",
 		Long: `Show each thread's calls in order, indented below their callers, with how long
 each lasted and the line that made it. Calls that only repeat those before them
-are counted, not shown. A call is marked "unwound" if an exception or a longjmp
+are counted, not shown, and what a library does inside is folded into the
+program's call of it. A call is marked "unwound" if an exception or a longjmp
 left it, and "open" if it never ended.`,
 		Example: `  backtrail trace replay prog.trace
   backtrail trace replay --function '^parse' --depth 3 prog.trace
-  backtrail trace replay --min-duration 1ms --json prog.trace`,
+  backtrail trace replay --from 1.2s --to 1.3s --json prog.trace`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
-				options, replay := flags.view(color.palette(out)), view.Replay
-				if options.Unfolded = unfolded || flags.full; json {
+				options, replay := flags.view(cmd, out), view.Replay
+				if flags.json {
 					replay = view.ReplayJSON
 				}
 				return flags.stream(out, t, trace.CallPasses, func() error { return replay(out, t, options) })
@@ -34,8 +33,5 @@ left it, and "open" if it never ended.`,
 		}),
 	}
 	flags.register(cmd)
-	color.register(cmd)
-	cmd.Flags().BoolVar(&json, "json", false, "write a line of JSON for each call")
-	cmd.Flags().BoolVar(&unfolded, "no-fold", false, "show every call, also those that repeat")
 	return cmd
 }

@@ -8,16 +8,27 @@ type Call struct {
 	// Depth is 0 for a call with no recorded caller.
 	Depth int
 	// Start is in nanoseconds since the trace began.
-	Start, Duration int64
-	// Ended is Return, Unwound or StillOpen.
-	Ended Kind
-	// Inner counts the calls below it, which follow it.
-	Inner int64
-	// Shape is a hash of its site, how it ended, and the shapes of its callees.
-	Shape uint64
+	Start     int64
+	Arguments Record
+	Outcome
 }
 
-// window is how many calls are held while we wait for one to end. The ends of
+// Outcome is what is known of a call once it has ended.
+type Outcome struct {
+	// Self is the part of Duration in which none of its callees ran.
+	Duration, Self int64
+	// Inner counts the calls below it, which follow it.
+	Inner int64
+	// Shape is a hash of its site, its values, how it ended, and the shapes of its callees.
+	Shape  uint64
+	Result Record
+	// Ended is any kind but Enter.
+	Ended Kind
+	// Cut means that it reaches past the filter's stretch of time, and only its part in that counts.
+	Cut bool
+}
+
+// window is how many calls are held while we wait for one to end. The outcomes of
 // calls with more than that below them come from a pass of their own.
 const window = 1 << 14
 
@@ -28,52 +39,79 @@ const CallPasses = 2
 // An error, if any, comes last.
 func (t *Trace) Calls(thread *Thread, filter Filter) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		long := map[int64]Call{}
-		var tracker tracker
+		long := t.longCalls(thread, filter)
+		// A slot's call has not ended while its Ended is Enter.
+		ring := make([]Call, window>>shrink(thread))
+		mask := int64(len(ring) - 1)
+		tracker := t.track(thread)
+		var next int64
 		for events, err := range t.Events(thread, filter) {
 			if err != nil {
-				break // The second pass meets it again, after the calls before it.
+				yield(nil, err)
+				return
 			}
+			tracker.open.settle()
+			long.settle()
 			for _, e := range events {
-				if ordinal, call := tracker.follow(t, e); call != nil && call.Inner >= window-1 {
-					long[ordinal] = *call
+				if e.Kind == Enter {
+					slot := &ring[tracker.entered&mask]
+					*slot = tracker.enter(e)
+				} else if began, outcome := tracker.end(e); began.ordinal >= next {
+					ring[began.ordinal&mask].Outcome = outcome
+				}
+				for ; next < tracker.entered; next++ {
+					slot := &ring[next&mask]
+					if slot.Ended == Enter && tracker.entered-next >= window && len(long.top) > 0 {
+						slot.Outcome = long.pop().Outcome
+					}
+					if slot.Ended == Enter {
+						break
+					}
+					if !yield(slot, nil) {
+						return
+					}
 				}
 			}
 		}
-		t.inOrder(thread, filter, long, yield)
 	}
 }
 
-func (t *Trace) inOrder(thread *Thread, filter Filter, long map[int64]Call, yield func(*Call, error) bool) {
-	// A slot is empty, with no site, from its call's entry until its end.
-	ring := make([]Call, window>>shrink(thread))
-	mask := int64(len(ring) - 1)
-	var tracker tracker
-	var next int64
+type longCall struct {
+	ordinal int64
+	Outcome
+}
+
+// longCalls returns the outcomes of the calls that outlast the window, with the first to begin on top.
+func (t *Trace) longCalls(thread *Thread, filter Filter) *stack[longCall] {
+	var byEnd, callers, byEntry stack[longCall]
+	tracker := t.track(thread)
+	filter.Tally = nil
 	for events, err := range t.Events(thread, filter) {
 		if err != nil {
-			yield(nil, err)
-			return
+			break // The second pass meets it again, after the calls before it.
 		}
+		tracker.open.settle()
+		byEnd.settle()
 		for _, e := range events {
-			if ordinal, call := tracker.follow(t, e); call != nil && ordinal >= next {
-				ring[ordinal&mask] = *call
-			}
-			for ; next < tracker.entered; next++ {
-				slot := &ring[next&mask]
-				if slot.Site == nil && tracker.entered-next >= window {
-					*slot = long[next]
-				}
-				if slot.Site == nil {
-					break
-				}
-				if !yield(slot, nil) {
-					return
-				}
-				slot.Site = nil
+			if e.Kind == Enter {
+				tracker.enter(e)
+			} else if began, outcome := tracker.end(e); outcome.Inner >= window-1 {
+				byEnd.push(longCall{began.ordinal, outcome})
 			}
 		}
 	}
+	// Going back through the ends, a call comes before its callees. It waits until they have all been placed.
+	for byEnd.depth()+callers.depth() > 0 {
+		byEnd.settle()
+		callers.settle()
+		byEntry.settle()
+		if byEnd.depth() == 0 || callers.depth() > 0 && callers.peek().ordinal > byEnd.peek().ordinal {
+			byEntry.push(*callers.pop())
+		} else {
+			callers.push(*byEnd.pop())
+		}
+	}
+	return &byEntry
 }
 
 // shrink says how many times the window can be halved for a thread with few calls.
@@ -86,29 +124,71 @@ func shrink(thread *Thread) int {
 	return halvings
 }
 
-// tracker makes whole calls of events.
+// tracker makes whole calls of events. Its user settles its stack.
 type tracker struct {
-	open     []Call
-	ordinals []int64
-	entered  int64
+	trace   *Trace
+	open    stack[beginning]
+	entered int64
+	values  *Values
+	// resumes is the time before which no call's own time is known.
+	resumes int64
 }
 
-// follow returns the call that an event ends, if it ends one, and how many began before it.
-func (k *tracker) follow(t *Trace, e Event) (int64, *Call) {
-	if e.Kind == Enter {
-		k.open = append(k.open, Call{Site: t.Site(e), Depth: len(k.open), Start: e.Time, Shape: t.Site(e).shape})
-		k.ordinals = append(k.ordinals, k.entered)
-		k.entered++
-		return 0, nil
+func (t *Trace) track(thread *Thread) *tracker {
+	return &tracker{trace: t, values: t.Values(), resumes: t.resumes(thread)}
+}
+
+type beginning struct {
+	Event
+	// ordinal is how many calls began before it.
+	ordinal int64
+	// inCallees and shape sum up the calls that it has made.
+	inCallees int64
+	shape     uint64
+}
+
+// enter returns a call that has no outcome yet.
+func (k *tracker) enter(e Event) Call {
+	k.open.push(beginning{Event: e, ordinal: k.entered})
+	if k.entered++; e.Record != 0 {
+		k.open.peek().shape = k.values.hash(e.Record)
 	}
-	top := len(k.open) - 1
-	call, ordinal := &k.open[top], k.ordinals[top]
-	call.Duration, call.Ended, call.Inner = e.Time-call.Start, e.Kind, k.entered-ordinal-1
-	call.Shape = mix(call.Shape, uint64(e.Kind))
-	if k.open, k.ordinals = k.open[:top], k.ordinals[:top]; top > 0 {
-		k.open[top-1].Shape = mix(k.open[top-1].Shape, call.Shape)
+	return k.call(e, k.open.depth()-1, Outcome{Ended: Enter})
+}
+
+func (k *tracker) call(entry Event, depth int, outcome Outcome) Call {
+	return Call{Site: k.trace.Site(entry), Depth: depth, Start: entry.Time, Arguments: entry.Record, Outcome: outcome}
+}
+
+// end returns the call that an event ends. Its beginning is valid until the next event.
+func (k *tracker) end(e Event) (*beginning, Outcome) {
+	began := k.open.pop()
+	accounted := max(e.Time, k.resumes) - max(began.Time, k.resumes)
+	outcome := Outcome{
+		Duration: e.Time - began.Time, Self: accounted - began.inCallees, Inner: k.entered - began.ordinal - 1,
+		Result: e.Record, Ended: e.Kind, Cut: e.Cut || began.Cut,
 	}
-	return ordinal, call
+	if e.Record != 0 {
+		began.shape = mix(began.shape, k.values.hash(e.Record))
+	}
+	// Nothing follows an open call to repeat it, and millions of hashes would not pack.
+	if e.Kind != StillOpen {
+		outcome.Shape = mix(mix(began.shape, k.trace.Site(e).shape), uint64(e.Kind))
+	}
+	if len(k.open.top) > 0 {
+		caller := k.open.peek()
+		caller.inCallees, caller.shape = caller.inCallees+accounted, mix(caller.shape, outcome.Shape)
+	}
+	return began, outcome
+}
+
+// callers appends the sites of the nearest open calls, the innermost first.
+func (k *tracker) callers(sites []*Site) []*Site {
+	nearest := k.open.nearest()
+	for i := len(nearest) - 1; i >= 0; i-- {
+		sites = append(sites, k.trace.sites[nearest[i].site])
+	}
+	return sites
 }
 
 func mix(hash, value uint64) uint64 {

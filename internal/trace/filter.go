@@ -1,22 +1,63 @@
 package trace
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
+
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // Filter chooses calls. Its zero value keeps them all.
 type Filter struct {
 	// Function keeps the calls of matching functions, and all calls below those.
-	Function *regexp.Regexp
+	Function *names.Pattern
+	// Exclude drops the calls of matching functions. Those below them move up.
+	Exclude *names.Pattern
+	// Fold drops the calls that library code makes of library code.
+	Fold bool
 	// Depth, unless zero, is how many levels to keep.
 	Depth int
 	// Threads are IDs or names.
 	Threads []string
 	// MinDuration is the least that a call must have lasted.
 	MinDuration time.Duration
+	// From and To keep the part of each call that lies between them. A To of zero is the end.
+	From, To time.Duration
+	// Tally, if set, is told what the filter does.
+	Tally *Tally
+
+	// sought marks the functions that a question is about, which are never folded.
+	sought []bool
+}
+
+// Tally counts calls, over all the passes that a filter makes.
+type Tally struct {
+	// Kept says whether there was any call to show.
+	Kept atomic.Bool
+	// Folded counts those that Fold dropped.
+	Folded atomic.Int64
+}
+
+// Describe returns the flags that would make the filter.
+func (f Filter) Describe() (flags []string) {
+	add := func(set bool, flag string, value any) {
+		if set {
+			flags = append(flags, fmt.Sprint(flag, " ", value))
+		}
+	}
+	add(f.Function != nil, "--function", f.Function)
+	add(f.Exclude != nil, "--exclude", f.Exclude)
+	add(f.Depth > 0, "--depth", f.Depth)
+	for _, thread := range f.Threads {
+		add(true, "--thread", thread)
+	}
+	add(f.MinDuration > 0, "--min-duration", f.MinDuration)
+	add(f.From > 0, "--from", f.From)
+	add(f.To > 0, "--to", f.To)
+	return flags
 }
 
 // Select returns the threads that a filter keeps.
@@ -27,88 +68,28 @@ func (t *Trace) Select(filter Filter) []*Thread {
 	})
 }
 
-// sieve returns a function to pass one thread's batches through. It may overwrite them.
-func (f Filter) sieve(t *Trace) func([]Event) []Event {
-	var stages []func([]Event) []Event
-	if f.Function != nil {
-		stages = append(stages, below(t, f.Function))
+// sieve returns a sink that passes one thread's events through the filter. It is put together from the last stage back.
+func (f Filter) sieve(t *Trace, next sink) sink {
+	if f.Tally != nil {
+		next = noting(&f.Tally.Kept, next)
 	}
-	if f.Depth > 0 {
-		stages = append(stages, shallow(f.Depth))
+	if f.From > 0 || f.To > 0 {
+		next = between(int64(f.From), int64(f.To), next)
 	}
 	if f.MinDuration > 0 {
-		stages = append(stages, lasting(int64(f.MinDuration)))
+		next = lasting(int64(f.MinDuration), next)
 	}
-	return func(events []Event) []Event {
-		for _, stage := range stages {
-			events = stage(events)
-		}
-		return events
+	if f.Depth > 0 {
+		next = shallow(f.Depth, next)
 	}
-}
-
-func below(t *Trace, pattern *regexp.Regexp) func([]Event) []Event {
-	const unknown, yes, no = 0, 1, 2
-	matches := make([]uint8, len(t.Functions))
-	depth := 0
-	return func(events []Event) []Event {
-		kept := events[:0]
-		for _, e := range events {
-			if depth == 0 {
-				function := t.Site(e).Function
-				if matches[function.Index] == unknown {
-					if matches[function.Index] = no; function.matches(pattern.MatchString) {
-						matches[function.Index] = yes
-					}
-				}
-				if matches[function.Index] == no {
-					continue
-				}
-			}
-			depth += step(e)
-			kept = append(kept, e)
-		}
-		return kept
+	if f.Exclude != nil {
+		next = without(t, t.matching(f.Exclude), next)
 	}
-}
-
-// step is how an event changes the depth.
-func step(e Event) int {
-	if e.Kind == Enter {
-		return 1
+	if f.Fold && slices.ContainsFunc(t.Functions, func(f *Function) bool { return f.Library }) {
+		next = f.folding(t, next)
 	}
-	return -1
-}
-
-func shallow(levels int) func([]Event) []Event {
-	depth := 0
-	return func(events []Event) []Event {
-		kept := events[:0]
-		for _, e := range events {
-			before := depth
-			if depth += step(e); min(before, depth) < levels {
-				kept = append(kept, e)
-			}
-		}
-		return kept
+	if f.Function != nil {
+		next = below(t, t.matching(f.Function), next)
 	}
-}
-
-// lasting holds each entry back until it, or a call inside it, proves long enough.
-func lasting(least int64) func([]Event) []Event {
-	var held, kept []Event
-	return func(events []Event) []Event {
-		kept = kept[:0]
-		for _, e := range events {
-			switch {
-			case e.Kind == Enter:
-				held = append(held, e)
-			case len(held) > 0 && e.Time-held[len(held)-1].Time < least:
-				held = held[:len(held)-1]
-			default:
-				kept, held = append(append(kept, held...), e), held[:0]
-			}
-		}
-		return kept
-	}
+	return next
 }

@@ -1,17 +1,19 @@
 package trace
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/trace/values"
 )
 
 // Open opens a trace file. One that the linked runtime wrote holds no names, so
@@ -43,13 +45,14 @@ func New(path string, file io.ReaderAt, size int64, finder *locate.Finder) (*Tra
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	index := index{file: file, size: size, streams: map[uint32]*stream{}}
-	if err := index.read(); err != nil {
+	index := index{chunkReader: chunkReader{file: file, size: size}, streams: map[uint32]*stream{}}
+	if err := index.build(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	t := &Trace{
 		Path: path, Timed: header.Flags&tracefile.Untimed == 0, Last: int(header.Last), Lost: header.Lost,
-		file: file,
+		file: file, size: size, modules: index.definitions.Modules, Selections: index.definitions.Selections, Patched: index.definitions.Patched,
+		HasValues: len(index.definitions.Layouts) > 0, layouts: values.NewReader(index.definitions.Layouts), seed: maphash.MakeSeed(),
 	}
 	cut := index.whyCut(header)
 	t.endsEarly, t.Incomplete = cut != "", WhyIncomplete(cut, index.definitions.Gaps)
@@ -67,61 +70,59 @@ func New(path string, file io.ReaderAt, size int64, finder *locate.Finder) (*Tra
 
 // index is what one pass over the chunks' headers and the definitions finds.
 type index struct {
-	file        io.ReaderAt
-	size        int64
+	chunkReader
 	definitions tracefile.Definitions
 	streams     map[uint32]*stream
 	order       []*stream
-	cut         bool
-	damage      string
+	// chunks counts those that have been seen.
+	chunks int64
+	cut    bool
+	damage string
 }
 
 type stream struct {
-	origin tracefile.Origin
-	chunks []extent
+	origin  tracefile.Origin
+	extents []extent
+	size    int64
+	// next is the sequence number to come, and latest is what index.chunks was at the last.
 	next   uint32
+	latest int64
 }
 
-func (x *index) read() error {
-	window := make([]byte, tracefile.BlockSize)
-	for offset := int64(tracefile.BlockSize); offset < x.size && x.damage == ""; {
-		data := window[:min(int64(len(window)), x.size-offset)]
-		if _, err := x.file.ReadAt(data, offset); err != nil {
+func (x *index) build() error {
+	for next := int64(tracefile.BlockSize); x.damage == ""; x.chunks++ {
+		chunk, offset, err := x.header(next)
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 			return err
 		}
-		// Zeros are padding, or room that a process claimed just before it died.
-		if zeros := len(data) - len(bytes.TrimLeft(data, "\x00")); zeros >= tracefile.ChunkAlignment || zeros == len(data) {
-			offset += int64(max(zeros&^(tracefile.ChunkAlignment-1), tracefile.ChunkAlignment))
-			continue
-		}
-		chunk, err := tracefile.ParseChunk(data)
-		if errors.Is(err, cursor.ErrShort) {
-			x.cut = true
+		if short := errors.Is(err, cursor.ErrShort); short || errors.Is(err, io.EOF) {
+			x.cut = x.cut || short
 			break
 		}
 		if err == nil {
-			err = x.add(chunk, offset+tracefile.ChunkHeaderSize)
+			err = x.add(chunk, offset)
 		}
 		if err != nil {
 			x.damage = fmt.Sprintf("it is damaged at byte %d, where %v", offset, err)
 		}
-		offset += int64(chunk.Size)
+		next = offset + int64(chunk.Size)
 	}
 	return nil
 }
 
 func (x *index) add(chunk tracefile.Chunk, offset int64) error {
-	whole := int64(chunk.Length) <= x.size-offset
+	left := x.size - offset - tracefile.ChunkHeaderSize
+	whole := int64(chunk.Length) <= left
 	if !whole {
-		x.cut, chunk.Length = true, uint32(x.size-offset)
+		x.cut, chunk.Length = true, uint32(left)
 	}
 	switch {
 	case chunk.Kind == tracefile.KindDefinitions:
-		data := make([]byte, chunk.Length)
-		if _, err := io.ReadFull(io.NewSectionReader(x.file, offset, int64(len(data))), data); err != nil {
+		data, err := x.read(chunk, offset)
+		if err != nil {
 			return err
 		}
-		if err := x.definitions.Parse(data); whole {
+		if err := x.definitions.Parse(slices.Clone(data)); whole {
 			return err
 		}
 	case chunk.Kind == tracefile.KindEvents, chunk.Kind == tracefile.KindPacked && whole:
@@ -133,12 +134,20 @@ func (x *index) add(chunk tracefile.Chunk, offset int64) error {
 		if chunk.Sequence != s.next {
 			return errors.New("a thread's chunks are out of order")
 		}
-		s.origin, s.next = chunk.Origin, s.next+1
-		if chunk.Length > 0 {
-			s.chunks = append(s.chunks, extent{offset, chunk.Length, chunk.Kind == tracefile.KindPacked})
-		}
+		s.add(chunk, offset, x.chunks)
 	}
 	return nil
+}
+
+// add lengthens the last extent where it can, so that the index does not grow with the trace.
+// To step over another's chunk costs less than to decode a few hundred bytes.
+func (s *stream) add(chunk tracefile.Chunk, offset, number int64) {
+	const bytesForEachStep = 256
+	if len(s.extents) == 0 || number-s.latest > 2+int64(chunk.Length)/bytesForEachStep {
+		s.extents = append(s.extents, extent{start: offset})
+	}
+	s.extents[len(s.extents)-1].end = offset + int64(chunk.Size)
+	s.origin, s.next, s.latest, s.size = chunk.Origin, s.next+1, number, s.size+int64(chunk.Length)
 }
 
 // whyCut says why calls are missing from the end, or is empty.
@@ -160,40 +169,30 @@ func (t *Trace) addThreads(x *index) {
 		processes[p.ID] = p
 	}
 	clocks := clocks(x.definitions.Clocks)
-	began := map[*Thread]int64{}
 	for _, s := range x.order {
 		process := processes[s.origin.Process]
 		thread := &Thread{
 			Process: int(process.PID), ID: int(s.origin.Thread), Name: s.origin.Name, Program: process.Program,
-			clock: clocks[s.origin.Process], chunks: s.chunks,
+			Size: s.size, clock: clocks[s.origin.Process], stream: s.origin.Stream, extents: s.extents,
 		}
 		if thread.clock == nil {
 			thread.clock = &clock{}
 		}
-		for _, chunk := range s.chunks {
-			thread.Size += int64(chunk.length)
-		}
 		if thread.Size > 0 {
 			t.Threads = append(t.Threads, thread)
-			began[thread] = t.firstTime(thread)
+			t.findFirst(thread)
 		}
 	}
 	// The file has them in the order in which their first buffers were written.
-	slices.SortStableFunc(t.Threads, func(a, b *Thread) int { return cmp.Compare(began[a], began[b]) })
+	slices.SortStableFunc(t.Threads, func(a, b *Thread) int { return cmp.Compare(a.first.Time, b.first.Time) })
 }
 
-// firstTime returns the time of a thread's first event. Damage is left for Events to report.
-func (t *Trace) firstTime(thread *Thread) int64 {
-	chunk := thread.chunks[0]
-	data := make([]byte, chunk.length)
-	_, err := t.file.ReadAt(data, chunk.offset)
-	if err == nil && chunk.packed {
-		data, err = new(tracefile.Unpacker).Unpack(data)
-	}
-	if err == nil {
+// findFirst reads a thread's first event. Damage is left for Events to report.
+func (t *Trace) findFirst(thread *Thread) {
+	_ = t.Stored(thread, func(data []byte) bool {
 		if first, _ := tracefile.DecodeEvents(make([]tracefile.Event, 1), data); len(first) > 0 {
-			return thread.clock.time(first[0].Ticks)
+			thread.first = Event{Time: thread.clock.time(first[0].Ticks), site: first[0].Operand}
 		}
-	}
-	return 0
+		return len(data) == 0
+	})
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -9,7 +10,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 )
 
-// Kind is what happens in an event: a call begins, or ends in one of three ways.
+// Kind is what happens in an event: a call begins, or ends in one of four ways.
 type Kind uint8
 
 // The kinds.
@@ -20,34 +21,37 @@ const (
 	Unwound
 	// StillOpen stands for the end of a call that never ended, at the last time known.
 	StillOpen
+	// Inexact is the end of a call whose exit could not be watched, at the first time that it was known to be over.
+	Inexact
 )
 
-func (k Kind) String() string { return [...]string{"return", "enter", "unwound", "open"}[k] }
+func (k Kind) String() string { return [...]string{"return", "enter", "unwound", "open", "inexact"}[k] }
 
 // Event is the beginning or end of a call. Trace.Site says of which.
 type Event struct {
 	// Time is in nanoseconds since the trace began.
 	Time int64
-	site uint32
-	Kind Kind
+	// Record holds the arguments of a call that begins, or the result of one that returns.
+	Record Record
+	site   uint32
+	Kind   Kind
+	// Cut means that Time is an end of the filter's stretch, and the call reaches past it.
+	Cut bool
 }
 
 // MaxDepth bounds the calls that are open at once.
 const MaxDepth = 1 << 24
 
+// batchSize is the most events in a batch.
 const batchSize = 1024
 
 // Events yields a thread's events in order, in batches that are valid until the
 // next. Every call that begins also ends. An error, if any, comes last.
 func (t *Trace) Events(thread *Thread, filter Filter) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
-		sieve := filter.sieve(t)
-		s := scanner{trace: t, thread: thread, open: make([]openCall, 1, 256)}
-		err := s.scan(func(events []Event) bool {
-			events = sieve(events)
-			return len(events) == 0 || yield(events, nil)
-		})
-		if err != nil {
+		s := scanner{trace: t, thread: thread}
+		s.next = filter.sieve(t, func(events []Event) bool { return len(events) == 0 || yield(events, nil) })
+		if err := s.scan(); err != nil && !s.stopped {
 			yield(nil, fmt.Errorf("%s is damaged: %w", t.Path, err))
 		}
 	}
@@ -55,13 +59,18 @@ func (t *Trace) Events(thread *Thread, filter Filter) iter.Seq2[[]Event, error] 
 
 // scanner turns a thread's stored events into balanced ones with times.
 type scanner struct {
+	batcher
 	trace  *Trace
 	thread *Thread
 	// open starts with a stand-in for the parent of the outermost calls.
-	open  []openCall
+	open  stack[openCall]
 	ticks uint64
 	ended bool
-	out   []Event
+	// chunk is the offset of the one that is being read, and length that of its events.
+	chunk  int64
+	length int
+	// result waits for the return that follows it.
+	result Record
 }
 
 type openCall struct {
@@ -73,79 +82,116 @@ type openCall struct {
 
 var errUndefined = errors.New("an event is cut off, or its call site is not defined")
 
-func (s *scanner) scan(yield func([]Event) bool) error {
-	var contents []byte
-	var unpacker tracefile.Unpacker
-	stored := make([]tracefile.Event, batchSize)
+func (s *scanner) scan() error {
+	// The other half of a batch is room for calls that end several at once.
+	stored := make([]tracefile.Event, batchSize/2-1)
+	s.open.push(openCall{})
 	var err error
-	for i := 0; i < len(s.thread.chunks) && err == nil; i++ {
-		chunk := s.thread.chunks[i]
-		contents = slices.Grow(contents[:0], int(chunk.length))[:chunk.length]
-		data := contents
-		if _, err = s.trace.file.ReadAt(contents, chunk.offset); err == nil && chunk.packed {
-			data, err = unpacker.Unpack(contents)
-		}
-		for err == nil && len(data) > 0 {
+	readErr := s.trace.eachChunk(s.thread, func(data []byte, offset int64, size int) bool {
+		s.chunk, s.length = offset, len(data)
+		for err == nil && len(data) > 0 && !s.stopped {
 			var events []tracefile.Event
 			if events, data = tracefile.DecodeEvents(stored, data); len(events) == 0 {
 				err = errUndefined
-			} else if err = s.follow(events); !yield(s.out) {
-				return nil
+			} else {
+				err = s.follow(events)
 			}
+			s.pass()
 		}
 		if s.trace.Progress != nil {
-			s.trace.Progress(int(chunk.length))
+			s.trace.Progress(size)
 		}
-	}
+		return err == nil && !s.stopped
+	})
 	now := s.thread.clock.time(s.ticks)
 	if !s.ended && !s.trace.endsEarly {
 		now = max(now, s.thread.clock.end())
 	}
-	for s.out = s.out[:0]; len(s.open) > 1; s.open = s.open[:len(s.open)-1] {
-		s.out = append(s.out, Event{now, s.open[len(s.open)-1].site, StillOpen})
+	for s.open.depth() > 1 && !s.stopped {
+		s.close(StillOpen, now)
 	}
-	if !yield(s.out) || errors.Is(err, errUndefined) && s.trace.endsEarly {
+	if s.flush(); errors.Is(err, errUndefined) && s.trace.endsEarly {
 		return nil // A trace that is cut short reads up to the cut.
 	}
-	return err
+	return cmp.Or(err, readErr)
 }
 
-// follow replaces s.out with what some stored events mean.
+// follow adds what some stored events mean to the batch.
 func (s *scanner) follow(stored []tracefile.Event) error {
-	sites, clock := s.trace.sites, *s.thread.clock
-	open, out, ticks := s.open, s.out[:0], s.ticks
-	var err error
-	for _, e := range stored {
-		ticks += e.Ticks
-		now, top := clock.time(ticks), &open[len(open)-1]
-		if e.Op == tracefile.Return && top.ghosts == 0 && len(open) > 1 {
-			open, out = open[:len(open)-1], append(out, Event{now, top.site, Return})
-			continue
+	for ; len(stored) > 0; stored = stored[1:] {
+		if s.result == 0 {
+			if stored = s.followPlain(stored); len(stored) == 0 {
+				break
+			}
 		}
-		if e.Op != tracefile.Enter {
-			open, out = s.end(open, out, e, now)
-			continue
+		if err := s.followOne(stored[0]); err != nil {
+			return err
 		}
-		if uint(e.Operand) >= uint(len(sites)) || sites[e.Operand] == nil {
-			err = errUndefined
-			break
-		}
-		site := sites[e.Operand]
-		for top.inlined && isOutside(site, sites[top.site]) {
-			open[len(open)-2].ghosts += 1 + top.ghosts
-			open, out = open[:len(open)-1], append(out, Event{now, top.site, Unwound})
-			top = &open[len(open)-1]
-		}
-		open, out = append(open, openCall{site: e.Operand, inlined: site.Inlined}), append(out, Event{now, e.Operand, Enter})
 	}
-	if s.open, s.out, s.ticks = open, out, ticks; len(open) > MaxDepth {
+	if s.open.depth() > MaxDepth+1 {
 		return fmt.Errorf("more than %d calls are open at once", MaxDepth)
 	}
-	return err
+	return nil
+}
+
+// followPlain follows events as long as they are ordinary calls and returns, and returns the rest.
+// Reading spends most of its time here.
+func (s *scanner) followPlain(stored []tracefile.Event) []tracefile.Event {
+	sites, clock := s.trace.sites, *s.thread.clock
+	open, out, ticks := s.open.top, s.batch, s.ticks
+	for ; len(stored) > 0; stored = stored[1:] {
+		e, top := &stored[0], &open[len(open)-1]
+		event := Event{Time: clock.time(ticks + e.Ticks), site: top.site}
+		if e.Op == tracefile.Return && top.ghosts == 0 && len(open) > 1 {
+			open = open[:len(open)-1]
+		} else if e.Op == tracefile.Enter && !top.inlined && uint(e.Operand) < uint(len(sites)) && sites[e.Operand] != nil {
+			open, event.site, event.Kind = append(open, openCall{site: e.Operand, inlined: sites[e.Operand].Inlined}), e.Operand, Enter
+		} else {
+			break
+		}
+		out, ticks = append(out, event), ticks+e.Ticks
+	}
+	s.open.top, s.batch, s.ticks = open, out, ticks
+	return stored
+}
+
+func (s *scanner) followOne(e tracefile.Event) error {
+	s.ticks += e.Ticks
+	now, result := s.thread.clock.time(s.ticks), s.result
+	switch s.result = 0; {
+	case e.Op == tracefile.Enter:
+		return s.enter(e.Operand, now)
+	case e.Op == tracefile.Arguments:
+		if entry := s.lastEntry(); entry != nil {
+			entry.Record = recordAt(s.chunk, s.length-int(e.Operand))
+		}
+	case e.Op == tracefile.Result:
+		s.result = recordAt(s.chunk, s.length-int(e.Operand))
+	case e.Op == tracefile.Return && s.open.peek().ghosts == 0 && s.open.depth() > 1:
+		s.close(Return, now)
+		s.batch[len(s.batch)-1].Record = result
+	default:
+		s.end(e, now)
+	}
+	return nil
+}
+
+func (s *scanner) enter(number uint32, now int64) error {
+	site := s.trace.site(number)
+	if site == nil {
+		return errUndefined
+	}
+	for top := *s.open.peek(); top.inlined && isOutside(site, s.trace.sites[top.site]); top = *s.open.peek() {
+		s.close(Unwound, now)
+		s.open.peek().ghosts += 1 + top.ghosts
+	}
+	s.open.push(openCall{site: number, inlined: site.Inlined})
+	s.batch = append(s.batch, Event{Time: now, site: number, Kind: Enter})
+	return nil
 }
 
 // end handles the rarer ways for calls to end. Those that began before the trace did are passed over.
-func (s *scanner) end(open []openCall, out []Event, e tracefile.Event, now int64) ([]openCall, []Event) {
+func (s *scanner) end(e tracefile.Event, now int64) {
 	count := e.Operand
 	switch e.Op {
 	case tracefile.Return:
@@ -153,14 +199,47 @@ func (s *scanner) end(open []openCall, out []Event, e tracefile.Event, now int64
 	case tracefile.End:
 		s.ended = true
 	}
-	for {
-		top := &open[len(open)-1]
+	for ; ; count-- {
+		top := s.open.peek()
 		ghosts := min(count, top.ghosts)
-		if top.ghosts, count = top.ghosts-ghosts, count-ghosts; count == 0 || len(open) == 1 {
-			return open, out
+		if top.ghosts, count = top.ghosts-ghosts, count-ghosts; count == 0 || s.open.depth() == 1 {
+			return
 		}
-		open, out, count = open[:len(open)-1], append(out, Event{now, top.site, Unwound}), count-1
+		s.close(Unwound, now)
 	}
+}
+
+// close ends the innermost call.
+func (s *scanner) close(kind Kind, now int64) {
+	if len(s.batch) >= batchSize/2-1 {
+		s.pass()
+	}
+	site := s.open.pop().site
+	if kind == Unwound && s.trace.sites[site].inexact {
+		kind = Inexact
+	}
+	s.batch = append(s.batch, Event{Time: now, site: site, Kind: kind})
+}
+
+// pass passes the batch on, but for a last entry, whose arguments may be yet to come.
+func (s *scanner) pass() {
+	if last := s.lastEntry(); last != nil {
+		entry := *last
+		s.batch = s.batch[:len(s.batch)-1]
+		s.flush()
+		s.batch = append(s.batch, entry)
+	} else {
+		s.flush()
+	}
+	s.open.settle()
+}
+
+// lastEntry returns the batch's last event, if it begins a call.
+func (s *scanner) lastEntry() *Event {
+	if n := len(s.batch); n > 0 && s.batch[n-1].Kind == Enter {
+		return &s.batch[n-1]
+	}
+	return nil
 }
 
 // isOutside reports whether a call is in the code that holds an inlined one, but

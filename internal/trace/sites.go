@@ -38,16 +38,17 @@ func (t *Trace) addSites(names []tracefile.Name) {
 	for _, name := range names {
 		highest = max(highest, name.Site)
 	}
-	t.sites = make([]*Site, highest+1)
+	t.sites, t.callees = make([]*Site, highest+1), make([]int32, highest+1)
 	functions, texts, shapes := numbering[Place]{}, numbering[string]{}, numbering[[2]Place]{}
 	for _, name := range names {
 		// Static functions may share a name, but then not a file.
 		callee := Place{Function: name.Callee.Function, File: name.Callee.File}
 		index := int(functions.of(callee))
 		if index == len(t.Functions) {
-			t.Functions = append(t.Functions, &Function{Index: index, Name: callee.Function, File: callee.File, Line: name.Callee.Line})
+			t.Functions = append(t.Functions, &Function{Index: index, Name: callee.Function, File: callee.File, Line: name.Callee.Line, Linkage: name.Linkage})
 		}
-		site := &Site{Function: t.Functions[index], Inlined: name.Inlined, name: texts.of(callee.Function)}
+		t.Functions[index].Library = t.Functions[index].Library || name.Imported
+		site := &Site{Function: t.Functions[index], Inlined: name.Inlined, inexact: name.Inexact, name: texts.of(callee.Function)}
 		if len(name.Callers) > 0 {
 			site.Caller = name.Callers[0]
 		}
@@ -57,9 +58,10 @@ func (t *Trace) addSites(names []tracefile.Name) {
 			}
 		}
 		site.shape = uint64(shapes.of([2]Place{callee, site.Caller}))
-		t.sites[name.Site] = site
+		t.sites[name.Site], t.callees[name.Site] = site, int32(index)
 	}
 	t.shortenNames()
+	t.markLibraries()
 }
 
 // numbering numbers things from 0, in the order that it meets them.

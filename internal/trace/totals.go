@@ -68,32 +68,36 @@ type count struct {
 }
 
 func (c *counter) add(t *Trace, thread *Thread, filter Filter) error {
-	stack := []*count{&c.functions[0]}
+	open := stack[int32]{top: []int32{0}}
 	var before int64
-	for events, err := range t.Events(thread, filter) {
+	for events, err := range t.Events(thread, t.accounted(thread, filter)) {
 		if err != nil {
 			return err
 		}
-		stack, before = c.addBatch(t, events, stack, before)
+		open.settle()
+		open.top, before = c.addBatch(t.callees, events, open.top, before)
 	}
 	return nil
 }
 
-func (c *counter) addBatch(t *Trace, events []Event, stack []*count, before int64) ([]*count, int64) {
-	for _, e := range events {
-		top := stack[len(stack)-1]
+// addBatch takes and returns the open calls, as indexes of counts, and the time of the last event.
+func (c *counter) addBatch(callees []int32, events []Event, open []int32, before int64) ([]int32, int64) {
+	counts := c.functions
+	for i := range events {
+		e, top := &events[i], &counts[open[len(open)-1]]
 		top.self, before = top.self+e.Time-before, e.Time
 		if e.Kind != Enter {
-			if stack, top.open = stack[:len(stack)-1], top.open-1; top.open == 0 {
+			if open, top.open = open[:len(open)-1], top.open-1; top.open == 0 {
 				top.time += e.Time
 			}
 			continue
 		}
-		callee := &c.functions[t.Site(e).Function.Index+1]
+		index := callees[e.site] + 1
+		callee := &counts[index]
 		if callee.open == 0 {
 			callee.time -= e.Time
 		}
-		callee.calls, callee.open, stack = callee.calls+1, callee.open+1, append(stack, callee)
+		callee.calls, callee.open, open = callee.calls+1, callee.open+1, append(open, index)
 	}
-	return stack, before
+	return open, before
 }

@@ -4,10 +4,13 @@
 package trace
 
 import (
+	"hash/maphash"
 	"io"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/trace/values"
 )
 
 // Place is a line in a function. What is not known is zero.
@@ -23,8 +26,13 @@ type Trace struct {
 	Functions []*Function
 	// Timed is false for an imported log.
 	Timed bool
-	// Last, unless zero, is how many of each thread's last calls were kept.
+	// Last, unless zero, is how many of each thread's last calls were kept, besides their callers.
 	Last int
+	// HasValues means that calls may have arguments and results, which are the contents of memory.
+	HasValues bool
+	// Selections say which functions were chosen for recording, and Patched what became of those of each file without hooks.
+	Selections []tracefile.Selection
+	Patched    []tracefile.Patched
 	// Lost counts the calls that are known to be missing.
 	Lost uint64
 	// Incomplete says which calls are missing and why, or is empty.
@@ -34,12 +42,19 @@ type Trace struct {
 	// Progress, if set, is told of the bytes read. It may be called concurrently.
 	Progress func(bytes int)
 
-	file   io.ReaderAt
-	closer io.Closer
+	file    io.ReaderAt
+	size    int64
+	closer  io.Closer
+	modules []tracefile.Module
+	layouts *values.Reader
+	seed    maphash.Seed
 	// endsEarly means that threads went on after their last events.
 	endsEarly bool
-	// sites is indexed by a site's number.
-	sites []*Site
+	// sites is indexed by a site's number, as is callees, which holds the index of its function.
+	sites   []*Site
+	callees []int32
+	// matches holds the result of Trace.matching for each pattern.
+	matches sync.Map
 }
 
 // Close closes the file.
@@ -65,6 +80,14 @@ func (t *Trace) Notes() []string {
 // Site returns the site of an event.
 func (t *Trace) Site(e Event) *Site { return t.sites[e.site] }
 
+// site returns nil for a number that is not defined.
+func (t *Trace) site(number uint32) *Site {
+	if uint(number) >= uint(len(t.sites)) {
+		return nil
+	}
+	return t.sites[number]
+}
+
 // Thread is one thread of one program. After an exec it is another Thread with the same ID.
 type Thread struct {
 	Process, ID int
@@ -73,15 +96,13 @@ type Thread struct {
 	// Size is how many bytes one pass over its calls reads.
 	Size int64
 
-	clock  *clock
-	chunks []extent
-}
-
-// extent is where a chunk's contents are in the file.
-type extent struct {
-	offset int64
-	length uint32
-	packed bool
+	clock   *clock
+	stream  uint32
+	extents []extent
+	first   Event
+	// resumedAt is what Trace.resumes has found.
+	resumed   sync.Once
+	resumedAt int64
 }
 
 // Function is a function that was called.
@@ -95,6 +116,13 @@ type Function struct {
 	// File and Line are where it is defined.
 	File string
 	Line int
+	// Linkage is its mangled name, if the trace has one.
+	Linkage string
+	// Library means that it is not the program's own code.
+	Library bool
+
+	// short is what Shown is unless full names are asked for.
+	short string
 }
 
 // Site is one call of a function in the source.
@@ -107,6 +135,8 @@ type Site struct {
 	// Inlined means that the call left no frame.
 	Inlined bool
 
+	// inexact means that its calls may return unseen.
+	inexact bool
 	// name numbers the function's name, and within those of the functions around
 	// the call, the one that holds the code last. within is empty if there are no lines.
 	name   int32
@@ -114,3 +144,6 @@ type Site struct {
 	// shape is the same for sites that differ only in the machine code.
 	shape uint64
 }
+
+// SameLine reports whether two sites differ only in the machine code.
+func (s *Site) SameLine(other *Site) bool { return s.shape == other.shape }

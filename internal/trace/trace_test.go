@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/names"
 )
 
 // version1 is a trace as the first release wrote it, with every kind of chunk,
@@ -56,6 +56,11 @@ func version1() []byte {
 	return append(file, make([]byte, 1024-len(file))...)
 }
 
+func pattern(expression string) *names.Pattern {
+	p, _ := names.Compile(expression)
+	return p
+}
+
 func read(data []byte) (*Trace, error) {
 	return New("test.trace", bytes.NewReader(data), int64(len(data)), nil)
 }
@@ -87,7 +92,7 @@ func TestVersion1(t *testing.T) {
 		t.Fatal(err, trace.Incomplete, diff)
 	}
 	thread, site := trace.Threads[0], trace.sites[2]
-	if got := fmt.Sprint(thread.Process, thread.ID, thread.Name, thread.Program, *site.Function, site.Caller); got != "42 43worker/bin/p{1 f f p.c 3} {main p.c 9}" {
+	if got := fmt.Sprint(thread.Process, thread.ID, thread.Name, thread.Program, site.Function.Name, site.Function.File, site.Function.Line, site.Caller); got != "42 43worker/bin/pfp.c3 {main p.c 9}" {
 		t.Error(got)
 	}
 }
@@ -184,7 +189,7 @@ func write(t interface{ Fatal(...any) }, path string, nodes []*node, chunkSize i
 func prune(nodes []*node, f Filter, depth int) (kept []*node) {
 	for _, n := range nodes {
 		switch {
-		case depth == 0 && f.Function != nil && !f.Function.MatchString(functionNames[n.function]):
+		case depth == 0 && f.Function != nil && !f.Function.Match(functionNames[n.function]):
 			kept = append(kept, prune(n.children, f, 0)...)
 		case (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration):
 			kept = append(kept, &node{n.function, n.start, n.end, prune(n.children, f, depth+1)})
@@ -252,7 +257,7 @@ func TestAgreesWithAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		nodes := drawCalls(t, new(int64), 0)
 		check(t, write(t, path, nodes, rapid.IntRange(1, 100).Draw(t, "chunk")), nodes, Filter{
-			Function:    rapid.SampledFrom([]*regexp.Regexp{nil, regexp.MustCompile("b"), regexp.MustCompile("^a$")}).Draw(t, "pattern"),
+			Function:    rapid.SampledFrom([]*names.Pattern{nil, pattern("b"), pattern("^a$")}).Draw(t, "pattern"),
 			Depth:       rapid.IntRange(0, 4).Draw(t, "depth"),
 			MinDuration: rapid.SampledFrom([]time.Duration{0, 50, 1 << 30}).Draw(t, "least"),
 		})

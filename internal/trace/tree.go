@@ -29,7 +29,7 @@ type Node struct {
 func (t *Trace) Tree(filter Filter) (*Tree, error) {
 	b := treeBuilder{Tree: Tree{Nodes: make([]Node, 1)}, children: map[[2]int32]int32{}}
 	for _, thread := range t.Select(filter) {
-		for events, err := range t.Events(thread, filter) {
+		for events, err := range t.Events(thread, t.accounted(thread, filter)) {
 			if err != nil {
 				return nil, err
 			}

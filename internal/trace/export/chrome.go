@@ -13,12 +13,12 @@ import (
 
 // writeChrome writes the Trace Event Format, which Perfetto reads: a complete event for each call.
 func writeChrome(w io.Writer, job *Job) error {
-	if !job.Timed {
-		return fmt.Errorf("%s was imported from a log and has no times to put on a timeline; export it as html, folded, dot or pprof", job.Path)
+	if err := job.needTimes(); err != nil {
+		return err
 	}
 	out := bufio.NewWriterSize(w, bufferSize)
 	fmt.Fprint(out, `{"displayTimeUnit":"ns","traceEvents":[`)
-	sites := map[*trace.Site]string{}
+	sites, values := map[*trace.Site]string{}, job.Values()
 	separator := "\n"
 	for _, thread := range job.Select(job.Filter) {
 		ids := fmt.Sprintf(`"pid":%d,"tid":%d`, thread.Process, thread.ID)
@@ -37,6 +37,13 @@ func writeChrome(w io.Writer, job *Job) error {
 			}
 			line := appendMicroseconds(append(out.AvailableBuffer(), start...), call.Start)
 			line = append(appendMicroseconds(append(line, `,"dur":`...), call.Duration), site...)
+			for i, argument := range values.Arguments(call.Arguments) {
+				// The prefix keeps a parameter named "from" apart from our own key.
+				line = fmt.Appendf(line, ",%s:%s", quote("arg "+argumentName(i, argument)), quote(argument.Text))
+			}
+			if result := values.Result(call.Result); result != "" {
+				line = fmt.Appendf(line, `,"return":%s`, quote(result))
+			}
 			if call.Ended != trace.Return {
 				line = append(append(append(line, `,"ended":"`...), call.Ended.String()...), '"')
 			}

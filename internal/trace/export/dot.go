@@ -2,10 +2,8 @@ package export
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,20 +15,37 @@ import (
 // Graphviz refuses a string of over 16 KB, and nobody could read a box that wide.
 const maxLabel = 200
 
+// A graph keeps its heaviest boxes and arrows. With many more, Graphviz takes minutes to draw what nobody can follow.
+const maxBoxes, maxArrows = 50, 120
+
 // writeDot writes the call graph for Graphviz: a box for each function, and an
 // arrow for each caller and callee with the number of calls.
 func writeDot(w io.Writer, job *Job) error {
-	totals, err := job.Totals(job.Filter)
-	if err != nil {
-		return err
-	}
-	edges, err := job.edges()
+	filter := job.Filter
+	filter.Fold = !job.Full
+	totals, err := job.Totals(filter)
 	if err != nil {
 		return err
 	}
 	var busy int64
 	for _, total := range totals {
 		busy += total.Self
+	}
+	functions := len(totals)
+	if !job.Full {
+		totals = totals[:min(functions, maxBoxes)]
+	}
+	edges, err := job.Edges(filter, totals)
+	if err != nil {
+		return err
+	}
+	arrows := len(edges)
+	if !job.Full {
+		edges = pruneEdges(edges)
+	}
+	if len(totals) < functions || len(edges) < arrows {
+		job.Notice(fmt.Sprintf("the graph has the %d longest of %s, and %d of the %s between them; --full keeps all",
+			len(totals), terminal.Count(functions, "function"), len(edges), terminal.Count(arrows, "arrow")))
 	}
 	out := bufio.NewWriterSize(w, bufferSize)
 	fmt.Fprint(out, `digraph calls {
@@ -46,32 +61,31 @@ func writeDot(w io.Writer, job *Job) error {
 		// The more of the time is a function's own, the deeper its colour.
 		fmt.Fprintf(out, "  \"%s\" [label=\"%s\", fillcolor=\"0.08 %.2f 1\"];\n", ids[total.Index], label, 0.05+0.75*float64(total.Self)/float64(max(busy, 1)))
 	}
-	for _, edge := range slices.SortedFunc(maps.Keys(edges), func(a, b [2]int) int { return cmp.Or(a[0]-b[0], a[1]-b[1]) }) {
-		fmt.Fprintf(out, "  \"%s\" -> \"%s\" [label=\"%d\"];\n", ids[edge[0]], ids[edge[1]], edges[edge])
+	for _, e := range edges {
+		style := ""
+		if e.Indirect {
+			style = ", style=dashed"
+		}
+		fmt.Fprintf(out, "  \"%s\" -> \"%s\" [label=\"%d\"%s];\n", ids[e.Caller.Index], ids[e.Callee.Index], e.Calls, style)
 	}
 	fmt.Fprintln(out, "}")
 	return out.Flush()
 }
 
-// edges counts the calls from each function to each.
-func (j *Job) edges() (map[[2]int]int64, error) {
-	edges := map[[2]int]int64{}
-	var stack []int
-	for _, thread := range j.Select(j.Filter) {
-		for events, err := range j.Events(thread, j.Filter) {
-			if err != nil {
-				return nil, err
-			}
-			for _, e := range events {
-				if e.Kind != trace.Enter {
-					stack = stack[:len(stack)-1]
-				} else if stack = append(stack, j.Site(e).Function.Index); len(stack) > 1 {
-					edges[[2]int(stack[len(stack)-2:])]++
-				}
-			}
-		}
+// pruneEdges keeps the first arrow into each box, so that none floats, and then the first of the others.
+func pruneEdges(edges []trace.Edge) []trace.Edge {
+	entered, spare := map[*trace.Function]bool{}, maxArrows-maxBoxes
+	if len(edges) <= maxArrows {
+		return edges
 	}
-	return edges, nil
+	return slices.DeleteFunc(edges, func(e trace.Edge) bool {
+		if e.Caller != e.Callee && !entered[e.Callee] {
+			entered[e.Callee] = true
+			return false
+		}
+		spare--
+		return spare < 0
+	})
 }
 
 // dotIDs names each node after its function, so that the file can be read and searched.

@@ -15,6 +15,8 @@ type Job struct {
 	*trace.Trace
 	Filter  trace.Filter
 	Sources source.Map
+	// Full keeps all that a format would leave out to stay readable.
+	Full bool
 	// Notice is told of anything that the format had to leave out.
 	Notice func(string)
 }
@@ -29,6 +31,7 @@ type Format struct {
 
 // Formats are all the formats.
 var Formats = []Format{
+	{"perfetto", 1, writePerfetto},
 	{"chrome", trace.CallPasses, writeChrome},
 	{"pprof", 1, writePprof},
 	{"folded", 1, writeFolded},
@@ -45,6 +48,21 @@ func (j *Job) tree() (*trace.Tree, error) {
 			terminal.Count(tree.Merged, "call"), trace.MaxTreeDepth, terminal.Number(trace.MaxTreeNodes)))
 	}
 	return tree, err
+}
+
+func (j *Job) needTimes() error {
+	if !j.Timed {
+		return fmt.Errorf("%s was imported from a log and has no times to put on a timeline; export it as html, folded, dot or pprof", j.Path)
+	}
+	return nil
+}
+
+// argumentName numbers an argument that has no name.
+func argumentName(i int, argument trace.Value) string {
+	if argument.Name == "" {
+		return fmt.Sprint("#", i+1)
+	}
+	return argument.Name
 }
 
 // weight is what a node's own width in a flame graph stands for.

@@ -1,7 +1,9 @@
 package export
 
 import (
+	"cmp"
 	"io"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -49,10 +51,11 @@ func writePprof(w io.Writer, job *Job) error {
 	return p.Write(w)
 }
 
-// systemName returns the full name, unless it is the one shown: pprof takes two that are equal as its cue to shorten them.
+// systemName returns the mangled name or, in a trace that has none, the full one.
 func systemName(f *trace.Function) string {
-	if f.Name == f.Shown {
-		return ""
+	name := cmp.Or(f.Linkage, f.Name)
+	if name == f.Shown && strings.ContainsAny(name, "<(") {
+		return "" // pprof takes two that are equal as its cue to cut the brackets out.
 	}
-	return terminal.Clean(f.Name)
+	return terminal.Clean(name)
 }

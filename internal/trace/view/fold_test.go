@@ -30,7 +30,7 @@ func fold(text string) string {
 				inner++
 			}
 		}
-		f.add(&trace.Call{Depth: depth, Start: int64(text[i]), Inner: inner, Shape: maphash.String(seed, text[i:end])})
+		f.add(&trace.Call{Depth: depth, Start: int64(text[i]), Outcome: trace.Outcome{Inner: inner, Shape: maphash.String(seed, text[i:end])}})
 	}
 	f.finish()
 	return strings.Join(out, " ")
@@ -42,6 +42,7 @@ func TestFolding(t *testing.T) {
 		"abababac":                               "a b 2x2 a c",
 		"a(b)a(b)a(c)":                           "a .b 1x1 a .c",
 		"a(bb)c(bbb)":                            "a .b .1x1 c .b .1x2",
+		"abbbcabbbcabbbc":                        "a b 1x2 c 5x2",
 		"a(b)b":                                  "a .b b",
 		strings.Repeat("a(b)cd", 3*lookahead):    "a .b c d 3x" + fmt.Sprint(3*lookahead-1),
 		"m(" + strings.Repeat("a", 9999) + ")ab": "m .a .1x9998 a b",

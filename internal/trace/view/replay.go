@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
 )
@@ -17,42 +15,35 @@ const (
 	// nameColumn is where call sites line up, when the names leave room.
 	nameColumn = 36
 	// maxIndent is the depth past which a number stands for more indentation.
-	maxIndent = 64
+	maxIndent = 24
+	// besideName is about how many columns a line needs for all but its name.
+	besideName = 60
 )
 
 // Replay writes each thread's tree of calls.
 func Replay(w io.Writer, t *trace.Trace, options Options) error {
 	r := newReplay(w, t, options)
-	for i, thread := range t.Select(options.Filter) {
-		heading := fmt.Sprintf("%s, process %d, thread %d %q", names.Base(thread.Program), thread.Process, thread.ID, thread.Name)
-		if thread.Process == 0 {
-			heading = names.Base(thread.Program)
-		}
-		if r.heading = options.Palette.Paint(terminal.Strong, heading) + "\n"; i > 0 && r.wrote {
+	for _, thread := range t.Select(options.Filter) {
+		if r.heading = options.Palette.Paint(terminal.Strong, describeThread(thread)) + "\n"; r.wrote {
 			r.heading = "\n" + r.heading
 		}
-		if err := r.thread(thread); err != nil {
+		err := r.rows(thread, r.write)
+		if err = cmp.Or(r.out.Flush(), r.err, err); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// LastCalls writes the calls that led to a crash, which are all that t holds.
-func LastCalls(w io.Writer, t *trace.Trace, options Options) error {
-	if len(t.Threads) == 0 {
-		return nil
+	if note := options.foldedNote(); note != "" && r.wrote {
+		fmt.Fprint(r.out, "\n", note)
 	}
-	r := newReplay(w, t, options)
-	r.heading = "\n" + options.Palette.Paint(terminal.Strong, "The last calls before the crash:") + "\n"
-	return r.thread(t.Threads[0])
+	return r.out.Flush()
 }
 
 type replay struct {
 	Options
-	trace *trace.Trace
-	out   *bufio.Writer
-	err   error
+	trace  *trace.Trace
+	reader *trace.Values
+	out    *bufio.Writer
+	err    error
 	// heading waits for a thread's first call, since a filter may leave it none.
 	heading string
 	wrote   bool
@@ -66,35 +57,65 @@ type label struct {
 }
 
 func newReplay(w io.Writer, t *trace.Trace, options Options) *replay {
-	return &replay{Options: options, trace: t, out: bufio.NewWriterSize(w, bufferSize), labels: map[*trace.Site]*label{}}
+	return &replay{Options: options, trace: t, reader: t.Values(), out: bufio.NewWriterSize(w, bufferSize), labels: map[*trace.Site]*label{}}
 }
 
-func (r *replay) thread(thread *trace.Thread) error {
-	folder := folder{show: r.show, repeat: r.repeat}
-	add := folder.add
-	if r.Unfolded {
-		add = r.show
+// rows folds a thread's calls into rows.
+func (r *replay) rows(thread *trace.Thread, show func(*row)) error {
+	recursions := recursionFolder{show: show}
+	repeats := folder{
+		show:   func(call *trace.Call) { recursions.add(row{Call: *call}) },
+		repeat: func(depth int, repeated run) { recursions.add(row{Call: trace.Call{Depth: depth}, run: repeated}) },
 	}
+	defer recursions.finish()
+	defer repeats.finish()
+	var single row
 	for call, err := range r.trace.Calls(thread, r.Filter) {
-		if r.err = cmp.Or(r.err, err); r.err != nil {
-			break
+		switch {
+		case err != nil || r.err != nil:
+			return err
+		case r.Unfolded:
+			single.Call = *call
+			show(&single)
+		default:
+			repeats.add(call)
 		}
-		add(call)
 	}
-	folder.finish()
-	return cmp.Or(r.out.Flush(), r.err)
+	return nil
 }
 
-// begin starts a line, and returns it with the width of its indentation.
+func (r *replay) write(row *row) {
+	switch {
+	case row.Site != nil:
+		r.call(&row.Call)
+	case row.levels != 0:
+		line, _ := r.begin(row.Depth, -1)
+		way := map[bool]string{true: "down", false: "up"}[row.levels > 0]
+		r.end(append(line, r.faint("... and so on, %s %s", terminal.Count(max(row.levels, -row.levels), "level"), way)...))
+	default:
+		what := "that call"
+		if row.run.period > 1 {
+			what = fmt.Sprintf("those %d calls", row.run.period)
+		}
+		line, _ := r.begin(row.Depth, row.run.duration)
+		r.end(append(line, r.faint("... %s %s", what, terminal.Count(row.run.times, "more time"))...))
+	}
+}
+
+// begin starts a line, and returns it with the width of its indentation. A negative time is left blank.
 func (r *replay) begin(depth int, nanoseconds int64) ([]byte, int) {
 	line := append(r.out.AvailableBuffer(), r.heading...)
-	if r.heading, r.wrote = "", true; r.trace.Timed {
+	if r.heading, r.wrote = "", true; r.trace.Timed && nanoseconds < 0 {
+		line = appendSpaces(line, durationWidth)
+	} else if r.trace.Timed {
 		line = appendDuration(line, nanoseconds)
 	}
 	start := len(line) + 2
-	if line = appendSpaces(line, 2+2*min(depth, maxIndent)); depth > maxIndent {
+	// Indentation starts again at each multiple of maxIndent, so that deep calls still show as a tree.
+	if line = appendSpaces(line, 2); depth >= maxIndent {
 		line = append(strconv.AppendInt(append(line, '['), int64(depth), 10), "] "...)
 	}
+	line = appendSpaces(line, 2*(depth%maxIndent))
 	return line, len(line) - start
 }
 
@@ -104,46 +125,35 @@ func (r *replay) end(line []byte) {
 	}
 }
 
-func (r *replay) show(call *trace.Call) {
+func (r *replay) call(call *trace.Call) {
 	l := r.labels[call.Site]
 	if l == nil {
 		l = r.label(call.Site)
 		r.labels[call.Site] = l
 	}
 	line, indent := r.begin(call.Depth, call.Duration)
-	line = append(line, l.name...)
+	values, width := r.values(r.reader, call.Arguments, call.Result)
+	line = append(append(line, l.name...), values...)
 	where := l.at
 	if call.Depth == 0 { // No line above says who called it.
 		where = l.from
 	}
 	if where != "" {
-		line = append(appendSpaces(line, 2+max(nameColumn-indent-l.width, 0)), where...)
+		line = append(appendSpaces(line, 2+max(nameColumn-indent-l.width-width, 0)), where...)
 	}
-	if call.Ended != trace.Return {
-		line = append(append(line, "  "...), r.Palette.Paint(terminal.Caution, call.Ended.String())...)
-	}
-	r.end(line)
+	r.end(append(line, r.marks(&call.Outcome)...))
 }
 
 func (r *replay) label(site *trace.Site) *label {
 	l := &label{
-		name: r.Palette.Paint(terminal.Function, site.Function.Shown), width: utf8.RuneCountInString(terminal.Clean(site.Function.Shown)),
+		name: r.function(site.Function, besideName), width: terminal.Columns(r.fit(site.Function.Shown, besideName)),
 		at: r.location(site.Caller.File, site.Caller.Line),
 	}
 	if l.from = l.at; site.Caller.Function != "" {
 		if l.from += " "; l.at == "" {
 			l.from = ""
 		}
-		l.from += r.Palette.Paint(terminal.Faint, "in "+site.ShownCaller)
+		l.from += r.faint("in %s", r.fit(site.ShownCaller, besideName+l.width))
 	}
 	return l
-}
-
-func (r *replay) repeat(depth int, repeated run) {
-	what := "that call"
-	if repeated.period > 1 {
-		what = fmt.Sprintf("those %d calls", repeated.period)
-	}
-	line, _ := r.begin(depth, repeated.duration)
-	r.end(append(line, r.Palette.Paint(terminal.Faint, fmt.Sprintf("... %s %s", what, terminal.Count(repeated.times, "more time")))...))
 }

@@ -16,7 +16,7 @@ const bufferSize = 64 << 10
 func ReplayJSON(w io.Writer, t *trace.Trace, options Options) error {
 	out := bufio.NewWriterSize(w, bufferSize)
 	// What is the same for each call from a site is encoded once.
-	sites := map[*trace.Site][]byte{}
+	sites, values := map[*trace.Site][]byte{}, t.Values()
 	for _, thread := range t.Select(options.Filter) {
 		start := fmt.Sprintf(`{"process":%d,"thread":%d,"depth":`, thread.Process, thread.ID)
 		for call, err := range t.Calls(thread, options.Filter) {
@@ -25,7 +25,7 @@ func ReplayJSON(w io.Writer, t *trace.Trace, options Options) error {
 			}
 			site, ok := sites[call.Site]
 			if !ok {
-				site = options.siteFields(call.Site)
+				site = fields(options.jsonSite(call.Site))
 				sites[call.Site] = site
 			}
 			line := strconv.AppendInt(append(out.AvailableBuffer(), start...), int64(call.Depth), 10)
@@ -33,25 +33,18 @@ func ReplayJSON(w io.Writer, t *trace.Trace, options Options) error {
 				line = strconv.AppendInt(append(line, `,"start_ns":`...), call.Start, 10)
 				line = strconv.AppendInt(append(line, `,"duration_ns":`...), call.Duration, 10)
 			}
+			if call.Arguments != 0 || call.Result != 0 {
+				if text := fields(newJSONValues(values, call.Arguments, call.Result)); len(text) > 0 {
+					line = append(append(line, ','), text...)
+				}
+			}
+			if call.Cut {
+				line = append(line, `,"cut":true`...)
+			}
 			if _, err := out.Write(append(append(append(line, `,"ended":"`...), call.Ended.String()...), "\"}\n"...)); err != nil {
 				return err
 			}
 		}
 	}
 	return out.Flush()
-}
-
-func (o *Options) siteFields(site *trace.Site) []byte {
-	object := marshal(struct {
-		place
-		Name     string `json:"name"`
-		CallSite place  `json:"call_site,omitzero"`
-		Inlined  bool   `json:"inlined,omitempty"`
-	}{
-		place{site.Function.Name, o.Sources.Path(site.Function.File), site.Function.Line},
-		site.Function.Shown,
-		place{site.Caller.Function, o.Sources.Path(site.Caller.File), site.Caller.Line},
-		site.Inlined,
-	})
-	return object[1 : len(object)-1]
 }

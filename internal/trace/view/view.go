@@ -1,8 +1,7 @@
-// Package view shows a trace as a tree of calls or a table of functions, in text and JSON.
+// Package view shows a trace as a tree of calls, a table of functions, or the answer to a question, in text and JSON.
 package view
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -19,10 +18,12 @@ type Options struct {
 	Filter  trace.Filter
 	Sources source.Map
 	Palette terminal.Palette
-	// Unfolded shows every call of a run that repeats.
+	// Unfolded shows every call of a run that repeats, and of a recursion.
 	Unfolded bool
-	// FullPaths keeps the folders of toolchains and packages.
-	FullPaths bool
+	// Full shortens no path, and cuts no name, line or stack.
+	Full bool
+	// Width is how many columns a line should keep to, and Top how many rows a table may have. Zero is any number.
+	Width, Top int
 }
 
 // durationWidth is that of the longest duration below 1,000 seconds.
@@ -47,6 +48,9 @@ func appendDuration(text []byte, nanoseconds int64) []byte {
 
 func duration(nanoseconds int64) string { return string(appendDuration(nil, nanoseconds)) }
 
+// trimmed is a duration for a sentence.
+func trimmed(nanoseconds int64) string { return strings.TrimSpace(duration(nanoseconds)) }
+
 func appendSpaces(text []byte, n int) []byte {
 	const spaces = "                                                                "
 	for ; n > len(spaces); n -= len(spaces) {
@@ -64,7 +68,7 @@ func (o *Options) location(file string, line int) string {
 	if folder, err := os.Getwd(); err == nil {
 		file = source.Shorten(file, folder)
 	}
-	if !o.FullPaths {
+	if !o.Full {
 		file = names.Path(file)
 	}
 	if line == 0 {
@@ -73,18 +77,90 @@ func (o *Options) location(file string, line int) string {
 	return fmt.Sprintf("%s:%d", o.Palette.Paint(terminal.Path, file), line)
 }
 
-// place is a function and a line in JSON.
-type place struct {
-	Function string `json:"function,omitempty"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
+// brief is location for where there is little room: it keeps only the file's name.
+func (o *Options) brief(file string, line int) string {
+	if !o.Full {
+		file = names.Base(file)
+	}
+	return o.location(file, line)
 }
 
-// marshal is for values that cannot fail.
-func marshal(value any) []byte {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return []byte(strings.TrimSuffix(text.String(), "\n"))
+// fit shortens a name further, if it is wider than what some other columns leave of a line.
+func (o *Options) fit(name string, taken int) string {
+	// leastRoom is worth a line that wraps.
+	const leastRoom = 32
+	if o.Full || o.Width == 0 {
+		return name
+	}
+	return names.Fit(name, max(o.Width-taken, leastRoom))
+}
+
+// function paints a name that fits.
+func (o *Options) function(f *trace.Function, taken int) string {
+	return o.Palette.Paint(terminal.Function, o.fit(f.Shown, taken))
+}
+
+func (o *Options) faint(format string, args ...any) string {
+	return o.Palette.Paint(terminal.Faint, fmt.Sprintf(format, args...))
+}
+
+// marks returns the words that follow a call that did not simply return.
+func (o *Options) marks(outcome *trace.Outcome) (text string) {
+	if outcome.Ended != trace.Return {
+		text = "  " + o.Palette.Paint(terminal.Caution, outcome.Ended.String())
+	}
+	if outcome.Cut {
+		text += "  " + o.faint("cut")
+	}
+	return text
+}
+
+// values writes a call's arguments and result, as in (a=2, b=3) = 6, and returns their width too.
+func (o *Options) values(v *trace.Values, arguments, result trace.Record) (text string, width int) {
+	add := func(plain, value string) {
+		text, width = text+plain+o.Palette.Paint(terminal.Value, value), width+terminal.Columns(plain)+terminal.Columns(value)
+	}
+	if arguments != 0 {
+		add("(", "")
+		for i, argument := range v.Arguments(arguments) {
+			if i > 0 {
+				add(", ", "")
+			}
+			if argument.Name != "" {
+				add(argument.Name+"=", "")
+			}
+			add("", argument.Text)
+		}
+		add(")", "")
+	}
+	if value := v.Result(result); value != "" {
+		add(" = ", value)
+	}
+	return text, width
+}
+
+// foldedNote says what a filter has folded, if anything.
+func (o *Options) foldedNote() string {
+	f := &o.Filter
+	if f.Tally == nil || f.Tally.Folded.Load() == 0 || !f.Tally.Kept.Load() {
+		return ""
+	}
+	calls := "Calls"
+	if f.Depth == 0 && f.MinDuration == 0 && f.From == 0 && f.To == 0 && f.Exclude == nil { // Those would have dropped some of them.
+		calls = "Another " + terminal.Count(f.Tally.Folded.Load(), "call")
+	}
+	return o.faint("%s inside libraries: folded. --no-fold shows them.", calls) + "\n"
+}
+
+func describeThread(thread *trace.Thread) string {
+	if thread.Process == 0 {
+		return names.Base(thread.Program)
+	}
+	return fmt.Sprintf("%s, process %d, thread %d %q", names.Base(thread.Program), thread.Process, thread.ID, thread.Name)
+}
+
+// instant writes a time as --from and --to take it.
+func instant(nanoseconds int64) string {
+	nanoseconds = max(nanoseconds, 0)
+	return fmt.Sprintf("%d.%06ds", nanoseconds/1e9, nanoseconds%1e9/1e3)
 }
