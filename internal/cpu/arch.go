@@ -42,6 +42,7 @@ type Arch struct {
 	Convention
 	Windows *Convention
 	Habits
+	Passing Passing
 
 	Faults   Faults
 	Linux    Linux

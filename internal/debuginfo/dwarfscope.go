@@ -28,6 +28,7 @@ type dwarfSource struct {
 	addressesOf  func(linkage string) []uint64
 	functions    parallel.Memo[dwarf.Entry, *dwarfFunction]
 	types        parallel.Memo[dwarf.Entry, *Type]
+	compilers    parallel.Memo[*dwarf.Unit, compiler]
 	implementers func() map[uint64]dwarf.Entry
 
 	// The names of the whole image come from the index if there is one, and are else scanned.

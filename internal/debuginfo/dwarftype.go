@@ -76,6 +76,7 @@ func (d *dwarfSource) readType(e dwarf.Entry, depth int) Type {
 			t.Definition = sync.OnceValue(func() *Type { return d.definition(e) })
 		} else {
 			t.Layout = sync.OnceValue(func() *Layout { return d.layout(e) })
+			t.Traits = sync.OnceValue(func() Traits { return readTraits(e) })
 		}
 	}
 	return t
@@ -91,7 +92,7 @@ func (d *dwarfSource) array(e dwarf.Entry, depth int) Type {
 	dimensions := children(e, stddwarf.TagSubrangeType, false)
 	for _, dimension := range slices.Backward(dimensions[:min(len(dimensions), maxNesting)]) {
 		element := t
-		t = &Type{Kind: Array, Element: func() *Type { return element }}
+		t = &Type{Kind: Array, Vector: e.Attr(attrGNUVector).Flag(), Element: func() *Type { return element }}
 		bound, last := dimension.Attr(stddwarf.AttrCount), false
 		if !bound.Valid() {
 			bound, last = dimension.Attr(stddwarf.AttrUpperBound), true

@@ -39,6 +39,9 @@ type Type struct {
 	Bound func(address uint64) Bound
 	// Layout gives the parts of a struct, union or enum. It is nil for a type that is only declared.
 	Layout func() *Layout
+	// Traits is set for a struct or union that DWARF defines. Vector marks an array that is one of the CPU's vectors.
+	Traits func() Traits
+	Vector bool
 	// Definition, if set, searches all the debug information for a type that is only declared. It may return nil.
 	Definition func() *Type
 }

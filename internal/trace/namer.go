@@ -85,7 +85,7 @@ func (n *Namer) Name(site tracefile.Site) tracefile.Name {
 		// A program that is not PIE lends a library's function the address of its own stub.
 		callee = hook[0]
 	}
-	name := tracefile.Name{Site: site.ID, Callee: place(callee)}
+	name := tracefile.Name{Site: site.ID, Inexact: site.Inexact, Callee: place(callee), Linkage: callee.Linkage}
 	if callee.Function == "" {
 		name.Callee.Function = n.spell(site.Function)
 	}

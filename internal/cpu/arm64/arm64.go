@@ -57,6 +57,7 @@ var Arch = &cpu.Arch{
 	},
 	Faults:  cpu.Faults{AuthenticatesOperands: true, MissedLanding: missedLanding},
 	Tracing: tracing,
+	Passing: passing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_AARCH64, JumpSlot: uint32(elf.R_AARCH64_JUMP_SLOT),
 		GlobalData: uint32(elf.R_AARCH64_GLOB_DAT), Resolved: uint32(elf.R_AARCH64_IRELATIVE),

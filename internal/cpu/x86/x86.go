@@ -62,7 +62,7 @@ var AMD64 = &cpu.Arch{
 
 	Convention: cpu.Convention{
 		Preserved: 1<<rbx | 1<<rbp | 0xf<<r12,
-		Arguments: []cpu.Register{rdi, rsi, rdx, rcx, r8, r9}, Result: rax,
+		Arguments: longArguments, Result: rax,
 		StackAlignment: 16, RedZone: 128, ExtendedFloat: true, CanaryOffset: 0x28,
 		Exception: cpu.ExceptionLayout{Unwind: 80, Object: 112},
 	},
@@ -93,6 +93,7 @@ var AMD64 = &cpu.Arch{
 	},
 	Faults:  long.faults(),
 	Tracing: longTracing,
+	Passing: longPassing,
 	ELF: cpu.ELF{
 		Machine: elf.EM_X86_64, JumpSlot: uint32(elf.R_X86_64_JMP_SLOT),
 		GlobalData: uint32(elf.R_X86_64_GLOB_DAT), Resolved: uint32(elf.R_X86_64_IRELATIVE),

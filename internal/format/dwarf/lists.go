@@ -154,7 +154,12 @@ func (v Value) list(locations bool) (section Section, offset uint64, ok bool) {
 
 // Location returns the expression that holds at an address: the value itself, or
 // an entry of the list that it refers to. It returns nil if there is none.
-func (v Value) Location(address uint64) []byte {
+func (v Value) Location(address uint64) []byte { return v.location(address, false) }
+
+// FirstLocation is Location before any of the statements that take no code at the address. GCC gives that an empty range.
+func (v Value) FirstLocation(address uint64) []byte { return v.location(address, true) }
+
+func (v Value) location(address uint64, first bool) []byte {
 	if expression, ok := v.Block(); ok {
 		return expression
 	}
@@ -166,7 +171,7 @@ func (v Value) Location(address uint64) []byte {
 	err := v.unit.file.scan(section, offset, func(c cursor.Cursor) error {
 		l := listReader{c, v.unit, v.unit.skeleton.base, true}
 		for r, ok := l.next(); ok; r, ok = l.next() {
-			if expression := l.expression(); r.Contains(address) {
+			if expression := l.expression(); r.Contains(address) || first && r.Low == address {
 				if found = expression; r.High != math.MaxUint64 {
 					break
 				}

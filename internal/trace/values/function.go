@@ -1,0 +1,131 @@
+package values
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
+)
+
+// function decides where one function's values are. The calling convention says, unless an optimizer
+// may have changed it, or what is observed contradicts it. Then only what is observed counts.
+type function struct {
+	*debuginfo.Prototype
+	image  *module.Image
+	arch   *cpu.Arch
+	symbol symbol.Symbol
+
+	prologue   func() *prologue
+	setsUpLate func() bool
+}
+
+func newFunction(image *module.Image, address uint64) *function {
+	prototype := image.Symbols().Prototype(address)
+	s, named := image.Symbols().At(address)
+	if prototype == nil || !named || s.Address != address {
+		return nil
+	}
+	f := &function{Prototype: prototype, image: image, arch: image.Arch, symbol: s}
+	f.prologue = sync.OnceValue(func() *prologue { return readPrologue(image, address) })
+	f.setsUpLate = sync.OnceValue(func() bool { return lowersStack(image, f.prologue().end, address+s.Size) })
+	return f
+}
+
+func (f *function) isClone() bool {
+	return strings.Contains(f.symbol.Name, ".isra") || strings.Contains(f.symbol.Name, ".constprop") || f.isPart()
+}
+
+// isPart reports whether the code is only what was left of a function once its start had been inlined.
+func (f *function) isPart() bool {
+	return strings.Contains(f.symbol.Name, ".part") || strings.Contains(f.symbol.Name, ".cold")
+}
+
+// mayBeChanged reports whether an optimizer was free to choose how the function is called.
+func (f *function) mayBeChanged() bool {
+	// ThinLTO gives a local function this suffix to share it, which does not undo a change.
+	isLocal := f.symbol.Local || strings.Contains(f.symbol.Name, ".llvm.")
+	return f.Unusual || f.isClone() || f.MayHideChanges && isLocal && !f.image.Code().AddressTaken(f.symbol.Address)
+}
+
+// byConvention returns where the values are if nothing was changed: see placeInC.
+func (f *function) byConvention() (*cpu.Location, []cpu.Location) {
+	if !f.Rust || f.Result == nil {
+		return placeInC(f.Prototype, f.arch)
+	}
+	result, arguments := placeInRust(f.Prototype, f.arch)
+	if strings.HasPrefix(f.symbol.Name, "_ZN") || strings.HasPrefix(f.symbol.Name, "_R") {
+		return result, arguments
+	}
+	// Debug info does not say which functions are extern "C", but most with a plain name are.
+	resultInC, argumentsInC := placeInC(f.Prototype, f.arch)
+	agreed := 0
+	for agreed < min(len(arguments), len(argumentsInC)) && reflect.DeepEqual(arguments[agreed], argumentsInC[agreed]) {
+		agreed++
+	}
+	if !reflect.DeepEqual(result, resultInC) {
+		result = nil
+	}
+	return result, arguments[:agreed]
+}
+
+// locate returns where each argument is, and the result. What is in doubt has no pieces.
+func (f *function) locate() (arguments []place, result cpu.Location) {
+	returned, passed := f.byConvention()
+	contradicted := false
+	for i := range f.Parameters {
+		arguments = append(arguments, f.observe(&f.Parameters[i]))
+		contradicted = contradicted || i < len(passed) && arguments[i].contradicts(passed[i])
+	}
+	// Two cannot come in one register. One has been assigned to the other, by a statement that takes no code.
+	observed := slices.Clone(arguments)
+	for i := range arguments {
+		for j, other := range observed {
+			if i != j && observed[i].shares(other.Location) {
+				arguments[i] = place{}
+			}
+		}
+	}
+	if f.mayBeChanged() {
+		return arguments, f.changedResult(returned, observed)
+	}
+	for i := range arguments {
+		// LLVM's callers pass rubbish for a parameter that is not used, which then has no location.
+		isPassed := !f.MayHideChanges || len(f.Parameters[i].Location) > 0 && arguments[i].constant == nil
+		if arguments[i].constant = nil; i < len(passed) && !contradicted && isPassed {
+			arguments[i] = place{Location: passed[i]}
+		}
+	}
+	if returned == nil || contradicted {
+		return arguments, cpu.Location{}
+	}
+	return arguments, *returned
+}
+
+// changedResult returns where the result is, if the code shows that it was kept.
+func (f *function) changedResult(usual *cpu.Location, arguments []place) cpu.Location {
+	switch {
+	case usual == nil || f.isPart():
+	case !usual.Indirect:
+		isDropped := func(p cpu.Piece) bool {
+			// GCC keeps a value of its own in a scratch register across a call that it knows to leave that alone.
+			return !isReadByCaller(f.image, f.symbol.Address, p.Register) || f.isClone() && !isWritten(f.image, f.symbol.Address, p.Register)
+		}
+		if f.MarksChanges && !f.Unusual || !slices.ContainsFunc(usual.Pieces, isDropped) {
+			return *usual
+		}
+	case !f.isClone():
+		// LLVM may make the result's address an ordinary first argument.
+		for _, r := range []cpu.Register{usual.Pieces[0].Register, f.arch.Arguments[0]} {
+			address := cpu.Location{Pieces: []cpu.Piece{{Size: word, Register: r}}, Indirect: true}
+			if !slices.ContainsFunc(arguments, func(p place) bool { return p.shares(address) }) && isRead(f.image, f.symbol.Address, r) {
+				return address
+			}
+		}
+	}
+	return cpu.Location{}
+}
