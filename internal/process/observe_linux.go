@@ -15,17 +15,21 @@ import (
 	"github.com/backtrail/backtrail/internal/procfs"
 )
 
-// observe tells the Observer of a stop that concerns a whole process.
+// observe tells the Observer of a signal, or of a stop that concerns a whole process.
 func (w *watcher) observe(e ptrace.Event) {
 	switch {
 	case w.Observer == nil:
+	case e.Kind == ptrace.Signal:
+		w.Observer.Stopped(e.TID, false)
 	case e.Kind == ptrace.Exec:
+		w.Observer.Stopped(e.TID, true)
 		env := strings.Split(procfs.Text(e.TID, "environ"), "\x00")
 		env = env[:len(env)-1]
 		if wanted := w.Observer.Executed(e.TID, slices.Clone(env)); !slices.Equal(wanted, env) {
 			_ = setEnvironment(e.TID, env, wanted) // The program then starts as it would have.
 		}
 	case e.Kind == ptrace.Exit && isLeader(e.TID):
+		w.Observer.Stopped(e.TID, true)
 		w.Observer.Ending(e.TID)
 	}
 }

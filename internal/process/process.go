@@ -57,6 +57,8 @@ type Command struct {
 
 // Observer follows the processes that are watched.
 type Observer interface {
+	// Stopped is called at once when a thread stops for a signal, and when the program in a process is ending or replaced.
+	Stopped(tid int, ending bool)
 	// Executed is called before a newly loaded program runs, and returns the environment that it is to have.
 	Executed(pid int, env []string) []string
 	// Ending is called while a process that is ending still has its memory.

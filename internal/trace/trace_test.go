@@ -130,6 +130,9 @@ type node struct {
 
 var functionNames = []string{"a", "b", "c", "ab"}
 
+// The last two functions are a library's.
+var functionFiles = []string{"p.c", "p.c", "/usr/include/l.h", "/usr/include/l.h"}
+
 func drawCalls(t *rapid.T, now *int64, depth int) (nodes []*node) {
 	gap := rapid.OneOf(rapid.Int64Range(0, 70), rapid.Int64Range(0, 1<<33))
 	for range rapid.IntRange(0, max(4-depth/2, 0)/(1+depth/3)).Draw(t, "calls") {
@@ -155,7 +158,7 @@ func write(t interface{ Fatal(...any) }, path string, nodes []*node, chunkSize i
 	// Sites of one, two and three bytes.
 	site := func(function int) uint32 { return []uint32{1, 127, 128, 20000}[function] }
 	for i, name := range functionNames {
-		w.Name(tracefile.Name{Site: site(i), Callee: Place{Function: name}})
+		w.Name(tracefile.Name{Site: site(i), Callee: Place{Function: name, File: functionFiles[i]}})
 	}
 	origin := tracefile.Origin{Stream: 2, Process: 1}
 	var events []byte
@@ -185,17 +188,52 @@ func write(t interface{ Fatal(...any) }, path string, nodes []*node, chunkSize i
 	return data
 }
 
-// prune applies a filter to a model, in the plainest way.
-func prune(nodes []*node, f Filter, depth int) (kept []*node) {
+// lift drops the calls that a test holds for, given each and its caller, and moves their callees up.
+func lift(nodes []*node, caller *node, drop func(n, caller *node) bool) (kept []*node) {
 	for _, n := range nodes {
-		switch {
-		case depth == 0 && f.Function != nil && !f.Function.Match(functionNames[n.function]):
-			kept = append(kept, prune(n.children, f, 0)...)
-		case (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration):
-			kept = append(kept, &node{n.function, n.start, n.end, prune(n.children, f, depth+1)})
+		if children := lift(n.children, n, drop); drop(n, caller) {
+			kept = append(kept, children...)
+		} else {
+			kept = append(kept, &node{n.function, n.start, n.end, children})
 		}
 	}
 	return kept
+}
+
+func matches(pattern *names.Pattern, n *node) bool {
+	return pattern != nil && pattern.Match(functionNames[n.function])
+}
+
+// prune applies a filter to a model, in the plainest way.
+func prune(nodes []*node, f Filter) []*node {
+	var roots func([]*node) []*node
+	roots = func(nodes []*node) (found []*node) {
+		for _, n := range nodes {
+			if f.Function == nil || matches(f.Function, n) {
+				found = append(found, n)
+			} else {
+				found = append(found, roots(n.children)...)
+			}
+		}
+		return found
+	}
+	nodes = lift(roots(nodes), nil, func(n, caller *node) bool {
+		return matches(f.Exclude, n) || f.Fold && n.function >= 2 && caller != nil && caller.function >= 2 && !matches(f.Function, n)
+	})
+	from, to := int64(f.From), int64(f.To)
+	if to == 0 {
+		to = maxTime
+	}
+	var trim func([]*node, int) []*node
+	trim = func(nodes []*node, depth int) (kept []*node) {
+		for _, n := range nodes {
+			if (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration) && n.end >= from && n.start <= to {
+				kept = append(kept, &node{n.function, max(n.start, from), min(n.end, to), trim(n.children, depth+1)})
+			}
+		}
+		return kept
+	}
+	return trim(nodes, 0)
 }
 
 // expected returns what describe and Totals should say of a model.
@@ -227,7 +265,7 @@ func check(t interface{ Fatal(...any) }, data []byte, nodes []*node, filter Filt
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantLines, wantTotals := expected(prune(nodes, filter, 0))
+	wantLines, wantTotals := expected(prune(nodes, filter))
 	if lines, err := describe(trace, filter); err != nil || !slices.Equal(wantLines, lines) {
 		t.Fatal(err, cmp.Diff(wantLines, lines))
 	}
@@ -255,9 +293,14 @@ func check(t interface{ Fatal(...any) }, data []byte, nodes []*node, filter Filt
 func TestAgreesWithAModel(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "model.trace")
 	rapid.Check(t, func(t *rapid.T) {
-		nodes := drawCalls(t, new(int64), 0)
+		var end int64
+		nodes := drawCalls(t, &end, 0)
+		from := time.Duration(rapid.OneOf(rapid.Just[int64](0), rapid.Int64Range(0, end)).Draw(t, "from"))
 		check(t, write(t, path, nodes, rapid.IntRange(1, 100).Draw(t, "chunk")), nodes, Filter{
-			Function:    rapid.SampledFrom([]*names.Pattern{nil, pattern("b"), pattern("^a$")}).Draw(t, "pattern"),
+			Function: rapid.SampledFrom([]*names.Pattern{nil, pattern("b"), pattern("^a$")}).Draw(t, "pattern"),
+			Exclude:  rapid.SampledFrom([]*names.Pattern{nil, pattern("^b"), pattern("c")}).Draw(t, "exclude"),
+			Fold:     rapid.Bool().Draw(t, "fold"),
+			From:     from, To: rapid.SampledFrom([]time.Duration{0, from + 1, from + 100, from + 1<<33}).Draw(t, "to"),
 			Depth:       rapid.IntRange(0, 4).Draw(t, "depth"),
 			MinDuration: rapid.SampledFrom([]time.Duration{0, 50, 1 << 30}).Draw(t, "least"),
 		})
@@ -319,6 +362,11 @@ func FuzzTrace(f *testing.F) {
 		if err == nil && calls != int64(len(lines)) {
 			t.Errorf("%d calls are counted, and %d listed", calls, len(lines))
 		}
-		_, _ = trace.Tree(Filter{MinDuration: 3, Depth: 4})
+		_, _ = trace.Tree(Filter{MinDuration: 3, Depth: 4, From: 12, To: 30, Fold: true})
+		_, _ = trace.Slowest(Filter{}, 2, true)
+		_, _ = trace.Callers(Filter{}, trace.Functions, true)
+		if diff, err := Compare([2]*Trace{trace, trace}, Filter{}); err == nil && diff.Parting != nil {
+			t.Errorf("a trace parts from itself: %+v", diff.Parting)
+		}
 	})
 }

@@ -127,10 +127,10 @@ func TestLibrariesAtOneAddress(t *testing.T) {
 func TestLastCalls(t *testing.T) {
 	t.Parallel()
 	program := recorded.build(t, "family.c")
-	recorded.record(t, "--last", "3", program, "crash", "200000").expect(t, "leaf leaf end?")
+	recorded.record(t, "--last", "3", program, "crash", "200000").expect(t, "main?(work(leaf leaf) end?)")
 	recorded.record(t, "--last", "100", program, "work", "2").expect(t, "main(work(leaf leaf))")
 	r := recorded.record(t, "--last", "50000", program, "threads", "1", "200000")
-	r.expectCounts(t, map[string]int{"main": 1, "threads": 1, "leaf": 4 * 49999, "destroy": 4})
+	r.expectCounts(t, map[string]int{"main": 1, "threads": 1, "thread": 4, "work": 4, "leaf": 4 * 49999, "destroy": 4})
 	calls := r.calls(t, "--function", "^(threads|destroy)$")
 	for _, c := range calls[1:] {
 		if c.Start < calls[0].Start || c.Start > calls[0].Start+calls[0].Duration {

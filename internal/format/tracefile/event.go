@@ -138,21 +138,9 @@ func Tally(data []byte) (calls, ticks uint64) {
 	}
 }
 
-// SkipCalls returns events without their first n calls. The first that is kept
-// takes over the ticks of those that are not, and earlier ticks besides.
-func SkipCalls(data []byte, n, earlier uint64) []byte {
-	for {
-		event, size := decodeEvent(data)
-		if size == 0 {
-			return nil
-		}
-		data, earlier = data[size:], earlier+event.Ticks
-		if event.Op == Enter {
-			if n == 0 {
-				event.Ticks = earlier
-				return append(AppendEvent(nil, event), data...)
-			}
-			n--
-		}
-	}
+// Delay returns events that start with a call, with more ticks before it.
+func Delay(data []byte, ticks uint64) []byte {
+	event, size := decodeEvent(data)
+	event.Ticks += ticks
+	return append(AppendEvent(nil, event), data[size:]...)
 }

@@ -91,7 +91,7 @@ func TestTheBytesOfEvents(t *testing.T) {
 	}
 }
 
-func TestEventsAreReadCountedAndSkipped(t *testing.T) {
+func TestEventsAreReadCountedAndDelayed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var data []byte
 		var entries []int
@@ -113,11 +113,10 @@ func TestEventsAreReadCountedAndSkipped(t *testing.T) {
 		if gotCalls, gotTicks := Tally(data); gotCalls != uint64(len(entries)) || gotTicks != ticks {
 			t.Fatalf("counted %d calls and %d ticks", gotCalls, gotTicks)
 		}
-		for n, first := range entries {
-			kept := SkipCalls(data, uint64(n), 5)
-			got, _ := DecodeEvents(make([]Event, 40), kept)
-			if _, gotTicks := Tally(kept); !slices.Equal(got[1:], events[first+1:]) || got[0].Operand != events[first].Operand || gotTicks != ticks+5 {
-				t.Fatalf("without %d calls there is %+v", n, got)
+		if len(entries) > 0 && entries[0] == 0 {
+			events[0].Ticks += 5
+			if got, _ := DecodeEvents(make([]Event, 40), Delay(data, 5)); !slices.Equal(got, events) {
+				t.Fatalf("5 ticks later there is %+v", got)
 			}
 		}
 	})

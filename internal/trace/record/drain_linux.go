@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"maps"
@@ -11,19 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
-	"github.com/backtrail/backtrail/internal/trace"
 )
 
-const (
-	// fewStreams is too few to be worth a search for dead ones.
-	fewStreams = 64
-	// crashCalls is how many calls follow a crash report.
-	crashCalls = 20
-)
+// fewStreams is too few to be worth a search for dead ones.
+const fewStreams = 64
 
 type process struct {
 	tracefile.Process
 	first, last tracefile.Clock
+	// ended means that the last sample is the time of its end.
+	ended bool
 }
 
 // stream is how far we have read one thread's events, or one process's definitions.
@@ -166,45 +162,10 @@ func (r *Recorder) finishStreams(finished func(*stream) bool) {
 		r.writer.EndStream(id)
 		delete(r.streams, id)
 	}
-	maps.DeleteFunc(r.processes, func(id uint32, _ *process) bool { return !inUse[id] })
-}
-
-// LastCalls returns a trace of the last few calls of a thread that is stopped, or nil if it has none.
-func (r *Recorder) LastCalls(pid, thread int) *trace.Trace {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.drain(true)
-	var latest *stream
-	for _, s := range r.streams {
-		p := r.processes[s.origin.Process]
-		if p != nil && int(p.PID) == pid && int(s.origin.Thread) == thread && (latest == nil || s.origin.Stream > latest.origin.Stream) {
-			latest = s
+	for _, id := range slices.Sorted(maps.Keys(r.processes)) {
+		if p := r.processes[id]; !inUse[id] {
+			r.endClock(p, r.stops.endOf(p))
+			delete(r.processes, id)
 		}
 	}
-	if latest == nil {
-		return nil
-	}
-	var file memoryFile
-	w, _ := tracefile.NewWriter(&file, tracefile.Header{})
-	p := r.processes[latest.origin.Process]
-	w.Process(p.Process)
-	w.Clock(p.first)
-	w.Clock(p.last)
-	for _, name := range r.names.known {
-		w.Name(name)
-	}
-	for events := range latest.tail.last(crashCalls) {
-		w.Events(latest.origin, events)
-	}
-	w.Events(latest.origin, tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.End}))
-	_ = w.Close() // Memory does not fail, and what we have just written reads.
-	t, _ := trace.New(r.options.Path, bytes.NewReader(file), int64(len(file)), nil)
-	return t
-}
-
-type memoryFile []byte
-
-func (f *memoryFile) WriteAt(data []byte, offset int64) (int, error) {
-	*f = append(*f, make([]byte, max(int(offset)+len(data)-len(*f), 0))...)
-	return copy((*f)[offset:], data), nil
 }

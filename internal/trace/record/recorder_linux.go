@@ -29,6 +29,7 @@ type Recorder struct {
 
 	stopping atomic.Bool
 	running  sync.WaitGroup
+	stops    stops
 
 	mu        sync.Mutex
 	writer    *tracefile.Writer

@@ -23,6 +23,9 @@ func (*Recorder) Environment(env []string) []string { return env }
 // Executed returns what it is given.
 func (*Recorder) Executed(_ int, env []string) []string { return env }
 
+// Stopped does nothing.
+func (*Recorder) Stopped(int, bool) {}
+
 // Ending does nothing.
 func (*Recorder) Ending(int) {}
 

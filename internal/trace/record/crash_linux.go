@@ -1,0 +1,139 @@
+package record
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/trace"
+)
+
+// crashCalls is how many calls are folded into the few lines that follow a crash report.
+const crashCalls = 1_000_000
+
+// shortTail is the least that --last keeps for that, and all there is if the file cannot be read back, as /dev/null cannot.
+const shortTail = 200
+
+// stops holds when the programs stopped, by the monotonic clock. One that crashes, is killed
+// or calls exec cannot say itself how long its open calls lasted.
+type stops struct {
+	mu sync.Mutex
+	// latest is each thread's last stop, and ends are the stops that ended a program in each process.
+	latest map[int]uint64
+	ends   map[int][]uint64
+}
+
+// Stopped notes the time.
+func (r *Recorder) Stopped(tid int, ending bool) {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Every kernel has that clock.
+	s := &r.stops
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil {
+		s.latest, s.ends = map[int]uint64{}, map[int][]uint64{}
+	}
+	if s.latest[tid] = uint64(now.Nano()); ending {
+		s.ends[tid] = append(s.ends[tid], s.latest[tid])
+	}
+}
+
+func (s *stops) latestOf(tid int) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest[tid]
+}
+
+// endOf returns when a program ended, or 0.
+func (s *stops) endOf(p *process) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ends := s.ends[int(p.PID)]
+	if i, _ := slices.BinarySearch(ends, p.last.Nanoseconds); i < len(ends) {
+		return ends[i]
+	}
+	return 0
+}
+
+// endClock gives a process its last sample. That lies on the line through the others, so no call moves.
+func (r *Recorder) endClock(p *process, nanoseconds uint64) {
+	if !p.ended && nanoseconds > p.last.Nanoseconds && p.last.Nanoseconds > p.first.Nanoseconds {
+		rate := float64(p.last.Ticks-p.first.Ticks) / float64(p.last.Nanoseconds-p.first.Nanoseconds)
+		p.last.Ticks, p.last.Nanoseconds = p.last.Ticks+uint64(rate*float64(nanoseconds-p.last.Nanoseconds)), nanoseconds
+		r.writer.Clock(p.last)
+	}
+	p.ended = true
+}
+
+// LastCalls returns a trace of the last calls of a thread that has crashed and of their callers, or nil if it has none.
+func (r *Recorder) LastCalls(pid, thread int) *trace.Trace {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drain(true)
+	var latest *stream
+	for _, s := range r.streams {
+		p := r.processes[s.origin.Process]
+		if p != nil && int(p.PID) == pid && int(s.origin.Thread) == thread && (latest == nil || s.origin.Stream > latest.origin.Stream) {
+			latest = s
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	p := r.processes[latest.origin.Process]
+	r.endClock(p, r.stops.latestOf(thread))
+	end, calls := r.tailOf(latest, pid)
+
+	var file memoryFile
+	w, _ := tracefile.NewWriter(&file, tracefile.Header{})
+	if end.weight > uint64(calls) {
+		w.Header.Last = calls
+	}
+	w.Process(p.Process)
+	w.Clock(p.first)
+	w.Clock(p.last)
+	for _, name := range r.names.known {
+		w.Name(name)
+	}
+	for events := range end.last(uint64(calls)) {
+		w.Events(latest.origin, events)
+	}
+	if end == &latest.tail && r.options.Last == 0 { // It has not kept count of the time before it.
+		w.Events(latest.origin, tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.End}))
+	}
+	_ = w.Close() // Memory does not fail, and what we have just written reads.
+	t, _ := trace.New(r.options.Path, bytes.NewReader(file), int64(len(file)), nil)
+	return t
+}
+
+// tailOf returns the end of a stream, and how many of its calls to show. Unless --last has kept track of
+// the open calls, they are found by reading the file back, which spares every run that does not crash.
+func (r *Recorder) tailOf(s *stream, pid int) (*tail, uint32) {
+	if r.options.Last > 0 {
+		return &s.tail, min(max(r.options.Last, shortTail), crashCalls)
+	}
+	r.writer.Flush()
+	if t, err := trace.New(r.options.Path, r.output, r.writer.Length(), nil); err == nil && r.writer.Header.Flags&tracefile.WriteFailed == 0 {
+		for _, thread := range slices.Backward(t.Threads) {
+			var whole tail
+			add := func(events []byte) bool {
+				whole.add(events, crashCalls)
+				return true
+			}
+			if thread.Process == pid && thread.ID == int(s.origin.Thread) && t.Stored(thread, add) == nil {
+				return &whole, crashCalls
+			}
+		}
+	}
+	return &s.tail, shortTail
+}
+
+type memoryFile []byte
+
+func (f *memoryFile) WriteAt(data []byte, offset int64) (int, error) {
+	*f = append(*f, make([]byte, max(int(offset)+len(data)-len(*f), 0))...)
+	return copy((*f)[offset:], data), nil
+}
