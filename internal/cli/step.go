@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/step"
@@ -28,11 +27,13 @@ func newStepCommand() *cobra.Command {
 instruction at a time: from the caller's line, where the arguments are set up,
 through the prologue, body and epilogue, until it is back in the caller. Each step
 says what happened, and which registers and stack slots changed. Deeper calls are
-stepped over. The program then runs on.
+stepped over, unless --into follows those of the program's own functions. The
+program then runs on.
 
 It works on x86-64 and i386, and shows the most of a program built with -g -O0.
 The steps go to standard error. The exit status is as for run.`,
 		Example: `  backtrail step --at Add -- ./add
+  backtrail step --at factorial --into -- ./factorial
   backtrail step --at Table::insert --html insert.html -- ./server --port 8080`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -53,6 +54,7 @@ The steps go to standard error. The exit status is as for run.`,
 	flags.registerFull(cmd)
 	set := cmd.Flags()
 	set.StringVar(&options.Function, "at", "", "the `FUNCTION` to follow; a C++ name needs no namespace or parameters")
+	set.BoolVar(&options.Into, "into", false, "also follow the calls of the program's own functions")
 	set.IntVar(&options.Limit, "limit", step.DefaultLimit, "take at most `N` steps")
 	set.StringVar(&syntax, "syntax", "intel", "write instructions in this `SYNTAX`: intel or att")
 	set.BoolVar(&flags.json, "json", false, "write the steps as one line of JSON")
@@ -104,5 +106,3 @@ type stepped struct{ *step.Walk }
 func (s stepped) WriteText(w io.Writer, options report.TextOptions) error {
 	return s.Walk.WriteText(w, terminal.Palette(options.Palette))
 }
-
-func (s stepped) WriteJSON(w io.Writer) error { return jsonline.Write(w, s.Walk) }

@@ -1,8 +1,8 @@
 package step
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/source"
@@ -11,106 +11,117 @@ import (
 
 // build turns the moments of the chosen attempt into steps.
 func (r *Recorder) build(end End) *Walk {
-	w := &Walk{Version: Version, Function: r.Function, End: end, Steps: []Step{}, sources: map[string]*source.File{}, listing: map[uint64]listed{}}
-	w.names.Full = r.Full
+	w := &Walk{Summary: Summary{Version: Version, Function: r.Function, Name: r.Function, End: end}, names: &r.names, sources: map[string]*source.File{}}
 	a := r.chosen
 	if a == nil {
 		return w
 	}
-	inside := a.inside()
-	first, entry := a.moments[0], inside[0]
-	w.arch, w.Arch, w.Start = first.arch, first.arch.Name, &first.state
-	if w.Caller = entry.caller; a.entered > 0 {
-		w.Caller = first.place.Function
-	} else {
+	asked, start := a.calls[0], a.moments[0].state(nil)
+	w.first, w.Start = a.moments[0], &start
+	w.arch, w.Arch = w.first.arch, w.first.arch.Name
+	if entry := a.moments[asked.entered]; entry.inStub() && entry.place.Function == asked.function {
+		asked.function = "" // it never got past the stub
+	}
+	asked.function = cmp.Or(asked.function, r.Function)
+	w.Function, w.Name, w.Arguments = asked.function, w.names.Function(asked.function), asked.arguments
+	if outermost := w.first.frames[0]; outermost.call.depth == 0 {
+		w.Caller = outermost.function
+	}
+	if asked.entered == 0 {
 		w.Warnings = append(w.Warnings, "The steps start inside the function: it was called from a library or through a pointer, by a line that could not be foreseen.")
 	}
-	if name := entry.place.Function; name != "" && !entry.inStub() {
-		w.Function = name
-	}
-	w.Arguments, w.fullest = argumentsOf(inside), slices.Index(a.moments, inside[fullestOf(inside)])-1
-	n := newNarrator(a, w.Function, &w.names)
-	for i, before := range a.moments {
+	w.addSteps(a, r.Limit)
+	w.addCalls(a)
+	w.fullest = min(fullestOf(a), len(w.Steps)) - 1
+	return w
+}
+
+func (w *Walk) addSteps(a *attempt, limit int) {
+	n := newNarrator(a, w.names)
+	for i, before := range a.moments[:min(len(a.moments), limit)] {
 		if file := before.source; file != nil && w.sources[before.place.File] == nil {
 			if w.sources[before.place.File] = file; file.Note() != "" {
 				w.Warnings = append(w.Warnings, file.Note())
 			}
 		}
-		for _, line := range before.neighbours {
-			w.listing[uint64(line.Address)] = line
-		}
 		switch {
 		case i+1 < len(a.moments):
-			w.Steps = append(w.Steps, newStep(before, a.moments[i+1], n.tell(i)))
-		case end == Crashed || end == Exited:
-			w.Steps = append(w.Steps, newStep(before, before, n.tellLast(end)))
+			w.Steps = append(w.Steps, w.newStep(before, a.moments[i+1], n.tell(i)))
+		case w.End == Crashed || w.End == Exited:
+			w.Steps = append(w.Steps, w.newStep(before, before, n.tellLast(w.End)))
 		}
 	}
-	w.Steps = w.Steps[:min(len(w.Steps), r.Limit)]
-	return w
 }
 
-// argumentsOf returns the arguments as they were when the function first had them all.
-func argumentsOf(inside []*moment) []report.Value {
-	absent := func(values []report.Value) (count int) {
-		for _, v := range values {
-			if strings.HasPrefix(v.Value, "<") {
-				count++
-			}
+func (w *Walk) addCalls(a *attempt) {
+	for _, c := range a.calls {
+		shown := Call{Function: c.function, Name: w.names.Function(c.function), Arguments: c.arguments, Result: c.result.text, Depth: c.depth, First: c.entered, of: c}
+		if c.back > 0 {
+			shown.Last = new(c.back - 1)
 		}
-		return count
+		w.Calls = append(w.Calls, shown)
 	}
-	var best []report.Value
-	for _, m := range inside {
-		if m.place.Function == inside[0].place.Function && (best == nil || absent(m.arguments) < absent(best)) {
-			best = m.arguments
-		}
-	}
-	return best
 }
 
-// fullestOf returns the last moment at which the function's frame has the most named slots.
-func fullestOf(inside []*moment) (index int) {
+// fullestOf returns the last moment at which the first of the deepest calls has the most named slots.
+func fullestOf(a *attempt) (index int) {
+	deepest := slices.MaxFunc(a.calls, func(x, y *call) int { return x.depth - y.depth })
 	most := 0
-	for i, m := range inside {
+	for i, m := range a.during(deepest) {
 		named := 0
-		for _, slot := range m.state.Slots {
-			if slot.Callee && slot.Role != report.RoleUnknown {
+		for _, slot := range m.innermost().slots {
+			if slot.Role != report.RoleUnknown {
 				named++
 			}
 		}
 		if named >= most {
-			index, most = i, named
+			index, most = deepest.entered+i, named
 		}
 	}
 	return index
 }
 
-func newStep(before, after *moment, explanation string) Step {
-	arch := before.arch
+func (w *Walk) newStep(before, after *moment, explanation string) Step {
 	s := Step{
-		PC: report.Address(before.pc), Instruction: before.text, Explanation: explanation, Changed: []string{},
-		Function: before.place.Function, File: before.place.File, Line: before.place.Line,
-		State: State{after.state.Registers, slices.Clone(after.state.Slots)},
+		PC: report.Address(before.pc), Instruction: before.text, Explanation: explanation, Changed: []string{}, Depth: before.call.depth,
+		Function: before.place.Function, Name: w.names.Function(before.place.Function), File: before.place.File, Line: before.place.Line,
+		before: before, after: after,
 	}
-	for _, register := range arch.Display {
-		if register != arch.PC && before.registers.Value(register) != after.registers.Value(register) {
-			s.Changed = append(s.Changed, arch.RegisterNames[register])
+	if before == after {
+		return s
+	}
+	for _, register := range w.arch.Display {
+		if register != w.arch.PC && before.registers.Value(register) != after.registers.Value(register) {
+			s.Changed = append(s.Changed, w.arch.RegisterNames[register])
 		}
 	}
-	for i := range s.Slots {
-		s.Slots[i].Changed = before != after && wasWritten(&s.Slots[i], before, after)
+	if o := before.operand; o != nil && o.write && o.after.text != "" {
+		s.Stored = &report.Value{Name: o.String(), Type: o.Type.Name, Value: o.after.text}
+	}
+	if ended := endedBy(before, after); ended != nil {
+		s.Result = ended.result.text
+	}
+	for _, f := range after.frames {
+		isUnchanged := slices.Contains(before.frames, f)
+		for i := range f.slots {
+			if slot := &f.slots[i]; before.writes(slot) || !isUnchanged && wasChanged(slot, before, after) {
+				s.written = append(s.written, slot.Address)
+			}
+		}
 	}
 	return s
 }
 
-func wasWritten(slot *Slot, before, after *moment) bool {
-	if slices.ContainsFunc(before.accesses, func(a access) bool { return a.write && slot.holds(a.address) }) {
-		return true
-	}
-	// A call that was stepped over, or a wide store, shows only by its results.
+func (m *moment) writes(slot *report.Slot) bool {
+	return slices.ContainsFunc(m.accesses, func(a access) bool { return a.write && holds(slot, a.address) })
+}
+
+// wasChanged finds the writes that show only by their results: those of a wide store, or of a call that was stepped over.
+func wasChanged(slot *report.Slot, before, after *moment) bool {
 	_, writes := before.used(true)
-	was := before.state.slotAt(uint64(slot.Address))
-	return (writes || before.flow == cpu.Syscall) && after.place.Function == before.place.Function &&
-		was != nil && was.Address == slot.Address && was.Size == slot.Size && was.Name == slot.Name && was.Role == slot.Role && was.Value != slot.Value
+	if !writes && before.flow != cpu.Syscall || after.call != before.call || after.place.Function != before.place.Function {
+		return false
+	}
+	was := before.slotAt(uint64(slot.Address))
+	return was != nil && was.Address == slot.Address && was.Size == slot.Size && was.Name == slot.Name && was.Role == slot.Role && was.Value != slot.Value
 }

@@ -1,5 +1,9 @@
 // Package step follows one call of a function an instruction at a time, from the
 // caller's line until it is back, and tells what each instruction did.
+//
+// A moment is the thread as it stands before an instruction. The recorder takes moments down while the
+// program runs, and a narrator then makes a step of each pair. A call is either followed, with moments
+// of its own, or stepped over.
 package step
 
 import (
@@ -26,25 +30,47 @@ const (
 
 // Walk is a call, step by step.
 type Walk struct {
+	Summary
+	Steps []Step `json:"steps"`
+
+	arch  *cpu.Arch
+	names *names.Shortener
+	// first is the moment before the first step.
+	first   *moment
+	sources map[string]*source.File
+	// fullest is the step after which the stack is best seen.
+	fullest int
+}
+
+// Summary is all of a walk but its steps.
+type Summary struct {
 	Version  int    `json:"version"`
 	Arch     string `json:"arch,omitempty"`
 	Function string `json:"function"`
+	Name     string `json:"name"`
 	// Arguments are as they were once the prologue had run.
 	Arguments []report.Value `json:"args,omitempty"`
 	Caller    string         `json:"caller,omitempty"`
 	End       End            `json:"end"`
 	// Start is the state before the first step.
 	Start    *State   `json:"start,omitempty"`
-	Steps    []Step   `json:"steps"`
+	Calls    []Call   `json:"calls,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
 
-	arch    *cpu.Arch
-	names   names.Shortener
-	sources map[string]*source.File
-	// listing holds the instructions that were run, and their neighbours.
-	listing map[uint64]listed
-	// fullest is the step after which the function's frame is best seen.
-	fullest int
+// Call is one that was followed.
+type Call struct {
+	Function  string         `json:"function"`
+	Name      string         `json:"name"`
+	Arguments []report.Value `json:"args,omitempty"`
+	Result    string         `json:"result,omitempty"`
+	// Depth is 1 for the call that was asked for.
+	Depth int `json:"depth"`
+	// First is the index of its first step, and Last that of its return, if it got that far.
+	First int  `json:"first_step"`
+	Last  *int `json:"last_step,omitempty"`
+
+	of *call
 }
 
 // Step is one instruction, and the state after it.
@@ -52,15 +78,27 @@ type Step struct {
 	PC          report.Address `json:"pc"`
 	Instruction string         `json:"instruction"`
 	Function    string         `json:"function,omitempty"`
+	Name        string         `json:"name,omitempty"`
 	File        string         `json:"file,omitempty"`
 	Line        int            `json:"line,omitempty"`
-	Explanation string         `json:"explanation"`
+	// Depth counts the followed calls that are open as the instruction begins.
+	Depth       int    `json:"depth"`
+	Explanation string `json:"explanation"`
+	// Stored is the variable, or the part of one, that it wrote.
+	Stored *report.Value `json:"stored,omitempty"`
+	// Result is that of a call that ends in this step.
+	Result string `json:"result,omitempty"`
 	// Changed names the registers that it changed, other than the pc.
 	Changed []string `json:"changed"`
+	// State is filled in only while the step is written, since the moments share what it repeats.
 	State
+
+	before, after *moment
+	// written holds the addresses of the slots that it wrote.
+	written []report.Address
 }
 
-// State is the registers, and the frames of the function and its caller.
+// State is the registers, and the frames of the caller and of the open calls.
 type State struct {
 	Registers report.Registers `json:"registers"`
 	// Slots go from high addresses to low.
@@ -76,26 +114,7 @@ type Slot struct {
 	Offset string `json:"offset"`
 	// Changed means that the step wrote it.
 	Changed bool `json:"changed"`
-	// Callee tells the frames apart where a function calls itself.
+	// Callee and Depth tell the frames apart where a function calls itself.
 	Callee bool `json:"callee,omitempty"`
-}
-
-func (s *Slot) holds(address uint64) bool { return address-uint64(s.Address) < s.Size }
-
-// slotAt returns the slot that holds an address, or nil.
-func (s *State) slotAt(address uint64) *Slot {
-	for i := range s.Slots {
-		if s.Slots[i].holds(address) {
-			return &s.Slots[i]
-		}
-	}
-	return nil
-}
-
-// listed is a line of disassembly.
-type listed struct {
-	Address  report.Address `json:"address"`
-	Text     string         `json:"text"`
-	Function string         `json:"function"`
-	Line     int            `json:"line,omitempty"`
+	Depth  int  `json:"depth"`
 }

@@ -1,47 +1,43 @@
 package step
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-
-	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/snapshot"
-	"github.com/backtrail/backtrail/internal/source"
-	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/unwind"
+	"github.com/backtrail/backtrail/internal/value"
 	"github.com/backtrail/backtrail/report"
 )
 
 // moment is a stopped thread, and the instruction that it is about to run.
 type moment struct {
-	arch      *cpu.Arch
+	*instruction
 	process   int
 	registers cpu.Registers
-	state     State
-	place     symbol.Frame
-	// source is nil if the place has no line.
-	source    *source.File
-	caller    string
-	arguments []report.Value
-	// result is the type that the function returns, if that is known.
-	result *debuginfo.Type
+	// vectors holds the low half of each vector register.
+	vectors [16]uint64
+	held    holdings
+	// call is the innermost open one, and skipped the one that the instruction makes, if that is stepped over.
+	call, skipped *call
+	// frames go from the caller's inwards. base is the register that offsets count from.
+	frames []*frame
+	base   cpu.Register
 
-	pc, next uint64
-	flow     cpu.Flow
-	text     string
-	// decoded has no Op if x86asm does not know the instruction.
-	decoded x86asm.Inst
-	// target names where it calls or jumps, and global the static variable that it uses.
-	target, global string
-	accesses       []access
-	neighbours     []listed
+	accesses []access
+	// operand is the memory that the instruction names, if its address is known.
+	operand *operand
+}
+
+// frame is the slots of one call. Moments share it for as long as it stays the same.
+type frame struct {
+	call     *call
+	function string
+	slots    []report.Slot
 }
 
 // access is a use of memory at a known address.
@@ -50,109 +46,118 @@ type access struct {
 	write   bool
 }
 
-// observe takes down all that is needed of a moment, with the caller's frame too if the thread is inside the function.
-func observe(s *snapshot.Snapshot, files *source.Files, inside, att bool) *moment {
-	thread := s.Threads[0]
-	m := &moment{arch: s.Arch, process: s.Process, registers: thread.Registers, pc: thread.Registers.Value(s.Arch.PC)}
-	stack := recovery.NewWalker(s).Walk(thread)
-	inspector := anatomy.New(s)
-	inspector.Stepping = true
-	if m.place = placeOf(&stack.Frames[0]); m.place.Line > 0 {
-		m.source = files.Open(stack.Frames[0].Module.Image(), stack.Frames[0].Offset(), m.place.File, m.place.Line)
-	}
-	m.readInstruction(s, inspector, att)
-	for _, line := range inspector.Instructions(&stack.Frames[0]) {
-		m.neighbours = append(m.neighbours, listed{line.Address, textOf(s, inspector, uint64(line.Address), att), m.place.Function, line.Line})
-	}
-	frames := []int{0}
-	caller := slices.IndexFunc(stack.Frames[1:], func(f unwind.Frame) bool { return f.FoundBy != unwind.TailCall }) + 1
-	if inside && caller > 0 {
-		frames, m.caller = []int{caller, 0}, stack.Frames[caller].Function()
-	}
-	m.readState(&stack, inspector.Stack(&stack), frames, inside)
-	if frame := &stack.Frames[0]; inside && frame.Module != nil {
-		if values := inspector.Values.Stack(&stack).Frame(0, debuginfo.Arguments).Variables(nil); len(values) > 0 {
-			m.arguments = values[len(values)-1].Arguments
-		}
-		if scope := frame.Module.Image().Symbols().Scope(frame.Offset(), debuginfo.WholeFrame); scope != nil {
-			m.result = scope.Result
+// view is the way into the thread while it is stopped.
+type view struct {
+	*Recorder
+	*snapshot.Snapshot
+	inspector *anatomy.Process
+	stack     unwind.Stack
+	reader    *anatomy.Stack
+	// top is the running function's frame.
+	top *value.Frame
+	// shown holds the indexes of the frames of the open calls, innermost first, and of their caller.
+	shown []int
+}
+
+func (r *Recorder) newView(s *snapshot.Snapshot, depth int) *view {
+	v := &view{Recorder: r, Snapshot: s, inspector: anatomy.New(s), stack: recovery.NewWalker(s).Walk(s.Threads[0])}
+	v.inspector.Stepping, v.inspector.Shorten = true, r.names.Function
+	v.reader = v.inspector.Stack(&v.stack)
+	v.top = v.reader.Values.Frame(0, debuginfo.WholeFrame)
+	for i := 0; i < len(v.stack.Frames) && len(v.shown) <= depth; i++ {
+		if v.stack.Frames[i].FoundBy != unwind.TailCall {
+			v.shown = append(v.shown, i)
 		}
 	}
+	return v
+}
+
+func (v *view) registers() *cpu.Registers { return &v.Threads[0].Registers }
+
+// observe takes down a moment in a call, and what the instruction of the previous one, if any, has left behind.
+func (v *view) observe(c *call, previous *moment) *moment {
+	m := &moment{instruction: v.instruction(), process: v.Process, registers: *v.registers(), call: c}
+	for i := range m.vectors {
+		m.vectors[i] = v.Arch.Order.Uint(v.vector(i))
+	}
+	v.readFrames(m, previous)
+	if previous != nil {
+		v.settleOperand(previous)
+		m.held = v.carryOver(previous, m)
+	}
+	m.held = append(v.variablesInRegisters(), m.held...)
+	for _, use := range m.uses {
+		if address, known := use.Address(v.Arch, &m.registers); known {
+			m.accesses = append(m.accesses, access{address, use.Write})
+		}
+	}
+	m.operand = v.readOperand(m)
 	return m
 }
 
-// placeOf returns a frame's line, under the name of the function that owns the frame.
-func placeOf(frame *unwind.Frame) symbol.Frame {
-	chain := frame.Chain()
-	if len(chain) == 0 {
-		return symbol.Frame{}
-	}
-	return symbol.Frame{Function: chain[len(chain)-1].Function, File: chain[0].File, Line: chain[0].Line}
+// vector returns the low half of a vector register, or nothing.
+func (v *view) vector(number int) []byte {
+	whole := v.Threads[0].Vector[v.Arch.Vectors.First+cpu.Register(number)]
+	return whole[:len(whole)/2]
 }
 
-func (m *moment) readInstruction(s *snapshot.Snapshot, inspector *anatomy.Process, att bool) {
-	code := snapshot.Read(s, m.pc, cpu.MaxInstructionSize)
-	in, _ := s.Arch.Decode(code, cpu.Place{Address: m.pc})
-	m.next, m.flow, m.text = in.End(), in.Flow, textOf(s, inspector, m.pc, att)
-	if decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize); err == nil && decoded.Len == in.Size && !strings.HasPrefix(m.text, "(") {
-		m.decoded = decoded
-	}
-	if offset, ok := m.decoded.Args[0].(x86asm.Rel); ok {
-		target := s.Arch.Wrap(m.next + uint64(offset))
-		m.target = cmp.Or(inspector.Label(target), report.Address(target).String())
-	}
-	for _, use := range s.Arch.Accesses(&in) {
-		address, known := use.Address(s.Arch, &m.registers)
-		if !known {
-			continue
-		}
-		m.accesses = append(m.accesses, access{address, use.Write})
-		if owner := s.ModuleAt(address); owner != nil {
-			if found, ok := owner.Image().Symbols().At(address - owner.Bias); ok && found.Data {
-				m.global = symbol.Demangle(found.Name)
-			}
-		}
-	}
-}
-
-func textOf(s *snapshot.Snapshot, inspector *anatomy.Process, address uint64, att bool) string {
-	code := snapshot.Read(s, address, cpu.MaxInstructionSize)
-	size, text := s.Arch.Disassemble(code, cpu.Place{Address: address}, inspector.Label)
-	decoded, err := x86asm.Decode(code, 8*s.Arch.PointerSize)
-	// A direct call or jump is the same in both syntaxes.
-	if _, relative := decoded.Args[0].(x86asm.Rel); att && err == nil && decoded.Len == size && !relative && !strings.HasPrefix(text, "(") {
-		return x86asm.GNUSyntax(decoded, address, nil)
-	}
-	return cmp.Or(text, "(no instruction)")
-}
-
-// repeats reports whether the instruction has a rep prefix, and so takes many steps of the CPU's.
-func (m *moment) repeats() bool { return strings.HasPrefix(m.text, "rep") && m.flow == cpu.Next }
-
-func (m *moment) readState(stack *unwind.Stack, reader *anatomy.Stack, frames []int, inside bool) {
-	m.state = State{Registers: report.Registers{}, Slots: []Slot{}}
-	for _, register := range m.arch.Display {
-		m.state.Registers[m.arch.RegisterNames[register]] = report.Address(m.registers.Value(register))
-	}
-	baseName, base := m.arch.RegisterNames[m.arch.SP], report.Address(m.sp())
-	for _, index := range frames {
-		layout, function := reader.Layout(index), stack.Frames[index].Function()
-		for _, slot := range layout.Slots {
-			m.state.Slots = append(m.state.Slots, Slot{Slot: slot, Function: function, Callee: inside && index == 0})
-		}
+func (v *view) readFrames(m, previous *moment) {
+	m.base = v.Arch.SP
+	c := m.call
+	for _, index := range v.shown {
+		layout := v.reader.Layout(index)
 		if index == 0 && layout.FramePointer != "" {
-			baseName, base = layout.FramePointer, layout.FP
+			m.base = cpu.Register(slices.Index(v.Arch.RegisterNames, layout.FramePointer))
 		}
+		m.frames = append(m.frames, previous.share(&frame{c, v.stack.Frames[index].Function(), layout.Slots}))
+		c = c.caller
 	}
-	for i := range m.state.Slots {
-		slot := &m.state.Slots[i]
-		slot.Offset = fmt.Sprintf("%s%+d", baseName, int64(slot.Address-base))
-	}
+	slices.Reverse(m.frames)
 }
 
-func (m *moment) inStub() bool { return strings.HasSuffix(m.place.Function, "@plt") }
+// share returns the moment's frame that equals another, or else that other. The moment may be nil.
+func (m *moment) share(f *frame) *frame {
+	if m == nil {
+		return f
+	}
+	for _, earlier := range m.frames {
+		if earlier.call == f.call && earlier.function == f.function && slices.Equal(earlier.slots, f.slots) {
+			return earlier
+		}
+	}
+	return f
+}
 
 func (m *moment) sp() uint64 { return m.registers.Value(m.arch.SP) }
+
+// innermost returns the running function's frame.
+func (m *moment) innermost() *frame { return m.frames[len(m.frames)-1] }
+
+func holds(slot *report.Slot, address uint64) bool { return address-uint64(slot.Address) < slot.Size }
+
+// slotAt returns the frame's slot that holds an address, or nil.
+func (f *frame) slotAt(address uint64) *report.Slot {
+	for i := range f.slots {
+		if holds(&f.slots[i], address) {
+			return &f.slots[i]
+		}
+	}
+	return nil
+}
+
+// slotAt returns any frame's slot that holds an address, or nil.
+func (m *moment) slotAt(address uint64) *report.Slot {
+	for _, f := range slices.Backward(m.frames) {
+		if slot := f.slotAt(address); slot != nil {
+			return slot
+		}
+	}
+	return nil
+}
+
+func (m *moment) offsetOf(slot *report.Slot) string {
+	return fmt.Sprintf("%s%+d", m.arch.RegisterNames[m.base], int64(uint64(slot.Address)-m.registers.Value(m.base)))
+}
 
 // used returns the address of the first memory that the instruction writes, or reads.
 func (m *moment) used(write bool) (uint64, bool) {
@@ -161,4 +166,9 @@ func (m *moment) used(write bool) (uint64, bool) {
 		return 0, false
 	}
 	return m.accesses[i].address, true
+}
+
+// sets reports whether the step to the next moment gives a register a value, even the one that it had.
+func (m *moment) sets(register cpu.Register, next *moment) bool {
+	return m.registers.Value(register) != next.registers.Value(register) || m.assigns(register)
 }

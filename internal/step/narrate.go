@@ -9,85 +9,70 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/backtrail/backtrail/internal/cpu"
-	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/report"
 )
 
-// accumulator is eax or rax, in which they are returned.
-const accumulator cpu.Register = 0
-
-// narrator says what each step of a call did. It has hindsight: a word is called
+// narrator says what each step did. It has hindsight: a word is called
 // an argument as it is pushed, though only the callee's frame shows it to be one.
 type narrator struct {
 	*attempt
-	arch     *cpu.Arch
-	names    *names.Shortener
-	function string
-	// passed names the argument that the callee finds in each register, where its prologue shows that.
-	passed map[cpu.Register]string
-	// result is the step that last sets the accumulator, if the function returns something there.
-	result int
+	arch  *cpu.Arch
+	names *names.Shortener
+	// passed names the argument that each call finds in each register, where its prologue shows that.
+	passed map[*call]map[cpu.Register]string
+	// coming holds, by step, the followed call that it may be preparing.
+	coming map[int]*call
+	// settled holds the steps that put a call's result in its register.
+	settled map[int]bool
 
 	// before and after surround the step being told.
 	index         int
 	before, after *moment
 }
 
-func newNarrator(a *attempt, function string, short *names.Shortener) *narrator {
-	n := &narrator{attempt: a, arch: a.moments[0].arch, names: short, function: short.Function(function), passed: map[cpu.Register]string{}, result: -1}
-	// holds maps each register to the one whose value at the entry it has.
-	holds := map[cpu.Register]cpu.Register{}
-	for _, register := range n.arch.Arguments {
-		holds[register] = register
+func newNarrator(a *attempt, short *names.Shortener) *narrator {
+	n := &narrator{
+		attempt: a, arch: a.moments[0].arch, names: short,
+		passed: map[*call]map[cpu.Register]string{}, coming: map[int]*call{}, settled: map[int]bool{},
 	}
-	for i := a.entered; i < cmp.Or(a.back, len(a.moments))-1; i++ {
-		n.focus(i)
-		source, isCopy := n.register(1)
-		origin, isArgument := holds[source]
-		isArgument = isArgument && isCopy && n.before.decoded.Op == x86asm.MOV
-		if slot := n.written(); isArgument && slot != nil && slot.Role == report.RoleArgument && n.passed[origin] == "" {
-			n.passed[origin] = slot.Name
-		}
-		for _, register := range n.arch.Display {
-			if !n.sets(register) {
-				continue
-			}
-			if delete(holds, register); isArgument {
-				holds[register] = origin
-			}
-			if register == accumulator && returnsInAccumulator(a.inside()[0].result, n.arch) {
-				n.result = i
-			}
-		}
+	for _, c := range a.calls {
+		n.findPreparation(c)
+		n.findPassed(c)
+		n.findSettling(c)
 	}
 	return n
 }
 
-func returnsInAccumulator(t *debuginfo.Type, arch *cpu.Arch) bool {
-	kinds := []debuginfo.Kind{debuginfo.Bool, debuginfo.Integer, debuginfo.Char, debuginfo.Enum, debuginfo.Pointer, debuginfo.Reference}
-	return t != nil && slices.Contains(kinds, t.Kind) && t.Size <= uint64(arch.PointerSize)
+// findSettling finds the last step of a call that sets the register for its result.
+func (n *narrator) findSettling(c *call) {
+	if c.result.text == "" || !fitsRegister(c.resultType, n.arch) {
+		return
+	}
+	for i := c.back - 1; i >= c.entered; i-- {
+		if m := n.moments[i]; m.flow == cpu.Calls || m.sets(n.arch.Result, n.moments[i+1]) {
+			n.settled[i] = n.settled[i] || m.call == c && n.moments[i+1].call == c && m.flow != cpu.Calls
+			return
+		}
+		if n.moments[i].call != c {
+			return
+		}
+	}
 }
 
 func (n *narrator) focus(index int) {
 	n.index, n.before, n.after = index, n.moments[index], n.moments[min(index+1, len(n.moments)-1)]
 }
 
-// sets reports whether the step gives a register a value, even the one that it had.
-func (n *narrator) sets(register cpu.Register) bool {
-	first, ok := n.register(0)
-	op := n.before.decoded.Op
-	return n.before.registers.Value(register) != n.after.registers.Value(register) ||
-		ok && first == register && n.before.flow == cpu.Next && op != x86asm.PUSH && op != x86asm.CMP && op != x86asm.TEST
-}
+func (n *narrator) sets(register cpu.Register) bool { return n.before.sets(register, n.after) }
 
 // tell returns the sentence for the step from one moment to the next.
 func (n *narrator) tell(index int) string {
 	n.focus(index)
 	sentence := cmp.Or(n.tellFlow(), n.tellStack(), n.tellArgument(), n.tellData())
-	if index == n.result && n.back > 0 {
-		sentence += ": the result is now in " + n.resultRegister()
+	if n.settled[index] {
+		sentence += ": the result is now in " + n.before.call.result.where
 	}
 	return sentence
 }
@@ -95,10 +80,11 @@ func (n *narrator) tell(index int) string {
 // tellLast returns the sentence for an instruction that the thread never got past.
 func (n *narrator) tellLast(end End) string {
 	n.focus(len(n.moments) - 1)
+	calls := n.before.flow == cpu.Calls || n.before.skipped != nil
 	switch {
-	case n.before.flow == cpu.Calls && end == Crashed:
+	case calls && end == Crashed:
 		return "calls " + n.callee() + ", and the program crashes before that returns"
-	case n.before.flow == cpu.Calls:
+	case calls:
 		return "calls " + n.callee() + ", which never comes back here"
 	case end == Crashed:
 		return "the program crashes here"
@@ -106,37 +92,37 @@ func (n *narrator) tellLast(end End) string {
 	return "the program ends here"
 }
 
-func (n *narrator) callee() string { return cmp.Or(n.before.target, "a function through a pointer") }
+// callee names the function that is stepped over.
+func (n *narrator) callee() string {
+	if c := n.before.skipped; n.before.target == "" && c != nil && c.function != "" {
+		return n.names.Function(c.function) + " through a pointer"
+	}
+	return cmp.Or(n.before.target, "a function through a pointer")
+}
 
 func (n *narrator) name(register cpu.Register) string { return n.arch.RegisterNames[register] }
 
-// resultRegister names as much of the accumulator as the result fills.
-func (n *narrator) resultRegister() string {
-	if t := n.inside()[0].result; t != nil && t.Size <= 4 {
-		return "eax"
-	}
-	return n.name(accumulator)
-}
-
 func (n *narrator) tellFlow() string {
-	entering := n.index+1 == n.entered
+	entering := n.after.call.depth > n.before.call.depth
 	switch op := n.before.decoded.Op; {
 	case n.before.flow == cpu.Calls && entering:
-		return "calls " + n.function + ": pushes the return address, and jumps"
-	case n.before.flow == cpu.Calls && strings.Contains(n.before.target, "get_pc_thunk"):
+		return "calls " + n.names.Function(n.after.call.function) + ": pushes the return address, and jumps"
+	case n.before.flow == cpu.Calls && (strings.Contains(n.before.target, "get_pc_thunk") || n.after.sp() < n.before.sp()):
 		return "learns its own address, to find static data from there"
 	case n.before.flow == cpu.Calls:
-		return "calls " + n.callee() + ", which is stepped over"
+		return "calls " + n.callee() + ", which is stepped over" + n.tellSkipped()
 	case n.before.flow == cpu.Syscall:
 		return "makes a system call"
 	case n.before.flow == cpu.Returns:
-		return "returns to " + cmp.Or(n.names.Function(n.after.place.Function), "the caller") + ": pops the return address" + n.tellResult()
+		return "returns to " + n.returnedTo() + ": pops the return address" + n.tellResult()
 	case n.before.flow != cpu.Jumps:
 		return ""
+	case n.before.skipped != nil:
+		return "jumps to " + n.callee() + ": a tail call, which is stepped over, and returns to " + n.returnedTo() + n.tellResult()
 	case n.before.inStub():
 		return "goes on to the library's function, which the loader finds if this is its first call"
 	case entering:
-		return "jumps to " + n.function + ": a tail call, which pushes no return address"
+		return "jumps to " + n.names.Function(n.after.call.function) + ": a tail call, which pushes no return address"
 	case n.after.pc == n.before.next && op != x86asm.JMP:
 		return "does not jump, as the condition is false"
 	case op != x86asm.JMP:
@@ -145,17 +131,53 @@ func (n *narrator) tellFlow() string {
 	return "jumps " + n.destination()
 }
 
+func (n *narrator) returnedTo() string {
+	return cmp.Or(n.after.innermost().label(n.names), "the caller")
+}
+
 func (n *narrator) tellResult() string {
-	t := n.inside()[0].result
-	if !returnsInAccumulator(t, n.arch) || n.index+1 != n.back {
+	if r := n.before.call.result; r.text != "" && n.after.call != n.before.call {
+		return "; the result, " + shorten(r.text, widestValue) + ", is in " + r.where
+	}
+	return ""
+}
+
+// tellSkipped tells what a call that was stepped over returned. Without its type, that is what the caller takes from it.
+func (n *narrator) tellSkipped() (told string) {
+	c := n.before.skipped
+	if c == nil {
 		return ""
 	}
-	value := n.after.registers.Value(accumulator)
-	text := formatNumber(value, int(t.Size))
-	if !t.Signed && strings.HasPrefix(text, "-") {
-		text = fmt.Sprint(value & (1<<(8*t.Size) - 1))
+	if c.depth > MaxDepth && n.isAkin(c) {
+		told = fmt.Sprintf(" at this depth of %d calls", MaxDepth)
 	}
-	return fmt.Sprintf("; the result, %s, is in %s", text, n.resultRegister())
+	if c.result.text != "" {
+		return told + "; it returns " + shorten(c.result.text, widestValue) + " in " + c.result.where
+	}
+	if size := n.takenResult(); size > 0 {
+		register, _ := accumulatorPair(size)
+		return told + "; it leaves " + n.number(n.after.registers.Value(n.arch.Result), size, false) + " in " + nameOf(register)
+	}
+	return told
+}
+
+// takenResult returns how many bytes of the result's register the next few instructions use.
+func (n *narrator) takenResult() (size int) {
+	const reach = 4
+	for _, m := range n.moments[n.index+1 : min(n.index+1+reach, len(n.moments))] {
+		first, second := m.registerPart(0), m.registerPart(1)
+		switch op := m.decoded.Op; {
+		case m.flow != cpu.Next, op == x86asm.XOR && first == second:
+			return 0
+		case second.register == n.arch.Result:
+			return second.size
+		case first.register == n.arch.Result && (m.moves() || op == x86asm.LEA || op == x86asm.POP):
+			return 0
+		case first.register == n.arch.Result:
+			return first.size
+		}
+	}
+	return 0
 }
 
 func (n *narrator) destination() string {
@@ -173,15 +195,14 @@ func (n *narrator) destination() string {
 
 func (n *narrator) tellStack() string {
 	sp, fp := n.arch.SP, n.arch.FP
-	first, _ := n.register(0)
-	second, _ := n.register(1)
+	first, second := n.before.register(0), n.before.register(1)
 	lowered := int64(n.before.sp() - n.after.sp())
 	switch op := n.before.decoded.Op; {
 	case op == x86asm.PUSH:
 		return n.tellPush()
 	case op == x86asm.POP && n.isSaved(n.read(), fp):
 		return "restores the caller's frame pointer"
-	case op == x86asm.POP && n.isSaved(n.read(), first):
+	case (op == x86asm.POP || op == x86asm.MOV) && n.isSaved(n.read(), first):
 		return "restores the caller's " + n.name(first)
 	case op == x86asm.POP:
 		return "pops " + n.value(0, n.after) + " into " + n.operand(0)
@@ -193,26 +214,29 @@ func (n *narrator) tellStack() string {
 		return ""
 	case op == x86asm.AND:
 		return "aligns the stack pointer"
-	case lowered > 0 && n.index < n.entered:
+	case lowered > 0 && n.coming[n.index] != nil:
 		return "reserves " + terminal.Count(lowered, "byte") + " on the stack, for arguments or to keep it aligned"
 	case lowered > 0:
 		return "makes room on the stack: " + terminal.Count(lowered, "byte") + " for locals, arguments or alignment"
-	case n.index > 0 && (n.index == n.back || n.moments[n.index-1].flow == cpu.Calls) && n.arch.PushesArguments():
+	case n.index > 0 && endedBy(n.moments[n.index-1], n.before) != nil && n.arch.PushesArguments():
 		return "takes the call's arguments off the stack: " + terminal.Count(-lowered, "byte")
 	}
 	return "frees " + terminal.Count(-lowered, "byte") + " of the stack"
 }
 
-func (n *narrator) isSaved(slot *Slot, register cpu.Register) bool {
+func (n *narrator) isSaved(slot *report.Slot, register cpu.Register) bool {
 	return slot != nil && register != cpu.None && slot.Role == report.RoleSavedRegister && slot.Name == n.name(register)
 }
 
 func (n *narrator) tellPush() string {
-	register, _ := n.register(0)
-	switch slot := n.written(); {
-	case n.isSaved(slot, n.arch.FP) && n.setsUpFrame():
+	register := n.before.register(0)
+	// The unwind table may not list a saved register until the prologue is over.
+	saves := slices.ContainsFunc(n.soon(), func(m *moment) bool { return n.isSaved(m.slotAt(n.after.sp()), register) })
+	setsUpFrame := slices.ContainsFunc(n.soon(), func(m *moment) bool { return m.registers.Value(n.arch.FP) == n.after.sp() })
+	switch {
+	case saves && register == n.arch.FP && setsUpFrame:
 		return "saves the caller's frame pointer"
-	case n.isSaved(slot, register):
+	case saves:
 		return "saves the caller's " + n.name(register)
 	case n.stackArgument() != nil:
 		return "pushes " + n.describeArgument(n.stackArgument())
@@ -220,62 +244,12 @@ func (n *narrator) tellPush() string {
 	return "pushes " + n.described(0)
 }
 
-// setsUpFrame reports whether the frame pointer comes to point at what was just pushed.
-func (n *narrator) setsUpFrame() bool {
-	return slices.ContainsFunc(n.moments[n.index:], func(m *moment) bool { return m.registers.Value(n.arch.FP) == n.after.sp() })
-}
-
-// stackArgument returns the argument that the caller's step writes, as the callee will see it, or nil.
-func (n *narrator) stackArgument() *Slot {
-	address, writes := n.before.used(true)
-	if !writes || n.index >= n.entered {
-		return nil
+// soon returns the moments after the step, as far as a prologue reaches.
+func (n *narrator) soon() []*moment {
+	const reach = 12
+	moments := n.moments[n.index+1 : min(n.index+1+reach, len(n.moments))]
+	if end := slices.IndexFunc(moments, func(m *moment) bool { return m.call != n.before.call }); end >= 0 {
+		return moments[:end]
 	}
-	for _, later := range n.moments[n.index+1 : n.entered] {
-		if again, writes := later.used(true); writes && again == address {
-			return nil
-		}
-	}
-	for _, m := range n.inside() {
-		if slot := m.state.slotAt(address); slot != nil && slot.Callee && slot.Role == report.RoleArgument {
-			return slot
-		}
-	}
-	return nil
-}
-
-func (n *narrator) describeArgument(slot *Slot) string {
-	if slot.Size > uint64(max(n.arch.PointerSize, n.before.decoded.MemBytes)) {
-		return "a part of the argument " + slot.Name
-	}
-	return "the argument " + slot.Name + ", which is " + shorten(slot.Value, widestValue)
-}
-
-// tellArgument tells of the caller's last write to where an argument goes.
-func (n *narrator) tellArgument() string {
-	if slot := n.stackArgument(); slot != nil {
-		return "puts on the stack " + n.describeArgument(slot)
-	}
-	register, _ := n.register(0)
-	position := slices.Index(n.arch.Arguments, register)
-	if n.index >= n.entered || position < 0 || !n.sets(register) {
-		return ""
-	}
-	for i := n.index + 1; i < n.entered-1; i++ {
-		later := narrator{attempt: n.attempt, arch: n.arch}
-		later.focus(i)
-		// Without the callee's word for it, a register that is only passed through is no argument.
-		source, _ := later.register(1)
-		if later.sets(register) || later.before.flow == cpu.Calls || source == register && n.passed[register] == "" {
-			return ""
-		}
-	}
-	if name := n.passed[register]; name != "" {
-		return "puts the argument " + name + ", which is " + n.value(0, n.after) + ", in " + n.operand(0)
-	}
-	if len(n.passed) > 0 {
-		return ""
-	}
-	ordinal := []string{"first", "second", "third", "fourth", "fifth", "sixth"}[position]
-	return "puts " + n.value(0, n.after) + " in " + n.operand(0) + ", the register for a " + ordinal + " argument"
+	return moments
 }

@@ -1,13 +1,13 @@
 package step
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/source"
@@ -18,8 +18,6 @@ const (
 	DefaultLimit = 1000
 	// maxMisses is how often a call's line may be followed in vain before it is no longer watched.
 	maxMisses = 16
-	// maxLeadOut counts the instructions that are shown after the return, to the end of the caller's line.
-	maxLeadOut = 8
 )
 
 // Options says what to follow.
@@ -27,7 +25,9 @@ type Options struct {
 	Function string
 	// Limit is the most steps to take.
 	Limit int
-	ATT   bool
+	// Into follows the calls of the program's own functions too.
+	Into bool
+	ATT  bool
 	// Full shortens no name.
 	Full    bool
 	Sources source.Files
@@ -41,8 +41,10 @@ type Options struct {
 // might, and throws away those that lead elsewhere.
 type Recorder struct {
 	Options
-	targets map[*module.Image]target
-	sites   map[*module.Image][]site
+	names        names.Shortener
+	instructions map[codeAddress]*instruction
+	targets      map[*module.Image]target
+	sites        map[*module.Image][]site
 	// watched maps each process's breakpoints to their sites. That of an entry is nil.
 	watched map[uint64]*watch
 	// attempts holds what each thread has done since it came to a site.
@@ -59,22 +61,11 @@ type watch struct {
 	misses int
 }
 
-// attempt is one thread's way from a caller's line.
-type attempt struct {
-	*watch
-	moments []*moment
-	// entered is the index of the first moment in the function, and back that of the first after it.
-	entered, back int
-	// returnSlot is where the function's return address is.
-	returnSlot uint64
-	// stepping is set while the thread runs a single instruction.
-	stepping bool
-}
-
 // NewRecorder returns a recorder, which is a process.Guide.
 func NewRecorder(options Options) *Recorder {
 	return &Recorder{
-		Options: options, targets: map[*module.Image]target{}, sites: map[*module.Image][]site{},
+		Options: options, names: names.Shortener{Full: options.Full}, instructions: map[codeAddress]*instruction{},
+		targets: map[*module.Image]target{}, sites: map[*module.Image][]site{},
 		watched: map[uint64]*watch{}, attempts: map[int]*attempt{},
 	}
 }
@@ -154,14 +145,23 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) process.Move {
 		if !isWatched || (w == nil || pc != w.leadIn[0]) && r.isOvertaking(thread.ID) {
 			return process.Move{}
 		}
-		a = &attempt{watch: w}
+		a = &attempt{watch: w, call: &call{}}
 		r.attempts[thread.ID] = a
+	}
+	isEntry := r.chosen == nil && isWatched && w == nil
+	if a.crossing != nil && !isEntry {
+		if move, unseen := r.cross(s, a); unseen {
+			a.stepping = move.Step
+			return move
+		}
 	}
 	var drop []uint64
 	switch {
 	case r.chosen != nil:
-	case isWatched && w == nil, a.watch != nil && a.imported && len(a.moments) > 0 && a.last().pc == a.call && pc != a.call:
-		r.chosen, a.entered, a.returnSlot = a, len(a.moments), thread.Registers.Value(s.Arch.SP)
+	case isEntry, a.watch != nil && a.imported && len(a.moments) > 0 && a.last().pc == a.site.call && pc != a.site.call:
+		r.chosen, a.crossing = a, nil
+		a.enter(&call{caller: a.call, depth: 1, entered: len(a.moments), returnSlot: thread.Registers.Value(s.Arch.SP)})
+		a.call.begin(s)
 		drop = slices.Collect(maps.Keys(r.watched))
 	case !isWatched || len(a.moments) > 4*maxLeadIn:
 		delete(r.attempts, thread.ID)
@@ -169,7 +169,7 @@ func (r *Recorder) Stopped(s *snapshot.Snapshot, moved bool) process.Move {
 			return process.Move{Drop: a.leadIn}
 		}
 		return process.Move{}
-	case !slices.Contains(a.leadIn, pc) || slices.Contains(w.leadIn, a.call) && w.call == pc:
+	case !slices.Contains(a.leadIn, pc) || slices.Contains(w.leadIn, a.site.call) && w.call == pc:
 		a.watch = w // the line has another call
 	}
 	move := r.record(s, a)
@@ -187,77 +187,34 @@ func (r *Recorder) isOvertaking(thread int) bool {
 	return false
 }
 
-func (a *attempt) last() *moment { return a.moments[len(a.moments)-1] }
-
-// inside returns the moments in the function itself, which come after any in its stub.
-func (a *attempt) inside() []*moment {
-	moments := a.moments[a.entered:cmp.Or(a.back, len(a.moments))]
-	if len(moments) > 1 && moments[0].inStub() {
-		return moments[1:]
-	}
-	return moments
-}
-
 // record adds the present moment to an attempt, and returns the move to the next.
 func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) process.Move {
 	registers := &s.Threads[0].Registers
-	inside := a == r.chosen && a.back == 0
-	if inside && registers.Value(s.Arch.SP) > a.returnSlot {
-		inside, a.back = false, len(a.moments)
-	}
-	if inside && len(a.moments) == a.entered+1 && a.last().inStub() && isBinding(s) {
-		in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), s.Arch.Executing(registers).Place())
-		if in.Flow == cpu.Calls {
-			return process.Move{Until: in.End()}
-		}
-		return process.Move{Step: true}
+	a.leave(registers.Value(s.Arch.SP))
+	if a.isInStub() && isBinding(s) {
+		return pastBinding(s)
 	}
 	// A signal may stop a thread before the instruction has run.
 	if len(a.moments) == 0 || a.last().registers != *registers {
-		a.moments = append(a.moments, observe(s, &r.Sources, inside, r.ATT))
+		a.add(r.newView(s, a.call.depth))
 	}
-	now := a.last()
-	switch {
-	case a == r.chosen && a.back > 0 && a.isOver(s):
+	switch now := a.last(); {
+	case a == r.chosen && a.isOver(s):
 		r.finish(Returned)
 		return process.Move{Done: true}
 	case a == r.chosen && len(a.moments) > r.Limit:
 		r.finish(Limit)
 		return process.Move{Done: true}
-	case a != r.chosen && r.isSiteCall(now.pc):
-		return process.Move{Step: true}
-	case now.flow == cpu.Calls, now.flow == cpu.Syscall, now.repeats():
+	case now.flow == cpu.Syscall, now.repeats():
 		return process.Move{Until: now.next}
+	case a == r.chosen || !r.isSiteCall(now.pc):
+		a.crossing = crossingFrom(s, now)
 	}
 	return process.Move{Step: true}
 }
 
-// isBinding reports whether a thread is in the PLT or the loader, on its way to a library's function.
-func isBinding(s *snapshot.Snapshot) bool {
-	pc := s.Threads[0].Registers.Value(s.Arch.PC)
-	m := s.ModuleAt(pc)
-	return m != nil && (module.IsLoader(m.Path) || m.Image().InPLT(pc-m.Bias))
-}
-
 func (r *Recorder) isSiteCall(pc uint64) bool {
 	return r.watched[pc] != nil && r.watched[pc].call == pc
-}
-
-// isOver reports whether the caller has finished with the result, having taken at least one step.
-func (a *attempt) isOver(s *snapshot.Snapshot) bool {
-	now, taken := a.last(), len(a.moments)-1-a.back
-	if now.flow == cpu.Calls || now.flow == cpu.Syscall || taken >= maxLeadOut {
-		return true
-	}
-	if taken == 0 {
-		return false
-	}
-	m := s.ModuleAt(now.pc)
-	if m == nil || now.flow != cpu.Next || a.moments[len(a.moments)-2].flow != cpu.Next {
-		return true
-	}
-	call := statementAt(m.Image(), a.moments[a.back].pc-1-m.Bias)
-	return call.line == 0 || call.distanceTo(m.Image(), now.pc-m.Bias) != 0
 }
 
 // Crashed ends the recording, if a process crashes in the middle of the call.

@@ -9,13 +9,20 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/report"
 )
 
-// widestInstruction is how far an instruction may push the sentences to the right.
-const widestInstruction = 36
+const (
+	// widestInstruction is how far an instruction may push the sentences to the right.
+	widestInstruction = 36
+	// deepestIndent is the depth from which calls are indented no further.
+	deepestIndent = 8
+	// framesAtEachEnd is how many frames are drawn at each end of a deep stack.
+	framesAtEachEnd = 4
+)
 
 // Title is the call, as its source might write it.
 func (w *Walk) Title() string {
@@ -23,18 +30,46 @@ func (w *Walk) Title() string {
 	for _, argument := range w.Arguments {
 		arguments = append(arguments, argument.Name+"="+argument.Value)
 	}
-	if len(arguments) == 0 {
-		return w.names.Function(w.Function)
+	return withArguments(w.Name, arguments)
+}
+
+// label tells a call from others of its function, in few words: an address or a struct is only named.
+func (c *call) label(short *names.Shortener) string {
+	var arguments []string
+	for _, argument := range c.arguments {
+		if isPlain := !strings.Contains(argument.Value, "0x") && !strings.ContainsAny(argument.Value, "<{"); isPlain {
+			arguments = append(arguments, argument.Name+"="+argument.Value)
+		} else if argument.Name != "this" && argument.Name != "" {
+			arguments = append(arguments, argument.Name)
+		}
 	}
-	return w.names.Function(w.Function) + "(" + strings.Join(arguments, ", ") + ")"
+	return withArguments(short.Function(c.function), arguments)
+}
+
+// label is that of the frame's call, unless a tail call has taken the frame over.
+func (f *frame) label(short *names.Shortener) string {
+	if f.function != f.call.function {
+		return short.Function(f.function)
+	}
+	return f.call.label(short)
+}
+
+func withArguments(name string, arguments []string) string {
+	if len(arguments) == 0 {
+		return name
+	}
+	if names.WithoutParameters(name) != name {
+		name += " "
+	}
+	return name + "(" + strings.Join(arguments, ", ") + ")"
 }
 
 // Ending says why there are no more steps.
 func (w *Walk) Ending() string {
-	name, steps := w.names.Function(w.Function), terminal.Count(len(w.Steps), "step")
+	name, steps := w.Name, terminal.Count(len(w.Steps), "step")
 	switch w.End {
 	case Returned:
-		return "Back in " + cmp.Or(w.names.Function(w.Steps[len(w.Steps)-1].Function), "the caller") + " after " + steps + ". The program runs on."
+		return "Back in " + cmp.Or(w.names.Function(w.Steps[len(w.Steps)-1].after.place.Function), "the caller") + " after " + steps + ". The program runs on."
 	case Limit:
 		return "Stopped at the limit of " + steps + ", which --limit raises. The program runs on."
 	case Crashed:
@@ -72,7 +107,7 @@ func (w *Walk) WriteText(out io.Writer, palette terminal.Palette) error {
 			t.line(t.Paint(terminal.Caution, warning))
 		}
 		t.steps()
-		t.frame()
+		t.stack()
 		t.line()
 	}
 	t.line(terminal.Clean(w.Ending()))
@@ -85,25 +120,32 @@ func (t textWriter) steps() {
 		width = max(width, min(len(s.Instruction), widestInstruction))
 	}
 	excerpts := t.excerpts(0)
+	var headed *Step
 	for i := range t.Steps {
 		s := &t.Steps[i]
-		if previous := t.Steps[max(i-1, 0)]; i == 0 || previous.Function != s.Function || previous.File != s.File || previous.Line != s.Line {
-			t.heading(s, excerpts[s.File][s.Line])
+		indent := strings.Repeat("  ", min(max(s.Depth-1, 0), deepestIndent))
+		// An instruction that the compiler gave no line stays under the last heading.
+		if headed == nil || headed.Depth != s.Depth || headed.Function != s.Function || s.Line > 0 && (headed.File != s.File || headed.Line != s.Line) {
+			t.heading(indent, s, excerpts[s.File][s.Line])
+			headed = s
 		}
-		t.line(t.Paint(terminal.Faint, fmt.Sprintf("  %*d  ", digits, i+1)), t.cell(terminal.Strong, s.Instruction, width), "  ", terminal.Clean(s.Explanation))
+		t.line(indent, t.Paint(terminal.Faint, fmt.Sprintf("  %*d  ", digits, i+1)), t.cell(terminal.Strong, s.Instruction, width), "  ", terminal.Clean(s.Explanation))
 		if changes := t.changes(s); len(changes) > 0 {
-			t.line(strings.Repeat(" ", digits+width+8), strings.Join(changes, t.Paint(terminal.Faint, ", ")))
+			t.line(indent, strings.Repeat(" ", digits+width+8), strings.Join(changes, t.Paint(terminal.Faint, ", ")))
 		}
 	}
 }
 
-func (t textWriter) heading(s *Step, source string) {
-	where := ""
+func (t textWriter) heading(indent string, s *Step, source string) {
+	name, where := s.Name, ""
+	if len(t.Calls) > 1 {
+		name = s.before.innermost().label(t.names)
+	}
 	if s.Line > 0 {
 		where = fmt.Sprintf("%s:%d", names.Base(s.File), s.Line)
 	}
 	t.line()
-	t.line(t.Paint(terminal.Function, cmp.Or(t.names.Function(s.Function), s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
+	t.line(indent, t.Paint(terminal.Function, cmp.Or(name, s.PC.String())), "  ", t.Paint(terminal.Path, where), "  ",
 		terminal.Clean(shorten(strings.TrimSpace(source), 100)))
 }
 
@@ -113,20 +155,27 @@ func (t textWriter) changes(s *Step) (changes []string) {
 	add := func(name, value string) {
 		changes = append(changes, t.Paint(terminal.Faint, name+" = ")+t.Paint(terminal.Value, shorten(value, widestValue)))
 	}
-	for _, slot := range s.Slots {
-		if slot.Changed && len(changes) < most {
-			add(strings.TrimSpace(slotTitle(&slot)+" ["+slot.Offset+"]"), slot.Value)
+	isStoreShown := s.Stored == nil
+	for _, address := range s.written[:min(len(s.written), most)] {
+		slot := s.after.slotAt(uint64(address))
+		// A value that would be cut might not reach the part that changed.
+		if s.Stored == nil || len(slot.Value) <= widestValue {
+			add(strings.TrimSpace(slotTitle(slot)+" ["+s.after.offsetOf(slot)+"]"), slot.Value)
+			isStoreShown = isStoreShown || holds(slot, s.before.operand.address)
 		}
 	}
-	for _, name := range s.Changed {
-		if name != t.arch.RegisterNames[t.arch.Flags] {
-			add(name, s.Registers[name].String())
+	if !isStoreShown {
+		add(s.Stored.Name, s.Stored.Value)
+	}
+	for _, register := range t.arch.Display {
+		if name := t.arch.RegisterNames[register]; register != t.arch.Flags && slices.Contains(s.Changed, name) {
+			add(name, report.Address(s.after.registers.Value(register)).String())
 		}
 	}
 	return changes
 }
 
-func slotTitle(slot *Slot) string {
+func slotTitle(slot *report.Slot) string {
 	switch slot.Role {
 	case report.RoleSavedRegister:
 		return "saved " + slot.Name
@@ -136,44 +185,60 @@ func slotTitle(slot *Slot) string {
 	return slot.Name
 }
 
-// frame draws the function's frame as it was when it had the most in it.
-func (t textWriter) frame() {
-	if t.fullest < 0 || t.fullest >= len(t.Steps) {
+// stack draws the frames of the open calls, as they were when the deepest had the most in it.
+func (t textWriter) stack() {
+	if t.fullest < 0 {
 		return
 	}
-	s := &t.Steps[t.fullest]
-	slots := slices.DeleteFunc(slices.Clone(s.Slots), func(slot Slot) bool { return !slot.Callee })
-	offsets, nameWidth := 0, 0
-	for _, slot := range slots {
-		offsets, nameWidth = max(offsets, len(slot.Offset)), max(nameWidth, min(len(slot.Name), 20))
+	m := t.Steps[t.fullest].after
+	frames := slices.DeleteFunc(slices.Clone(m.frames), func(f *frame) bool { return f.call.depth == 0 })
+	title := "The frame of " + t.Name
+	if len(frames) > 1 {
+		title = "The stack at its deepest,"
 	}
 	t.line()
-	t.line(t.Paint(terminal.Strong, "The frame of "+t.names.Function(t.Function)), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
-	for _, slot := range slots {
-		mark, pointee := strings.Join(t.pointersTo(&s.State, &slot), ","), ""
-		if mark != "" {
-			mark += " → "
+	t.line(t.Paint(terminal.Strong, title), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
+	offsets, nameWidth := 0, 0
+	for _, f := range frames {
+		for _, slot := range f.slots {
+			offsets, nameWidth = max(offsets, len(m.offsetOf(&slot))), max(nameWidth, min(len(slot.Name), 20))
 		}
-		// What an unnamed slot points at is left over from earlier calls, as a rule.
-		if slot.PointsAt != "" && slot.Role != report.RoleUnknown {
-			pointee = " → " + slot.PointsAt
+	}
+	folded := len(frames) - 2*framesAtEachEnd
+	for i, f := range frames {
+		if !t.names.Full && folded > 1 && i >= framesAtEachEnd && i < framesAtEachEnd+folded {
+			if i == framesAtEachEnd {
+				t.line(t.Paint(terminal.Faint, fmt.Sprintf("%11s┆ %d more frames, which --full shows", "", folded)))
+			}
+			continue
 		}
-		t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, slot.Offset, offsets+2),
-			t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(report.RoleReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
-			t.Paint(terminal.Value, shorten(slot.Value, 64)), terminal.Clean(pointee))
+		if len(frames) > 1 {
+			t.line(t.Paint(terminal.Faint, fmt.Sprintf("%11s├ ", "")), t.Paint(terminal.Function, f.label(t.names)))
+		}
+		for _, slot := range f.slots {
+			t.slot(m, &slot, offsets, nameWidth)
+		}
 	}
 }
 
-// pointersTo names the frame and stack pointers if they point into a slot.
-func (w *Walk) pointersTo(state *State, slot *Slot) (pointers []string) {
-	fp, sp := w.arch.RegisterNames[w.arch.FP], w.arch.RegisterNames[w.arch.SP]
-	if slot.holds(uint64(state.Registers[fp])) {
-		pointers = append(pointers, fp)
+func (t textWriter) slot(m *moment, slot *report.Slot, offsetWidth, nameWidth int) {
+	var pointers []string
+	for _, register := range []cpu.Register{t.arch.FP, t.arch.SP} {
+		if holds(slot, m.registers.Value(register)) {
+			pointers = append(pointers, t.arch.RegisterNames[register])
+		}
 	}
-	if slot.holds(uint64(state.Registers[sp])) {
-		pointers = append(pointers, sp)
+	mark, pointee := strings.Join(pointers, ","), ""
+	if mark != "" {
+		mark += " → "
 	}
-	return pointers
+	// What an unnamed slot points at is left over from earlier calls, as a rule.
+	if slot.PointsAt != "" && slot.Role != report.RoleUnknown {
+		pointee = " → " + slot.PointsAt
+	}
+	t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, m.offsetOf(slot), offsetWidth+2),
+		t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(report.RoleReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
+		t.Paint(terminal.Value, shorten(slot.Value, 64)), terminal.Clean(pointee))
 }
 
 // excerpts returns the text of each line that was run, and of some around it, by file and number.

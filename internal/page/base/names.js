@@ -6,7 +6,7 @@
  * @param {string} [full] shows on hovering
  */
 function nameLabel(short, full) {
-  const split = ownNameStart(short);
+  const start = ownNameStart(short), split = start > 2 ? start : 0;
   const made = element("span", "name-label", split > 0 && element("span", "scope", short.slice(0, split)), element("span", "own-name", short.slice(split)));
   made.title = clean(full || short);
   return made;

@@ -24,7 +24,7 @@ KEEP int thrice(int n) { return 3 * n; }
 KEEP int factorial(int n)
 {
     if (n <= 1)
-        return 1;
+        return 1; /* @bottom */
     return n * factorial(n - 1);
 }
 
