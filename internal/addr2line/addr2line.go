@@ -18,7 +18,7 @@ import (
 const (
 	// A batch is as much input as has arrived, up to a size that grows with the debug
 	// information, since each batch reads much of that again. No line may be longer.
-	leastBatch, mostBatch  = 256 << 10, 2 << 20
+	leastBatch, mostBatch  = 1 << 20, 2 << 20
 	debugBytesPerInputByte = 64
 	// chunkSize is how many questions one core takes at a time.
 	chunkSize = 512
@@ -40,11 +40,11 @@ type Options struct {
 // Translator answers for one image, one batch at a time.
 type Translator struct {
 	Options
-	image    *module.Image
-	table    *symbol.Table
-	section  *module.Section
-	batch    batch
-	printers sync.Pool
+	image               *module.Image
+	table               *symbol.Table
+	section             *module.Section
+	batch               batch
+	resolvers, printers sync.Pool
 }
 
 // New returns the translator for an image.
@@ -107,7 +107,7 @@ func (t *Translator) Serve(w io.Writer, r io.Reader) error {
 
 // answerAll spreads the questions over the cores, and writes the answers in order.
 func (t *Translator) answerAll(w io.Writer, questions []question) error {
-	answers := t.resolveAll(questions)
+	t.resolveAll(questions)
 	size, chunks := chunking(len(questions))
 	turns := make([]chan struct{}, chunks)
 	for i := range turns {
@@ -121,10 +121,7 @@ func (t *Translator) answerAll(w io.Writer, questions []question) error {
 			p = &printer{Translator: t}
 		}
 		defer t.printers.Put(p)
-		p.text = p.text[:0]
-		for j := i * size; j < min((i+1)*size, len(questions)); j++ {
-			p.answer(questions[j], answers[j])
-		}
+		p.print(questions, i*size, min((i+1)*size, len(questions)))
 		if i > 0 {
 			<-turns[i-1]
 		}

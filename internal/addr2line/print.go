@@ -8,7 +8,22 @@ import (
 // printer gathers one core's answers.
 type printer struct {
 	*Translator
-	text []byte
+	text  []byte
+	links []link
+}
+
+// print makes the text of the answers to some of the batch's questions.
+func (p *printer) print(questions []question, first, end int) {
+	// The answers lie all over memory. A loop that only copies them waits for many at once.
+	p.text, p.links = p.text[:0], p.links[:0]
+	for i := first; i < end; i++ {
+		p.links = append(p.links, p.batch.answer(i)...)
+	}
+	for i, links := first, p.links; i < end; i++ {
+		length := len(p.batch.answer(i))
+		p.answer(questions[i], links[:length])
+		links = links[length:]
+	}
 }
 
 func (p *printer) add(text string) { p.text = append(p.text, text...) }

@@ -2,9 +2,6 @@ package addr2line
 
 import (
 	"cmp"
-	"math"
-	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/names"
@@ -13,84 +10,37 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-// link is one function of an answer, ready to print.
-type link struct {
-	function, file      string
-	line, discriminator uint32
-}
-
-// batch is the space that one batch is resolved in, and the next one after it.
-type batch struct {
-	// order and addresses list the questions that have an address, roughly sorted by it.
-	order, buckets []int32
-	addresses      []uint64
-	// links holds each chunk's part of the answers.
-	links, answers [][]link
-}
-
-func resized[T any](slice []T, size int) []T { return slices.Grow(slice[:0], size)[:size] }
-
 // resolveAll looks the questions up in order of address, so that each finds what it needs in the CPU's cache.
-func (t *Translator) resolveAll(questions []question) [][]link {
+func (t *Translator) resolveAll(questions []question) {
 	b := &t.batch
 	if b.sort(questions); len(b.addresses) > 1 {
 		t.table.Prepare(b.addresses)
 	}
-	size, chunks := chunking(len(b.order))
-	b.answers, b.links = resized(b.answers, len(questions)), resized(b.links, chunks)
-	clear(b.answers)
+	size, chunks := chunking(len(b.addresses))
+	b.chunkSize, b.links, b.ends = size, resized(b.links, chunks), resized(b.ends, len(b.addresses))
 	parallel.For(chunks, func(chunk int) {
-		r := resolver{Translator: t, links: slices.Grow(b.links[chunk][:0], size+size/4)}
-		first := chunk * size
-		ends := make([]int, 1, chunkSize+1)
-		for _, address := range b.addresses[first:min(first+size, len(b.order))] {
-			r.resolve(address)
-			ends = append(ends, len(r.links))
+		r, _ := t.resolvers.Get().(*resolver)
+		if r == nil {
+			r = &resolver{Translator: t, sweep: t.table.NewSweep()}
 		}
-		for i := range ends[1:] {
-			b.answers[b.order[first+i]] = r.links[ends[i]:ends[i+1]]
+		defer t.resolvers.Put(r)
+		r.links = r.links[:0]
+		for rank := chunk * size; rank < min((chunk+1)*size, len(b.addresses)); rank++ {
+			r.resolve(b.addresses[rank])
+			b.ends[rank] = int32(len(r.links))
 		}
-		b.links[chunk] = r.links
+		b.links[chunk] = append(b.links[chunk][:0], r.links...)
 		// A sweep over a large batch would otherwise end with the whole file resident.
 		if chunk%chunksPerRelease == chunksPerRelease-1 {
 			t.image.Forget()
 		}
 	})
-	return b.answers
-}
-
-// sort deals the questions into about as many buckets as there are questions.
-func (b *batch) sort(questions []question) {
-	low, high, count := uint64(math.MaxUint64), uint64(0), 0
-	for _, q := range questions {
-		if q.placed {
-			low, high, count = min(low, q.address), max(high, q.address), count+1
-		}
-	}
-	bucketBits := bits.Len(uint(count))
-	shift := max(bits.Len64(high-low)-bucketBits, 0)
-	b.order, b.addresses, b.buckets = resized(b.order, count), resized(b.addresses, count), resized(b.buckets, 1<<bucketBits+1)
-	clear(b.buckets)
-	for _, q := range questions {
-		if q.placed {
-			b.buckets[(q.address-low)>>shift+1]++
-		}
-	}
-	for i := range b.buckets[1:] {
-		b.buckets[i+1] += b.buckets[i]
-	}
-	for i, q := range questions {
-		if q.placed {
-			next := &b.buckets[(q.address-low)>>shift]
-			b.order[*next], b.addresses[*next] = int32(i), q.address
-			*next++
-		}
-	}
 }
 
 // resolver looks up one core's addresses.
 type resolver struct {
 	*Translator
+	sweep *symbol.Sweep
 	chain []symbol.Frame
 	links []link
 	// Neighbouring addresses share most of their chains, so each depth keeps its last texts.
@@ -118,7 +68,7 @@ func (r *resolver) resolve(address uint64) {
 }
 
 func (r *resolver) lookup(address uint64) []symbol.Frame {
-	r.chain = r.table.LookupLinkage(address, r.chain[:0])
+	r.chain = r.sweep.LookupLinkage(address, r.chain[:0])
 	if len(r.chain) != 1 || r.chain[0].File != "" {
 		return r.chain
 	}

@@ -104,7 +104,7 @@ func (f *addr2lineFlags) run(cmd *cobra.Command, args []string) error {
 	if len(f.options.SourceMap) > 0 {
 		f.Path = source.Map(f.options.SourceMap).Path
 	}
-	delayCollection(21)
+	delayCollection(30)
 	return f.withImage(cmd, func(image *module.Image) error {
 		translator, err := addr2line.New(image, f.Options)
 		if err != nil {

@@ -40,7 +40,7 @@ func DemangleExactly(name string) string {
 	if stem, size, _ := strings.Cut(name, "@"); size != "" && isMangled(stem) && strings.Trim(size, "0123456789") == "" {
 		name = stem
 	}
-	if !strings.HasPrefix(name, "_") || len(name) > maxMangledSize {
+	if !mayBeMangled(name) || len(name) > maxMangledSize {
 		return name
 	}
 	if demangled, ok := rustname.Demangle(name); ok {
@@ -55,6 +55,11 @@ func DemangleExactly(name string) string {
 
 func isMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
+}
+
+// mayBeMangled also admits MSVC's names, Apple's extra underscore, and the names of static constructors.
+func mayBeMangled(name string) bool {
+	return isMangled(name) || strings.HasPrefix(name, "?") || strings.HasPrefix(name, "__") || strings.HasPrefix(name, "_GLOBAL_")
 }
 
 // withoutClone takes off the suffixes that GCC and LLVM give to the copies that they make.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	stddwarf "debug/dwarf"
 	"sync"
-	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
@@ -17,8 +16,6 @@ type dwarfLines struct {
 	table *Table
 	index *Index
 	names parallel.Memo[dwarf.Entry, *functionName]
-	// recent spares neighbouring addresses the lock and the hashing of names.
-	recent [1 << 10]atomic.Pointer[functionName]
 }
 
 // functionName is what the entries say of a function's name. All its inlined copies share one.
@@ -58,22 +55,22 @@ func (d *dwarfLines) Prepare(addresses []uint64) {
 
 // Lookup implements Lines.
 func (d *dwarfLines) Lookup(address uint64, chain []Frame) []Frame {
-	return d.lookup(address, chain, true)
+	return d.lookup(new(Sweep), address, chain, true)
 }
 
-func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Frame {
+func (d *dwarfLines) lookup(sweep *Sweep, address uint64, chain []Frame, readable bool) []Frame {
 	if d.index.usable() {
 		if found := d.lookupIndexed(address, chain, readable); d.index.usable() {
 			return found
 		}
 	}
-	unit := d.data.UnitAt(address)
+	unit := sweep.locator.UnitAt(d.data, address)
 	if unit == nil {
 		return chain
 	}
 	var frame Frame
 	lines := unit.Lines()
-	row, hasRow := lines.Find(address)
+	row, hasRow := sweep.locator.RowAt(lines, address)
 	if hasRow {
 		frame = Frame{File: lines.File(uint64(row.File)), Line: int(row.Line), Column: int(row.Column), Discriminator: int(row.Discriminator)}
 	}
@@ -82,7 +79,7 @@ func (d *dwarfLines) lookup(address uint64, chain []Frame, readable bool) []Fram
 		return append(chain, frame)
 	}
 	for ; call != nil; call = call.Caller {
-		d.setName(&frame, d.nameOf(call.Entry), address, call.Caller == nil, readable)
+		d.setName(&frame, sweep.nameOf(d, call.Entry), address, call.Caller == nil, readable)
 		chain = append(chain, frame)
 		if call.Caller != nil {
 			frame = Frame{File: lines.File(uint64(call.File)), Line: int(call.Line), Column: int(call.Column)}
@@ -111,19 +108,16 @@ func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
 	if !e.Valid() {
 		return &functionName{}
 	}
-	recent := &d.recent[e.Offset()%uint64(len(d.recent))]
-	if name := recent.Load(); name != nil && name.entry == e {
-		return name
+	return d.names.Get(e, func(e dwarf.Entry) *functionName { return readName(e, unit) })
+}
+
+// readName reads the name of a function whose code, or an inlined copy of it, is in some unit.
+func readName(function dwarf.Entry, unit *dwarf.Unit) *functionName {
+	name := &functionName{linkage: string(function.LinkageName()), entry: function}
+	if name.linkage == "" {
+		name.linkage = function.Name()
+		name.bare = debuginfo.IsCxx(function.Declaration().Unit(), unit)
 	}
-	name := d.names.Get(e, func(e dwarf.Entry) *functionName {
-		name := &functionName{linkage: string(e.LinkageName()), entry: e}
-		if name.linkage == "" {
-			name.linkage = e.Name()
-			name.bare = debuginfo.IsCxx(e.Declaration().Unit(), unit)
-		}
-		return name
-	})
-	recent.Store(name)
 	return name
 }
 

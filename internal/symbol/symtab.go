@@ -31,7 +31,8 @@ type ELFNames struct {
 
 	layout   func() *symbolLayout
 	byName   func() map[string][]int
-	searches atomic.Int32
+	// searches and scans count the questions by name and by address that were answered without those.
+	searches, scans atomic.Int32
 }
 
 // symbolLayout holds indexes in the table.
@@ -43,8 +44,8 @@ type symbolLayout struct {
 	files []int
 }
 
-// searchesBeforeMap is about how many plain searches by name cost as much as making a map.
-const searchesBeforeMap = 8
+// About so many plain searches by name cost as much as making a map, and so many scans for an address as sorting.
+const searchesBeforeMap, scansBeforeSort = 8, 8
 
 // FromSymtab returns the functions and variables in a table. extent may be nil.
 func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFNames {
@@ -196,6 +197,12 @@ func (n *ELFNames) impliedSize(s elf.Symbol) uint64 {
 
 // At implements Names.
 func (n *ELFNames) At(address uint64) (Symbol, bool) {
+	if n.scans.Load() < scansBeforeSort {
+		n.scans.Add(1)
+		if found, ok := n.scan(address); ok {
+			return found, true
+		}
+	}
 	layout := n.layout()
 	s, ok := layout.sized.Find(address)
 	if !ok {
@@ -216,10 +223,34 @@ func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	if address-found.Address >= found.Size {
 		return Symbol{}, false
 	}
-	if file, _ := slices.BinarySearch(layout.files, int(s.Owner)); file > 0 && (found.Local || len(layout.files) == 1 && layout.files[0] == 1) {
-		found.Source = string(n.table.Name(n.table.At(layout.files[file-1])))
+	return n.withSource(int(s.Owner), found, layout.files), true
+}
+
+// scan finds a symbol with a size, without sorting the table.
+func (n *ELFNames) scan(address uint64) (Symbol, bool) {
+	var files []int
+	var best span.Span
+	for i := range n.table.Len() {
+		s := n.table.At(i)
+		this := span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)}
+		if s.Type == stdelf.STT_FILE {
+			files = append(files, i)
+		} else if this.Low <= address && address < this.High && n.defines(s) && (best.High == 0 || n.compare(this, best) < 0) {
+			best = this
+		}
 	}
-	return found, true
+	if best.High == 0 {
+		return Symbol{}, false
+	}
+	return n.withSource(int(best.Owner), n.symbol(int(best.Owner)), files), true
+}
+
+// withSource adds the name of the STT_FILE symbol that heads a local symbol, or all of them.
+func (n *ELFNames) withSource(index int, found Symbol, files []int) Symbol {
+	if file, _ := slices.BinarySearch(files, index); file > 0 && (found.Local || len(files) == 1 && files[0] == 1) {
+		found.Source = string(n.table.Name(n.table.At(files[file-1])))
+	}
+	return found
 }
 
 // Named implements Names.

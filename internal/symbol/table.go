@@ -38,45 +38,20 @@ func (t *Table) Problems() []error {
 }
 
 // Lookup appends the chain at an address, innermost first: nothing if it is unknown.
-func (t *Table) Lookup(address uint64, chain []Frame) []Frame { return t.lookup(address, chain, true) }
+func (t *Table) Lookup(address uint64, chain []Frame) []Frame {
+	return (&Sweep{table: t}).lookup(address, chain, true)
+}
 
 // LookupLinkage is Lookup, but may leave Function empty where it gives Linkage. That saves most of the work in C++.
 func (t *Table) LookupLinkage(address uint64, chain []Frame) []Frame {
-	return t.lookup(address, chain, false)
-}
-
-func (t *Table) lookup(address uint64, chain []Frame, readable bool) []Frame {
-	start := len(chain)
-	for _, lines := range t.Lines {
-		if source, ok := lines.(*dwarfLines); ok {
-			chain = source.lookup(address, chain, readable)
-		} else {
-			chain = lines.Lookup(address, chain)
-		}
-		if len(chain) > start {
-			break
-		}
-	}
-	if last := len(chain) - 1; last >= start && (chain[last].Function != "" || chain[last].Linkage != "") {
-		return chain
-	}
-	if s, ok := t.At(address); ok {
-		if len(chain) == start {
-			chain = append(chain, Frame{})
-		}
-		outer := &chain[len(chain)-1]
-		if outer.Linkage, outer.Object = s.Name, s.Object; readable {
-			outer.Function = t.demangle(s.Name)
-		}
-	}
-	return chain
+	return (&Sweep{table: t}).lookup(address, chain, false)
 }
 
 func (t *Table) demangle(name string) string { return t.demangled.Get(name, Demangle) }
 
 // DemangleExactly is the function of that name, run once for each name.
 func (t *Table) DemangleExactly(name string) string {
-	if name == "" || name[0] != '_' && name[0] != '?' {
+	if !mayBeMangled(name) {
 		return name
 	}
 	return t.exact.Get(name, DemangleExactly)

@@ -11,12 +11,7 @@ import (
 )
 
 // UnitAt returns the unit whose code holds an address, or nil.
-func (d *Data) UnitAt(address uint64) *Unit {
-	if s, ok := d.unitSpan(address); ok && d.sound() {
-		return d.unit(s.Owner)
-	}
-	return nil
-}
+func (d *Data) UnitAt(address uint64) *Unit { return new(Locator).UnitAt(d, address) }
 
 // unitSpan returns the code around an address, whose owner is its unit's offset.
 // It asks .debug_aranges and then, since clang writes none, the units themselves.

@@ -94,19 +94,8 @@ func (t *LineTable) resume(sequence span.Span, address uint64) lineMachine {
 	return lineMachine{from.Row, from.pos, t}
 }
 
-// Find returns the row that covers an address: of several at one address, the last.
-func (t *LineTable) Find(address uint64) (Row, bool) {
-	sequence, ok := t.sequences.Find(address)
-	if !ok {
-		return Row{}, false
-	}
-	m := t.resume(sequence, address)
-	row := m.Row
-	for m.next() && !m.end && m.Address <= address {
-		row = m.Row
-	}
-	return row, true
-}
+// Find is Locator.RowAt, for a single address.
+func (t *LineTable) Find(address uint64) (Row, bool) { return new(Locator).RowAt(t, address) }
 
 // Rows yields every row in order of address, with the address where it ends.
 // A row that shares its address with the next one is empty.

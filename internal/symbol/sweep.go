@@ -1,0 +1,80 @@
+package symbol
+
+import (
+	stddwarf "debug/dwarf"
+
+	"github.com/backtrail/backtrail/internal/format/dwarf"
+)
+
+// Sweep looks up a series of addresses, most quickly if they rise. It is for one goroutine.
+type Sweep struct {
+	table   *Table
+	locator dwarf.Locator
+	// names holds those of the entries that were met last. A sweep of a whole file would spend more on keeping them all.
+	names []recentName
+}
+
+type recentName struct {
+	entry dwarf.Entry
+	name  *functionName
+}
+
+// NewSweep returns a sweep of the table.
+func (t *Table) NewSweep() *Sweep { return &Sweep{table: t, names: make([]recentName, 1<<10)} }
+
+// LookupLinkage is Table.LookupLinkage.
+func (s *Sweep) LookupLinkage(address uint64, chain []Frame) []Frame {
+	return s.lookup(address, chain, false)
+}
+
+func (s *Sweep) lookup(address uint64, chain []Frame, readable bool) []Frame {
+	start := len(chain)
+	for _, lines := range s.table.Lines {
+		if source, ok := lines.(*dwarfLines); ok {
+			chain = source.lookup(s, address, chain, readable)
+		} else {
+			chain = lines.Lookup(address, chain)
+		}
+		if len(chain) > start {
+			break
+		}
+	}
+	if last := len(chain) - 1; last >= start && (chain[last].Function != "" || chain[last].Linkage != "") {
+		return chain
+	}
+	if symbol, ok := s.table.At(address); ok {
+		if len(chain) == start {
+			chain = append(chain, Frame{})
+		}
+		outer := &chain[len(chain)-1]
+		if outer.Linkage, outer.Object = symbol.Name, symbol.Object; readable {
+			outer.Function = s.table.demangle(symbol.Name)
+		}
+	}
+	return chain
+}
+
+// nameOf is dwarfLines.nameOf, which a sweep of a single address uses instead.
+func (s *Sweep) nameOf(d *dwarfLines, call dwarf.Entry) *functionName {
+	if s.names == nil {
+		return d.nameOf(call)
+	}
+	return s.recent(call, func() *functionName {
+		if call.Tag() != stddwarf.TagInlinedSubroutine {
+			return readName(call, call.Unit())
+		}
+		origin := call.Origin()
+		return s.recent(origin, func() *functionName { return readName(origin, call.Unit()) })
+	})
+}
+
+func (s *Sweep) recent(e dwarf.Entry, read func() *functionName) *functionName {
+	if !e.Valid() {
+		return &functionName{}
+	}
+	slot := &s.names[e.Offset()%uint64(len(s.names))]
+	if slot.entry != e {
+		*slot = recentName{e, read()}
+	}
+	return slot.name
+}
