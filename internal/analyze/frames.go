@@ -50,7 +50,7 @@ func (b *builder) symbolize() {
 }
 
 func (b *builder) chainAt(at place) []report.Frame {
-	calls := at.module.Image().Symbols().Lookup(at.offset, nil)
+	calls := at.module.Image().Symbols().LookupFrame(at.offset)
 	if len(calls) == 0 {
 		calls = []symbol.Frame{{}}
 	}

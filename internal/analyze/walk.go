@@ -48,7 +48,7 @@ func (b *builder) loadSymbolsAt(threads []*snapshot.Thread) {
 		pc := thread.Registers.Value(b.snapshot.Arch.PC)
 		if m := b.snapshot.ModuleAt(pc); m != nil && !seen[pc] {
 			seen[pc] = true
-			m.Image().Symbols().Lookup(pc-m.Bias, nil)
+			m.Image().Symbols().LookupFrame(pc - m.Bias)
 		}
 	}
 }

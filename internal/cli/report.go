@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -84,8 +85,11 @@ func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (docu
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
 	result, err := get(reader)
+	// The result shares no memory with the files, whose pages take a while to give back.
+	var closing sync.WaitGroup
+	closing.Go(func() { reader.Close() })
+	defer closing.Wait()
 	if err != nil {
 		return err
 	}

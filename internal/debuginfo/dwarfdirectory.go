@@ -11,6 +11,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/dwarf"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // maxSpelled bounds the entries whose scopes one search reads. Each may cost a walk of its unit, and
@@ -26,14 +27,29 @@ type dwarfDirectory struct {
 }
 
 func (d *dwarfSource) directoryOf(roots []dwarf.Entry) *dwarfDirectory {
-	return &dwarfDirectory{d, dwarf.Bytes(scanNames(roots)), func(number uint32) *dwarf.Unit { return roots[number].Unit() }}
+	var table nameTable
+	parallel.For(len(roots), func(i int) { table.scan(i, roots[i]) })
+	return &dwarfDirectory{d, dwarf.Bytes(table.sorted()), func(number uint32) *dwarf.Unit { return roots[number].Unit() }}
 }
 
-func rootsOf(units []*dwarf.Unit) (roots []dwarf.Entry) {
-	for _, unit := range units {
-		roots = append(roots, unit.Root())
-	}
-	return roots
+// fileDirectory returns the names of a unit, and of those that it takes in.
+func (d *dwarfSource) fileDirectory(unit *dwarf.Unit) *dwarfDirectory {
+	return d.units.Get(unit, func(unit *dwarf.Unit) func() *dwarfDirectory {
+		return sync.OnceValue(func() *dwarfDirectory {
+			var roots []dwarf.Entry
+			for u := range unit.WithImports() {
+				roots = append(roots, u.Root())
+			}
+			return d.directoryOf(roots)
+		})
+	})()
+}
+
+// scanEveryUnit returns the rows of a whole image, and the units that they number. A damaged unit is nil.
+func scanEveryUnit(data *dwarf.Data) (units []*dwarf.Unit, rows []byte) {
+	var table nameTable
+	units = data.VisitEveryUnit(func(number int, unit *dwarf.Unit) { table.scan(number, unit.Root()) })
+	return units, table.sorted()
 }
 
 // NameIndex is an image's Directory, worked out beforehand.
@@ -46,7 +62,7 @@ type NameIndex struct {
 
 // BuildNameIndex returns the two parts of a NameIndex. It fails if they would depend on .dwo files.
 func BuildNameIndex(data *dwarf.Data) (units, rows []byte, ok bool) {
-	all := data.EveryUnit()
+	all, rows := scanEveryUnit(data)
 	for _, unit := range all {
 		address, ok := data.AddressOf(unit)
 		if !ok {
@@ -54,7 +70,7 @@ func BuildNameIndex(data *dwarf.Data) (units, rows []byte, ok bool) {
 		}
 		units = binary.LittleEndian.AppendUint64(units, address)
 	}
-	return units, scanNames(rootsOf(all)), true
+	return units, rows, true
 }
 
 // UseNameIndex makes a source that FromDWARF gave ask an index, in place of reading every unit.
@@ -105,7 +121,7 @@ func (d *dwarfSource) Surroundings(address uint64, depth int) Surroundings {
 		Names: lazyDirectory(func() Directory {
 			return directories{
 				d.locals.Get(function, func(e dwarf.Entry) *dwarfDirectory { return d.directoryOf([]dwarf.Entry{e}) }),
-				d.units.Get(unit, func(u *dwarf.Unit) *dwarfDirectory { return d.directoryOf(rootsOf(slices.Collect(u.WithImports()))) }),
+				d.fileDirectory(unit),
 			}
 		}),
 		Used:    sync.OnceValue(func() []Path { return usedBy(function, unit.Root()) }),

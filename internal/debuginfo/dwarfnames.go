@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
-	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // nameRow leads from a name to its entry. Both hashes leave out template arguments, which have many spellings.
@@ -196,29 +195,43 @@ func (s *nameScanner) add(e dwarf.Entry, name []byte, scope scopeKeys, detail ui
 	return own
 }
 
-// scanNames returns the sorted rows of the names below some entries, which it reads on all cores.
-func scanNames(roots []dwarf.Entry) []byte {
-	var mu sync.Mutex
-	var rows []nameRow
-	places := map[uint64]int32{}
-	scanners := sync.Pool{New: func() any { return new(nameScanner) }}
-	parallel.For(len(roots), func(i int) {
-		s, _ := scanners.Get().(*nameScanner)
-		defer scanners.Put(s)
-		s.unit, s.found, s.declared = uint32(i), s.found[:0], s.declared[:0]
-		if roots[i].Valid() {
-			s.scan(roots[i])
+// nameTable gathers the names below some entries, which several cores may scan at once.
+type nameTable struct {
+	scanners sync.Pool
+
+	mu   sync.Mutex
+	rows []nameRow
+	// places maps a name's identity to its row.
+	places map[uint64]int32
+}
+
+func (t *nameTable) scan(unit int, root dwarf.Entry) {
+	s, _ := t.scanners.Get().(*nameScanner)
+	if s == nil {
+		s = new(nameScanner)
+	}
+	defer t.scanners.Put(s)
+	s.unit, s.found, s.declared = uint32(unit), s.found[:0], s.declared[:0]
+	if root.Valid() {
+		s.scan(root)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.places == nil {
+		t.places = make(map[uint64]int32, len(s.found))
+	}
+	for _, name := range s.found {
+		if place, known := t.places[name.identity]; !known {
+			t.places[name.identity], t.rows = int32(len(t.rows)), append(t.rows, name.nameRow)
+		} else if name.unit < t.rows[place].unit {
+			t.rows[place] = name.nameRow
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		for _, name := range s.found {
-			if place, known := places[name.identity]; !known {
-				places[name.identity], rows = int32(len(rows)), append(rows, name.nameRow)
-			} else if name.unit < rows[place].unit {
-				rows[place] = name.nameRow
-			}
-		}
-	})
+	}
+}
+
+// sorted returns the rows as they are stored.
+func (t *nameTable) sorted() []byte {
+	rows := t.rows
 	slices.SortFunc(rows, func(a, b nameRow) int {
 		if a.word != b.word {
 			return cmp.Compare(a.word, b.word)

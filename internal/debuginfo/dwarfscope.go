@@ -35,14 +35,17 @@ type dwarfSource struct {
 	index   NameIndex
 	scanned func() *dwarfDirectory
 	// units holds the names of single units, and locals the types of single functions.
-	units  parallel.Memo[*dwarf.Unit, *dwarfDirectory]
+	units  parallel.Memo[*dwarf.Unit, func() *dwarfDirectory]
 	locals parallel.Memo[dwarf.Entry, *dwarfDirectory]
 }
 
 // FromDWARF returns the variables that DWARF describes. addressesOf looks a name up in the symbol table.
 func FromDWARF(data *dwarf.Data, addressesOf func(linkage string) []uint64) Source {
 	d := &dwarfSource{data: data, addressesOf: addressesOf}
-	d.scanned = sync.OnceValue(func() *dwarfDirectory { return d.directoryOf(rootsOf(data.EveryUnit())) })
+	d.scanned = sync.OnceValue(func() *dwarfDirectory {
+		units, rows := scanEveryUnit(data)
+		return &dwarfDirectory{d, dwarf.Bytes(rows), func(number uint32) *dwarf.Unit { return units[number] }}
+	})
 	d.implementers = sync.OnceValue(func() map[uint64]dwarf.Entry { return findImplementers(data) })
 	return d
 }

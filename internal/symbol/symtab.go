@@ -14,6 +14,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/span"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Extent returns the bounds that unwind tables give the function around an address.
@@ -29,10 +30,11 @@ type ELFNames struct {
 	// hasModes is set if the lowest bit of a function's address gives its instruction set, in either byte order.
 	hasModes bool
 
-	layout   func() *symbolLayout
-	byName   func() map[string][]int
+	layout func() *symbolLayout
+	byName func() map[string][]int
 	// searches and scans count the questions by name and by address that were answered without those.
 	searches, scans atomic.Int32
+	scanned         parallel.Memo[uint64, Symbol]
 }
 
 // symbolLayout holds indexes in the table.
@@ -198,8 +200,7 @@ func (n *ELFNames) impliedSize(s elf.Symbol) uint64 {
 // At implements Names.
 func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	if n.scans.Load() < scansBeforeSort {
-		n.scans.Add(1)
-		if found, ok := n.scan(address); ok {
+		if found := n.scanned.Get(address, n.scan); found.Size > 0 {
 			return found, true
 		}
 	}
@@ -226,11 +227,12 @@ func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	return n.withSource(int(s.Owner), found, layout.files), true
 }
 
-// scan finds a symbol with a size, without sorting the table.
-func (n *ELFNames) scan(address uint64) (Symbol, bool) {
+// scan returns the symbol with a size that covers an address, if one does, without sorting the table.
+func (n *ELFNames) scan(address uint64) Symbol {
+	n.scans.Add(1)
 	var files []int
 	var best span.Span
-	for i := range n.table.Len() {
+	for i := range n.table.Around(address) {
 		s := n.table.At(i)
 		this := span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)}
 		if s.Type == stdelf.STT_FILE {
@@ -240,9 +242,9 @@ func (n *ELFNames) scan(address uint64) (Symbol, bool) {
 		}
 	}
 	if best.High == 0 {
-		return Symbol{}, false
+		return Symbol{}
 	}
-	return n.withSource(int(best.Owner), n.symbol(int(best.Owner)), files), true
+	return n.withSource(int(best.Owner), n.symbol(int(best.Owner)), files)
 }
 
 // withSource adds the name of the STT_FILE symbol that heads a local symbol, or all of them.

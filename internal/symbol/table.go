@@ -42,6 +42,15 @@ func (t *Table) Lookup(address uint64, chain []Frame) []Frame {
 	return (&Sweep{table: t}).lookup(address, chain, true)
 }
 
+// LookupFrame is Lookup, for an address whose variables and symbol will be wanted too. It does their slow parts on this core.
+func (t *Table) LookupFrame(address uint64) []Frame {
+	if t.DWARF != nil {
+		t.DWARF.ExpectLocations()
+	}
+	t.At(address)
+	return t.Lookup(address, nil)
+}
+
 // LookupLinkage is Lookup, but may leave Function empty where it gives Linkage. That saves most of the work in C++.
 func (t *Table) LookupLinkage(address uint64, chain []Frame) []Frame {
 	return (&Sweep{table: t}).lookup(address, chain, false)

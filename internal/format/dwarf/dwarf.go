@@ -66,8 +66,9 @@ type Data struct {
 	typeUnits       func() map[uint64]*Unit
 	kept            keptTrees
 	// units maps an offset to its *Unit, which is nil if it is damaged.
-	units  sync.Map
-	warmed atomic.Uint64
+	units             sync.Map
+	warmed            atomic.Uint64
+	locationsExpected atomic.Bool
 
 	mu       sync.Mutex
 	abbrevs  map[abbrevKey]func() *abbrevTable

@@ -4,30 +4,64 @@ import (
 	"debug/dwarf"
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
+	"sync/atomic"
+
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
-// EveryUnit returns the units that may declare something, in a fixed order: a skeleton's split
-// unit in its place, and also type units and those of the supplement.
-func (d *Data) EveryUnit() []*Unit {
-	units := d.ownUnits()
-	isSplit := slices.ContainsFunc(units, (*Unit).IsSkeleton)
+// VisitEveryUnit shows visit, on all cores, the units that may declare something, and returns them by their
+// numbers. A skeleton's split unit is in its place; type units and those of the supplement come last. A damaged unit is nil.
+func (d *Data) VisitEveryUnit(visit func(number int, u *Unit)) []*Unit {
+	if !d.sound() {
+		return nil
+	}
+	// Names need no lines or ranges. One core inflates the next unit while another visits the last.
+	d.warmed.Store(d.info.Len())
+	var next atomic.Int64
+	parallel.For(runtime.GOMAXPROCS(0), func(int) {
+		for {
+			number := int(next.Add(1) - 1)
+			starts := d.unitStartsUntil(func(starts []uint64, _ uint64) bool { return len(starts) > number })
+			if number >= len(starts) {
+				return
+			}
+			if u := d.unit(starts[number]); u != nil {
+				visit(number, u.split())
+			}
+		}
+	})
+	var units []*Unit
+	for _, start := range d.unitStarts(d.info.Len()) {
+		units = append(units, d.unit(start))
+	}
+	others := d.otherUnits(units)
+	parallel.For(len(others), func(i int) { visit(len(units)+i, others[i]) })
+	return append(units, others...)
+}
+
+// otherUnits puts split units in the places of their skeletons, and returns those that are outside .debug_info.
+func (d *Data) otherUnits(units []*Unit) []*Unit {
+	others, isSplit := d.oldTypeUnits(), false
 	for i, skeleton := range units {
-		if split := skeleton.split(); split != skeleton {
-			units[i] = split
-			units = append(units, slices.DeleteFunc(split.file.ownUnits(), func(u *Unit) bool { return !u.isType() })...)
+		if skeleton == nil || !skeleton.IsSkeleton() {
+			continue
+		}
+		if isSplit, units[i] = true, skeleton.split(); units[i] != skeleton {
+			others = append(others, slices.DeleteFunc(units[i].file.ownUnits(), func(u *Unit) bool { return !u.isType() })...)
 		}
 	}
 	if isSplit && d.pack() != nil {
 		p := d.pack()
 		for _, signature := range slices.Sorted(maps.Keys(p.types.rows)) {
-			units = append(units, p.typeFile(signature).ownUnits()...)
+			others = append(others, p.typeFile(signature).ownUnits()...)
 		}
 	}
 	if d.config.HasSupplement {
-		units = append(units, d.supplement().ownUnits()...)
+		others = append(others, d.supplement().ownUnits()...)
 	}
-	return units
+	return others
 }
 
 // HasSupplement reports whether dwz has moved entries to another file.
@@ -35,11 +69,14 @@ func (d *Data) HasSupplement() bool { return d.config.HasSupplement }
 
 // ownUnits returns those of .debug_info and .debug_types.
 func (d *Data) ownUnits() []*Unit {
-	// Names need no lines or ranges.
 	d.warmWith(d.info.Len()-1, d.abbrev, d.str)
-	units := slices.Collect(d.Units())
+	return append(slices.Collect(d.Units()), d.oldTypeUnits()...)
+}
+
+// oldTypeUnits returns those of .debug_types.
+func (d *Data) oldTypeUnits() (units []*Unit) {
 	if d.types.Len() == 0 {
-		return units
+		return nil
 	}
 	typeUnits := d.typeUnits()
 	for _, signature := range slices.Sorted(maps.Keys(typeUnits)) {
@@ -79,6 +116,8 @@ const (
 // AddressOf returns a number by which UnitOf finds a unit again in a later run. A split unit has none.
 func (d *Data) AddressOf(u *Unit) (uint64, bool) {
 	switch {
+	case u == nil:
+		return 0, false
 	case u.isType() && u.version < 5:
 		return u.offset | inTypes, u.file == d
 	case u.file == d:

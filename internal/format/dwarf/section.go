@@ -135,7 +135,16 @@ const warmStep = 128 << 10
 
 // warm inflates .debug_info up to an offset and, beside it, the same share of the
 // other sections: linkers lay them all out in the order of the units.
-func (d *Data) warm(offset uint64) { d.warmWith(offset, d.abbrev, d.line, d.str, d.rnglists, d.ranges) }
+func (d *Data) warm(offset uint64) {
+	others := []Section{d.abbrev, d.line, d.str, d.rnglists, d.ranges}
+	if d.locationsExpected.Load() {
+		others = append(others, d.loclists, d.loc)
+	}
+	d.warmWith(offset, others...)
+}
+
+// ExpectLocations says that variables will be read wherever an address is looked up.
+func (d *Data) ExpectLocations() { d.locationsExpected.Store(true) }
 
 func (d *Data) warmWith(offset uint64, others ...Section) {
 	if _, stored := d.info.(interface{ Stored() }); stored || offset >= d.info.Len() || offset < d.warmed.Load()+warmStep {

@@ -176,9 +176,14 @@ func (u *Unit) readBases() {
 
 // unitStarts returns the offsets of the units of .debug_info that start at or before an offset.
 func (d *Data) unitStarts(through uint64) []uint64 {
+	return d.unitStartsUntil(func(_ []uint64, next uint64) bool { return next > through })
+}
+
+// unitStartsUntil follows the chain of units until those found, and the offset of the next, are enough.
+func (d *Data) unitStartsUntil(enough func(starts []uint64, next uint64) bool) []uint64 {
 	d.chain.Lock()
 	defer d.chain.Unlock()
-	for d.chain.next <= through && d.chain.next < d.info.Len() {
+	for !enough(d.chain.starts, d.chain.next) && d.chain.next < d.info.Len() {
 		start := d.chain.next
 		c := cursor.New(d.info.Range(start, 12), d.config.Order)
 		length, _ := readLength(&c)

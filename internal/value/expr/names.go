@@ -9,6 +9,7 @@ import (
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/value"
 )
 
@@ -156,7 +157,13 @@ func (e *evaluator) modules(symbols ...string) (order []*module.Module) {
 }
 
 func (e *evaluator) findExporters(symbol string) []*module.Module {
-	return slices.DeleteFunc(slices.Clone(e.snap.Modules), func(m *module.Module) bool { return m.Main || !m.Image().Defines(symbol) })
+	exporters := make([]*module.Module, len(e.snap.Modules))
+	parallel.For(len(exporters), func(i int) {
+		if m := e.snap.Modules[i]; !m.Main && m.Image().Defines(symbol) {
+			exporters[i] = m
+		}
+	})
+	return slices.DeleteFunc(exporters, func(m *module.Module) bool { return m == nil })
 }
 
 // lookUp returns what a name stands for outside the place's function, or else its symbol. It prefers a definition.

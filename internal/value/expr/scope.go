@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/parallel"
 	"github.com/backtrail/backtrail/internal/value"
 )
 
@@ -67,6 +68,7 @@ func (e *evaluator) choose(names []*node) *scope {
 	if len(names) == 0 {
 		return e.innermost()
 	}
+	e.readFilesAhead(names)
 	var best choice
 	if best.improve(e, names, false, e.sees) {
 		return best.scope
@@ -86,6 +88,21 @@ func (e *evaluator) choose(names []*node) *scope {
 		best.improve(e, names, true, func(n *node) sight { return unlessHiding(e.sees(n), n) })
 	}
 	return best.scope
+}
+
+// readFilesAhead lists the names in the first few of the program's files on all cores, unless its innermost function explains every name.
+func (e *evaluator) readFilesAhead(names []*node) {
+	const most = 4
+	var files []debuginfo.Directory
+	for e.scope = range e.scopes(false) {
+		if len(files) == most || !slices.ContainsFunc(names, func(n *node) bool { return e.seesLocal(n) == unseen }) {
+			break
+		}
+		if e.Names != nil {
+			files = append(files, e.Names)
+		}
+	}
+	parallel.For(len(files), func(i int) { files[i].Find(names[0].path) })
 }
 
 // choice is the best scope so far.
