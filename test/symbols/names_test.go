@@ -89,8 +89,8 @@ func TestGoPrograms(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			path := testbed.Write(t, filepath.Join(dir, "main.go"), strings.Replace(source, "%s", build.cgo, 1))
-			args := slices.Concat([]string{"go", "build", "-o", "app"}, strings.Fields(build.flags), []string{"main.go"})
-			testbed.Command{Args: args, Dir: dir, Env: []string{"CGO_ENABLED=1", "GOFLAGS="}}.Output(t)
+			args := slices.Concat([]string{"go", "build", "-trimpath=false", "-o", "app"}, strings.Fields(build.flags), []string{"main.go"})
+			testbed.Command{Args: args, Dir: dir, Env: []string{"CGO_ENABLED=1"}}.Output(t)
 			image := open(t, dir, "app")
 			table := image.Symbols()
 			chain := table.Lookup(entryOf(t, table, "main.leaf"), nil)
