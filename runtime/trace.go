@@ -6,7 +6,8 @@ import (
 )
 
 // TraceSource returns the part of the runtime that records calls, as the one file of a library to preload.
+// With BTT_PATCHING defined, that also patches programs that have no hooks.
 func TraceSource() []byte {
 	prelude := bytes.Replace(join("prelude.h"), []byte(`#include "`+HeaderName+`"`), Header(), 1)
-	return slices.Concat([]byte("#define BTT_PRELOADED\n"), prelude, join("trace/trace.c"))
+	return slices.Concat([]byte("#define BTT_PRELOADED\n"), prelude, join("trace/trace.c"), join("trace/patch/patch.c"))
 }

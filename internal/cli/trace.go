@@ -9,10 +9,9 @@ func newTraceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trace COMMAND",
 		Short: "Record every call of a program, and look at them",
-		Long: `Record every call of a program that was compiled with -finstrument-functions,
-and then show which function called which, from where, and for how long.`,
-		Example: `  cc -g -finstrument-functions -o prog prog.c
-  backtrail trace record -o prog.trace -- ./prog
+		Long: `Record every call of a C, C++ or Rust program, and then show which function
+called which, from where, and for how long.`,
+		Example: `  backtrail trace record -o prog.trace -- ./prog
   backtrail trace replay prog.trace`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -23,6 +22,7 @@ and then show which function called which, from where, and for how long.`,
 		newTraceCallersCommand(),
 		newTraceDiffCommand(),
 		newTraceExportCommand(),
+		newTraceHooksCommand(),
 		newTraceImportCommand(),
 		newTraceRecordCommand(),
 		newTraceReplayCommand(),

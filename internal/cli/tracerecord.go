@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/process"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -24,18 +26,26 @@ func newTraceRecordCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "record [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and record its calls",
-		Long: `Run a program that was compiled with -finstrument-functions, and record every
-call in it, its threads, its libraries and its children. The trace carries the
-names and lines, so it reads after a rebuild or on another machine. If the
-program crashes, the crash report is followed by the last calls before it.
+		Long: `Run a program, and record every call in it, its threads and its children. On
+x86-64 and AArch64 it needs no rebuild: a dynamically linked C, C++ or Rust
+program with symbols is patched in memory. A build with -finstrument-functions
+works on any CPU, and shows inlined calls too.
+
+The trace carries the names and lines, so it reads after a rebuild or on another
+machine. If the program crashes, the crash report is followed by the last calls
+before it.
 
 The exit status is the program's own, as with backtrail run.`,
 		Example: `  backtrail trace record -o prog.trace -- ./prog input.txt
+  backtrail trace record --only '^parse' --exclude '^std::' -- ./prog
   backtrail trace record --last 10000 -- ./server
   backtrail trace record --paused -- ./calls-backtrail_trace_enable`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			if options.Last == 0 && cmd.Flags().Changed("last") {
 				return usageError("--last must be at least 1")
+			}
+			if _, err := names.Compile(slices.Concat(options.Only, options.Exclude)...); err != nil {
+				return usageError(err.Error())
 			}
 			return recordTrace(cmd, &flags, options, args)
 		}),
@@ -47,6 +57,9 @@ The exit status is the program's own, as with backtrail run.`,
 	cmd.Flags().StringVarP(&options.Path, "output", "o", defaultTrace, "write the trace to `FILE`")
 	cmd.Flags().Uint32Var(&options.Last, "last", 0, "keep only the last `N` calls of each thread, in fixed memory")
 	cmd.Flags().BoolVar(&options.Paused, "paused", false, "record nothing until the program calls backtrail_trace_enable")
+	cmd.Flags().StringArrayVar(&options.Only, "only", nil, "record only the functions that match `REGEXP`, in libraries too (repeatable)")
+	cmd.Flags().StringArrayVar(&options.Exclude, "exclude", nil, "do not record the functions that match `REGEXP` (repeatable)")
+	cmd.Flags().StringVar(&options.Hooks, "hooks", "", "use the `FILE` that trace hooks wrote, on a machine with no C compiler")
 	return cmd
 }
 
@@ -80,7 +93,13 @@ func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options,
 			warn(warning)
 		}
 	}
-	if result.Written && (terminal.IsTerminal(os.Stderr) || !cmd.Flags().Changed("output")) {
+	isChatty := terminal.IsTerminal(os.Stderr) || !cmd.Flags().Changed("output")
+	if isChatty || result.Partial {
+		for _, sentence := range result.Patched {
+			warn(sentence)
+		}
+	}
+	if result.Written && isChatty {
 		warn(fmt.Sprintf("wrote %s (%s); see it with `backtrail trace replay %[1]s`", options.Path, terminal.Size(uint64(result.Size))))
 	}
 	return outcome

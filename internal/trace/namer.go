@@ -33,8 +33,8 @@ func NewNamer(find func(locate.Want) (*module.Image, error)) *Namer {
 	return &Namer{find: find, modules: map[uint32]*namedModule{}}
 }
 
-// Add makes a module known. Its file is found on first use, or by calling the result.
-func (n *Namer) Add(m tracefile.Module) (open func() (*module.Image, error)) {
+// Want describes a module's file.
+func Want(m tracefile.Module) locate.Want {
 	want := locate.Want{Path: m.Path, ID: m.BuildID, Main: m.Main}
 	if len(m.BuildID) == 0 {
 		want.Fits = func(image *module.Image) error {
@@ -44,7 +44,12 @@ func (n *Namer) Add(m tracefile.Module) (open func() (*module.Image, error)) {
 			return nil
 		}
 	}
-	open = sync.OnceValues(func() (*module.Image, error) { return n.find(want) })
+	return want
+}
+
+// Add makes a module known. Its file is found on first use, or by calling the result.
+func (n *Namer) Add(m tracefile.Module) (open func() (*module.Image, error)) {
+	open = sync.OnceValues(func() (*module.Image, error) { return n.find(Want(m)) })
 	n.modules[m.ID] = &namedModule{m.Path, open}
 	return open
 }

@@ -53,7 +53,7 @@ func outline(code []byte, address uint64) cpu.Outline {
 // relativeField returns the number in an adr or an adrp.
 func relativeField(w uint32) int64 { return cpu.SignExtend(w>>3&0x1ffffc|w>>29&3, 21) }
 
-// stubWriter implements cpu.StubWriter. runtime/src/trace/patch/arm64.c has the hooks that it calls.
+// stubWriter implements cpu.StubWriter. runtime/src/cpu/probe_arm64.c has the hooks that it calls.
 type stubWriter struct {
 	assembler
 	pushed func(int, ...cpu.Register)

@@ -105,7 +105,7 @@ func (x *decoder) outlineTwoByte(o *cpu.Outline) {
 	}
 }
 
-// stubWriter implements cpu.StubWriter. runtime/src/trace/patch/x86.c has the hooks that it calls.
+// stubWriter implements cpu.StubWriter. runtime/src/cpu/probe_x86.c has the hooks that it calls.
 type stubWriter struct {
 	assembler
 	pushed func(int, ...cpu.Register)

@@ -39,6 +39,8 @@ type control struct {
 	pidNamespace                         atomic.Uint32
 	annexID, annexChunks                 uint32
 	starved                              atomic.Uint32
+	patching, selecting                  uint32
+	requests                             [16]atomic.Uint32
 }
 
 // arena is the memory that we share with the programs.

@@ -17,10 +17,12 @@ type siteNames struct {
 	modules []tracefile.Module
 	pending []tracefile.Site
 	known   []tracefile.Name
+	// images has those of the modules that were found.
+	images map[uint32]*module.Image
 }
 
 func newSiteNames(finder *locate.Finder) *siteNames {
-	return &siteNames{namer: trace.NewNamer(func(want locate.Want) (*module.Image, error) {
+	return &siteNames{images: map[uint32]*module.Image{}, namer: trace.NewNamer(func(want locate.Want) (*module.Image, error) {
 		// The program is waiting, so a file that is not here is not downloaded.
 		if _, err := os.Stat(want.Path); err != nil {
 			return nil, err
@@ -39,7 +41,7 @@ func (n *siteNames) namePending(w *tracefile.Writer) error {
 		modules, pending := n.modules, n.pending
 		n.modules, n.pending = nil, nil
 		for _, m := range modules {
-			_, _ = n.namer.Add(m)() // The namer reports an error if the module proves to matter.
+			n.images[m.ID], _ = n.namer.Add(m)() // The namer reports an error if the module proves to matter.
 		}
 		for _, site := range pending {
 			name := n.namer.Name(site)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cache"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
-	cruntime "github.com/backtrail/backtrail/runtime"
 )
 
 // hooksPrefix starts the name of the library of hooks.
@@ -55,13 +54,13 @@ func (r *Recorder) preloadFor(p program) preload {
 		return preload{}
 	}
 	if _, ok := r.preloads[p.arch]; !ok {
-		r.preloads[p.arch] = buildPreload(p)
+		r.preloads[p.arch] = buildPreload(p, r.options.Hooks)
 	}
 	return r.preloads[p.arch]
 }
 
-// buildPreload compiles the hooks, unless an earlier run has.
-func buildPreload(p program) preload {
+// buildPreload compiles the hooks, unless an earlier run has or the user gives them.
+func buildPreload(p program, given string) preload {
 	var result preload
 	dir := cache.Dir("preload")
 	if !canPreloadFrom(dir) {
@@ -73,14 +72,20 @@ func buildPreload(p program) preload {
 			return result
 		}
 	}
-	source := cruntime.TraceSource()
+	if given != "" {
+		result.path, result.err = adoptHooks(given, dir, p)
+		return result
+	}
+	source := hooksSource()
 	var candidates []build
 	for _, command := range compilers(p) {
-		if b, ok := newBuild(command, dir, source, p); ok {
-			if result.path = b.cached(); result.path != "" {
-				return result
+		for _, flags := range variants(p) {
+			if b, ok := newBuild(slices.Concat(command, flags), dir, source, p); ok {
+				if result.path = b.cached(); result.path != "" {
+					return result
+				}
+				candidates = append(candidates, b)
 			}
-			candidates = append(candidates, b)
 		}
 	}
 	var failure error
@@ -91,9 +96,23 @@ func buildPreload(p program) preload {
 		}
 		failure = cmp.Or(failure, err)
 	}
-	result.err = fmt.Errorf("the hooks could not be compiled; set CC to the program's compiler, or link the runtime that `backtrail runtime DIR` writes: %w",
+	result.err = fmt.Errorf("the hooks could not be compiled: %w. Set CC to the program's compiler; or run `backtrail trace hooks` "+
+		"where there is one, and give its file with --hooks; or link the runtime that `backtrail runtime DIR` writes",
 		cmp.Or(failure, errors.New("no C compiler was found")))
 	return result
+}
+
+// variants returns the flags to try. A compiler that is too old to build the part that patches can still serve a program with hooks.
+func variants(p program) [][]string {
+	if p.patching() == nil {
+		return [][]string{nil}
+	}
+	// Binding at once keeps the loader's resolver out of the hooks.
+	flags := [][]string{append([]string{"-DBTT_PATCHING", "-Wl,-z,now"}, p.patching().CompilerFlags...)}
+	if p.importsHooks {
+		flags = append(flags, nil)
+	}
+	return flags
 }
 
 // canPreloadFrom reports whether we, and nobody else, can write to a folder, and
@@ -146,23 +165,29 @@ func (b build) cached() string {
 	return ""
 }
 
-// run compiles to a file of its own, so that no other run sees half a library.
 func (b build) run(source []byte, p program) (library string, err error) {
+	return b.install(func(path string) error {
+		compile := exec.Command(b.command[0], append(b.command[1:], "-o", path)...)
+		compile.Stdin = bytes.NewReader(source)
+		if output, err := compile.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", b.command[0], err, output[:min(len(output), 1000)])
+		}
+		if inspect(path).arch != p.arch {
+			return fmt.Errorf("%s does not build for %s", b.command[0], p.arch)
+		}
+		return nil
+	})
+}
+
+// install has the library written to a file of its own, so that no other run sees half of it.
+func (b build) install(write func(path string) error) (library string, err error) {
 	file, err := os.CreateTemp(filepath.Dir(b.stem), "building-*")
 	if err != nil {
 		return "", err
 	}
 	defer os.Remove(file.Name())
-	if err := file.Close(); err != nil {
+	if err := errors.Join(file.Close(), write(file.Name())); err != nil {
 		return "", err
-	}
-	compile := exec.Command(b.command[0], append(b.command[1:], "-o", file.Name())...)
-	compile.Stdin = bytes.NewReader(source)
-	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", b.command[0], err, output[:min(len(output), 1000)])
-	}
-	if inspect(file.Name()).arch != p.arch {
-		return "", fmt.Errorf("%s does not build for %s", b.command[0], p.arch)
 	}
 	library = b.pathFor(file.Name())
 	if err := os.Rename(file.Name(), library); err != nil {

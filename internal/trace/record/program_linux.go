@@ -5,6 +5,7 @@ import (
 	stdelf "debug/elf"
 	"runtime"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
@@ -24,10 +25,26 @@ type program struct {
 	static, musl               bool
 	importsHooks, definesHooks bool
 	hasRuntime, usesASan       bool
+	isGo, hasSymbols           bool
+	// announcesItself is set if it calls our library before its constructors: see __gmon_start__ in the runtime.
+	announcesItself bool
 }
 
 // hasOwnHooks reports whether its calls may go to hooks that are not ours.
 func (p program) hasOwnHooks() bool { return p.definesHooks && !p.hasRuntime }
+
+// patching returns how the program's CPU is patched, or nil.
+func (p program) patching() *cpu.Patching {
+	if arch := cpus.Named(p.arch); arch != nil {
+		return arch.Tracing.Patching
+	}
+	return nil
+}
+
+// needsPatching reports whether the program can be recorded in that way, and in no other.
+func (p program) needsPatching() bool {
+	return p.patching() != nil && p.hasSymbols && !p.static && !p.musl && !p.isGo && !p.importsHooks && !p.definesHooks
+}
 
 func inspect(path string) program {
 	p := program{path: path, arch: hostArch}
@@ -50,6 +67,9 @@ func (p *program) read(file *elf.File) {
 			break
 		}
 	}
+	p.isGo = file.Section(".go.buildinfo") != nil
+	p.hasSymbols = file.Section(".symtab") != nil
+	_, p.announcesItself = findSymbol(file, stdelf.SHT_DYNSYM, "__gmon_start__")
 	asan, ok := findSymbol(file, stdelf.SHT_DYNSYM, "__asan_init")
 	p.usesASan = ok && asan.Section == stdelf.SHN_UNDEF
 	// A stripped static program has no symbols to go by. A library has no loader either, but no entry point.

@@ -14,16 +14,23 @@ type Options struct {
 	Last uint32
 	// Paused starts each program with recording off.
 	Paused bool
+	// Only and Exclude are regular expressions that choose the functions to record.
+	Only, Exclude []string
+	// Hooks, if set, is a library that BuildHooks has written. No compiler is then needed.
+	Hooks string
 	// Finder finds the programs' files. Their images are kept until the recording ends.
 	Finder *locate.Finder
 }
 
 // Result says what came of a recording.
 type Result struct {
-	// Written is false if no program had hooks. An earlier trace is then untouched.
+	// Written is false if nothing could be recorded. An earlier trace is then untouched.
 	Written bool
 	// Size is the file's.
 	Size int64
+	// Patched has a sentence for each file that had no hooks. Partial is set if one tells of a shortfall.
+	Patched []string
+	Partial bool
 	// Warnings say what is missing, and why.
 	Warnings []string
 }

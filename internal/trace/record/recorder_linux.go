@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -26,6 +27,11 @@ type Recorder struct {
 	preloads map[string]preload
 	output   *outfile.Draft
 	arena    *arena
+
+	selection *selection
+	patcher   *patcher
+	// exceptions holds the answer to each module that has asked which of its hooks to record.
+	exceptions map[*module.Image][]uint64
 
 	stopping atomic.Bool
 	running  sync.WaitGroup
@@ -49,14 +55,19 @@ func Start(options Options) (_ *Recorder, err error) {
 	r := &Recorder{
 		options: options, program: inspect(path), names: newSiteNames(options.Finder),
 		processes: map[uint32]*process{}, streams: map[uint32]*stream{}, sweepAt: fewStreams,
-		preloads: map[string]preload{}, audit: newAudit(),
+		preloads: map[string]preload{}, audit: newAudit(), exceptions: map[*module.Image][]uint64{},
 	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, r.close())
 		}
 	}()
-	if hooks := r.preloadFor(r.program); hooks.err != nil && r.program.importsHooks {
+	if r.selection, err = newSelection(options); err != nil {
+		return nil, err
+	}
+	r.patcher = &patcher{finder: options.Finder, selection: r.selection, audit: r.audit, files: map[*module.Image]*patchedFile{}}
+	// Any other program may yet start one that links the runtime.
+	if hooks := r.preloadFor(r.program); hooks.err != nil && (r.program.importsHooks || r.program.needsPatching() || options.Hooks != "") {
 		return nil, hooks.err
 	}
 	if r.output, err = (outfile.Target{Path: options.Path, Kind: outfile.Trace}).Draft(); err != nil {
@@ -68,6 +79,11 @@ func Start(options Options) (_ *Recorder, err error) {
 	if r.arena, err = newArena(options.Paused); err != nil {
 		return nil, err
 	}
+	r.arena.patching = r.patcher.scope(r.program)
+	if !r.selection.isEmpty() {
+		r.arena.selecting = 1
+		r.writer.Selection(tracefile.Selection{Only: options.Only, Exclude: options.Exclude})
+	}
 	r.running.Go(r.run)
 	return r, nil
 }
@@ -76,6 +92,7 @@ func (r *Recorder) run() {
 	flushed := time.Now()
 	for !r.stopping.Load() {
 		r.arena.sleep(flushInterval)
+		r.answerRequests()
 		flush := time.Since(flushed) >= flushInterval
 		r.mu.Lock()
 		if r.drain(flush); flush {
@@ -111,7 +128,7 @@ func (r *Recorder) Finish() (Result, error) {
 		r.writer.Gap(gap)
 	}
 	if !r.output.Published() {
-		return Result{Warnings: []string{r.whyNothing()}}, errors.Join(r.err, r.close())
+		return Result{Warnings: []string{"no calls were recorded: " + r.whyNothing()}}, errors.Join(r.err, r.close())
 	}
 	theirs := r.arena.header()
 	r.writer.Header.Flags |= theirs.Flags
@@ -120,6 +137,14 @@ func (r *Recorder) Finish() (Result, error) {
 		r.writer.Header.Flags |= tracefile.Stopped
 	}
 	result := Result{Written: true, Warnings: r.names.warnings()}
+	if r.selection.only != nil && !r.selection.matched.Load() {
+		result.Warnings = append(result.Warnings, r.noMatch())
+	}
+	for _, file := range r.patcher.planned() {
+		counts := file.counts()
+		r.writer.Patched(counts)
+		result.Patched, result.Partial = append(result.Patched, file.describe()), result.Partial || counts.Inexact+counts.LeftAlone > 0
+	}
 	if err := r.writer.Close(); err != nil {
 		r.output.Cut(r.writer.Length())
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%s is incomplete: %v; it lacks %s",
@@ -129,24 +154,6 @@ func (r *Recorder) Finish() (Result, error) {
 	}
 	result.Size = r.writer.Length()
 	return result, errors.Join(r.err, r.close())
-}
-
-func (r *Recorder) whyNothing() string {
-	const nothing = "no calls were recorded: "
-	name := r.options.Program
-	switch {
-	case r.program.definesHooks && !r.program.static:
-		return nothing + name + " was built without -finstrument-functions, or has hooks of its own; `backtrail trace import` reads what those print"
-	case r.program.static:
-		return nothing + name + " is static; build it with -finstrument-functions and the backtrail.c that `backtrail runtime DIR` writes"
-	case r.preloadFor(r.program).err != nil:
-		return nothing + "programs must be built with -finstrument-functions, and " + r.preloadFor(r.program).err.Error()
-	case len(r.audit.gaps) > 0:
-		return nothing + trace.WhyIncomplete("", r.audit.gaps)
-	case r.program.importsHooks:
-		return nothing + name + " was built with -finstrument-functions, but none of those functions ran, or it is set-uid"
-	}
-	return nothing + "compile " + name + " with -finstrument-functions (and -g, for lines)"
 }
 
 func (r *Recorder) close() error {

@@ -40,3 +40,8 @@ func (*Recorder) Wait(context.Context) int { return 0 }
 
 // Finish fails.
 func (*Recorder) Finish() (Result, error) { return Result{}, errUnsupported }
+
+// BuildHooks fails.
+func BuildHooks() (library []byte, arch string, err error) {
+	return nil, "", errors.New("the hooks can be built only on Linux")
+}

@@ -97,6 +97,13 @@ BTT_COLD const struct btt_namespace *btt_other_namespaces(void)
     return first && first->list.r_version >= 2 ? first->next : NULL;
 }
 
+/* Reports whether an image, other than the C library, calls the hooks or defines them. */
+BTT_COLD int btt_names_hooks(const struct link_map *image)
+{
+    return !btt_is_libc(image->l_name) &&
+           memmem(btt_dynamic_table(image, DT_STRTAB), btt_dynamic(image, DT_STRSZ), BTT_HOOK_PREFIX, sizeof BTT_HOOK_PREFIX - 1);
+}
+
 /* Each namespace has a C library of its own, and nothing preloaded. This needs the loader's lock and ours. */
 BTT_COLD void btt_define_unreached_libraries(void)
 {
@@ -105,8 +112,7 @@ BTT_COLD void btt_define_unreached_libraries(void)
 
     for (space = btt_other_namespaces(); space; space = space->next) {
         for (image = space->list.r_map; image; image = image->l_next) {
-            if (!btt_is_libc(image->l_name) &&
-                memmem(btt_dynamic_table(image, DT_STRTAB), btt_dynamic(image, DT_STRSZ), BTT_HOOK_PREFIX, sizeof BTT_HOOK_PREFIX - 1))
+            if (btt_names_hooks(image))
                 btt_define_gap(image->l_name, "was loaded with dlmopen, so its calls are missing");
         }
     }

@@ -33,6 +33,12 @@ BT_PRIVATE int btt_end_calls(struct btt_writer *writer, uintptr_t sp, struct btt
     return btt_commit_slowly(writer, sp, open, count > 0, 0, unwound ? count : 0);
 }
 
+BTT_COLD void btt_count_lost_call(void)
+{
+    if (btt_add_to_word(&btt.header->lost_low, 1) == UINT32_MAX)
+        btt_add_to_word(&btt.header->lost_high, 1);
+}
+
 /* Reports whether the hook at sp has turned out to be a guest's, which took the thread for its own.
  * The kernel is asked only if sp is far from where the thread was last seen. */
 BT_PRIVATE int btt_is_new_guest(struct btt_thread *thread, const struct btt_call *top, uintptr_t sp)
@@ -79,7 +85,7 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
         struct btt_site *site = btt_find_site(&call);
         struct btt_call *parent = btt_locate_call(thread, writer->top, &call, site);
         uint32_t mode = *writer->mode;
-        int wanted = mode == BTT_QUICK || mode == BTT_RECORDING;
+        int wanted = site && site->id && (mode == BTT_QUICK || mode == BTT_RECORDING);
 
         if (!parent) {
             btt_unclaim(writer, sp);
@@ -87,11 +93,11 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
             btt_end_calls(writer, sp, parent, 1);
         } else if (!site) {
             btt_unclaim(writer, sp);
-            if (!btt_define_site(&call, call.slot == parent->slot))
+            if (!btt_define_site(&call, call.slot == parent->slot ? BTT_SITE_INLINED : 0))
                 break;
         } else if (btt_commit_slowly(writer, sp, btt_fill_next_call(writer, &call, wanted), wanted, BT_LITTLE32(site->id), 0)) {
-            if (mode == BTT_LOSING && btt_add_to_word(&btt.header->lost_low, 1) == UINT32_MAX)
-                btt_add_to_word(&btt.header->lost_high, 1);
+            if (mode == BTT_LOSING && site->id)
+                btt_count_lost_call();
             break;
         }
     }
@@ -134,9 +140,13 @@ BTT_HOOK void __cyg_profile_func_enter(void *callee, void *call_site)
         uint64_t now, elapsed;
 
         call.slot = call.sp + site->slot_offset;
-        if (BTT_RARELY(!found || site->parent_key != BTT_PARENT_KEY(writer->top, call.slot) || writer->top >= writer->limit ||
-                       *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
-                       (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME)) {
+        if (BTT_RARELY(!found || site->parent_key != BTT_PARENT_KEY(writer->top, call.slot) || writer->top >= writer->limit)) {
+            btt_unclaim(writer, call.sp);
+        } else if (BTT_RARELY(!site->id)) {
+            if (btt_commit_silently(writer, call.sp, btt_fill_next_call(writer, &call, 0)))
+                return;
+        } else if (BTT_RARELY(*writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
+                              (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME)) {
             btt_unclaim(writer, call.sp);
         } else {
             struct btt_call *top = btt_fill_next_call(writer, &call, 1);
@@ -161,12 +171,17 @@ BTT_HOOK void __cyg_profile_func_exit(void *callee, void *call_site)
         struct btt_call *top = writer->top;
         uint64_t now, elapsed;
 
-        if (BTT_RARELY(top->function != function || (jumped ? top[-1].slot : top->slot) < sp || top->state != BTT_STATE(writer, 1) ||
-                       *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
-                       (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME))
+        if (BTT_RARELY(top->function != function || (jumped ? top[-1].slot : top->slot) < sp)) {
             btt_unclaim(writer, sp);
-        else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short_number(writer->cursor, (uint32_t)elapsed << 1), now)))
+        } else if (BTT_RARELY(!(top->state & BTT_RECORDED))) {
+            if (btt_commit_silently(writer, sp, top - 1))
+                return;
+        } else if (BTT_RARELY(top->state != BTT_STATE(writer, 1) || *writer->mode != BTT_QUICK || !BTT_HAS_ROOM(writer) ||
+                              (elapsed = (now = BTT_COUNTER()) - writer->ticks) >= BTT_SHORT_TIME)) {
+            btt_unclaim(writer, sp);
+        } else if (!BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, btt_put_short_number(writer->cursor, (uint32_t)elapsed << 1), now))) {
             return;
+        }
     }
     btt_exit_slowly(function, (uintptr_t)call_site, sp, jumped);
 }

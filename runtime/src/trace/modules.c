@@ -1,7 +1,8 @@
 /* ---- The loaded images, and the definition of sites within them ---- */
 
+#include "request.c"
+
 #define BTT_MAX_MODULES 4096
-#define BTT_MAX_BUILD_ID 64
 /* Processes take the numbers of sites with no common lock, so this many are kept in hand below the limit. */
 #define BTT_SPARE_SITES 65536
 
@@ -9,6 +10,7 @@ struct btt_module {
     uintptr_t start, size, bias;
     uint32_t id, checksum;
     int seen;
+    struct btt_request *selection; /* The recorder's answer to BTT_SELECT, once it has been asked. */
 };
 
 static struct {
@@ -44,6 +46,44 @@ BTT_COLD uint32_t btt_checksum(uint32_t sum, const void *bytes, size_t size)
     return sum;
 }
 
+/* Fills in where an image is, and a checksum of which it is. Returns the size of its build ID. */
+BTT_COLD size_t btt_measure_image(const struct dl_phdr_info *image, const char *name, struct btt_module *module, const void **id)
+{
+    size_t id_size = 0, i;
+    uintptr_t end = 0;
+
+    memset(module, 0, sizeof *module);
+    module->start = UINTPTR_MAX;
+    module->bias = image->dlpi_addr;
+    *id = "";
+    for (i = 0; i < image->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &image->dlpi_phdr[i];
+        uintptr_t start = module->bias + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD) {
+            module->start = start < module->start ? start : module->start;
+            end = start + segment->p_memsz;
+        } else if (segment->p_type == PT_NOTE && !id_size) {
+            id_size = btt_build_id(start, segment->p_memsz, segment->p_align == 8 ? 7 : 3, id);
+        }
+    }
+    module->size = end ? end - module->start : 0;
+    module->checksum = btt_checksum(btt_checksum(1, name, strlen(name)), *id, id_size);
+    module->seen = 1;
+    return id_size;
+}
+
+typedef int btt_image_visitor(struct dl_phdr_info *image, size_t size, void *data);
+
+#ifdef BTT_PATCHING
+/* These are in patch/. The first is the C library's dl_iterate_phdr, which does not list the stubs. */
+BT_PRIVATE int btt_each_image(btt_image_visitor *visit, void *data);
+BT_PRIVATE void btt_release_stubs(void);
+#else
+#define btt_each_image dl_iterate_phdr
+#define btt_release_stubs() ((void)0)
+#endif
+
 struct btt_scan {
     size_t images;
     int changed;
@@ -57,10 +97,9 @@ BT_PRIVATE int btt_note_image(struct dl_phdr_info *image, size_t size, void *dat
     struct btt_scan *scan = (struct btt_scan *)data;
     int is_main = scan->images++ == 0;
     const char *name = is_main || !image->dlpi_name ? btt_start.program : image->dlpi_name;
-    struct btt_module module = {UINTPTR_MAX, 0, 0, 0, 0, 1};
-    const void *id = "";
-    size_t id_size = 0, i;
-    uintptr_t end = 0;
+    struct btt_module module;
+    const void *id;
+    size_t id_size = btt_measure_image(image, name, &module, &id), i;
     uint8_t *to;
 
     (void)size;
@@ -68,20 +107,6 @@ BT_PRIVATE int btt_note_image(struct dl_phdr_info *image, size_t size, void *dat
         btt_lock();
         btt_define_unreached_libraries();
     }
-    module.bias = image->dlpi_addr;
-    for (i = 0; i < image->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &image->dlpi_phdr[i];
-        uintptr_t start = module.bias + segment->p_vaddr;
-
-        if (segment->p_type == PT_LOAD) {
-            module.start = start < module.start ? start : module.start;
-            end = start + segment->p_memsz;
-        } else if (segment->p_type == PT_NOTE && !id_size) {
-            id_size = btt_build_id(start, segment->p_memsz, segment->p_align == 8 ? 7 : 3, &id);
-        }
-    }
-    module.size = end - module.start;
-    module.checksum = btt_checksum(btt_checksum(1, name, strlen(name)), id, id_size);
     for (i = 0; i < btt_modules.count; i++) {
         if (btt_modules.list[i].start == module.start && btt_modules.list[i].checksum == module.checksum) {
             btt_modules.list[i].seen = 1;
@@ -90,11 +115,11 @@ BT_PRIVATE int btt_note_image(struct dl_phdr_info *image, size_t size, void *dat
     }
     if (!btt_modules.list)
         btt_modules.list = (struct btt_module *)btt_allocate(BTT_MAX_MODULES * sizeof module);
-    if (!end || !btt_modules.list || btt_modules.count == BTT_MAX_MODULES || !btt_absolute(path, name))
+    if (!module.size || !btt_modules.list || btt_modules.count == BTT_MAX_MODULES || !btt_absolute(path, name))
         return 0;
     module.id = btt_new_id();
     btt_modules.list[btt_modules.count++] = module;
-    to = btt_put_number(btt_put_number(btt_put_number(btt_definition, module.id), (uint64_t)is_main), end - module.bias);
+    to = btt_put_number(btt_put_number(btt_put_number(btt_definition, module.id), (uint64_t)is_main), module.start + module.size - module.bias);
     btt_define(BTT_DEFINE_MODULE, btt_put_bytes(btt_put_bytes(to, id, id_size), path, strlen(path)));
     scan->changed = 1;
     return 0;
@@ -106,7 +131,7 @@ BTT_COLD void btt_scan_modules_and_lock(void)
     struct btt_scan scan = {0, 0};
     size_t kept = 0, i;
 
-    dl_iterate_phdr(btt_note_image, &scan);
+    btt_each_image(btt_note_image, &scan);
     if (!scan.images)
         btt_lock();
     for (i = 0; i < btt_modules.count; i++) {
@@ -117,6 +142,8 @@ BTT_COLD void btt_scan_modules_and_lock(void)
             btt_modules.list[kept++] = module;
         } else {
             btt_forget_sites(module.start, module.size);
+            if (module.selection)
+                shmdt(module.selection);
             scan.changed = 1;
         }
     }
@@ -138,7 +165,7 @@ BT_PRIVATE void btt_scan_modules(void)
     }
 }
 
-BTT_COLD const struct btt_module *btt_module_at(uintptr_t address)
+BTT_COLD struct btt_module *btt_module_at(uintptr_t address)
 {
     size_t i;
 
@@ -157,11 +184,33 @@ BTT_COLD uint8_t *btt_put_address(uint8_t *to, uintptr_t address)
     return module ? btt_put_number(btt_put_number(to, module->id), address - module->bias) : btt_put_number(btt_put_number(to, 0), address);
 }
 
-/* Gives a call's site its number, and reports whether it could. */
-BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
+/* Reports whether --only and --exclude leave a function with hooks in the trace. */
+BTT_COLD int btt_is_selected(uintptr_t function)
+{
+    struct btt_module *module;
+
+    if (!btt.arena || !btt.arena->selecting || !(module = btt_module_at(function)))
+        return 1;
+    if (!module->selection)
+        module->selection = btt_ask_selection(module->id);
+    return !module->selection || btt_selects(module->selection, BT_ADDRESS(function) - module->bias);
+}
+
+BTT_COLD void btt_number_site(struct btt_site *site, uintptr_t hook, uint32_t flags)
+{
+    uint8_t *to = btt_put_number(btt_definition, __sync_add_and_fetch(&btt.header->sites, 1));
+
+    site->id_size = (uint32_t)(to - btt_definition);
+    memcpy(&site->id, btt_definition, site->id_size);
+    to = btt_put_address(btt_put_address(btt_put_address(to, site->function), site->return_address), hook);
+    btt_define(BTT_DEFINE_SITE, btt_put_number(to, flags));
+}
+
+/* Puts a call's site in the table, and reports whether it could. A probe's call gives its function for its hook. */
+BTT_COLD int btt_define_site(const struct btt_call *call, uint32_t flags)
 {
     struct btt_critical section;
-    int known;
+    int known, is_probed = call->hook == call->function;
 
     btt_enter_critical(&section);
     btt_lock();
@@ -172,19 +221,14 @@ BTT_COLD int btt_define_site(const struct btt_call *call, int inlined)
     known = btt_find_site(call) != NULL;
     if (!known && (known = btt.header->sites < BTT_MAX_SITE - BTT_SPARE_SITES && btt_grow_sites()) != 0) {
         struct btt_site site;
-        uint8_t *to;
 
         site.hook = call->hook;
         site.return_address = call->return_address;
         site.function = call->function;
         site.slot_offset = (uint32_t)(call->slot - call->sp);
-        to = btt_put_number(btt_definition, __sync_add_and_fetch(&btt.header->sites, 1));
-        site.id = 0;
-        site.id_size = (uint32_t)(to - btt_definition);
-        memcpy(&site.id, btt_definition, site.id_size);
-        to = btt_put_address(to, call->function);
-        to = btt_put_address(btt_put_address(to, call->return_address), call->hook);
-        btt_define(BTT_DEFINE_SITE, btt_put_number(to, (uint64_t)inlined));
+        site.id = site.id_size = 0;
+        if (is_probed || btt_is_selected(call->function))
+            btt_number_site(&site, is_probed ? 0 : call->hook, flags);
         btt_insert_site(btt.sites, &site);
     }
     if (!known)
@@ -205,5 +249,6 @@ BT_PUBLIC BT_TUNED __attribute__((weak)) int dlclose(void *handle)
     btt_scan_modules(); /* If the library's calls never reached us, this is the last chance to learn of it. */
     result = next ? next(handle) : 0;
     btt_scan_modules();
+    btt_release_stubs();
     return result;
 }

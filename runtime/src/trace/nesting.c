@@ -158,8 +158,8 @@ BT_PRIVATE struct btt_call *btt_parent_among_callers(struct btt_call *top, const
 
 #endif
 
-/* Returns the innermost call that is still open as a new one begins. */
-BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_call *top, const struct btt_call *call)
+/* Returns the innermost call that is neither lower in the stack than a new one, nor on a signal's stack that has been left. */
+BT_PRIVATE struct btt_call *btt_call_above(struct btt_thread *thread, struct btt_call *top, const struct btt_call *call)
 {
     uintptr_t lowest = 0;
 
@@ -174,7 +174,7 @@ BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_cal
         int error = errno;
         stack_t alternate;
 
-        if (sigaltstack(NULL, &alternate) == 0 && alternate.ss_flags & SS_ONSTACK) {
+        if (sigaltstack(NULL, &alternate) == 0 && call->sp - (uintptr_t)alternate.ss_sp < alternate.ss_size) {
             lowest = thread->alternate = (uintptr_t)alternate.ss_sp;
             thread->alternate_size = alternate.ss_size;
         }
@@ -182,9 +182,28 @@ BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_cal
     }
     while (top->slot < call->slot && top->slot >= lowest)
         top--;
+    return top;
+}
+
+/* Returns the innermost call that is still open as a new one begins. */
+BT_PRIVATE struct btt_call *btt_parent(struct btt_thread *thread, struct btt_call *top, const struct btt_call *call)
+{
+    top = btt_call_above(thread, top, call);
+    if (top->state & BTT_PROBED)
+        return top->slot == call->slot ? top - 1 : top;
     if (top->slot == call->slot)
         return btt_parent_in_same_frame(top, call);
     return top->slot < call->slot ? top : btt_parent_among_callers(top, call);
+}
+
+/* Passes over the calls on the alternate signal stack, unless sp is there too. */
+BT_PRIVATE struct btt_call *btt_off_signal_stack(const struct btt_thread *thread, struct btt_call *top, uintptr_t sp)
+{
+    if (thread->alternate_size && sp - thread->alternate >= thread->alternate_size) {
+        while (top->sp - thread->alternate < thread->alternate_size)
+            top--;
+    }
+    return top;
 }
 
 /* Returns the open call that an exit hook ends, or NULL if there is none. A hook
@@ -194,11 +213,7 @@ BT_PRIVATE struct btt_call *btt_find_exiting_call(const struct btt_thread *threa
 {
     struct btt_call *found = NULL;
 
-    if (thread->alternate_size && sp - thread->alternate >= thread->alternate_size) {
-        while (top->sp - thread->alternate < thread->alternate_size)
-            top--;
-    }
-    for (; top > thread->bottom; top--) {
+    for (top = btt_off_signal_stack(thread, top, sp); top > thread->bottom; top--) {
         if (top->slot >= sp && jumped && found)
             break;
         if (top->function == function) {

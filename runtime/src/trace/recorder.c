@@ -19,6 +19,7 @@
 /* Once there was none, new threads do not ask for this many nanoseconds. */
 #define BTT_REFUSAL_LASTS 1000000000u
 #define BTT_MREMAP_MAYMOVE 1
+#define BTT_MAILBOXES 16
 
 /* A chunk is free when neither side holds it. */
 enum { BTT_HELD_BY_WRITER = 1, BTT_HELD_BY_RECORDER = 2 };
@@ -36,6 +37,8 @@ struct btt_arena {
     uint32_t pid_namespace; /* The recorder's; cleared by a process whose IDs mean nothing there. */
     uint32_t annex, annex_chunks; /* Its segment, and its size. */
     uint32_t starved; /* Asks the recorder to free the chunks of dead threads now. */
+    uint32_t patching, selecting; /* What to ask the recorder for: see request.c. */
+    uint32_t requests[BTT_MAILBOXES];
 };
 
 static struct {
@@ -55,20 +58,25 @@ BTT_COLD uint32_t *btt_arena_state(const struct btt_chunk *chunk)
     return btt_arena_states() + index;
 }
 
-BTT_COLD void btt_wake_recorder(void)
+BTT_COLD void btt_wake_recorder(struct btt_arena *arena)
 {
-    if (!__sync_lock_test_and_set(&btt.arena->wakeup, 1))
-        syscall(SYS_futex, &btt.arena->wakeup, BTT_FUTEX_WAKE, 1, NULL, NULL, 0);
+    if (!__sync_lock_test_and_set(&arena->wakeup, 1))
+        syscall(SYS_futex, &arena->wakeup, BTT_FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+BTT_COLD int btt_recorder_lives(const struct btt_arena *arena)
+{
+    struct shmid_ds status;
+
+    return shmctl((int)arena->lifeline, IPC_STAT, &status) == 0 || errno == EACCES;
 }
 
 /* Waits a moment, and reports whether the recorder is still there. */
 BTT_COLD int btt_yield_to_recorder(void)
 {
-    struct shmid_ds status;
-
-    btt_wake_recorder();
+    btt_wake_recorder(btt.arena);
     btt_sleep_briefly();
-    if (shmctl((int)btt.arena->lifeline, IPC_STAT, &status) != 0 && errno != EACCES)
+    if (!btt_recorder_lives(btt.arena))
         btt_fail(BTT_FLAG_WRITE_FAILED);
     return !btt.failed;
 }
@@ -152,7 +160,7 @@ BTT_COLD struct btt_chunk *btt_arena_take(int for_new_stream)
             return NULL;
     }
     if (backlog >= BTT_BACKLOG_TO_WAKE)
-        btt_wake_recorder();
+        btt_wake_recorder(btt.arena);
     for (syncs = 0; (chunk = btt_take_free_chunk()) == NULL; syncs++) {
         if (for_new_stream && btt_annex.refused_at && btt_nanoseconds() - btt_annex.refused_at < BTT_REFUSAL_LASTS)
             break;
@@ -180,16 +188,25 @@ BTT_COLD void btt_check_namespace(void)
         btt.arena->pid_namespace = 0;
 }
 
-BTT_COLD void btt_open_arena(int id)
+BTT_COLD struct btt_arena *btt_attach_arena(int id)
 {
     struct btt_arena *arena = (struct btt_arena *)shmat(id, NULL, 0);
 
     if (arena == (struct btt_arena *)-1)
-        return;
+        return NULL;
     if (memcmp(arena->file.header.magic, BTT_MAGIC, sizeof arena->file.header.magic) != 0 || arena->protocol != BTT_PROTOCOL) {
         shmdt(arena);
-        return;
+        return NULL;
     }
+    return arena;
+}
+
+BTT_COLD void btt_open_arena(int id)
+{
+    struct btt_arena *arena = btt_attach_arena(id);
+
+    if (!arena)
+        return;
     btt_keep_out_of_cores(arena, BTT_ARENA_CHUNKS + (size_t)arena->chunks * BTT_ARENA_CHUNK);
     btt.arena = arena;
     btt.header = &arena->file.header;

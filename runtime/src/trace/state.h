@@ -11,7 +11,7 @@
 struct btt_site {
     uintptr_t hook, return_address, function;
     uintptr_t parent_key; /* BTT_PARENT_KEY of the last call that was proved to be its parent. */
-    uint32_t id, id_size; /* Its number, in the bytes that an event has. */
+    uint32_t id, id_size; /* Its number, in the bytes that an event has; 0 if its calls are left out. */
     uint32_t slot_offset; /* From the stack pointer to the return address. */
 };
 
@@ -30,6 +30,8 @@ struct btt_call {
 /* A call's state has BTT_RECORDED if its entry is in the trace, which then needs its exit. The other
  * bits count the C++ exceptions in flight as it began: if there are more as it ends, one is leaving it. */
 #define BTT_RECORDED 1u
+/* A call that a probe began has this instead of the count: see patch/probes.c. */
+#define BTT_PROBED 0x80000000u
 #define BTT_STATE(writer, recorded) (2 * (uintptr_t)*(writer)->exceptions + (unsigned)(recorded))
 
 struct btt_stream {
@@ -156,7 +158,7 @@ BTT_COLD void btt_sleep_briefly(void)
 }
 
 /* Of futex(2). The private operations work within one address space. */
-enum { BTT_FUTEX_WAKE = 1, BTT_FUTEX_WAIT_PRIVATE = 128, BTT_FUTEX_WAKE_PRIVATE = 129 };
+enum { BTT_FUTEX_WAIT = 0, BTT_FUTEX_WAKE = 1, BTT_FUTEX_WAIT_PRIVATE = 128, BTT_FUTEX_WAKE_PRIVATE = 129 };
 
 enum { BTT_UNLOCKED, BTT_LOCKED, BTT_CONTENDED };
 

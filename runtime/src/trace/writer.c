@@ -41,6 +41,12 @@ BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_cal
     return btt_unclaim(writer, sp);
 }
 
+/* As btt_commit, for a call that is not in the trace. */
+BT_INLINE int btt_commit_silently(struct btt_writer *writer, uintptr_t sp, struct btt_call *top)
+{
+    return btt_commit(writer, sp, top, 0, writer->cursor, writer->ticks);
+}
+
 /* Fills in the call above the top, which a commit then makes open. */
 BT_INLINE struct btt_call *btt_fill_next_call(struct btt_writer *writer, const struct btt_call *from, int recorded)
 {

@@ -1,0 +1,160 @@
+// Package patch plans how to make a program that has no hooks call ours, by changing its code in memory.
+// docs/internals/patching.md gives the reasons why that is safe.
+//
+// A piece is a stretch of code that a symbol or an unwind table bounds: a function, or a part that
+// the compiler split off one. A probe is a call of a hook just before an instruction, and its point is
+// the data that the hook gets. That instruction moves to a stub, with as many neighbours as it takes
+// to make room for a door: the jump to the stub from where a moved instruction was. An instruction is
+// pinned if something other than its function's own jumps leads to it, so it needs a door if it moves.
+// A door with room for only a short jump goes by way of an island, a full jump in spare bytes nearby.
+package patch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/parallel"
+)
+
+// Function is one that might be patched.
+type Function struct {
+	Address uint64
+	// Names are all its names, as the linker knows them.
+	Names []string
+}
+
+// Options say what to patch. Their functions are called from several goroutines.
+type Options struct {
+	// Wants chooses the functions. If it is nil, all are wanted.
+	Wants func(Function) bool
+	// Data, if set, returns what is to follow a function's point.
+	Data func(Function) []byte
+}
+
+// Reason is why a function was left alone.
+type Reason string
+
+// The reasons.
+const (
+	TooShort   Reason = "too short"
+	NoTable    Reason = "no unwind table"
+	OddEntry   Reason = "not entered by a call"
+	Unreadable Reason = "unknown instructions"
+	UsedAsData Reason = "code used as data"
+	OddJumps   Reason = "jumps that cannot be followed"
+)
+
+// Summary says what became of the functions that were wanted.
+type Summary struct {
+	// Inexact counts those of the Patched that have an exit with no probe.
+	Patched, Inexact int
+	LeftAlone        map[Reason][]Function
+}
+
+// Plan is the changes to one file. It is valid while the file's image is.
+type Plan struct {
+	Summary Summary
+
+	arch *cpu.Arch
+	// stubs are in order of their functions' addresses.
+	stubs  []*stub
+	layout layout
+	// low and high bound what the stubs must reach.
+	low, high uint64
+}
+
+// planner holds what is known of a whole file.
+type planner struct {
+	Options
+	*cpu.Patching
+	image      *module.Image
+	pieces     []piece
+	references []reference
+	// needsTables is set if the file's compiler wrote unwind tables, so that code without them is someone else's.
+	needsTables bool
+	// returnsTwice remembers which callees do.
+	returnsTwice parallel.Memo[uint64, bool]
+}
+
+// New plans the patches of an image. The error completes a sentence that starts with the file's name.
+func New(image *module.Image, options Options) (*Plan, error) {
+	if err := refusal(image); err != nil {
+		return nil, err
+	}
+	p := &planner{Options: options, Patching: image.Arch.Tracing.Patching, image: image}
+	plan := &Plan{arch: image.Arch, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
+	if p.findFunctions(); !p.choose() {
+		return plan, nil
+	}
+	p.fillGaps()
+	p.findReferences()
+	stubs, reasons := make([]*stub, len(p.pieces)), make([]Reason, len(p.pieces))
+	inBatches(len(p.pieces), func(first, end int) {
+		f := function{planner: p}
+		for i := first; i < end; i++ {
+			if p.pieces[i].wanted {
+				stubs[i], reasons[i] = f.plan(i)
+			}
+		}
+	})
+	for i, s := range stubs {
+		if s != nil {
+			plan.add(s)
+		} else if reasons[i] != "" {
+			plan.Summary.LeftAlone[reasons[i]] = append(plan.Summary.LeftAlone[reasons[i]], p.pieces[i].function())
+		}
+	}
+	plan.low, plan.high = image.Start, image.End
+	if p.ReachesData {
+		plan.low, plan.high = p.pieces[0].Address, p.pieces[len(p.pieces)-1].End()
+	}
+	if plan.arrange(); plan.high-plan.low+plan.Size() > p.Reach {
+		return nil, fmt.Errorf("is too large for a jump to reach across, which is %d MiB", p.Reach>>20)
+	}
+	return plan, nil
+}
+
+func (p *Plan) add(s *stub) {
+	p.stubs = append(p.stubs, s)
+	if p.Summary.Patched++; s.inexact {
+		p.Summary.Inexact++
+	}
+}
+
+// seesEndOf reports whether a function is patched, with a probe at every exit.
+func (p *Plan) seesEndOf(function uint64) bool {
+	i, ok := slices.BinarySearchFunc(p.stubs, function, func(s *stub, at uint64) int { return cmp.Compare(s.function, at) })
+	return ok && !p.stubs[i].inexact
+}
+
+// refusal says why no function of an image can be patched, if that is so.
+func refusal(image *module.Image) error {
+	if image.Arch == nil || image.Arch.Tracing.Patching == nil {
+		return errors.New("is not for x86-64 or AArch64")
+	}
+	file, err := elf.Parse(image.Contents)
+	switch {
+	case err != nil || len(image.Sections) == 0:
+		return errors.New("has no section headers")
+	case image.Has(".go.buildinfo") || image.Has(".gopclntab"):
+		return errors.New("is written in Go, whose stacks move")
+	case len(image.Symbols().Named("__morestack")) > 0:
+		return errors.New("was built with -fsplit-stack")
+	case len(image.Symbols().Named("__sanitizer_print_stack_trace")) > 0:
+		return errors.New("holds a sanitizer's runtime")
+	case file.HasTextRelocations():
+		return errors.New("has code that the loader changes")
+	}
+	return nil
+}
+
+// inBatches spreads many small jobs over the cores.
+func inBatches(n int, work func(first, end int)) {
+	const batch = 256
+	parallel.For((n+batch-1)/batch, func(i int) { work(i*batch, min(n, (i+1)*batch)) })
+}

@@ -1,0 +1,176 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
+
+// hook is one of the runtime's, in the order of btt_stubs.hooks. At one instruction they run in this order too.
+type hook uint8
+
+const (
+	enterHook hook = iota
+	// resumeHook ends the calls that an exception or a longjmp has skipped.
+	resumeHook
+	exitHook
+	// tailHook is for a jump to another function. It becomes exitHook unless that one's end will be seen.
+	tailHook
+	hookCount
+)
+
+type placedProbe struct {
+	instruction int
+	hook        hook
+}
+
+// findProbes lists where the function begins, ends and resumes.
+func (f *function) findProbes() Reason {
+	f.probes = append(f.probes, placedProbe{f.entry, enterHook})
+	jumpsWithin := false
+	for i := range f.instructions {
+		in := &f.instructions[i]
+		if in.isPad {
+			f.resumeAt(i)
+		}
+		switch {
+		case in.unreached:
+		case in.Flow == cpu.Returns:
+			f.probes = append(f.probes, placedProbe{i, exitHook})
+		case in.Flow == cpu.Calls && f.isSetjmp(in.Target):
+			f.resumeAt(i + 1)
+		case in.Flow != cpu.Jumps || in.target != nowhere:
+		case !in.Direct:
+			within, ok := f.followJump(i)
+			if !ok {
+				return OddJumps
+			}
+			jumpsWithin = jumpsWithin || within
+		case f.mayLeave(in):
+			f.probes = append(f.probes, placedProbe{i, tailHook})
+		default:
+			f.inexact = true // It goes on in code that it shares.
+		}
+	}
+	if f.has[taken] && !jumpsWithin {
+		return UsedAsData
+	}
+	return ""
+}
+
+// resumeAt adds a probe at an instruction, or after it if an indirect jump must land there.
+func (f *function) resumeAt(i int) {
+	if i < len(f.instructions) && f.instructions[i].Landing {
+		i++
+	}
+	if i < len(f.instructions) {
+		f.probes = append(f.probes, placedProbe{i, resumeHook})
+	}
+}
+
+// isSetjmp reports whether a callee, or the slot that holds its address, is one that returns a second time.
+func (f *function) isSetjmp(callee uint64) bool {
+	return callee != 0 && f.pieceAt(callee) == nowhere && f.returnsTwice.Get(callee, func(callee uint64) bool {
+		name, _ := f.image.Import(callee)
+		return strings.HasSuffix(name, "setjmp") || name == "vfork"
+	})
+}
+
+// mayLeave reports whether the function may have given up its frame by an instruction.
+func (f *function) mayLeave(in *instruction) bool {
+	r, ok := f.image.Rule(in.Address)
+	return !ok || f.isFrameless(&r)
+}
+
+// followJump tells a switch or a computed goto from a tail call through a pointer, and gives the second its
+// probe. ok is false if it may lead to an instruction that is not pinned, and a door could cover that.
+func (f *function) followJump(i int) (within, ok bool) {
+	in := &f.instructions[i]
+	source, hasLabels := f.sourceOfJump(i), f.has[stored] || f.has[taken]
+	switch within = source == computed || !f.mayLeave(in); {
+	case f.has[taken] && source <= computed, source == computed && !f.has[listed], within && !hasLabels && !f.has[listed]:
+		// Where one instruction makes room for a door, it does not matter which are pinned.
+		f.inexact = f.inexact || !within
+		return true, f.ShortJumpSize == 0
+	case within, source == element && hasLabels:
+	case !hasLabels && (source == member || !f.has[listed]):
+		f.probes = append(f.probes, placedProbe{i, exitHook})
+		return false, true
+	default:
+		f.inexact = true
+	}
+	return true, true
+}
+
+// jumpSource is where an indirect jump gets its target.
+type jumpSource uint8
+
+const (
+	unknown jumpSource = iota
+	// computed is by adding two registers, element by a load with an index, and member by a load without.
+	computed
+	element
+	member
+)
+
+// sourceOfJump looks back through the instructions that must have run before a jump.
+func (f *function) sourceOfJump(i int) jumpSource {
+	const furthest = 16
+	arch := f.image.Arch
+	register := arch.PC
+	for at := i; at > i-furthest; at-- {
+		own := &f.instructions[at]
+		in, _ := arch.Decode(own.code, cpu.Place{Address: own.Address})
+		if in.Writes(register) {
+			n := slices.IndexFunc(in.Effects(), func(e cpu.Effect) bool { return e.Action != cpu.Store && e.Register == register })
+			if in.Accumulates {
+				return computed
+			}
+			if n < 0 || in.Selects {
+				return unknown
+			}
+			switch e := in.Effects()[n]; {
+			case e.Action == cpu.Load && e.Index != cpu.None:
+				return element
+			case e.Action == cpu.Load && e.Base != arch.SP && (e.Offset != 0 || at == i):
+				return member
+			case e.Action == cpu.Assign && e.Index != cpu.None:
+				return computed
+			case e.Action != cpu.Assign || e.Base == cpu.None:
+				return unknown
+			default:
+				register = e.Base
+			}
+		}
+		if !own.fallenInto || own.pinned || own.firstSource != nowhere {
+			break
+		}
+	}
+	return unknown
+}
+
+// placeProbes moves the instructions that have probes, the most needed first, and drops the probes that find no room.
+func (f *function) placeProbes() Reason {
+	if !f.try(withIslands, func() bool { return f.moveSources(f.entry) && f.move(f.entry) }) {
+		return TooShort
+	}
+	for _, effort := range [...]effort{withJumps, withIslands} {
+		for _, p := range f.probes {
+			if p.hook >= exitHook {
+				f.try(effort, func() bool { return f.move(p.instruction) })
+			}
+		}
+	}
+	for _, p := range f.probes {
+		if p.hook == resumeHook {
+			f.try(withJumps, func() bool { return f.move(p.instruction) })
+		}
+	}
+	f.probes = slices.DeleteFunc(f.probes, func(p placedProbe) bool {
+		stays := !f.instructions[p.instruction].moved
+		f.inexact = f.inexact || stays && p.hook != resumeHook
+		return stays
+	})
+	return ""
+}

@@ -1,0 +1,207 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/backtrail/backtrail/internal/format/tracefile"
+	"github.com/backtrail/backtrail/internal/locate"
+	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/trace"
+	"github.com/backtrail/backtrail/internal/trace/patch"
+)
+
+// These are as in runtime/src/trace/patch/loader.c.
+const (
+	patchNothing = iota
+	patchProgram
+	patchLibraries
+)
+
+const (
+	aboutProgram = 1 << iota
+	aboutLatecomer
+	amongHooks
+)
+
+var patchFailures = map[uint32]string{
+	1: "had no room near it for the code that records it",
+	2: "differs in memory from its file, as under a debugger",
+	3: "was not allowed to change its code",
+}
+
+var errNoSymbols = errors.New("has no symbols")
+
+// patcher plans the patches of each file that has no hooks, as a process loads it.
+type patcher struct {
+	finder    *locate.Finder
+	selection *selection
+	audit     *audit
+	files     map[*module.Image]*patchedFile
+}
+
+type patchedFile struct {
+	path string
+	plan *patch.Plan
+	// refusal says why there is no plan.
+	refusal error
+	// uses counts the processes that have carried it out.
+	uses int
+}
+
+// scope returns what to patch under a program. If that was built to be traced, its builder has chosen what to record.
+func (p *patcher) scope(root program) uint32 {
+	switch {
+	case root.importsHooks || root.definesHooks:
+		return patchNothing
+	case p.selection.only == nil:
+		return patchProgram
+	}
+	return patchLibraries
+}
+
+// file returns the plan of the file that a process asks about, or nil if it is not one to patch.
+func (p *patcher) file(q *question) *patchedFile {
+	path := q.pathText()
+	facts := p.audit.file(path)
+	if q.flags&amongHooks != 0 || facts.importsHooks || facts.definesHooks && !module.IsCLibrary(path) || !isPatchable(path) {
+		return nil
+	}
+	image, err := p.finder.Find(trace.Want(tracefile.Module{
+		Path: path, BuildID: q.id[:min(int(q.idSize), len(q.id))], End: q.end, Main: q.flags&aboutProgram != 0,
+	}))
+	if err != nil {
+		return nil
+	}
+	if p.files[image] == nil {
+		f := &patchedFile{path: path, refusal: errNoSymbols}
+		if p.selection.only != nil || hasOwnSymbols(image) {
+			f.plan, f.refusal = patch.New(image, patch.Options{Wants: func(f patch.Function) bool { return p.selection.wants(f.Names...) }})
+		}
+		p.files[image] = f
+	}
+	return p.files[image]
+}
+
+// isPatchable leaves out what has no file, and the code that runs before the hooks can, or on their behalf.
+func isPatchable(path string) bool {
+	_, err := os.Stat(path)
+	name := names.Base(path)
+	return err == nil && !module.IsLoader(path) && !(strings.HasPrefix(name, "lib") && strings.Contains(name, "san.so"))
+}
+
+// hasOwnSymbols is false for a stripped file, which names only what it exports.
+func hasOwnSymbols(image *module.Image) bool {
+	for s := range image.Symbols().All() {
+		if s.Local && !strings.HasSuffix(s.Name, symbol.PLTSuffix) {
+			return true
+		}
+	}
+	return false
+}
+
+// answer gives a process the size of a file's stubs, and when it has made room for them, the stubs and the doors.
+func (p *patcher) answer(q *question, room []byte) {
+	f := p.file(q)
+	q.count = 0
+	switch {
+	case f == nil, errors.Is(f.refusal, errNoSymbols):
+		return
+	case f.refusal != nil:
+		p.audit.noteGap(int(q.pid), f.path, f.refusal.Error()+missing)
+		return
+	case f.plan.Doors() == 0:
+		return
+	case q.flags&aboutLatecomer != 0 && !p.audit.file(f.path).announcesItself:
+		p.audit.noteGap(int(q.pid), f.path, "was linked without the usual start-up files and opened later"+missing)
+		return
+	}
+	q.count, q.size = uint32(f.plan.Doors()), f.plan.Size()+uint64(f.plan.Doors())*patch.DoorSize
+	q.low, q.high = f.plan.Range(q.bias)
+	if q.kind == askLink && uint64(len(room)) >= q.size {
+		f.plan.Link(room, q.bias, q.base)
+	} else if q.kind == askPlan {
+		f.uses++
+	}
+}
+
+func (p *patcher) failed(q *question) {
+	if f := p.file(q); f != nil {
+		f.uses--
+		p.audit.noteGap(int(q.pid), f.path, patchFailures[q.count]+missing)
+	}
+}
+
+// planned returns the files of which some function was wanted, in order of their paths.
+func (p *patcher) planned() []*patchedFile {
+	files := slices.DeleteFunc(slices.Collect(maps.Values(p.files)), func(f *patchedFile) bool {
+		return f.plan == nil || f.uses <= 0 && (f.plan.Doors() > 0 || len(f.plan.Summary.LeftAlone) == 0)
+	})
+	slices.SortFunc(files, func(a, b *patchedFile) int { return cmp.Compare(a.path, b.path) })
+	return files
+}
+
+// refusalOf says why a program was not patched, if that is known.
+func (p *patcher) refusalOf(path string) error {
+	for _, f := range p.files {
+		if own, err := os.Stat(path); err == nil {
+			if other, err := os.Stat(f.path); err == nil && os.SameFile(own, other) {
+				return f.refusal
+			}
+		}
+	}
+	return nil
+}
+
+func (f *patchedFile) counts() tracefile.Patched {
+	s := &f.plan.Summary
+	counts := tracefile.Patched{Path: f.path, Functions: uint64(s.Patched), Inexact: uint64(s.Inexact)}
+	for _, functions := range s.LeftAlone {
+		counts.LeftAlone += uint64(len(functions))
+	}
+	return counts
+}
+
+// describe sums up what was done to the file.
+func (f *patchedFile) describe() string {
+	counts, reasons := f.counts(), f.plan.Summary.LeftAlone
+	text := fmt.Sprintf("patched %s of %s", terminal.Count(counts.Functions, "function"), names.Base(f.path))
+	if counts.Inexact > 0 {
+		text += fmt.Sprintf(", %d of them with an exit that is not seen", counts.Inexact)
+	}
+	var details []string
+	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+		detail := fmt.Sprintf("%s: %d", reason, len(reasons[reason]))
+		if len(reasons[reason]) == 1 {
+			detail = fmt.Sprintf("%s: %s", reason, names.Short(symbol.Demangle(reasons[reason][0].Names[0])))
+		}
+		details = append(details, detail)
+	}
+	if details != nil {
+		text += fmt.Sprintf("; left %d alone (%s)", counts.LeftAlone, strings.Join(details, ", "))
+	}
+	return text
+}
+
+// file is inspect for one who does not hold the lock.
+func (a *audit) file(path string) program {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, file := a.inspect(path)
+	return file
+}
+
+// noteGap is note for one who does not hold the lock.
+func (a *audit) noteGap(pid int, path, why string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.note(pid, path, why)
+}
