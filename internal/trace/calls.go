@@ -52,12 +52,15 @@ func (t *Trace) Calls(thread *Thread, filter Filter) iter.Seq2[*Call, error] {
 			}
 			tracker.open.settle()
 			long.settle()
-			for _, e := range events {
-				if e.Kind == Enter {
+			for i := range events {
+				if e := &events[i]; e.Kind == Enter {
 					slot := &ring[tracker.entered&mask]
-					*slot = tracker.enter(e)
-				} else if began, outcome := tracker.end(e); began.ordinal >= next {
-					ring[began.ordinal&mask].Outcome = outcome
+					slot.Site, slot.Depth, slot.Start, slot.Arguments, slot.Ended = t.Site(*e), tracker.open.depth(), e.Time, e.Record, Enter
+					tracker.enter(e)
+				} else if ordinal := tracker.open.peek().ordinal; ordinal >= next {
+					tracker.end(e, &ring[ordinal&mask].Outcome)
+				} else {
+					tracker.end(e, new(Outcome))
 				}
 				for ; next < tracker.entered; next++ {
 					slot := &ring[next&mask]
@@ -85,6 +88,7 @@ type longCall struct {
 func (t *Trace) longCalls(thread *Thread, filter Filter) *stack[longCall] {
 	var byEnd, callers, byEntry stack[longCall]
 	tracker := t.track(thread)
+	var outcome Outcome
 	filter.Tally = nil
 	for events, err := range t.Events(thread, filter) {
 		if err != nil {
@@ -92,10 +96,10 @@ func (t *Trace) longCalls(thread *Thread, filter Filter) *stack[longCall] {
 		}
 		tracker.open.settle()
 		byEnd.settle()
-		for _, e := range events {
-			if e.Kind == Enter {
+		for i := range events {
+			if e := &events[i]; e.Kind == Enter {
 				tracker.enter(e)
-			} else if began, outcome := tracker.end(e); outcome.Inner >= window-1 {
+			} else if began := tracker.end(e, &outcome); outcome.Inner >= window-1 {
 				byEnd.push(longCall{began.ordinal, outcome})
 			}
 		}
@@ -147,39 +151,33 @@ type beginning struct {
 	shape     uint64
 }
 
-// enter returns a call that has no outcome yet.
-func (k *tracker) enter(e Event) Call {
-	k.open.push(beginning{Event: e, ordinal: k.entered})
-	if k.entered++; e.Record != 0 {
-		k.open.peek().shape = k.values.hash(e.Record)
+func (k *tracker) enter(e *Event) {
+	k.open.push(beginning{})
+	began := k.open.peek()
+	if began.Event, began.ordinal = *e, k.entered; e.Record != 0 {
+		began.shape = k.values.hash(e.Record)
 	}
-	return k.call(e, k.open.depth()-1, Outcome{Ended: Enter})
+	k.entered++
 }
 
-func (k *tracker) call(entry Event, depth int, outcome Outcome) Call {
-	return Call{Site: k.trace.Site(entry), Depth: depth, Start: entry.Time, Arguments: entry.Record, Outcome: outcome}
-}
-
-// end returns the call that an event ends. Its beginning is valid until the next event.
-func (k *tracker) end(e Event) (*beginning, Outcome) {
+// end fills in the outcome of the call that an event ends. Its beginning is valid until the next event.
+func (k *tracker) end(e *Event, outcome *Outcome) *beginning {
 	began := k.open.pop()
 	accounted := max(e.Time, k.resumes) - max(began.Time, k.resumes)
-	outcome := Outcome{
-		Duration: e.Time - began.Time, Self: accounted - began.inCallees, Inner: k.entered - began.ordinal - 1,
-		Result: e.Record, Ended: e.Kind, Cut: e.Cut || began.Cut,
-	}
+	outcome.Duration, outcome.Self, outcome.Inner = e.Time-began.Time, accounted-began.inCallees, k.entered-began.ordinal-1
+	outcome.Result, outcome.Ended, outcome.Cut = e.Record, e.Kind, e.Cut || began.Cut
 	if e.Record != 0 {
 		began.shape = mix(began.shape, k.values.hash(e.Record))
 	}
 	// Nothing follows an open call to repeat it, and millions of hashes would not pack.
-	if e.Kind != StillOpen {
-		outcome.Shape = mix(mix(began.shape, k.trace.Site(e).shape), uint64(e.Kind))
+	if outcome.Shape = 0; e.Kind != StillOpen {
+		outcome.Shape = mix(mix(began.shape, k.trace.Site(*e).shape), uint64(e.Kind))
 	}
 	if len(k.open.top) > 0 {
 		caller := k.open.peek()
 		caller.inCallees, caller.shape = caller.inCallees+accounted, mix(caller.shape, outcome.Shape)
 	}
-	return began, outcome
+	return began
 }
 
 // callers appends the sites of the nearest open calls, the innermost first.

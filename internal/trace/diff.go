@@ -218,7 +218,7 @@ func (w *walker) fill() (err error) {
 }
 
 func (w *walker) advance() {
-	if e := w.batch[0]; e.Kind == Enter {
+	if e := &w.batch[0]; e.Kind == Enter {
 		w.enter(e)
 	} else {
 		w.open.pop()

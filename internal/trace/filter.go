@@ -85,7 +85,7 @@ func (f Filter) sieve(t *Trace, next sink) sink {
 	if f.Exclude != nil {
 		next = without(t, t.matching(f.Exclude), next)
 	}
-	if f.Fold && slices.ContainsFunc(t.Functions, func(f *Function) bool { return f.Library }) {
+	if f.Fold && slices.Contains(t.library, true) {
 		next = f.folding(t, next)
 	}
 	if f.Function != nil {

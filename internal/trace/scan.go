@@ -85,6 +85,7 @@ var errUndefined = errors.New("an event is cut off, or its call site is not defi
 func (s *scanner) scan() error {
 	// The other half of a batch is room for calls that end several at once.
 	stored := make([]tracefile.Event, batchSize/2-1)
+	s.batch = make([]Event, 0, batchSize)
 	s.open.push(openCall{})
 	var err error
 	readErr := s.trace.eachChunk(s.thread, func(data []byte, offset int64, size int) bool {
@@ -138,21 +139,30 @@ func (s *scanner) follow(stored []tracefile.Event) error {
 // Reading spends most of its time here.
 func (s *scanner) followPlain(stored []tracefile.Event) []tracefile.Event {
 	sites, clock := s.trace.sites, *s.thread.clock
-	open, out, ticks := s.open.top, s.batch, s.ticks
-	for ; len(stored) > 0; stored = stored[1:] {
-		e, top := &stored[0], &open[len(open)-1]
-		event := Event{Time: clock.time(ticks + e.Ticks), site: top.site}
+	open, ticks := s.open.top, s.ticks
+	out := s.batch[len(s.batch):][:len(stored)]
+	n := 0
+	for ; n < len(stored); n++ {
+		e, top := &stored[n], &open[len(open)-1]
+		number, kind := top.site, Return
 		if e.Op == tracefile.Return && top.ghosts == 0 && len(open) > 1 {
 			open = open[:len(open)-1]
-		} else if e.Op == tracefile.Enter && !top.inlined && uint(e.Operand) < uint(len(sites)) && sites[e.Operand] != nil {
-			open, event.site, event.Kind = append(open, openCall{site: e.Operand, inlined: sites[e.Operand].Inlined}), e.Operand, Enter
+		} else if e.Op == tracefile.Enter && uint(e.Operand) < uint(len(sites)) {
+			site := sites[e.Operand]
+			if site == nil || top.inlined && isOutside(site, sites[top.site]) {
+				break
+			}
+			open, number, kind = append(open, openCall{site: e.Operand, inlined: site.Inlined}), e.Operand, Enter
 		} else {
 			break
 		}
-		out, ticks = append(out, event), ticks+e.Ticks
+		// An Event has too many fields to be made in registers, and to copy one would cost a third of a report's time.
+		ticks += e.Ticks
+		event := &out[n]
+		event.Time, event.Record, event.site, event.Kind, event.Cut = clock.time(ticks), 0, number, kind, false
 	}
-	s.open.top, s.batch, s.ticks = open, out, ticks
-	return stored
+	s.open.top, s.batch, s.ticks = open, s.batch[:len(s.batch)+n], ticks
+	return stored[n:]
 }
 
 func (s *scanner) followOne(e tracefile.Event) error {
@@ -246,7 +256,6 @@ func (s *scanner) lastEntry() *Event {
 // not inside that one. Then an exception or a longjmp has left the inlined call,
 // which the runtime cannot see, since the frame is the same.
 func isOutside(call, inlined *Site) bool {
-	return len(call.within) > 0 && len(inlined.within) > 0 &&
-		call.within[len(call.within)-1] == inlined.within[len(inlined.within)-1] &&
-		!slices.Contains(call.within, inlined.name)
+	n, m := len(call.within), len(inlined.within)
+	return n > 0 && m > 0 && call.within[n-1] == inlined.within[m-1] && !slices.Contains(call.within, inlined.name)
 }

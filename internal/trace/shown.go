@@ -70,6 +70,7 @@ func (t *Trace) markLibraries() {
 	}
 	for i, f := range t.Functions {
 		f.Library = f.Library || origins[i] > own
+		t.library = append(t.library, f.Library)
 	}
 }
 

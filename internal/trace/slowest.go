@@ -32,12 +32,14 @@ func (t *Trace) Slowest(filter Filter, n int, bySelf bool) ([]*Slow, error) {
 				return nil, err
 			}
 			tracker.open.settle()
-			for _, e := range events {
+			for i := range events {
+				e := &events[i]
 				if e.Kind == Enter {
 					tracker.enter(e)
 					continue
 				}
-				began, outcome := tracker.end(e)
+				var outcome Outcome
+				began := tracker.end(e, &outcome)
 				weight := outcome.Duration
 				if bySelf {
 					weight = outcome.Self
@@ -46,7 +48,8 @@ func (t *Trace) Slowest(filter Filter, n int, bySelf bool) ([]*Slow, error) {
 					continue
 				}
 				slow := best.vacate(n)
-				*slow = Slow{tracker.call(began.Event, tracker.open.depth(), outcome), thread, tracker.callers(slow.Stack[:0]), weight}
+				call := Call{t.Site(*e), tracker.open.depth(), began.Time, began.Record, outcome}
+				*slow = Slow{call, thread, tracker.callers(slow.Stack[:0]), weight}
 				heap.Push(&best, slow)
 			}
 		}

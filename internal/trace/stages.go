@@ -73,30 +73,31 @@ func (f Filter) folding(t *Trace, next sink) sink {
 	if sought == nil {
 		sought = t.matching(f.Function)
 	}
-	// chain counts the library calls above the innermost of the program's own, and outer holds it for each of those.
-	var chain int32
+	// innermost counts the library calls that are open below the program's innermost own call, and outer those below the others.
+	var innermost int32
 	var outer stack[int32]
 	return func(events []Event) bool {
 		outer.settle()
-		kept, folded := events[:0], int64(0)
-		for _, e := range events {
-			index := t.callees[e.site]
-			switch library, inside := t.Functions[index].Library, chain; {
-			case !library && e.Kind == Enter:
-				outer.push(chain)
-				chain = 0
-			case !library:
-				chain = *outer.pop()
-			default:
-				if chain += int32(step(e)); min(inside, chain) > 0 && !sought[index] {
-					folded += int64(max(step(e), 0))
+		kept, folded := events[:0], 0
+		callees, library, chain := t.callees, t.library, innermost
+		for i := range events {
+			e := &events[i]
+			switch index, before := callees[e.site], chain; {
+			case library[index]:
+				if chain += int32(step(*e)); min(before, chain) > 0 && !sought[index] {
+					folded += max(int(chain-before), 0)
 					continue
 				}
+			case e.Kind == Enter:
+				outer.push(chain)
+				chain = 0
+			default:
+				chain = *outer.pop()
 			}
-			kept = append(kept, e)
+			kept = append(kept, *e)
 		}
-		if f.Tally != nil {
-			f.Tally.Folded.Add(folded)
+		if innermost = chain; f.Tally != nil {
+			f.Tally.Folded.Add(int64(folded))
 		}
 		return next(kept)
 	}

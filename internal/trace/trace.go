@@ -53,6 +53,8 @@ type Trace struct {
 	// sites is indexed by a site's number, as is callees, which holds the index of its function.
 	sites   []*Site
 	callees []int32
+	// library holds each function's Library, close together.
+	library []bool
 	// matches holds the result of Trace.matching for each pattern.
 	matches sync.Map
 }

@@ -18,15 +18,15 @@ func LastCalls(w io.Writer, t *trace.Trace, options Options) error {
 		return nil
 	}
 	r := newReplay(w, t, options)
-	var end ending
+	end := ending{skipped: t.Last > 0}
 	err := r.rows(t.Threads[0], end.add)
 	r.heading = "\n" + options.Palette.Paint(terminal.Strong, "The last calls before the crash:") + "\n"
-	if t.Last > 0 && slices.ContainsFunc(end.last, func(r row) bool { return r.run.times > 0 }) {
+	if t.Last > 0 && slices.ContainsFunc(end.last, func(r endRow) bool { return r.mayBeCut }) {
 		r.heading += options.faint("Repeats are counted among the last %s.", terminal.Count(t.Last, "call")) + "\n"
 	}
 	rows := slices.Concat(end.callers, end.last)
 	for i := range rows {
-		if r.write(&rows[i]); end.skipped && i == len(end.callers)-1 {
+		if r.write(&rows[i].row); end.skipped && i == len(end.callers)-1 {
 			line, _ := r.begin(end.last[0].Depth, -1)
 			r.end(append(line, options.faint("... earlier calls")...))
 		}
@@ -36,13 +36,25 @@ func LastCalls(w io.Writer, t *trace.Trace, options Options) error {
 
 // ending keeps the last rows of a replay, and the nearest callers of the first of those.
 type ending struct {
-	callers, last []row
+	callers, last []endRow
 	// skipped means that other rows have been left out too.
 	skipped bool
+	// rows counts all so far. The first lead down from the root, and floor is the least depth since the last of those.
+	rows, floor int
+}
+
+type endRow struct {
+	row
+	// mayBeCut marks a run whose caller is among the first rows, so that it may have begun before the trace did.
+	mayBeCut bool
 }
 
 func (e *ending) add(r *row) {
-	if e.last = append(e.last, *r); len(e.last) <= crashRows {
+	if e.floor = min(e.floor, r.Depth); r.Depth == e.rows {
+		e.floor = r.Depth
+	}
+	e.rows++
+	if e.last = append(e.last, endRow{*r, r.run.times > 0 && r.Depth == e.floor}); len(e.last) <= crashRows {
 		return
 	}
 	if e.last[0].Site != nil {
@@ -52,7 +64,7 @@ func (e *ending) add(r *row) {
 	}
 	e.last = slices.Delete(e.last, 0, 1)
 	before := len(e.callers)
-	e.callers = slices.DeleteFunc(e.callers, func(caller row) bool { return caller.Depth >= e.last[0].Depth })
+	e.callers = slices.DeleteFunc(e.callers, func(caller endRow) bool { return caller.Depth >= e.last[0].Depth })
 	e.callers = slices.Delete(e.callers, 0, max(len(e.callers)-crashCallers, 0))
 	e.skipped = e.skipped || len(e.callers) < before
 }

@@ -3,8 +3,8 @@ package view
 import "github.com/backtrail/backtrail/internal/trace"
 
 const (
-	// longRecursion is how many lines of a recursion must be alike for it to be folded.
-	longRecursion = 256
+	// longRecursion is how many lines of a recursion must be alike for it to be folded, and deepRecursion how deep it must get in those.
+	longRecursion, deepRecursion = 256, 40
 	// maxCycle is the most lines that one turn of it may have.
 	maxCycle = 64
 )
@@ -56,7 +56,10 @@ func (f *recursionFolder) advance(left int) {
 
 // findCycle returns how many rows each turn has of a recursion that starts with the first, or 0.
 func findCycle(rows []row) int {
-	for cycle := 1; cycle <= maxCycle && len(rows) > longRecursion; cycle++ {
+	if len(rows) <= longRecursion || max(rows[0].Depth, rows[longRecursion].Depth) < deepRecursion {
+		return 0
+	}
+	for cycle := 1; cycle <= maxCycle; cycle++ {
 		if rows[cycle].Site == rows[0].Site && isCycle(rows, cycle, longRecursion) {
 			return cycle
 		}
