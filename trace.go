@@ -19,7 +19,8 @@ type Call struct {
 	Callee, CallSite Place
 	// Start counts from the beginning of the trace. An imported log has no times.
 	Start, Duration time.Duration
-	// Ended is "return", "unwound" (by an exception or longjmp) or "open" (it never ended).
+	// Ended is "return", "unwound" (by an exception or longjmp), "open" (it never ended)
+	// or "inexact" (its exit could not be watched, so Duration may be too long).
 	Ended string
 }
 

@@ -65,7 +65,11 @@ func (f *traceFlags) readAll(cmd *cobra.Command, paths []string, write func(*os.
 	if f.output == "" {
 		err = write(os.Stdout, traces)
 	} else {
-		err = f.target(f.output, outfile.Plain, paths...).Write(func(out *os.File) error { return write(out, traces) })
+		kind := outfile.Plain
+		if slices.ContainsFunc(traces, func(t *trace.Trace) bool { return t.HasValues }) {
+			kind = outfile.Private
+		}
+		err = f.target(f.output, kind, paths...).Write(func(out *os.File) error { return write(out, traces) })
 	}
 	for _, t := range traces {
 		warnAbout(t)

@@ -45,7 +45,7 @@ func (t *Trace) resumes(thread *Thread) int64 {
 // accounted narrows a filter to the time that a thread's calls account for. What its
 // open callers spent in the calls that --last dropped must not pass for their own.
 func (t *Trace) accounted(thread *Thread, filter Filter) Filter {
-	if from := time.Duration(t.resumes(thread)); filter.To == 0 || from <= filter.To {
+	if from := time.Duration(t.resumes(thread)); filter.To == 0 || from < filter.To {
 		filter.From = max(filter.From, from)
 	} else {
 		filter.From, filter.To = maxTime, 0

@@ -148,19 +148,19 @@ func between(from, to int64, next sink) sink {
 	return func(events []Event) bool {
 		earlier.settle()
 		for _, e := range events {
-			if !begun && e.Time >= from {
+			if !begun && (e.Time > from || e.Time == from && e.Kind == Enter) {
 				begun = true
 				earlier.drain(out.add)
 			}
-			switch past := to > 0 && e.Time > to; {
+			switch {
 			case !begun && e.Kind == Enter:
 				e.Time, e.Cut = from, true
 				earlier.push(e)
 			case !begun:
 				earlier.pop()
-			case later > 0 || past && e.Kind == Enter:
+			case later > 0 || to > 0 && e.Time >= to && e.Kind == Enter:
 				later += step(e)
-			case past:
+			case to > 0 && e.Time > to:
 				e.Time, e.Cut = to, true
 				fallthrough
 			default:

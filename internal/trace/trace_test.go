@@ -227,8 +227,10 @@ func prune(nodes []*node, f Filter) []*node {
 	var trim func([]*node, int) []*node
 	trim = func(nodes []*node, depth int) (kept []*node) {
 		for _, n := range nodes {
-			if (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration) && n.end >= from && n.start <= to {
-				kept = append(kept, &node{n.function, max(n.start, from), min(n.end, to), trim(n.children, depth+1)})
+			children := trim(n.children, depth+1)
+			overlaps := (n.end > from || n.start >= from || len(children) > 0) && n.start < to
+			if (f.Depth == 0 || depth < f.Depth) && n.end-n.start >= int64(f.MinDuration) && overlaps {
+				kept = append(kept, &node{n.function, max(n.start, from), min(n.end, to), children})
 			}
 		}
 		return kept
