@@ -10,6 +10,35 @@ import (
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
+// entriesOf gives each of a thread's frames an entry or, if it is to fold, each run of library frames one.
+func (r *Report) entriesOf(thread *Thread, fold bool) []entry {
+	rows := numberFrames(thread.Frames)
+	entries := make([]entry, 0, min(len(rows), mostShown))
+	foldable := make([]bool, len(rows))
+	if fold {
+		r.markFoldable(rows, foldable)
+	}
+	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
+		for foldable[start] && end < len(rows) && foldable[end] && rows[end].frame.Cycle == nil && rows[end-1].closes == nil {
+			end++
+		}
+		entries = append(entries, entry{rows: rows[start:end], folded: foldable[start]})
+	}
+	return entries
+}
+
+// withoutMiddle keeps only the ends of a stack that is very long.
+func withoutMiddle(entries []entry) []entry {
+	if len(entries) <= mostShown {
+		return entries
+	}
+	end := len(entries) - mostShown/2
+	for i := mostShown / 2; i < end; i++ {
+		entries[end].omitted += len(entries[i].rows)
+	}
+	return slices.Delete(entries, mostShown/2, end)
+}
+
 // markFoldable says which frames of a stack may be folded into a line with their neighbours.
 func (r *Report) markFoldable(rows []row, foldable []bool) {
 	isOwn := func(at row) bool { return at.frame.isOwn() }

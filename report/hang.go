@@ -32,10 +32,13 @@ func (r *Report) hang() hang {
 	if r.crashed() || len(r.Threads) < 2 {
 		return hang{}
 	}
-	return hang{"", overview(r.inOrderOfInterest(r.threadsThat(func(thread *Thread) bool {
-		w := thread.WaitsFor
-		return thread.State == StateRunning || w.isForLock() && (w.Kind != WaitFutex || w.Name != "")
-	})))}
+	return hang{"", overview(r.inOrderOfInterest(r.threadsThat((*Thread).mayExplainHang)))}
+}
+
+// mayExplainHang reports whether a thread runs, or waits for what is known to be a lock.
+func (thread *Thread) mayExplainHang() bool {
+	w := thread.WaitsFor
+	return thread.State == StateRunning || w.isForLock() && (w.Kind != WaitFutex || w.Name != "")
 }
 
 // MayEndHang reports whether a kind of crash may only be how a user or a watchdog ended a hang.
@@ -115,13 +118,18 @@ func threadLines(threads []*Thread) []string {
 	}
 	lines := make([]string, len(threads))
 	for i, thread := range threads {
-		lines[i] = fmt.Sprintf("thread %-*s %-*s  %s", nameWidth, describeThread(thread), placeWidth, thread.ownPlace(), thread.activity())
-		if hasNamesake(thread.WaitsFor, threads[:min(len(threads), 100)]) {
-			name := "`" + thread.WaitsFor.Name + "`"
-			lines[i] = strings.Replace(lines[i], name, name+" at "+thread.WaitsFor.Address.String(), 1)
-		}
+		lines[i] = fmt.Sprintf("thread %-*s %-*s  %s", nameWidth, describeThread(thread), placeWidth, thread.ownPlace(), thread.activityAmong(threads))
 	}
 	return lines
+}
+
+// activityAmong is activity, with the lock's address if its name alone would mislead beside other threads.
+func (thread *Thread) activityAmong(threads []*Thread) string {
+	if !hasNamesake(thread.WaitsFor, threads[:min(len(threads), 100)]) {
+		return thread.activity()
+	}
+	name := "`" + thread.WaitsFor.Name + "`"
+	return strings.Replace(thread.activity(), name, name+" at "+thread.WaitsFor.Address.String(), 1)
 }
 
 // hasNamesake reports whether one of some threads knows another lock by the same name, as those that run the same code may.
@@ -145,18 +153,4 @@ func (thread *Thread) ownPlace() string {
 		}
 	}
 	return ""
-}
-
-// addTo puts the hang at the top of a page. A crash that only ended it becomes one of the facts.
-func (h hang) addTo(page *pageReport, r *Report) {
-	switch page.Hang = h.lines; {
-	case h.verdict == "":
-	case !r.hangLeads():
-		page.Hang = slices.Insert(h.lines, 0, r.programName()+" "+h.verdict)
-	default:
-		if r.Crash != nil {
-			page.Facts = slices.Insert(page.Facts, 0, page.Headline+" "+page.Cause)
-		}
-		page.Headline, page.Cause = r.programName(), h.verdict
-	}
 }

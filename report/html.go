@@ -3,176 +3,176 @@ package report
 import (
 	"cmp"
 	"embed"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/page"
-	"github.com/backtrail/backtrail/internal/source"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
-//go:embed page.css page.js
+//go:embed page
 var pageFiles embed.FS
 
-// These types are those that page.js declares.
+// The types whose names start with "page" are those that page/data.js declares.
 type (
 	pageReport struct {
-		Headline string       `json:"headline"`
-		Cause    string       `json:"cause,omitempty"`
-		Losses   string       `json:"losses,omitempty"`
-		Facts    []string     `json:"facts"`
-		Hang     []string     `json:"hang,omitempty"`
-		Threads  []pageThread `json:"threads"`
-		Regions  []mapRow     `json:"regions,omitempty"`
-		Modules  []Module     `json:"modules,omitempty"`
-		Warnings []string     `json:"warnings,omitempty"`
-		Values   []pageValue  `json:"values,omitempty"`
+		Headline string `json:"headline"`
+		Cause    string `json:"cause,omitempty"`
+		// Kind is the crash's, or "deadlock".
+		Kind string `json:"kind,omitempty"`
+		// Also is the crash or the hang that does not lead, where there are both.
+		Also       string        `json:"also,omitempty"`
+		Subheading string        `json:"subheading,omitempty"`
+		LastWords  string        `json:"lastWords,omitempty"`
+		Facts      []string      `json:"facts"`
+		Context    []string      `json:"context,omitempty"`
+		Notes      []string      `json:"notes,omitempty"`
+		Printed    []pagePrinted `json:"printed,omitempty"`
+		Waits      []pageWaits   `json:"waits,omitempty"`
+
+		// Threads are in order of interest. Opening is the index of the one to show first.
+		Threads      []pageThread `json:"threads,omitempty"`
+		Opening      int          `json:"opening"`
+		OpeningFrame *int         `json:"openingFrame,omitempty"`
+
+		Regions        []mapRow `json:"regions,omitempty"`
+		OmittedRegions int      `json:"omittedRegions,omitempty"`
+		Modules        []Module `json:"modules,omitempty"`
+
+		Texts     table[string]       `json:"texts"`
+		Stacks    table[pageStack]    `json:"stacks"`
+		Calls     table[pageCall]     `json:"calls"`
+		Variables table[pageVariable] `json:"variables"`
+		Slots     table[pageSlot]     `json:"slots"`
+		// Sources and Listings go by the index of a call.
+		Sources  map[int]json.RawMessage `json:"sources"`
+		Listings map[int]json.RawMessage `json:"listings"`
 	}
-	pageValue struct {
-		Printed
-		Origin string `json:"origin,omitempty"`
-	}
-	pageThread struct {
-		Title     string      `json:"title"`
-		Activity  string      `json:"activity,omitempty"`
-		Registers [][2]string `json:"registers,omitempty"`
-		Frames    []pageFrame `json:"frames,omitempty"`
-		// Start is the frame to show first.
-		Start int `json:"start"`
-	}
-	pageFrame struct {
-		Inside
-		Number    int    `json:"number"`
-		Name      string `json:"name"`
-		Signature string `json:"signature,omitempty"`
-		// Call is its arguments, without their contents.
-		Call       string       `json:"call,omitempty"`
-		Where      string       `json:"where,omitempty"`
-		Path       string       `json:"path,omitempty"`
-		Line       int          `json:"line,omitempty"`
-		Own        bool         `json:"own,omitempty"`
-		Inlined    bool         `json:"inlined,omitempty"`
-		Tag        string       `json:"tag,omitempty"`
-		Before     string       `json:"before,omitempty"`
-		After      string       `json:"after,omitempty"`
-		Source     []SourceLine `json:"source,omitempty"`
-		SourceNote string       `json:"sourceNote,omitempty"`
-		Size       string       `json:"size,omitempty"`
-		Slots      []pageSlot   `json:"slots,omitempty"`
-	}
-	pageSlot struct {
-		Slot
-		Offset string   `json:"offset"`
-		Marks  []string `json:"marks,omitempty"`
+	pagePrinted struct {
+		Expression string       `json:"expression"`
+		Variable   pageVariable `json:"variable"`
+		PointsAt   string       `json:"pointsAt,omitempty"`
+		Origin     string       `json:"origin,omitempty"`
+		Words      []Word       `json:"words,omitempty"`
+		Error      string       `json:"error,omitempty"`
+		Marks      string       `json:"marks,omitempty"`
 	}
 )
 
+// table holds each distinct item once, so that threads which are alike cost little. The rest of the page has its indexes.
+type table[T any] struct {
+	items   []json.RawMessage
+	indexes map[string]int
+	bytes   int
+}
+
+func (t *table[T]) add(item T) int {
+	text := encode(item)
+	index, ok := t.indexes[string(text)]
+	if !ok {
+		if t.indexes == nil {
+			t.indexes = map[string]int{}
+		}
+		index = len(t.items)
+		t.items, t.indexes[string(text)], t.bytes = append(t.items, text), index, t.bytes+len(text)
+	}
+	return index
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (t *table[T]) MarshalJSON() ([]byte, error) { return json.Marshal(t.items) }
+
+// encode is for the page's types, which hold nothing that JSON cannot.
+func encode(item any) json.RawMessage {
+	text, _ := json.Marshal(item)
+	return text
+}
+
+// pageWriter gathers what a page shows of a report.
+type pageWriter struct {
+	pageReport
+	report *Report
+	// listed has an entry for each of Threads.
+	listed []listedThread
+	// types holds the index in Texts of each type's short name.
+	types map[string]int
+	// untabled counts the bytes of frames' contents that are in no table.
+	untabled int
+}
+
 // WriteHTML writes the report as one offline page. It shows variables, slots and source only if the report was made for it.
 func (r *Report) WriteHTML(w io.Writer) error {
-	program, fate := r.programName(), r.fate((*Frame).shortName)
-	data := pageReport{Headline: strings.TrimSpace(program + " " + fate), Losses: r.subheading(), Regions: r.mapRows(), Modules: r.Modules, Warnings: r.Warnings}
-	if r.Crash != nil {
-		data.Cause = r.Crash.Summary
-	}
-	if r.crashed() {
-		data.Facts = append(data.Facts, r.Crash.signal())
-	}
-	data.Facts = append(data.Facts, fmt.Sprintf("process %d", r.Process), terminal.Count(len(r.Threads), "thread"), r.Arch)
-	data.Facts = append(data.Facts, r.context()...)
-	if r.Context.CommandLine != "" {
-		data.Facts = append(data.Facts, "command: "+r.Context.CommandLine)
-	}
-	for i := range r.Values {
-		data.Values = append(data.Values, pageValue{r.Values[i], r.originOf(&r.Values[i])})
-	}
-	for i := range r.Threads {
-		data.Threads = append(data.Threads, r.pageThread(&r.Threads[i]))
-	}
-	if thrown := r.firstThrow(); thrown != nil {
-		shown := r.pageThread(thrown)
-		shown.Title = firstThrow
-		data.Threads = slices.Insert(data.Threads, 1, shown)
-	}
-	r.hang().addTo(&data, r)
-	title := strings.TrimSpace(data.Headline + " " + data.Cause)
-	return page.Page{Title: title, Files: pageFiles, Data: data}.Write(w)
+	p := &pageWriter{report: r, types: map[string]int{}}
+	p.Sources, p.Listings, p.Modules, p.Notes = map[int]json.RawMessage{}, map[int]json.RawMessage{}, r.Modules, r.Warnings
+	p.Texts.add("") // An index that is left out is then no text.
+	hang := r.hang()
+	p.addHeadline(hang)
+	p.addFacts()
+	p.addPrinted()
+	p.addRegions()
+	p.addThreads(hang)
+	p.addWaits(hang)
+	p.addContents()
+	return page.Page{Title: strings.TrimSpace(p.Headline + " " + p.Cause), Files: pageFiles, Data: &p.pageReport}.Write(w)
 }
 
-func (r *Report) pageThread(thread *Thread) pageThread {
-	shown := pageThread{Title: "Thread " + describeThread(thread)}
-	if !r.crashed() || thread.ID != r.Crash.Thread {
-		shown.Activity = thread.activity()
-	}
-	for name, value := range r.registersOf(thread) {
-		shown.Registers = append(shown.Registers, [2]string{name, value.String()})
-	}
-	rows, omitted := shownRows(thread)
-	innermost, started := true, false
-	for i, row := range rows {
-		frame := r.pageFrame(row, innermost)
-		if omitted > 0 && i == mostShown/2 {
-			frame.Before = terminal.Count(omitted, "more frame")
+func (p *pageWriter) addHeadline(h hang) {
+	r := p.report
+	p.Headline, p.Subheading = strings.TrimSpace(r.programName()+" "+r.fate((*Frame).shortName)), r.subheading()
+	if crash := r.Crash; crash != nil {
+		p.Cause, p.Kind = crash.Summary, crash.Kind
+		if !strings.Contains(crash.Summary, crash.Message) {
+			p.LastWords = crash.Message
 		}
-		if why := endings[thread.End]; why != "" && i == len(rows)-1 {
-			frame.After = "the walk stops here: " + why
-		}
-		// After an abort the frame to look at is the program's own, not the C library's.
-		if frame.Own && !started {
-			shown.Start, started = i, true
-		}
-		innermost = innermost && row.frame.Inlined
-		shown.Frames = append(shown.Frames, frame)
 	}
-	return shown
-}
-
-func (r *Report) pageFrame(row row, innermost bool) pageFrame {
-	frame := row.frame
-	shown := pageFrame{
-		Inside: frame.Inside, Number: row.number, Name: cmp.Or(frame.shortName(), "??"), Signature: frame.Function,
-		Path: cmp.Or(frame.File, frame.Module), Line: frame.Line, Own: !frame.Library && frame.Line > 0,
-		Inlined: frame.Inlined, Source: frame.Excerpt, Before: row.lost(), After: row.repeats(),
-	}
-	if shown.Source == nil {
-		shown.Source = frame.Source
-	}
-	if frame.AfterTailCalls {
-		shown.Before = hiddenByTailCalls
-	}
-	if frame.SourceNewer {
-		shown.SourceNote = source.NewerMark
-	}
-	shown.Locals = inSourceOrder(frame.Locals)
-	var args []string
-	for _, arg := range frame.Args {
-		args = append(args, arg.Name+"="+arg.brief())
-	}
-	shown.Call = strings.Join(args, ", ")
 	switch {
-	case frame.Trampoline:
-		shown.Name = "<signal handler called>"
-	case frame.Line > 0:
-		shown.Where = fmt.Sprintf("%s:%d", names.Base(frame.File), frame.Line)
-	case frame.Offset != nil:
-		shown.Where = names.Base(frame.Module) + "+" + frame.Offset.String()
-	case frame.PC != nil:
-		shown.Where = frame.PC.String()
-	}
-	if method := frame.FoundBy; frame.Inlined {
-		shown.Tag = "inlined"
-	} else if method == FoundByTailCall || method == FoundByRecovered || method == FoundByInferred {
-		shown.Tag = strings.ReplaceAll(frame.FoundBy, "-", " ")
-	}
-	if len(frame.Slots) > 0 {
-		var size uint64
-		for i, slot := range frame.Slots {
-			size += slot.Size
-			shown.Slots = append(shown.Slots, pageSlot{slot, frame.offsetOf(&slot), r.pointersTo(frame, &frame.Slots[i], innermost)})
+	case h.verdict == "":
+	case !r.hangLeads():
+		p.Also = r.programName() + " " + h.verdict
+	default:
+		if r.Crash != nil {
+			p.Also = p.Headline + " " + p.Cause
 		}
-		shown.Size = terminal.Size(size)
+		if p.Headline, p.Cause, p.Kind = r.programName(), h.verdict, ""; len(r.Deadlocks) > 0 {
+			p.Kind = "deadlock"
+		}
 	}
-	return shown
+}
+
+func (p *pageWriter) addFacts() {
+	r := p.report
+	if r.crashed() {
+		p.Facts = append(p.Facts, r.Crash.signal())
+	}
+	if r.Process != 0 {
+		p.Facts = append(p.Facts, fmt.Sprintf("process %d", r.Process))
+	}
+	p.Facts, p.Context = append(p.Facts, terminal.Count(len(r.Threads), "thread"), r.Arch), r.context()
+	if r.Context.CommandLine != "" {
+		p.Context = append(p.Context, "command: "+r.Context.CommandLine)
+	}
+}
+
+func (p *pageWriter) addPrinted() {
+	for i := range p.report.Values {
+		v := &p.report.Values[i]
+		expression, marks := v.Underline()
+		p.Printed = append(p.Printed, pagePrinted{
+			Expression: expression, Variable: p.variable(&Value{Type: v.Type, Value: v.Value, Children: v.Children}, longestPreview),
+			PointsAt: v.PointsAt, Origin: p.report.originOf(v), Words: v.Words, Error: v.Error, Marks: cmp.Or(marks, "^"),
+		})
+	}
+}
+
+// addRegions leaves the nameless regions out of a very long map. Each thread has two.
+func (p *pageWriter) addRegions() {
+	const mostRegions = 1000
+	p.Regions = p.report.mapRows()
+	if all := len(p.Regions); all > mostRegions {
+		p.Regions = slices.DeleteFunc(p.Regions, mapRow.isNameless)
+		p.OmittedRegions = all - len(p.Regions)
+	}
 }

@@ -13,8 +13,8 @@ const hiddenByTailCalls = "tail calls may hide frames here"
 
 // row is a frame with its number, which counts the frames that folding left out.
 type row struct {
-	frame  *Frame
-	number int
+	frame         *Frame
+	index, number int
 	// closes is the cycle that this frame is the last of.
 	closes *Cycle
 	// startup marks a frame that main was called from. The text does not look inside it.
@@ -41,15 +41,6 @@ func (r row) repeats() string {
 	return which + " " + terminal.Number(r.closes.Times) + " times"
 }
 
-// shownRows returns a thread's frames, less those omitted from the middle of a very long stack.
-func shownRows(thread *Thread) (rows []row, omitted int) {
-	rows = numberFrames(thread.Frames)
-	if omitted = max(len(rows)-mostShown, 0); omitted > 0 {
-		rows = append(rows[:mostShown/2:mostShown/2], rows[len(rows)-mostShown/2:]...)
-	}
-	return rows, omitted
-}
-
 var endings = map[string]string{
 	EndDamaged:      "the stack is damaged, and no caller can be proved",
 	EndUnreadable:   "the rest of the stack cannot be read",
@@ -61,7 +52,7 @@ func numberFrames(frames []Frame) []row {
 	rows := make([]row, len(frames))
 	number, main := 0, len(frames)
 	for i := range frames {
-		rows[i].frame, rows[i].number = &frames[i], number
+		rows[i].frame, rows[i].index, rows[i].number = &frames[i], i, number
 		if frames[i].Function == "main" {
 			main = i
 		}

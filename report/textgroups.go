@@ -43,7 +43,7 @@ func groupThreads(threads []*Thread, apart bool) [][]*Thread {
 	var groups [][]*Thread
 	index := map[string]int{}
 	for _, thread := range threads {
-		likeness := likenessOf(thread)
+		likeness := string(waitLikeness(likenessOf(thread), thread))
 		at, ok := index[likeness]
 		if !ok || apart {
 			at, groups = len(groups), append(groups, nil)
@@ -55,7 +55,7 @@ func groupThreads(threads []*Thread, apart bool) [][]*Thread {
 }
 
 // likenessOf returns a key that the threads with the same frames share.
-func likenessOf(thread *Thread) string {
+func likenessOf(thread *Thread) []byte {
 	key := fmt.Append(make([]byte, 0, 16*len(thread.Frames)), len(thread.Frames), thread.End)
 	for i := range thread.Frames {
 		frame := &thread.Frames[i]
@@ -72,7 +72,7 @@ func likenessOf(thread *Thread) string {
 			key = binary.AppendUvarint(key, number)
 		}
 	}
-	return string(waitLikeness(key, thread))
+	return key
 }
 
 // varies stands for an argument that differs between the threads that share a stack.

@@ -28,6 +28,8 @@ type mapRow struct {
 	Marks []string `json:"marks,omitempty"`
 }
 
+func (r mapRow) isNameless() bool { return r.Path == "" && r.Kind != RegionHeap && len(r.Marks) == 0 }
+
 func (r *Report) mapRows() (rows []mapRow) {
 	add := func(region Region, always bool) {
 		if marks := r.marksIn(region.Start, region.End); always || len(marks) > 0 {
@@ -55,7 +57,7 @@ func (t *textWriter) memoryMap() {
 	}
 	all := len(rows)
 	if all > fewRegions {
-		rows = slices.DeleteFunc(rows, func(r mapRow) bool { return r.Path == "" && r.Kind != RegionHeap && len(r.Marks) == 0 })
+		rows = slices.DeleteFunc(rows, mapRow.isNameless)
 	}
 	t.line("")
 	t.line(t.Paint(terminal.Strong, "The memory map"), t.Paint(terminal.Faint, ", from high addresses to low"))

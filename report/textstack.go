@@ -72,31 +72,19 @@ func (t *textWriter) stack(thread *Thread) {
 
 // entriesOf folds a thread's frames, and leaves out the middle of a stack that is still very long.
 func (t *textWriter) entriesOf(thread *Thread) []entry {
-	rows := numberFrames(thread.Frames)
-	entries := make([]entry, 0, min(len(rows), mostShown))
-	foldable := make([]bool, len(rows))
-	if !t.Full {
-		t.report.markFoldable(rows, foldable)
-	}
-	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
-		for foldable[start] && end < len(rows) && foldable[end] && rows[end].frame.Cycle == nil && rows[end-1].closes == nil {
-			end++
-		}
-		entries = append(entries, entry{rows: rows[start:end], folded: foldable[start]})
-		t.folded = t.folded || foldable[start]
+	entries := t.report.entriesOf(thread, !t.Full)
+	for i := range entries {
+		e := &entries[i]
+		t.folded = t.folded || e.folded
 		// What a library lacks may be why the walk stopped.
-		for i := start; i < end && (!foldable[start] || thread.End != EndComplete); i++ {
-			t.shown[rows[i].frame.Module] = true
+		for j := 0; j < len(e.rows) && (!e.folded || thread.End != EndComplete); j++ {
+			t.shown[e.rows[j].frame.Module] = true
 		}
 	}
-	if t.Full || len(entries) <= mostShown {
+	if t.Full {
 		return entries
 	}
-	end := len(entries) - mostShown/2
-	for i := mostShown / 2; i < end; i++ {
-		entries[end].omitted += len(entries[i].rows)
-	}
-	return slices.Delete(entries, mostShown/2, end)
+	return withoutMiddle(entries)
 }
 
 // quote writes a frame's source. Only the first frame that has any shows the lines around its own.

@@ -27,12 +27,15 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 	}
 	for i, v := range values {
 		note := ""
-		if i >= arguments && frame.Line > 0 && v.Line > frame.Line && valueStyle(v.Value) != terminal.Faint {
+		if i >= arguments && frame.isBefore(&v) && valueStyle(v.Value) != terminal.Faint {
 			note = "  (declared further on)"
 		}
 		t.assignment(indent+2, t.cell(terminal.Plain, v.Name, width), max(width, terminal.Columns(v.Name)), v.Value, note)
 	}
 }
+
+// isBefore reports whether a frame has yet to reach the line that declares one of its locals.
+func (f *Frame) isBefore(local *Value) bool { return f.Line > 0 && local.Line > f.Line }
 
 // inSourceOrder sorts locals, which are listed from the innermost block out, as they are declared.
 func inSourceOrder(locals []Value) []Value {

@@ -31,6 +31,9 @@ const (
 // NewerMark follows the current line of a quote from a file that is Newer.
 const NewerMark = "newer than the build"
 
+// ChangedMark follows the path in the note on a file that is Changed.
+const ChangedMark = "is not the file that was compiled"
+
 // File is a source file, as one build sees it. Its State may worsen as more places in it are looked at.
 type File struct {
 	// Path is where it is now.
@@ -53,7 +56,7 @@ func (f *File) Around(line, context int) []Line {
 func (f *File) Note() string {
 	switch f.State {
 	case Changed:
-		return f.Path + " is not the file that was compiled, so it is not quoted; --source-map OLD=NEW says where that one is."
+		return f.Path + " " + ChangedMark + ", so it is not quoted; --source-map OLD=NEW says where that one is."
 	case Newer:
 		return f.Path + " is " + NewerMark + ", so the lines quoted from it may not be those that ran."
 	}

@@ -114,25 +114,19 @@ func (c chromium) screenshot() ([]byte, error) {
 	return picture.Data, err
 }
 
-// CPUTime returns how long Chromium's main thread has worked since the page began to load. It does not count waiting for a CPU.
-func (tab *Tab) CPUTime() time.Duration {
-	tab.t.Helper()
-	c, ok := tab.driver.(chromium)
-	if !ok {
-		tab.t.Fatal("only Chromium tells its CPU time")
-	}
+// cpuTime returns how long the page's main thread has worked, on this page and on those before it.
+func (c chromium) cpuTime() (time.Duration, error) {
 	var reply struct {
 		Metrics []struct {
 			Name  string
 			Value float64
 		}
 	}
-	tab.check(c.call("Performance.getMetrics", object{}, &reply))
+	err := c.call("Performance.getMetrics", object{}, &reply)
 	for _, metric := range reply.Metrics {
 		if metric.Name == "TaskDuration" {
-			return time.Duration(metric.Value * float64(time.Second))
+			return time.Duration(metric.Value * float64(time.Second)), nil
 		}
 	}
-	tab.t.Fatal("Chromium gave no TaskDuration")
-	return 0
+	return 0, errors.Join(errors.New("chromium gave no TaskDuration"), err)
 }

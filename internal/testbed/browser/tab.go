@@ -28,6 +28,8 @@ type Tab struct {
 
 	t      testing.TB
 	driver driver
+	// cpuBefore is what CPUTime counts from.
+	cpuBefore time.Duration
 }
 
 func (tab *Tab) check(err error) {
@@ -39,6 +41,9 @@ func (tab *Tab) check(err error) {
 
 func (tab *Tab) visit(url string) {
 	tab.t.Helper()
+	if c, ok := tab.driver.(chromium); ok {
+		tab.cpuBefore, _ = c.cpuTime()
+	}
 	tab.check(tab.driver.navigate(url))
 	tab.Settle()
 	tab.reportFaults()
@@ -65,6 +70,18 @@ func (tab *Tab) Reload() {
 	url := tab.Eval("location.href")
 	tab.leave()
 	tab.visit(url)
+}
+
+// CPUTime returns how long Chromium's main thread has worked since the page began to load. It does not count waiting for a CPU.
+func (tab *Tab) CPUTime() time.Duration {
+	tab.t.Helper()
+	c, ok := tab.driver.(chromium)
+	if !ok {
+		tab.t.Fatal("only Chromium tells its CPU time")
+	}
+	now, err := c.cpuTime()
+	tab.check(err)
+	return now - tab.cpuBefore
 }
 
 // Eval returns the value of a JavaScript expression, or of its promise, as a string.
