@@ -23,7 +23,7 @@ func BenchmarkCoreManyThreads(b *testing.B) {
 	costs := append(measure(b, 11, ours(b, "core", "--all", core), ours(b, "core", "--json", core)), measure(b, 3, gdb, bare)...)
 	for i, form := range []string{"--all", "--json"} {
 		what := fmt.Sprintf("core %s, %d threads", form, threads+1)
-		timeRatio(what, costs[i].wall, costs[2].wall, "gdb", 1.0/40)
+		timeRatio(what, costs[i].wall, costs[2].wall, "gdb", 0.02)
 		fmt.Printf("%6s %-58s %.4g of gdb without its scripts (%.4g s)\n", "", what, costs[i].wall.Seconds()/costs[3].wall.Seconds(), costs[3].wall.Seconds())
 		atMost(what+", memory", costs[i].megabytes, 100*float64(scale()), "MB")
 	}

@@ -88,16 +88,23 @@ int main(int argc, char **argv) {
 }
 `
 
-func BenchmarkRunOverhead(b *testing.B) {
-	program := testbed.GCC.Build(b, testbed.Write(b, filepath.Join(b.TempDir(), "busy.c"), busy), "-O2", "-pthread")
-	rounds := strconv.Itoa(1_500_000 * scale())
-	watched, alone := ours(b, "run", "--", program, rounds), job{args: []string{program, rounds}}
-	// The machine drifts by more than the target, so each ratio is of neighbouring runs, in an order that cancels a trend.
-	ratios := make([]float64, max(9/scale(), 3))
+// watchedOverAlone returns some ratios of a job's time under `run` to its own. The machine drifts by more than
+// the targets, so each is of neighbouring runs, in an order that cancels a trend.
+func watchedOverAlone(b *testing.B, alone job, rounds int) []float64 {
+	watched := alone
+	watched.args = ours(b, append([]string{"run", "--"}, alone.args...)...).args
+	ratios := make([]float64, max(rounds/scale(), 3))
 	for i := range ratios {
 		first, own, again, last := alone.run(b), watched.run(b), watched.run(b), alone.run(b)
 		ratios[i] = (own + again).Seconds() / (first + last).Seconds()
 	}
+	return ratios
+}
+
+func BenchmarkRunOverhead(b *testing.B) {
+	program := testbed.GCC.Build(b, testbed.Write(b, filepath.Join(b.TempDir(), "busy.c"), busy), "-O2", "-pthread")
+	rounds := strconv.Itoa(1_500_000 * scale())
+	ratios := watchedOverAlone(b, job{args: []string{program, rounds}}, 9)
 	atMost(fmt.Sprintf("run: a busy program (%.3f to %.3f)", slices.Min(ratios), slices.Max(ratios)), median(ratios), 1.01, "of its own time")
 
 	costs := measure(b, 101, ours(b, "run", "--", program, "0"), job{args: []string{program, "0"}})

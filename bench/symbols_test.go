@@ -16,6 +16,11 @@ func cephDebugFile(b *testing.B) string {
 	return testbed.DebugFileUnder(b, root, root+"/usr/lib/x86_64-linux-gnu/ceph/libceph-common.so.2")
 }
 
+func rbdDebugFile(b *testing.B) string {
+	root := testbed.Unpacked(b, "amd64", "librbd1", "librbd1-dbg")
+	return testbed.DebugFileUnder(b, root, root+"/usr/lib/x86_64-linux-gnu/librbd.so.1")
+}
+
 // symbolizers returns our job and LLVM's, for some random addresses.
 func symbolizers(b *testing.B, path string, count int) (own, llvm job) {
 	own, llvm = ours(b, "addr2line", "-fiC", "-e", path), peer(b, testbed.LLVMSymbolizer, "-f", "-i", "-C", "-e", path)
@@ -31,8 +36,9 @@ func BenchmarkSymbolize(b *testing.B) {
 		count, rounds int
 		time, memory  float64
 	}{
-		{"python3.11d", python, 20, 21, 0.20, 0}, {"python3.11d", python, 100_000 * scale(), 7, 0.15, 0.4},
+		{"python3.11d", python, 20, 21, 0.20, 0}, {"python3.11d", python, 100_000 * scale(), 7, 0.13, 0.4},
 		{"Ceph", ceph, 20, 3, 0.40, 0}, {"Ceph", ceph, 100_000 * scale(), 3, 0.25, 0.5},
+		{"librbd", rbdDebugFile(b), 20, 3, 0.40, 0},
 	} {
 		own, llvm := symbolizers(b, target.path, target.count)
 		what, costs := fmt.Sprintf("addr2line, %s, %d addresses", target.name, target.count), measure(b, target.rounds, own, llvm)

@@ -33,11 +33,23 @@ func (d *debugger) isFollowed() bool { return d != nil && d.stops > 0 }
 
 // mayTrace reports whether a program imports such a function, or is static and holds one.
 func mayTrace(file *elf.File) bool {
-	names := sectionBytes(file, ".dynstr")
+	kind, names := stdelf.SHT_DYNSYM, sectionBytes(file, ".dynstr")
 	if file.Segment(stdelf.PT_INTERP) == nil {
-		names = sectionBytes(file, ".strtab")
+		kind, names = stdelf.SHT_SYMTAB, sectionBytes(file, ".strtab")
 	}
-	return slices.ContainsFunc(ptraceFunctions, func(name string) bool { return bytes.Contains(names, []byte(name+"\x00")) })
+	// Few programs get past this search, which also finds the end of a name such as httptrace.
+	if !slices.ContainsFunc(ptraceFunctions, func(name string) bool { return bytes.Contains(names, []byte(name+"\x00")) }) {
+		return false
+	}
+	symbols := file.Symbols(kind)
+	for i := range symbols.Len() {
+		// Go puts its package before a name.
+		name := symbols.Name(symbols.At(i))
+		if slices.Contains(ptraceFunctions, string(name[bytes.LastIndexByte(name, '.')+1:])) {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *watcher) onNewThread(creator int) {
