@@ -17,6 +17,9 @@ func Scratch(size int) (buffer []byte, free func(), err error) {
 	return buffer, func() { _ = unix.Munmap(buffer) }, nil
 }
 
+// Populate has the kernel supply the pages of a stretch of scratch now, and not one at a time as they are written.
+func Populate(scratch []byte) { _ = unix.Madvise(scratch, unix.MADV_POPULATE_WRITE) }
+
 // Forget lets the pages in a stretch of the file leave memory. They come back if they are read again.
 func (f *File) Forget(offset, size uint64) {
 	page := uint64(unix.Getpagesize())

@@ -7,5 +7,8 @@ func Scratch(size int) (buffer []byte, free func(), err error) {
 	return make([]byte, size), func() {}, nil
 }
 
+// Populate does nothing on this system.
+func Populate([]byte) {}
+
 // Forget does nothing on this system.
 func (f *File) Forget(_, _ uint64) {}

@@ -28,6 +28,8 @@ const (
 	inflateStep = 32 << 10
 	// forgetStep is how much used input is kept in memory.
 	forgetStep = 4 << 20
+	// populateStep is how much of the output's memory is got ready at once, one step ahead.
+	populateStep = 1 << 20
 )
 
 var (
@@ -52,6 +54,9 @@ type Contents struct {
 	fill  func(n int) (int, error)
 	free  func()
 	err   error
+	// populated is how far the memory of data has been asked for.
+	populated  uint64
+	populating sync.WaitGroup
 }
 
 func plainContents(data []byte) *Contents {
@@ -158,6 +163,7 @@ func (f *File) provesIntact() bool {
 func (f *File) Close() error {
 	for i := range f.Sections {
 		if c := f.Sections[i].contents; c != nil && c.free != nil {
+			c.populating.Wait()
 			c.free()
 			c.free = nil
 		}
@@ -214,6 +220,7 @@ func (c *Contents) inflateMore(end uint64) bool {
 		}
 		c.fill = c.start(c.data)
 	}
+	c.populateAhead(ready)
 	done, err := c.fill(int(min(ready+inflateStep, c.size)))
 	if err != nil {
 		c.err = fmt.Errorf("section %s cannot be decompressed: %w; copy or build the file again", c.name, err)
@@ -221,4 +228,16 @@ func (c *Contents) inflateMore(end uint64) bool {
 	}
 	c.ready.Store(uint64(done))
 	return true
+}
+
+// populateAhead leaves to another core the page faults of a long section, which are a fifth of the time that inflating takes.
+func (c *Contents) populateAhead(ready uint64) {
+	const least = 8 * populateStep
+	start := (ready/populateStep + 1) * populateStep
+	if ready < least || start < c.populated || start >= c.size {
+		return
+	}
+	c.populated = min(start+populateStep, c.size)
+	ahead := c.data[start:c.populated]
+	c.populating.Go(func() { mapped.Populate(ahead) })
 }
