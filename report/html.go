@@ -47,9 +47,10 @@ type (
 		Calls     table[pageCall]     `json:"calls"`
 		Variables table[pageVariable] `json:"variables"`
 		Slots     table[pageSlot]     `json:"slots"`
-		// Sources and Listings go by the index of a call.
-		Sources  map[int]json.RawMessage `json:"sources"`
-		Listings map[int]json.RawMessage `json:"listings"`
+		// These go by the index of a call, and hold what there was room for.
+		Signatures map[int]json.RawMessage `json:"signatures,omitempty"`
+		Sources    map[int]json.RawMessage `json:"sources,omitempty"`
+		Listings   map[int]json.RawMessage `json:"listings,omitempty"`
 	}
 	pagePrinted struct {
 		Expression string       `json:"expression"`
@@ -106,7 +107,7 @@ type pageWriter struct {
 // WriteHTML writes the report as one offline page. It shows variables, slots and source only if the report was made for it.
 func (r *Report) WriteHTML(w io.Writer) error {
 	p := &pageWriter{report: r, types: map[string]int{}}
-	p.Sources, p.Listings, p.Modules, p.Notes = map[int]json.RawMessage{}, map[int]json.RawMessage{}, r.Modules, r.Warnings
+	p.Modules, p.Notes = r.Modules, r.Warnings
 	p.Texts.add("") // An index that is left out is then no text.
 	hang := r.hang()
 	p.addHeadline(hang)

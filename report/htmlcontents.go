@@ -66,16 +66,21 @@ type claim struct {
 
 // addContents adds frames' contents in order of worth, for as long as there is room.
 func (p *pageWriter) addContents() {
-	room := max(baseRoom+roomPerThread*len(p.Threads)-len(encode(&p.pageReport)), leastRoom) + p.contentBytes()
-	unbounded := p.report.ShowLocals && p.report.ShowAnatomy
-	for _, c := range p.claims() {
-		if p.contentBytes() >= room && !unbounded {
-			return
-		}
-		for place := c.chain.start; place < c.chain.end; place++ {
-			p.addFrame(c.thread, place, c.chain.start == 0)
+	room, claims := max(baseRoom+roomPerThread*len(p.Threads)-len(encode(&p.pageReport)), leastRoom), p.claims()
+	unbounded, start := p.report.ShowLocals && p.report.ShowAnatomy, p.contentBytes()
+	fill := func(limit int, add func(c claim, place int)) {
+		for _, c := range claims {
+			for place := c.chain.start; place < c.chain.end; place++ {
+				if p.contentBytes()-start >= limit && !unbounded {
+					return
+				}
+				add(c, place)
+			}
 		}
 	}
+	// Full names are usually shared, and all fit. Where each thread has templates of its own, they could take all the room.
+	fill(room/3, p.addSignature)
+	fill(room, p.addFrame)
 }
 
 func (p *pageWriter) contentBytes() int {
@@ -120,9 +125,20 @@ func (p *pageWriter) claims() (claims []claim) {
 	return claims
 }
 
-func (p *pageWriter) addFrame(thread, place int, innermost bool) {
-	listed := p.listed[thread]
-	frame, call := &listed.Frames[listed.stack.frames[place]], listed.stack.Calls[place]
+// at returns the frame at a place in a thread's stack, and the index of its call.
+func (t listedThread) at(place int) (frame *Frame, call int) {
+	return &t.Frames[t.stack.frames[place]], t.stack.Calls[place]
+}
+
+func (p *pageWriter) addSignature(c claim, place int) {
+	if frame, call := p.listed[c.thread].at(place); p.Signatures[call] == nil && frame.isShortened() {
+		p.keep(&p.Signatures, call, p.Texts.add(frame.Function))
+	}
+}
+
+func (p *pageWriter) addFrame(c claim, place int) {
+	p.addSignature(c, place)
+	frame, call := p.listed[c.thread].at(place)
 	if len(frame.Excerpt) > 0 {
 		p.keep(&p.Sources, call, frame.Excerpt)
 	} else if len(frame.Source) > 0 {
@@ -151,10 +167,10 @@ func (p *pageWriter) addFrame(thread, place int, innermost bool) {
 		contents.Base, contents.BaseName = cmp.Or(frame.FP, frame.CFA), cmp.Or(frame.FramePointer, "cfa")
 	}
 	for i := range frame.Slots {
-		contents.Slots = append(contents.Slots, p.Slots.add(p.slot(frame, &frame.Slots[i], contents.Base, innermost)))
+		contents.Slots = append(contents.Slots, p.Slots.add(p.slot(frame, &frame.Slots[i], contents.Base, c.chain.start == 0)))
 	}
 	if contents.Args != nil || contents.Locals != nil || contents.Slots != nil {
-		p.keep(&p.Threads[thread].Contents, place, contents)
+		p.keep(&p.Threads[c.thread].Contents, place, contents)
 	}
 }
 
@@ -166,7 +182,7 @@ func (p *pageWriter) keep(items *map[int]json.RawMessage, key int, item any) {
 	}
 	if (*items)[key] == nil {
 		(*items)[key] = encode(item)
-		p.untabled += len((*items)[key]) + len(`"123":,`)
+		p.untabled += len((*items)[key]) + len(`"1234":,`)
 	}
 }
 

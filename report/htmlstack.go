@@ -27,11 +27,11 @@ type (
 	}
 	// pageCall is a frame without its contents.
 	pageCall struct {
-		Name      string `json:"name"`
-		Signature int    `json:"signature,omitempty"`
-		File      int    `json:"file,omitempty"`
-		Line      int    `json:"line,omitempty"`
-		Module    int    `json:"module,omitempty"`
+		Name        string `json:"name"`
+		IsShortened bool   `json:"isShortened,omitempty"`
+		File        int    `json:"file,omitempty"`
+		Line        int    `json:"line,omitempty"`
+		Module      int    `json:"module,omitempty"`
 		// Address is where it is in its module, or failing that in the process.
 		Address string   `json:"address,omitempty"`
 		Own     bool     `json:"own,omitempty"`
@@ -124,13 +124,10 @@ func (p *pageWriter) call(at, expected row) pageCall {
 	call := pageCall{
 		Name: cmp.Or(frame.shortName(), "??"), File: p.Texts.add(frame.File), Line: frame.Line, Module: p.Texts.add(frame.Module),
 		Own: frame.isOwn(), Tags: tagsOf(frame), Skipped: at.number - expected.number, Before: at.lost(), After: at.repeats(),
-		Source: p.stateOfSource(frame), HasVariables: frame.Args != nil || frame.Locals != nil,
-	}
-	if frame.Function != call.Name {
-		call.Signature = p.Texts.add(frame.Function)
+		IsShortened: frame.isShortened(), Source: p.stateOfSource(frame), HasVariables: frame.Args != nil || frame.Locals != nil,
 	}
 	if frame.Trampoline {
-		call.Name, call.Signature, call.Line = "<signal handler called>", 0, 0
+		call.Name, call.IsShortened, call.Line = "<signal handler called>", false, 0
 	}
 	if frame.Offset != nil {
 		call.Address = names.Base(frame.Module) + "+" + frame.Offset.String()
@@ -144,6 +141,8 @@ func (p *pageWriter) call(at, expected row) pageCall {
 	}
 	return call
 }
+
+func (f *Frame) isShortened() bool { return f.Function != "" && f.Function != f.shortName() }
 
 func tagsOf(frame *Frame) (tags []string) {
 	if frame.Inlined {

@@ -16,7 +16,7 @@ const rangeOf = (fold) => `#${selection.frames[fold.start].number}–${selection
 /** @param {Frame} frame */
 function frameRow(frame) {
   const row = element("button", "frame", element("span", "number", "#" + frame.number),
-    element("span", "line", nameLabel(frame.name, textAt(frame.signature)), ...tagsOf(frame)),
+    element("span", "line", callLabel(frame.call), ...tagsOf(frame)),
     element("span", "line minor mono", frame.line ? fileLabel(textAt(frame.file), frame.line) : element("span", "cut", frame.address),
       element("span", "value cut yields", argumentsOf(frame))));
   row.addEventListener("click", () => {

@@ -35,7 +35,7 @@
 /**
  * @typedef {object} Call
  * @property {string} name
- * @property {TextIndex} [signature]
+ * @property {boolean} [isShortened]
  * @property {TextIndex} [file]
  * @property {number} [line]
  * @property {TextIndex} [module]
@@ -86,8 +86,9 @@
  * @property {Call[] | null} calls
  * @property {Variable[]} variables
  * @property {Slot[]} slots
- * @property {Record<number, {number: number, text: string}[] | undefined>} sources
- * @property {Record<number, Instruction[] | undefined>} listings
+ * @property {Record<number, TextIndex | undefined>} [signatures]
+ * @property {Record<number, {number: number, text: string}[] | undefined>} [sources]
+ * @property {Record<number, Instruction[] | undefined>} [listings]
  */
 
 /**
@@ -102,6 +103,9 @@ const threadsByID = new Map(threads.map((thread) => [thread.id, thread]));
 
 /** @param {TextIndex} [index] */
 const textAt = (index = 0) => report.texts[index];
+
+/** @param {number} call */
+const callLabel = (call) => nameLabel(calls[call].name, textAt(report.signatures?.[call]));
 
 /** @param {Thread} thread */
 const stackOf = (thread) => report.stacks[thread.stack];

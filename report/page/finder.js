@@ -21,7 +21,10 @@ function search(query) {
   return threads.length > 1 ? `${finder.threads.length.toLocaleString("en")} of ${plural(threads.length, "thread")}` : plural(finder.hits.length, "frame");
 }
 
-/** A call is a hit only in the first thread with its stack. @param {(text: string) => boolean} matches */
+/**
+ * A call is a hit only in the first thread with its stack. A thread that is named exactly comes first.
+ * @param {(text: string) => boolean} matches
+ */
 function findThreads(matches) {
   /** @type {Map<number, number[]>} */
   const placesByStack = new Map();
@@ -34,7 +37,8 @@ function findThreads(matches) {
     }
     if (places.length > 0) return true;
     const isNamed = threads.length > 1 && matches([thread.id, thread.name, thread.mark, textAt(thread.activity)].join(" "));
-    if (isNamed) finder.hits.push({ thread });
+    if (isNamed && [String(thread.id), thread.name].includes(finder.query)) finder.hits.unshift({ thread });
+    else if (isNamed) finder.hits.push({ thread });
     return isNamed;
   });
 }

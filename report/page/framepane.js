@@ -41,7 +41,7 @@ function whyNoSource(frame) {
 
 /** @param {Frame} frame */
 function drawSource(frame) {
-  const lines = frame.source && report.sources[frame.call];
+  const lines = frame.source && report.sources?.[frame.call];
   if (!lines) return fill(sourceBox, element("p", "missing", ...withCode(whyNoSource(frame))));
   const indent = Math.min(...lines.filter(({ text }) => text.trim()).map(({ text }) => text.search(/\S/)));
   fill(sourceBox, listing(lines.map(({ number, text }) => ({ number: String(number), text: text.slice(indent), current: number === frame.line }))));
@@ -71,7 +71,7 @@ function foldedSection(title, content) {
 
 /** @param {Frame} frame */
 function instructionsOf(frame) {
-  const instructions = report.listings[ownerOf(frame).call];
+  const instructions = report.listings?.[ownerOf(frame).call];
   if (!instructions) return undefined;
   const lines = listing(instructions.map(({ address, text, current, line }, i) => ({
     number: address, text, current: !!current, note: line && line !== instructions[i - 1]?.line ? "line " + line : "",
@@ -105,7 +105,7 @@ function drawFrame() {
     return fill(frameBody, thread && registersOf(thread));
   }
   fill(frameHeading,
-    nameHeading(`#${frame.number} ${frame.name}`, frame.signature ? textAt(frame.signature) : undefined),
+    nameHeading(`#${frame.number}\u00a0${frame.name}`, frame.isShortened ? textAt(report.signatures?.[frame.call]) || "The page had no room for it." : undefined),
     whereLine(frame), threads.length > 1 && element("div", "of-thread faint cut", titleOf(thread)),
     ...(frame.tags ?? []).map((word) => definition(tag(word), tagMeanings[word])),
     frame.source === "newer" && definition(tag("newer than the build"), "These lines may not be those that ran."));

@@ -78,7 +78,7 @@ function frameBox(frame, isSelected) {
   const slots = slotsOf(frame), place = isSelected ? selection.place : frame.place;
   const isOpen = isSelected || everyFrame.checked || slots.some((slot) => slot.overwritten || slot.overflowed);
   const title = button(isSelected ? "box-title selected" : "box-title", () => select(selection.thread, { place }),
-    element("span", "faint", "#" + frame.number), nameLabel(frame.name, textAt(frame.signature)), strip(slots),
+    element("span", "faint", "#" + frame.number), callLabel(frame.call), strip(slots),
     element("span", "faint size", sizeText(slots.reduce((sum, slot) => sum + slot.size, 0))));
   title.id = "box-" + frame.number;
   title.ariaExpanded = String(isOpen);
@@ -104,7 +104,7 @@ function drawStack() {
     if (other !== owner && isFolded(other)) return other.fold?.start === other.place && element("div", "box folded faint", `${rangeOf(other.fold)} library frames`);
     if (other.contents?.slots) return frameBox(other, other === owner);
     if (other.tags?.includes("inlined")) return false;
-    return element("div", other === owner ? "box folded faint selected" : "box folded faint", `#${other.number} `, nameLabel(other.name),
+    return element("div", other === owner ? "box folded faint selected" : "box folded faint", `#${other.number} `, callLabel(other.call),
       other.tags?.includes("tail call") ? " left no frame" : " is not drawn");
   };
   stackRoving.redraw(() => fill(stackColumn, element("p", "end faint", "high addresses: the oldest calls"),

@@ -24,9 +24,9 @@ function threadGroups() {
 /** Names the function that a thread is in, or that the search found, and tells like stacks apart by their depth. @param {Thread} thread */
 function whereabouts(thread) {
   const stack = stackOf(thread);
-  const call = calls[stack.calls.find((index) => finder.calls[index]) ?? stack.calls[stack.start]];
+  const call = stack.calls.find((index) => finder.calls[index]) ?? stack.calls.at(stack.start);
   const depth = stack.calls.reduce((sum, index) => sum + 1 + (calls[index].skipped ?? 0), 0);
-  return element("span", "line minor", call && nameLabel(call.name, textAt(call.signature)), element("span", "faint depth", plural(depth, "frame")));
+  return element("span", "line minor", call !== undefined && callLabel(call), element("span", "faint depth", plural(depth, "frame")));
 }
 
 /** @param {Thread} thread */

@@ -1,6 +1,7 @@
 package frames
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/testbed"
 	"github.com/backtrail/backtrail/internal/testbed/browser"
+	"github.com/backtrail/backtrail/report"
 )
 
 // writePage runs backtrail with --html, and returns the page's path.
@@ -128,4 +130,31 @@ func TestPageOfAnExceptionFromAnotherThread(t *testing.T) {
 	tab.Expect(".call-heading", "The first throw")
 	tab.Expect(".frame.selected", "origin")
 	tab.Expect(".source .current", "throw")
+}
+
+func TestPageOfLongTexts(t *testing.T) {
+	file := "/src/" + strings.Repeat("a_very_long_name_", 8) + ".cpp"
+	r := report.Report{
+		Crash: &report.Crash{Kind: report.KindAbort, Summary: `it panicked: "assertion failed..."`, Message: "assertion failed\n  left: 1\n right: 2"},
+		Threads: []report.Thread{{ID: 1, Frames: []report.Frame{
+			{Function: strings.Repeat("outer::", 12) + "find(int)", File: file, Line: 1234, FoundBy: report.FoundByRecovered},
+		}}},
+	}
+	open := func(r *report.Report) *browser.Tab {
+		var page bytes.Buffer
+		if err := r.WriteHTML(&page); err != nil {
+			t.Fatal(err)
+		}
+		return browser.Chromium.Open(t, testbed.Write(t, filepath.Join(t.TempDir(), "page.html"), page.Bytes()), browser.Phone)
+	}
+	tab := open(&r)
+	if got := tab.Text(".last-words"); !strings.HasSuffix(got, "failed\n  left: 1\n right: 2") {
+		t.Errorf("the last words are %q", got)
+	}
+	showPane(tab, "calls")
+	tab.ExpectInView(".frame .own-name", ".frame .tag", ".frame .file-label :last-child")
+	tab.Click(".call-heading button")
+	tab.Await(`document.querySelector(".call-heading button").innerText === "Copied"`)
+
+	open(&report.Report{}).Expect(".detail", "There are no frames")
 }
