@@ -44,7 +44,10 @@ function drawSource(frame) {
   const lines = frame.source && report.sources?.[frame.call];
   if (!lines) return fill(sourceBox, element("p", "missing", ...withCode(whyNoSource(frame))));
   const indent = Math.min(...lines.filter(({ text }) => text.trim()).map(({ text }) => text.search(/\S/)));
-  fill(sourceBox, listing(lines.map(({ number, text }) => ({ number: String(number), text: text.slice(indent), current: number === frame.line }))));
+  const table = listing(lines.map(({ number, text }) => ({ number: String(number), text: text.slice(indent), current: number === frame.line })));
+  // A line that wraps goes on a little deeper than it began.
+  lines.forEach(({ text }, i) => table.rows[i].style.setProperty("--hang", `min(${text.search(/\S|$/) - indent + 2}ch, 30cqw)`));
+  fill(sourceBox, table);
 }
 
 /** @param {Frame} frame @returns {Child[]} */
@@ -52,7 +55,7 @@ function variablesOf(frame) {
   const { contents, hasVariables } = frame;
   const [args, locals] = [contents?.args, contents?.locals].map((indexes = []) => indexes.map((i) => report.variables[i]));
   let missing = "";
-  if (!hasVariables) missing = frame.own ? "No debug info describes this function's variables here." : "";
+  if (!hasVariables) missing = frame.own && frame.line ? "No debug info describes this function's variables here." : "";
   else if (!contents?.locals) missing = `This frame's ${contents ? "locals" : "variables"} are left out, to keep the page small.` + howToInclude(frame);
   else if (args.length + locals.length === 0) missing = "No variable is in scope here.";
   return [

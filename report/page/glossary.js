@@ -30,7 +30,7 @@ const tagMeanings = {
 
 /** What may stand in place of a value. @type {Record<string, string>} */
 const absenceMeanings = {
-  "<optimized out>": "The compiler keeps no copy of it at this point, or the dump lacks its register. A build with -O0 keeps more.",
+  "<optimized out>": "Its value is in no known place at this point: the compiler dropped it, the function has yet to store it, or the dump lacks its register.",
   "<overwritten>": "A buffer overflow wrote over it.",
   "<unreadable>": "Its memory is not mapped, or not in the dump.",
   "<synthetic pointer>": "The pointer itself was optimized away.",

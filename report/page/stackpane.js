@@ -43,7 +43,7 @@ function pointee(slot) {
 
 /** @param {Slot} slot @returns {Child[]} */
 function slotTitle({ role, name }) {
-  return name ? [(role === "argument" ? "arg" : role.split("-")[0]) + " ", element("b", "", name)] : [role.replace("-", " ")];
+  return name ? [(role === "argument" ? "arg" : role.split("-")[0]) + " ", element("b", "cut", name)] : [role.replace("-", " ")];
 }
 
 /** @param {PlacedSlot} slot @param {Frame} frame @param {number} place is the one to select with it */
@@ -52,7 +52,7 @@ function slotRow(slot, frame, place) {
   const row = element("div", "slot role-" + slot.role,
     element("span", "address faint", address),
     element("span", "offset", `${frame.contents?.baseName}${slot.offset < 0 ? "" : "+"}${slot.offset}`),
-    element("span", "role cut", ...slotTitle(slot)),
+    element("span", "role", ...slotTitle(slot)),
     element("span", "contents", ...(slot.marks ?? []).map((name) => element("span", "register-mark", "← " + name)),
       element("span", "held", slot.value), " ", pointee(slot), notes && element("span", "faint", ` (${notes}) `),
       slot.overwritten && element("b", "alarm", " overwritten"), slot.overflowed && element("b", "alarm", " ↑ the overflow began here")));

@@ -1,13 +1,13 @@
 // Names of functions and files. Where room is short, they give up what matters least.
 
 /**
- * Shows a name on one line. Its scopes are cut before the function's own name is.
+ * Shows a name on one line. Its outer scopes are cut first, and the function's own name last.
  * @param {string} short
  * @param {string} [full] shows on hovering
  */
 function nameLabel(short, full) {
   const start = ownNameStart(short), split = start > 2 ? start : 0;
-  const made = element("span", "name-label", split > 0 && element("span", "scope", short.slice(0, split)), element("span", "own-name", short.slice(split)));
+  const made = element("span", "name-label", split > 0 && element("span", "scope", element("bdi", "", short.slice(0, split))), element("span", "own-name", short.slice(split)));
   made.title = clean(full || short);
   return made;
 }
