@@ -60,7 +60,7 @@ func gdbFrames(b *testing.B, core smash.Core, thread int) []unwind.Frame {
 	return frames
 }
 
-// BenchmarkRecoveryAccuracy follows the method in docs/recovery.md.
+// BenchmarkRecoveryAccuracy follows the method in docs/internals/recovering.md.
 func BenchmarkRecoveryAccuracy(b *testing.B) {
 	const gdbTrials = 24
 	for _, c := range []struct {
