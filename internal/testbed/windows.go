@@ -68,21 +68,21 @@ const (
 // minidump that Wine's MiniDumpWriteDump makes of it. The dump has a folder to itself.
 func (tc WindowsToolchain) Dump(t testing.TB, kind DumpType, program string, args ...string) string {
 	t.Helper()
-	dumper := buildOnce(t, tc.Triple, "dumper.c", Root("build", "test", "dumper-"+tc.Arch+".exe"), "-ldbghelp")
+	dumper := buildOnce(t, tc.Triple, Root("internal", "testbed", "testdata", "dumper.c"), Root("build", "test", "dumper-"+tc.Arch+".exe"), "-ldbghelp")
 	dump := filepath.Join(t.TempDir(), "crash.dmp")
 	line := strings.Join(append([]string{WinePath(program)}, args...), " ")
 	Wine(t, dumper, WinePath(dump), strconv.Itoa(int(kind)), line).Output(t)
 	return dump
 }
 
-// buildOnce compiles a file of this package's testdata, unless its output is newer.
+// buildOnce compiles a file, unless its output is newer.
 func buildOnce(t testing.TB, triple, source, output string, flags ...string) string {
 	t.Helper()
 	Need(t, triple+"-gcc")
 	const script = `cc=$1 in=$2 out=$3; shift 3
 [ "$out" -nt "$in" ] || { "$cc" -O1 -s -Wall -Wextra -Werror "$in" -o "$out.new" "$@" && mv "$out.new" "$out"; }`
 	lock := Write(t, Root("build", "test", "windows.lock"), "")
-	command := []string{"flock", lock, "sh", "-c", script, "sh", triple + "-gcc", Root("internal", "testbed", "testdata", source), output}
+	command := []string{"flock", lock, "sh", "-c", script, "sh", triple + "-gcc", source, output}
 	Output(t, append(command, flags...)...)
 	return output
 }

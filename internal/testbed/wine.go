@@ -58,7 +58,7 @@ func makePrefix(t testing.TB) {
 	lock := Write(t, Root("build", "wine.lock"), "")
 	Command{Args: append([]string{"flock", "--close", lock, "sh", "-c", script, "sh"}, wineCommand("wineboot", "--init")...), Env: wineEnv()}.Output(t)
 	system := Root("build", "wine", "drive_c", "windows", "system32")
-	buildOnce(t, MinGWX64.Triple, "prng.c", filepath.Join(system, "bcryptprimitives.dll"), "-shared", "-ladvapi32")
+	buildOnce(t, MinGWX64.Triple, Root("examples", "wine-prng.c"), filepath.Join(system, "bcryptprimitives.dll"), "-shared", "-ladvapi32")
 }
 
 // startKeeper starts the services, which would otherwise inherit the pipes of the
