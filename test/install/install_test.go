@@ -32,6 +32,21 @@ func checkMainJob(t *testing.T, backtrail string) {
 	}
 }
 
+// checkExamples has an installed binary explain the C++ crash and the deadlock among the examples that came with it.
+func checkExamples(t *testing.T, backtrail, examples string) {
+	t.Helper()
+	for source, want := range map[string]string{
+		"config.cpp": `crashed in Config::limit (config.cpp:10): nothing caught std::out_of_range: "map::at"`,
+		"bank.cpp":   "at bank.cpp:18  waits for mutex `savings.lock`",
+	} {
+		program := testbed.GCC.Build(t, filepath.Join(examples, source), "-g")
+		result := testbed.Command{Args: []string{"env", "-i", backtrail, "run", "--timeout", "3s", program}, Dir: t.TempDir()}.Run(t)
+		if !strings.Contains(result.Stderr, want) {
+			t.Errorf("the report lacks %q:\n%s", want, result.Stderr)
+		}
+	}
+}
+
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 	visit(cmd)
 	for _, child := range cmd.Commands() {
@@ -51,6 +66,7 @@ func TestPackages(t *testing.T) {
 		root := t.TempDir()
 		testbed.Output(t, "dpkg-deb", "-x", filepath.Join(dist, "backtrail_"+cli.Release+"_amd64.deb"), root)
 		checkMainJob(t, filepath.Join(root, "usr/bin/backtrail"))
+		checkExamples(t, filepath.Join(root, "usr/bin/backtrail"), filepath.Join(root, "usr/share/doc/backtrail/examples"))
 		holds := func(path, want string) {
 			t.Helper()
 			if text := testbed.Output(t, "zcat", "-f", filepath.Join(root, "usr/share", path)); !strings.Contains(text, want) {
