@@ -116,9 +116,9 @@ func (f *reportFlags) outputOfProgram(args []string) (*output, error) {
 }
 
 // writeCrash writes the plain text of a crash to standard error, for a command whose output is something else.
-func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *locate.Finder) error {
+func (f *reportFlags) writeCrash(s *snapshot.Snapshot, finder *locate.Finder) (*report.Report, error) {
 	built := analyze.Build(s, analyze.Options{SourceMap: f.options.SourceMap, CrashedThreadOnly: true}, finder.Given()...)
-	return built.WriteText(stderr, f.textOptions(stderr))
+	return built, built.WriteText(stderr, f.textOptions(stderr))
 }
 
 func (f *reportFlags) textOptions(w io.Writer) backtrail.TextOptions {

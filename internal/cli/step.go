@@ -83,7 +83,8 @@ func stepThrough(cmd *cobra.Command, flags *reportFlags, options step.Options, c
 		// The report of a crash is text, which must not spoil the JSON.
 		if !flags.json || flags.output != "" {
 			_, err := io.WriteString(stderr, "\n")
-			failure = errors.Join(failure, err, flags.writeCrash(s, finder))
+			_, reportErr := flags.writeCrash(s, finder)
+			failure = errors.Join(failure, err, reportErr)
 		}
 	}
 	var outcome error

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/terminal"
@@ -14,7 +15,10 @@ import (
 
 // writeTracedCrash reports a crash, and then the calls that led to it.
 func (f *reportFlags) writeTracedCrash(s *snapshot.Snapshot, finder *locate.Finder, recorder *record.Recorder) error {
-	err := f.writeCrash(s, finder)
+	built, err := f.writeCrash(s, finder)
+	if crash := built.Crash; crash != nil {
+		recorder.Crashed(tracefile.Crash{PID: uint32(s.Process), Thread: uint32(s.Fault.Thread), Signal: crash.Signal, Kind: crash.Kind})
+	}
 	t := recorder.LastCalls(s.Process, s.Fault.Thread)
 	if t == nil {
 		return err

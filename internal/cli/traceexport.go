@@ -24,7 +24,7 @@ func newTraceExportCommand() *cobra.Command {
 		Short: "Write a trace as a flame graph, a timeline or a call graph",
 		Long: `Write a trace in another format:
 
-  html     one offline page, with a flame graph and a timeline for each thread
+  html     one offline page: functions, slow calls, a flame graph and a timeline
   perfetto a timeline, for ui.perfetto.dev
   chrome   the same as JSON, four times the size
   pprof    a profile, for go tool pprof

@@ -6,6 +6,9 @@ import (
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 )
 
+// KeptFrom returns the time before which --last kept only a thread's open calls, or 0.
+func (t *Trace) KeptFrom(thread *Thread) int64 { return t.resumes(thread) }
+
 // resumes returns when the calls that --last kept of a thread begin, or 0 if it dropped none of their
 // callers' time. Those callers come first in the trace, and are the calls beyond Trace.Last in number.
 func (t *Trace) resumes(thread *Thread) int64 {

@@ -52,7 +52,7 @@ func New(path string, file io.ReaderAt, size int64, finder *locate.Finder) (*Tra
 	t := &Trace{
 		Path: path, Timed: header.Flags&tracefile.Untimed == 0, Last: int(header.Last), Lost: header.Lost,
 		file: file, size: size, modules: index.definitions.Modules, Selections: index.definitions.Selections, Patched: index.definitions.Patched,
-		HasValues: len(index.definitions.Layouts) > 0, layouts: values.NewReader(index.definitions.Layouts), seed: maphash.MakeSeed(),
+		Crashes: index.definitions.Crashes, HasValues: len(index.definitions.Layouts) > 0, layouts: values.NewReader(index.definitions.Layouts), seed: maphash.MakeSeed(),
 	}
 	cut := index.whyCut(header)
 	t.endsEarly, t.Incomplete = cut != "", WhyIncomplete(cut, index.definitions.Gaps)

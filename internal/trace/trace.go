@@ -33,6 +33,8 @@ type Trace struct {
 	// Selections say which functions were chosen for recording, and Patched what became of those of each file without hooks.
 	Selections []tracefile.Selection
 	Patched    []tracefile.Patched
+	// Crashes are those that the recorder saw.
+	Crashes []tracefile.Crash
 	// Lost counts the calls that are known to be missing.
 	Lost uint64
 	// Incomplete says which calls are missing and why, or is empty.

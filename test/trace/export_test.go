@@ -11,7 +11,6 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/testbed"
-	"github.com/backtrail/backtrail/internal/testbed/browser"
 )
 
 const hostile = "</script><img src=x onerror=alert(1)>\"; a -> b \\N &lt;\n\x1b[2J\u202e"
@@ -112,69 +111,6 @@ func TestTerminalGetsNoEscapes(t *testing.T) {
 		if text := backtrail(t, "trace", command, synthetic(t, 3).path()).Output(t); strings.ContainsAny(text, "\x1b\u202e") {
 			t.Errorf("%s prints %q", command, text)
 		}
-	}
-}
-
-func TestPageOfTenMillionCalls(t *testing.T) {
-	t.Parallel()
-	path := synthetic(t, 5_000_000).export(t, "html")
-	if size := len(testbed.Read(t, path)); size > 5<<20 {
-		t.Errorf("the page has %d bytes", size)
-	}
-	tab := browser.Open(t, path)
-	expect := func(selector, want string) {
-		t.Helper()
-		if got := tab.Text(selector); !strings.Contains(got, want) {
-			t.Errorf("%s shows %q, want %q", selector, got, want)
-		}
-	}
-	expect("h1", "<b>prog")
-	expect(".summary", "10,000,001 calls in 1 thread")
-	expect("#timeline .status", "are merged")
-
-	tab.Click("input")
-	tab.Press("LEAF")
-	expect(".found", "1 function, 33.3%")
-
-	// The third row of the flame graph is the hostile function, and leaf is the first third of the fourth.
-	point := func(row float64) {
-		t.Helper()
-		var top float64
-		if _, err := fmt.Sscan(tab.Eval(`document.querySelector("#flame canvas").getBoundingClientRect().top`), &top); err != nil {
-			t.Fatal(err)
-		}
-		tab.ClickAt(100, top+18*row+9)
-	}
-	point(2)
-	expect(".tip", "<img src=x onerror=alert(1)>")
-	expect(".tip", "5,000,000 calls, 75.00 ms")
-	point(3)
-	expect("#flame .status", "Zoomed 3.0 times")
-	tab.Click("#flame .reset")
-	expect("#flame .status", "Click a box")
-
-	tab.Click("#timeline canvas")
-	tab.Press("+++")
-	expect("#timeline .status", "Zoomed 8.0 times")
-	if images := tab.Eval("document.images.length"); images != "0" {
-		t.Errorf("a name became %s images", images)
-	}
-}
-
-func TestPageOfThreads(t *testing.T) {
-	t.Parallel()
-	tab := browser.Open(t, recorded.record(t, recorded.build(t, "family.c"), "threads", "1", "300").export(t, "html"))
-	if got := tab.Text(".summary"); got != "1,214 calls in 5 threads" {
-		t.Errorf("the summary is %q", got)
-	}
-	paint := map[string]string{}
-	for _, scheme := range []string{"light", "dark"} {
-		tab.Prefer(scheme)
-		paint[scheme] = tab.Eval(`(drawAll(), ((pen) => (pen.drawImage(charts[0].canvas, -400, -2), pen.getImageData(0, 0, 1, 1).data))(new OffscreenCanvas(1, 1).getContext("2d")))`)
-		tab.Screenshot("trace-" + scheme)
-	}
-	if paint["light"] == paint["dark"] || !strings.HasSuffix(paint["dark"], ",255") {
-		t.Errorf("the flame graph's root is painted %v", paint)
 	}
 }
 

@@ -24,6 +24,7 @@ const (
 	tagLayout
 	tagSelection
 	tagPatched
+	tagCrash
 )
 
 // Process is one run of one program: a fork or an exec begins another.
@@ -103,6 +104,12 @@ type Patched struct {
 	Functions, Inexact, LeftAlone uint64
 }
 
+// Crash is the end of a process. Signal and Kind are as in a report, and hold nothing of its memory.
+type Crash struct {
+	PID, Thread  uint32
+	Signal, Kind string
+}
+
 // Gap is a program or library whose calls are missing.
 type Gap struct {
 	PID  uint32
@@ -122,6 +129,7 @@ type Definitions struct {
 	Layouts    []Layout
 	Selections []Selection
 	Patched    []Patched
+	Crashes    []Crash
 
 	strings []string
 }
@@ -182,6 +190,8 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 		d.Selections = append(d.Selections, Selection{Only: texts(c), Exclude: texts(c)})
 	case tagPatched:
 		d.Patched = append(d.Patched, Patched{Path: string(c.Bytes(c.ULEB())), Functions: c.ULEB(), Inexact: c.ULEB(), LeftAlone: c.ULEB()})
+	case tagCrash:
+		d.Crashes = append(d.Crashes, Crash{PID: uint32(c.ULEB()), Thread: uint32(c.ULEB()), Signal: string(c.Bytes(c.ULEB())), Kind: string(c.Bytes(c.ULEB()))})
 	case tagLayout:
 		if layout := d.layout(c); c.Err() == nil {
 			d.Layouts = append(d.Layouts, layout)

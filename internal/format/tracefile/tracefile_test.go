@@ -126,6 +126,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 	want := Definitions{
 		Processes:  []Process{{1, 42, "/bin/p"}},
 		Clocks:     []Clock{{1, 1 << 50, 1 << 60}},
+		Crashes:    []Crash{{PID: 7, Thread: 8, Signal: "SIGSEGV", Kind: "null-dereference"}},
 		Selections: []Selection{{Only: []string{"^a", "b$"}, Exclude: []string{"c"}}},
 		Patched:    []Patched{{"/bin/p", 10, 2, 1}},
 		Names:      []Name{{Site: 1, Inlined: true, Imported: true, Callee: Place{"f", "p.c", 3}, Linkage: "_Z1fv", Callers: []Place{{"main", "p.c", 9}, {}}}},
@@ -140,6 +141,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		w.Clock(want.Clocks[0])
 		w.Name(want.Names[0])
 		w.Selection(want.Selections[0])
+		w.Crash(want.Crashes[0])
 		w.Patched(want.Patched[0])
 		for _, gap := range gaps {
 			w.Gap(gap)

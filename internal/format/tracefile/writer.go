@@ -95,6 +95,11 @@ func (w *Writer) Patched(p Patched) {
 	w.define(tagPatched, cursor.AppendULEBs(appendBytes(nil, p.Path), p.Functions, p.Inexact, p.LeftAlone))
 }
 
+// Crash says that a process has crashed.
+func (w *Writer) Crash(c Crash) {
+	w.define(tagCrash, appendBytes(appendBytes(cursor.AppendULEBs(nil, uint64(c.PID), uint64(c.Thread)), c.Signal), c.Kind))
+}
+
 // Name names a site.
 func (w *Writer) Name(name Name) {
 	if name.Inexact {

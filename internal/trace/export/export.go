@@ -36,7 +36,7 @@ var Formats = []Format{
 	{"pprof", 1, writePprof},
 	{"folded", 1, writeFolded},
 	{"dot", 2, writeDot},
-	{"html", 3, writeHTML},
+	{"html", htmlPasses, writeHTML},
 }
 
 const bufferSize = 64 << 10

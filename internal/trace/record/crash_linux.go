@@ -68,6 +68,13 @@ func (r *Recorder) endClock(p *process, nanoseconds uint64) {
 	p.ended = true
 }
 
+// Crashed notes a crash in the trace.
+func (r *Recorder) Crashed(crash tracefile.Crash) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.writer.Crash(crash)
+}
+
 // LastCalls returns a trace of the last calls of a thread that has crashed and of their callers, or nil if it has none.
 func (r *Recorder) LastCalls(pid, thread int) *trace.Trace {
 	r.mu.Lock()

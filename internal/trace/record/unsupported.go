@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
@@ -31,6 +32,9 @@ func (*Recorder) Ending(int) {}
 
 // Outlives does nothing.
 func (*Recorder) Outlives(int) {}
+
+// Crashed does nothing.
+func (*Recorder) Crashed(tracefile.Crash) {}
 
 // LastCalls returns no trace.
 func (*Recorder) LastCalls(int, int) *trace.Trace { return nil }

@@ -88,10 +88,17 @@ func topRows[Row any](all []Row, n int, first, second func(a, b Row) int) (rows,
 	return all[:n], all[n:]
 }
 
-// recordingNotes says which functions the trace cannot show.
 func (o *Options) recordingNotes(t *trace.Trace) (text string) {
+	for _, note := range RecordingNotes(t) {
+		text += o.faint("%s", note) + "\n"
+	}
+	return text
+}
+
+// RecordingNotes says which functions the trace cannot show.
+func RecordingNotes(t *trace.Trace) (notes []string) {
 	if flags := selectionFlags(t); flags != "" {
-		text += o.faint("Recorded with %s.", flags) + "\n"
+		notes = append(notes, "Recorded with "+flags+".")
 	}
 	var leftAlone uint64
 	var files []string
@@ -104,9 +111,9 @@ func (o *Options) recordingNotes(t *trace.Trace) (text string) {
 		files = []string{terminal.Count(len(files), "file")}
 	}
 	if leftAlone > 0 {
-		text += o.faint("Not recorded: %s of %s that could not be patched safely.", terminal.Count(leftAlone, "function"), strings.Join(files, " and ")) + "\n"
+		notes = append(notes, fmt.Sprintf("Not recorded: %s of %s that could not be patched safely.", terminal.Count(leftAlone, "function"), strings.Join(files, " and ")))
 	}
-	return text
+	return notes
 }
 
 func selectionFlags(t *trace.Trace) string {

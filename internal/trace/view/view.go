@@ -139,6 +139,12 @@ func (o *Options) values(v *trace.Values, arguments, result trace.Record) (text 
 	return text, width
 }
 
+// CallValues writes a call's arguments and result as plain text.
+func CallValues(v *trace.Values, arguments, result trace.Record) string {
+	text, _ := new(Options).values(v, arguments, result)
+	return text
+}
+
 // foldedNote says what a filter has folded, if anything.
 func (o *Options) foldedNote() string {
 	f := &o.Filter
