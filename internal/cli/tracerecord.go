@@ -38,13 +38,14 @@ before it.
 The exit status is the program's own, as with backtrail run.`,
 		Example: `  backtrail trace record -o prog.trace -- ./prog input.txt
   backtrail trace record --only '^parse' --exclude '^std::' -- ./prog
+  backtrail trace record --args '^parse' --libcalls -- ./prog
   backtrail trace record --last 10000 -- ./server
   backtrail trace record --paused -- ./calls-backtrail_trace_enable`,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			if options.Last == 0 && cmd.Flags().Changed("last") {
 				return usageError("--last must be at least 1")
 			}
-			if _, err := names.Compile(slices.Concat(options.Only, options.Exclude)...); err != nil {
+			if _, err := names.Compile(slices.Concat(options.Only, options.Exclude, options.Args)...); err != nil {
 				return usageError(err.Error())
 			}
 			return recordTrace(cmd, &flags, options, args)
@@ -59,6 +60,8 @@ The exit status is the program's own, as with backtrail run.`,
 	cmd.Flags().BoolVar(&options.Paused, "paused", false, "record nothing until the program calls backtrail_trace_enable")
 	cmd.Flags().StringArrayVar(&options.Only, "only", nil, "record only the functions that match `REGEXP`, in libraries too (repeatable)")
 	cmd.Flags().StringArrayVar(&options.Exclude, "exclude", nil, "do not record the functions that match `REGEXP` (repeatable)")
+	cmd.Flags().StringArrayVar(&options.Args, "args", nil, "record the arguments and results of the functions that match `REGEXP` (repeatable)")
+	cmd.Flags().BoolVar(&options.Libcalls, "libcalls", false, "record calls into shared libraries too")
 	cmd.Flags().StringVar(&options.Hooks, "hooks", "", "use the `FILE` that trace hooks wrote, on a machine with no C compiler")
 	return cmd
 }

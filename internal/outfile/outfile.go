@@ -32,6 +32,8 @@ type Target struct {
 	Kind Kind
 	// Inputs are the paths that the command reads. Standard input always counts as one.
 	Inputs []string
+	// Secret gives a file of any kind the mode of a Private one.
+	Secret bool
 }
 
 // Refusal is the error for a target that holds something worth more than the output.
@@ -75,7 +77,7 @@ func (t Target) Open() (*os.File, error) {
 		return duplicate(fd, t.Path)
 	}
 	file, err := os.OpenFile(t.Path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, t.mode())
-	if err != nil || t.Kind != Private {
+	if err != nil || t.mode() != 0o600 {
 		return file, err
 	}
 	// A file that was there already has kept its mode. A device's is not ours to change.
@@ -88,7 +90,7 @@ func (t Target) Open() (*os.File, error) {
 }
 
 func (t Target) mode() fs.FileMode {
-	if t.Kind == Private {
+	if t.Kind == Private || t.Secret {
 		return 0o600
 	}
 	return 0o666

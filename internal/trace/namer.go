@@ -67,6 +67,17 @@ func (n *Namer) lookup(address tracefile.Address, back uint64) ([]symbol.Frame, 
 	return image.Symbols().Lookup(address.Offset-back, nil), nil
 }
 
+// imported returns the function that a stub or a slot leads to.
+func (n *Namer) imported(address tracefile.Address) (callee symbol.Frame) {
+	if m := n.modules[address.Module]; m != nil {
+		if image, err := m.image(); err == nil {
+			callee.Linkage, _ = image.Import(address.Offset)
+		}
+	}
+	callee.Function = symbol.Demangle(callee.Linkage)
+	return callee
+}
+
 // spell writes an address that has no symbol.
 func (n *Namer) spell(address tracefile.Address) string {
 	if m := n.modules[address.Module]; m != nil {
@@ -84,13 +95,15 @@ func (n *Namer) Name(site tracefile.Site) tracefile.Name {
 	hook, _ := n.lookup(site.Hook, 1)
 	var callee symbol.Frame
 	switch {
+	case site.Imported:
+		callee = n.imported(site.Function)
 	case len(entry) > 0 && !strings.HasSuffix(entry[len(entry)-1].Function, "@plt"):
 		callee = entry[len(entry)-1]
 	case len(hook) > 0 && (site.Function.Module != site.Hook.Module || len(hook) > 1):
 		// A program that is not PIE lends a library's function the address of its own stub.
 		callee = hook[0]
 	}
-	name := tracefile.Name{Site: site.ID, Inexact: site.Inexact, Callee: place(callee), Linkage: callee.Linkage}
+	name := tracefile.Name{Site: site.ID, Inexact: site.Inexact, Imported: site.Imported, Callee: place(callee), Linkage: callee.Linkage}
 	if callee.Function == "" {
 		name.Callee.Function = n.spell(site.Function)
 	}

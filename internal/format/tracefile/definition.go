@@ -64,6 +64,8 @@ type Site struct {
 	SharesFrame bool
 	// Inexact means that its calls may return unseen. An Unwind then says only that one has ended by now.
 	Inexact bool
+	// Imported means that it calls into a shared library, and Function is the stub or the slot that it goes through.
+	Imported bool
 }
 
 // Place is a line in a function. What is not known is zero.
@@ -76,11 +78,9 @@ type Place struct {
 type Name struct {
 	Site    uint32
 	Inlined bool
-	// Inexact is the Site's.
-	Inexact bool
-	// Imported means that it is a call into a shared library, seen from the caller's side.
-	Imported bool
-	Callee   Place
+	// Inexact and Imported are the Site's.
+	Inexact, Imported bool
+	Callee            Place
 	// Linkage is the callee's name as the linker knows it, or empty if that is Callee.Function.
 	Linkage string
 	// Callers is the call site, then the calls by which its function was inlined.
@@ -165,7 +165,7 @@ func (d *Definitions) parse(tag uint64, c *cursor.Cursor) {
 	case tagSite:
 		site := Site{ID: siteNumber(c), Function: address(c), Return: address(c), Hook: address(c)}
 		flags := c.ULEB()
-		site.SharesFrame, site.Inexact = flags&siteInlined != 0, flags&siteInexact != 0
+		site.SharesFrame, site.Inexact, site.Imported = flags&siteInlined != 0, flags&siteInexact != 0, flags&siteImported != 0
 		if c.Err() == nil {
 			d.Sites = append(d.Sites, site)
 		}

@@ -19,6 +19,7 @@ type function struct {
 	has     [accessed]bool
 	probes  []placedProbe
 	inexact bool
+	data    []byte
 	doors
 }
 
@@ -30,6 +31,10 @@ type instruction struct {
 	// follows is set if it starts where the one before ends, and fallenInto if that one also runs on into it.
 	follows, fallenInto bool
 	pinned, isPad       bool
+	// A pinned one may be a case of one of the function's own switches, or be entered in some other way.
+	isCase, isEntered bool
+	// callee is set in a library call.
+	callee uint64
 	// spare marks padding that never runs. unreached marks other bytes to which we know no way.
 	spare, unreached bool
 	moved, shortDoor bool
@@ -48,6 +53,9 @@ func (f *function) plan(index int) (*stub, Reason) {
 		if reason := step(); reason != "" {
 			return nil, reason
 		}
+	}
+	if len(f.probes) == 0 {
+		return nil, ""
 	}
 	return f.stub(), ""
 }
@@ -183,6 +191,7 @@ func (f *function) pinReference(r reference, inside bool) Reason {
 		return OddJumps // A case that is the entry would count as a call.
 	case in.Address == r.to && r.to != f.own().Address:
 		in.pinned, in.isPad = true, in.isPad || r.kind == landingPad
+		in.isCase, in.isEntered = in.isCase || r.kind >= listed, in.isEntered || r.kind <= entered
 		f.has[r.kind] = f.has[r.kind] || inside && (isOwn || r.kind != listed)
 	}
 	return ""

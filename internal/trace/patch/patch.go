@@ -34,6 +34,12 @@ type Options struct {
 	Wants func(Function) bool
 	// Data, if set, returns what is to follow a function's point.
 	Data func(Function) []byte
+	// HasHooks means that the wanted functions record their own calls. Those with Data get probes for that alone.
+	HasHooks bool
+	// Imports, if set, chooses the functions of libraries whose calls are recorded: those from the wanted
+	// functions or, if AllCallers is set, from any.
+	Imports    func(name string) bool
+	AllCallers bool
 }
 
 // Reason is why a function was left alone.
@@ -77,8 +83,8 @@ type planner struct {
 	references []reference
 	// needsTables is set if the file's compiler wrote unwind tables, so that code without them is someone else's.
 	needsTables bool
-	// returnsTwice remembers which callees do.
-	returnsTwice parallel.Memo[uint64, bool]
+	// returnsTwice and imports remember which callees do, and are.
+	returnsTwice, imports parallel.Memo[uint64, bool]
 }
 
 // New plans the patches of an image. The error completes a sentence that starts with the file's name.
@@ -88,16 +94,20 @@ func New(image *module.Image, options Options) (*Plan, error) {
 	}
 	p := &planner{Options: options, Patching: image.Arch.Tracing.Patching, image: image}
 	plan := &Plan{arch: image.Arch, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
-	if p.findFunctions(); !p.choose() {
+	if p.findFunctions(); !p.choose() && !p.AllCallers {
 		return plan, nil
 	}
-	p.fillGaps()
-	p.findReferences()
+	if p.fillGaps(); len(p.pieces) == 0 {
+		return plan, nil
+	}
+	if p.findReferences(); p.Imports != nil {
+		p.findTailCallers()
+	}
 	stubs, reasons := make([]*stub, len(p.pieces)), make([]Reason, len(p.pieces))
 	inBatches(len(p.pieces), func(first, end int) {
 		f := function{planner: p}
 		for i := first; i < end; i++ {
-			if p.pieces[i].wanted {
+			if at := &p.pieces[i]; at.wanted || p.AllCallers && at.hasTable && !at.isData && !at.isPart && !at.isStartUp() {
 				stubs[i], reasons[i] = f.plan(i)
 			}
 		}
@@ -105,7 +115,7 @@ func New(image *module.Image, options Options) (*Plan, error) {
 	for i, s := range stubs {
 		if s != nil {
 			plan.add(s)
-		} else if reasons[i] != "" {
+		} else if reasons[i] != "" && p.records(&p.pieces[i]) {
 			plan.Summary.LeftAlone[reasons[i]] = append(plan.Summary.LeftAlone[reasons[i]], p.pieces[i].function())
 		}
 	}
@@ -120,7 +130,9 @@ func New(image *module.Image, options Options) (*Plan, error) {
 }
 
 func (p *Plan) add(s *stub) {
-	p.stubs = append(p.stubs, s)
+	if p.stubs = append(p.stubs, s); !s.records {
+		return
+	}
 	if p.Summary.Patched++; s.inexact {
 		p.Summary.Inexact++
 	}
@@ -129,8 +141,22 @@ func (p *Plan) add(s *stub) {
 // seesEndOf reports whether a function is patched, with a probe at every exit.
 func (p *Plan) seesEndOf(function uint64) bool {
 	i, ok := slices.BinarySearchFunc(p.stubs, function, func(s *stub, at uint64) int { return cmp.Compare(s.function, at) })
-	return ok && !p.stubs[i].inexact
+	return ok && p.stubs[i].records && !p.stubs[i].inexact
 }
+
+// Recorded yields the names of the functions whose calls its probes record.
+func (p *Plan) Recorded(yield func(string) bool) {
+	for _, s := range p.stubs {
+		for _, name := range s.names {
+			if s.records && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// records reports whether probes are to record a function's calls.
+func (p *planner) records(function *piece) bool { return function.wanted && !p.HasHooks }
 
 // refusal says why no function of an image can be patched, if that is so.
 func refusal(image *module.Image) error {

@@ -17,6 +17,8 @@ type piece struct {
 	// isPart is set if it is not entered as a function is, and isData if it is no code at all.
 	isPart, isData   bool
 	hasTable, wanted bool
+	// endsInLibrary is set if it may leave by a tail call into one.
+	endsInLibrary bool
 }
 
 func (p *piece) function() Function { return Function{p.Address, p.names} }
@@ -28,6 +30,8 @@ var startUp = []string{
 	"_start", "_init", "_fini", "frame_dummy", "register_tm_clones", "deregister_tm_clones", "__do_global_dtors_aux",
 	"call_weak_fn", "__wrap_main", "_dl_relocate_static_pie", "__libc_csu_init", "__libc_csu_fini",
 }
+
+func (p *piece) isStartUp() bool { return p.names != nil && slices.Contains(startUp, p.names[0]) }
 
 // isPartName knows GCC's and clang's names for the parts of a function. GCC's f.part.0 is a function of its own.
 func isPartName(name string) bool {
@@ -79,7 +83,7 @@ func (p *planner) choose() bool {
 	inBatches(len(p.pieces), func(first, end int) {
 		for i := first; i < end; i++ {
 			at := &p.pieces[i]
-			at.wanted = !at.isData && !at.isPart && !slices.Contains(startUp, at.names[0]) && (p.Wants == nil || p.Wants(at.function()))
+			at.wanted = !at.isData && !at.isPart && !at.isStartUp() && (p.Wants == nil || p.Wants(at.function()))
 		}
 	})
 	return slices.ContainsFunc(p.pieces, func(at piece) bool { return at.wanted })
@@ -112,9 +116,9 @@ func (p *planner) fillGaps() {
 	})
 	balance := 0
 	for _, at := range p.pieces {
-		if at.hasTable && at.names != nil && !slices.Contains(startUp, at.names[0]) {
+		if at.hasTable && at.names != nil && !at.isStartUp() {
 			balance++
-		} else if at.names != nil && !at.isData && !slices.Contains(startUp, at.names[0]) {
+		} else if at.names != nil && !at.isData && !at.isStartUp() {
 			balance--
 		}
 	}

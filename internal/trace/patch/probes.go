@@ -12,12 +12,18 @@ type hook uint8
 
 const (
 	enterHook hook = iota
+	// argumentsHook takes its place in a function that has hooks.
+	argumentsHook
+	// returnedHook ends a library call.
+	returnedHook
 	// resumeHook ends the calls that an exception or a longjmp has skipped.
 	resumeHook
 	exitHook
 	// tailHook is for a jump to another function. It becomes exitHook unless that one's end will be seen.
 	tailHook
 	hookCount
+	// libraryHook begins a library call. To the runtime it is enterHook.
+	libraryHook
 )
 
 type placedProbe struct {
@@ -55,6 +61,15 @@ func (f *function) findProbes() Reason {
 	}
 	if f.has[taken] && !jumpsWithin {
 		return UsedAsData
+	}
+	if f.Imports != nil {
+		f.findLibraryCalls()
+	}
+	if f.Data != nil && f.own().wanted {
+		f.data = f.Data(f.own().function())
+	}
+	if !f.records(f.own()) {
+		f.dropOwnProbes()
 	}
 	return ""
 }
@@ -152,12 +167,13 @@ func (f *function) sourceOfJump(i int) jumpSource {
 
 // placeProbes moves the instructions that have probes, the most needed first, and drops the probes that find no room.
 func (f *function) placeProbes() Reason {
-	if !f.try(withIslands, func() bool { return f.moveSources(f.entry) && f.move(f.entry) }) {
+	hasEntry := len(f.probes) > 0 && f.probes[0].hook <= argumentsHook
+	if hasEntry && !f.try(withIslands, func() bool { return f.moveSources(f.entry) && f.move(f.entry) }) {
 		return TooShort
 	}
 	for _, effort := range [...]effort{withJumps, withIslands} {
 		for _, p := range f.probes {
-			if p.hook >= exitHook {
+			if p.hook >= exitHook || p.hook == returnedHook {
 				f.try(effort, func() bool { return f.move(p.instruction) })
 			}
 		}
@@ -169,7 +185,7 @@ func (f *function) placeProbes() Reason {
 	}
 	f.probes = slices.DeleteFunc(f.probes, func(p placedProbe) bool {
 		stays := !f.instructions[p.instruction].moved
-		f.inexact = f.inexact || stays && p.hook != resumeHook
+		f.inexact = f.inexact || stays && (p.hook == exitHook || p.hook == tailHook)
 		return stays
 	})
 	return ""

@@ -10,8 +10,10 @@ import (
 // stub is all that is added for one function.
 type stub struct {
 	function uint64
-	inexact  bool
-	moves    []move
+	names    []string
+	// records is set if its probes record the function's calls.
+	records, inexact bool
+	moves            []move
 	// points has the function's own first.
 	points []point
 	doors  []door
@@ -34,15 +36,17 @@ type move struct {
 type probe struct {
 	hook  hook
 	point int
+	// toLibrary marks the tail call of a library's function.
+	toLibrary bool
 }
 
 // point is a struct btt_point.
 type point struct {
-	function, from uint64
-	slot           int32
-	inexact        bool
-	data           []byte
-	offset         int
+	function, from    uint64
+	slot              int32
+	inexact, imported bool
+	data              []byte
+	offset            int
 }
 
 // door is a jump that is written over the file's code: to a move, or if it is short, to an island.
@@ -57,9 +61,9 @@ func (in *instruction) isCall() bool { return in.Flow == cpu.Calls }
 // stub collects what has been moved.
 func (f *function) stub() *stub {
 	own := f.own()
-	s := &stub{function: own.Address, inexact: f.inexact, points: []point{{function: own.Address, inexact: f.inexact}}}
-	if f.Data != nil {
-		s.points[0].data = f.Data(own.function())
+	s := &stub{function: own.Address, names: own.names, records: f.records(own), inexact: f.inexact}
+	if s.points = []point{{function: own.Address, inexact: f.inexact || own.endsInLibrary, data: f.data}}; f.HasHooks {
+		s.points[0].function = f.knownToHooks()
 	}
 	for i := range f.instructions {
 		in := &f.instructions[i]
@@ -84,8 +88,13 @@ func (f *function) stub() *stub {
 	for _, p := range f.probes {
 		m := &s.moves[s.find(f.instructions[p.instruction].Address)]
 		placed := probe{hook: p.hook}
-		if p.hook >= exitHook && m.Flow == cpu.Jumps {
+		if p.hook == libraryHook || p.hook == returnedHook {
+			placed.point, s.points = len(s.points), append(s.points, f.libraryPoint(p))
+		} else if p.hook >= exitHook && m.Flow == cpu.Jumps {
 			placed.point, s.points = len(s.points), append(s.points, point{function: m.Target, from: m.End()})
+			if f.namesImport(&m.Outline) {
+				placed.hook, placed.toLibrary = tailHook, true
+			}
 		}
 		m.probes = append(m.probes, placed)
 	}
@@ -164,11 +173,14 @@ func (w *stubWriter) writeMove(s *stub, m *move) {
 			}
 			w.Branch(m.code, false, next)
 		}
-		if p.hook == tailHook && !w.plan.seesEndOf(m.Target) {
+		isFirst := p.hook <= returnedHook
+		if p.hook == tailHook && !p.toLibrary && !w.plan.seesEndOf(m.Target) {
 			p.hook = exitHook
+		} else if p.hook == libraryHook {
+			p.hook = enterHook
 		}
 		w.Probe(w.base+hookSlot(p.hook), w.base+uint64(s.offset.points+s.points[p.point].offset))
-		if p.hook == enterHook {
+		if isFirst {
 			w.note(&m.inner, len(w.code.Bytes))
 		}
 	}
@@ -190,7 +202,7 @@ func (w *stubWriter) writeMove(s *stub, m *move) {
 	}
 }
 
-const pointIsInexact = 1
+const pointIsInexact, pointIsImported = 1, 2
 
 func (p *point) append(data []byte, arch *cpu.Arch, bias uint64) []byte {
 	from, flags := p.from, uint64(0)
@@ -199,6 +211,9 @@ func (p *point) append(data []byte, arch *cpu.Arch, bias uint64) []byte {
 	}
 	if p.inexact {
 		flags = pointIsInexact
+	}
+	if p.imported {
+		flags |= pointIsImported
 	}
 	order := arch.Order
 	data = order.AppendUint(order.AppendUint(data, p.function+bias, 8), from, 8)

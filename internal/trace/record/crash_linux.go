@@ -105,6 +105,7 @@ func (r *Recorder) LastCalls(pid, thread int) *trace.Trace {
 	for _, name := range r.names.known {
 		w.Name(name)
 	}
+	r.arguments.writeFrom(0, w)
 	for events := range end.last(uint64(calls)) {
 		w.Events(latest.origin, events)
 	}

@@ -45,6 +45,7 @@ func (r *Recorder) drain(all bool) {
 	definitions := slices.DeleteFunc(r.chunks[len(events):], func(c heldChunk) bool { return c.Kind != tracefile.KindDefinitions })
 	r.consume(definitions, true, r.takeDefinitions)
 	r.err = cmp.Or(r.err, r.names.namePending(r.writer))
+	r.arguments.writeNew(r.writer)
 	if len(r.processes) > 0 && r.err == nil {
 		r.err = r.output.Publish()
 	}

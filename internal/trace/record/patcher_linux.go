@@ -46,6 +46,12 @@ type patcher struct {
 	selection *selection
 	audit     *audit
 	files     map[*module.Image]*patchedFile
+	arguments *arguments
+	libcalls  bool
+	// rootHasHooks is set if the program was built to be traced, so that its builder has chosen what to record.
+	rootHasHooks bool
+	// recorded holds the functions that the plans so far record. A library is planned before the files that call it.
+	recorded map[string]bool
 }
 
 type patchedFile struct {
@@ -55,12 +61,16 @@ type patchedFile struct {
 	refusal error
 	// uses counts the processes that have carried it out.
 	uses int
+	// hasHooks is set if it is patched only for --args or --libcalls.
+	hasHooks bool
 }
 
-// scope returns what to patch under a program. If that was built to be traced, its builder has chosen what to record.
-func (p *patcher) scope(root program) uint32 {
+// scope returns which files to ask about.
+func (p *patcher) scope() uint32 {
 	switch {
-	case root.importsHooks || root.definesHooks:
+	case p.addsToHooks():
+		return patchLibraries
+	case p.rootHasHooks:
 		return patchNothing
 	case p.selection.only == nil:
 		return patchProgram
@@ -68,11 +78,18 @@ func (p *patcher) scope(root program) uint32 {
 	return patchLibraries
 }
 
+// addsToHooks reports whether a file that has hooks needs probes too.
+func (p *patcher) addsToHooks() bool { return p.arguments.pattern != nil || p.libcalls }
+
 // file returns the plan of the file that a process asks about, or nil if it is not one to patch.
 func (p *patcher) file(q *question) *patchedFile {
 	path := q.pathText()
 	facts := p.audit.file(path)
-	if q.flags&amongHooks != 0 || facts.importsHooks || facts.definesHooks && !module.IsCLibrary(path) || !isPatchable(path) {
+	isWanted := q.flags&amongHooks == 0 && !p.rootHasHooks && (q.flags&aboutProgram != 0 || p.selection.only != nil)
+	if facts.importsHooks {
+		isWanted = p.addsToHooks()
+	}
+	if !isWanted || facts.definesHooks && !module.IsCLibrary(path) || !isPatchable(path) {
 		return nil
 	}
 	image, err := p.finder.Find(trace.Want(tracefile.Module{
@@ -82,13 +99,42 @@ func (p *patcher) file(q *question) *patchedFile {
 		return nil
 	}
 	if p.files[image] == nil {
-		f := &patchedFile{path: path, refusal: errNoSymbols}
-		if p.selection.only != nil || hasOwnSymbols(image) {
-			f.plan, f.refusal = patch.New(image, patch.Options{Wants: func(f patch.Function) bool { return p.selection.wants(f.Names...) }})
-		}
-		p.files[image] = f
+		p.files[image] = p.plan(image, &patchedFile{path: path, hasHooks: facts.importsHooks}, q.flags&aboutProgram != 0)
 	}
 	return p.files[image]
+}
+
+func (p *patcher) plan(image *module.Image, f *patchedFile, isProgram bool) *patchedFile {
+	isNamed := p.selection.only != nil || f.hasHooks || hasOwnSymbols(image)
+	if !isNamed && !p.libcalls {
+		f.refusal = errNoSymbols
+		return f
+	}
+	options := patch.Options{
+		Wants:    func(f patch.Function) bool { return isNamed && p.selection.wants(f.Names...) },
+		Data:     func(f patch.Function) []byte { return p.arguments.steps(image, f) },
+		HasHooks: f.hasHooks, AllCallers: p.libcalls && p.selection.only == nil,
+	}
+	if p.libcalls {
+		options.Imports = func(name string) bool { return !p.recorded[name] && !p.selection.excludes(name) }
+	}
+	if f.plan, f.refusal = patch.New(image, options); f.plan != nil && p.libcalls && !isProgram {
+		p.noteRecorded(image, f)
+	}
+	return f
+}
+
+// noteRecorded keeps the calls of a library's functions from being recorded twice, as its own and as library calls.
+func (p *patcher) noteRecorded(library *module.Image, f *patchedFile) {
+	patched := map[string]bool{}
+	for name := range f.plan.Recorded {
+		patched[name] = true
+	}
+	for s := range library.Symbols().All() {
+		if !s.Local && (patched[s.Name] || f.hasHooks && p.selection.wants(s.Name)) {
+			p.recorded[s.Name] = true
+		}
+	}
 }
 
 // isPatchable leaves out what has no file, and the code that runs before the hooks can, or on their behalf.
@@ -113,7 +159,7 @@ func (p *patcher) answer(q *question, room []byte) {
 	f := p.file(q)
 	q.count = 0
 	switch {
-	case f == nil, errors.Is(f.refusal, errNoSymbols):
+	case f == nil, errors.Is(f.refusal, errNoSymbols), f.refusal != nil && f.hasHooks:
 		return
 	case f.refusal != nil:
 		p.audit.noteGap(int(q.pid), f.path, f.refusal.Error()+missing)
@@ -121,7 +167,7 @@ func (p *patcher) answer(q *question, room []byte) {
 	case f.plan.Doors() == 0:
 		return
 	case q.flags&aboutLatecomer != 0 && !p.audit.file(f.path).announcesItself:
-		p.audit.noteGap(int(q.pid), f.path, "was linked without the usual start-up files and opened later"+missing)
+		p.audit.noteGap(int(q.pid), f.path, "was linked without the usual start-up files and opened later"+f.missing())
 		return
 	}
 	q.count, q.size = uint32(f.plan.Doors()), f.plan.Size()+uint64(f.plan.Doors())*patch.DoorSize
@@ -136,14 +182,22 @@ func (p *patcher) answer(q *question, room []byte) {
 func (p *patcher) failed(q *question) {
 	if f := p.file(q); f != nil {
 		f.uses--
-		p.audit.noteGap(int(q.pid), f.path, patchFailures[q.count]+missing)
+		p.audit.noteGap(int(q.pid), f.path, patchFailures[q.count]+f.missing())
 	}
+}
+
+// missing ends a sentence that says why the file was not patched.
+func (f *patchedFile) missing() string {
+	if f.hasHooks {
+		return ", so its arguments and library calls are missing"
+	}
+	return missing
 }
 
 // planned returns the files of which some function was wanted, in order of their paths.
 func (p *patcher) planned() []*patchedFile {
 	files := slices.DeleteFunc(slices.Collect(maps.Values(p.files)), func(f *patchedFile) bool {
-		return f.plan == nil || f.uses <= 0 && (f.plan.Doors() > 0 || len(f.plan.Summary.LeftAlone) == 0)
+		return f.plan == nil || f.plan.Summary.Patched+len(f.plan.Summary.LeftAlone) == 0 || f.uses <= 0 && (f.plan.Doors() > 0 || len(f.plan.Summary.LeftAlone) == 0)
 	})
 	slices.SortFunc(files, func(a, b *patchedFile) int { return cmp.Compare(a.path, b.path) })
 	return files

@@ -16,6 +16,10 @@ type Options struct {
 	Paused bool
 	// Only and Exclude are regular expressions that choose the functions to record.
 	Only, Exclude []string
+	// Args are regular expressions that choose those whose arguments and results are recorded too.
+	Args []string
+	// Libcalls records the calls into shared libraries.
+	Libcalls bool
 	// Hooks, if set, is a library that BuildHooks has written. No compiler is then needed.
 	Hooks string
 	// Finder finds the programs' files. Their images are kept until the recording ends.

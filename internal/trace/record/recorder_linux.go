@@ -11,6 +11,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -29,6 +30,7 @@ type Recorder struct {
 	arena    *arena
 
 	selection *selection
+	arguments *arguments
 	patcher   *patcher
 	// exceptions holds the answer to each module that has asked which of its hooks to record.
 	exceptions map[*module.Image][]uint64
@@ -55,7 +57,7 @@ func Start(options Options) (_ *Recorder, err error) {
 	r := &Recorder{
 		options: options, program: inspect(path), names: newSiteNames(options.Finder),
 		processes: map[uint32]*process{}, streams: map[uint32]*stream{}, sweepAt: fewStreams,
-		preloads: map[string]preload{}, audit: newAudit(), exceptions: map[*module.Image][]uint64{},
+		preloads: map[string]preload{}, audit: newAudit(), exceptions: map[*module.Image][]uint64{}, arguments: &arguments{},
 	}
 	defer func() {
 		if err != nil {
@@ -65,12 +67,18 @@ func Start(options Options) (_ *Recorder, err error) {
 	if r.selection, err = newSelection(options); err != nil {
 		return nil, err
 	}
-	r.patcher = &patcher{finder: options.Finder, selection: r.selection, audit: r.audit, files: map[*module.Image]*patchedFile{}}
+	if r.arguments.pattern, err = names.Compile(options.Args...); err != nil {
+		return nil, err
+	}
+	r.patcher = &patcher{
+		finder: options.Finder, selection: r.selection, audit: r.audit, files: map[*module.Image]*patchedFile{},
+		arguments: r.arguments, libcalls: options.Libcalls, rootHasHooks: r.program.importsHooks || r.program.definesHooks, recorded: map[string]bool{},
+	}
 	// Any other program may yet start one that links the runtime.
 	if hooks := r.preloadFor(r.program); hooks.err != nil && (r.program.importsHooks || r.program.needsPatching() || options.Hooks != "") {
 		return nil, hooks.err
 	}
-	if r.output, err = (outfile.Target{Path: options.Path, Kind: outfile.Trace}).Draft(); err != nil {
+	if r.output, err = (outfile.Target{Path: options.Path, Kind: outfile.Trace, Secret: options.Args != nil}).Draft(); err != nil {
 		return nil, err
 	}
 	if r.writer, err = tracefile.NewWriter(r.output, tracefile.Header{Last: options.Last}); err != nil {
@@ -79,7 +87,7 @@ func Start(options Options) (_ *Recorder, err error) {
 	if r.arena, err = newArena(options.Paused); err != nil {
 		return nil, err
 	}
-	r.arena.patching = r.patcher.scope(r.program)
+	r.arena.patching = r.patcher.scope()
 	if !r.selection.isEmpty() {
 		r.arena.selecting = 1
 		r.writer.Selection(tracefile.Selection{Only: options.Only, Exclude: options.Exclude})
@@ -136,7 +144,7 @@ func (r *Recorder) Finish() (Result, error) {
 	if left > 0 {
 		r.writer.Header.Flags |= tracefile.Stopped
 	}
-	result := Result{Written: true, Warnings: r.names.warnings()}
+	result := Result{Written: true, Warnings: append(r.names.warnings(), r.whyNoValues()...)}
 	if r.selection.only != nil && !r.selection.matched.Load() {
 		result.Warnings = append(result.Warnings, r.noMatch())
 	}

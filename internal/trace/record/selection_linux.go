@@ -43,6 +43,10 @@ func (s *selection) wants(linkage ...string) bool {
 	return chosen && !excluded
 }
 
+func (s *selection) excludes(linkage string) bool {
+	return s.exclude != nil && s.exclude.Match(symbol.Demangle(linkage))
+}
+
 // exceptions returns the addresses of the functions that are not treated as one with no name is, in order.
 func (s *selection) exceptions(symbols *symbol.Table) []uint64 {
 	byAddress := map[uint64][]string{}

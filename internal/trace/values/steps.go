@@ -7,7 +7,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 )
 
-// A step is one instruction of the little machine in runtime/src/trace/patch/values.c, which says what each does.
+// A step is one instruction of the little machine in runtime/src/trace/patch/steps.c, which says what each does.
 type step struct {
 	Op    op
 	Space space
@@ -57,7 +57,7 @@ type program struct {
 	steps  []step
 }
 
-// room returns the most bytes that the record can take.
+// room returns the most bytes that the record can take, as an event.
 func (p program) room() (size int) {
 	for _, s := range p.steps {
 		switch s.Op {
@@ -67,7 +67,8 @@ func (p program) room() (size int) {
 			size += 1 + int(s.Operand)
 		}
 	}
-	return binary.MaxVarintLen32 + size
+	const head = 5
+	return head + binary.MaxVarintLen32 + size
 }
 
 // encode returns a struct btt_values.
@@ -75,11 +76,12 @@ func encode(arguments, result program) []byte {
 	var data []byte
 	for _, p := range []program{arguments, result} {
 		usesVectors := slices.ContainsFunc(p.steps, func(s step) bool { return s.Space == inVectors })
+		readsMemory := slices.ContainsFunc(p.steps, func(s step) bool { return s.Op == opCString || s.Op == opString || s.Op == opFetch })
 		data, _ = binary.Append(data, binary.LittleEndian, struct {
-			Layout, Room, Steps uint32
-			UsesVectors         bool
-			_                   [3]byte
-		}{Layout: p.layout, Room: uint32(p.room()), Steps: uint32(len(p.steps)), UsesVectors: usesVectors})
+			Layout, Room, Steps      uint32
+			UsesVectors, ReadsMemory bool
+			_                        [2]byte
+		}{Layout: p.layout, Room: uint32(p.room()), Steps: uint32(len(p.steps)), UsesVectors: usesVectors, ReadsMemory: readsMemory})
 	}
 	data, _ = binary.Append(data, binary.LittleEndian, slices.Concat(arguments.steps, result.steps))
 	return data

@@ -49,12 +49,19 @@ BTT_KEEPER(btt_keep_sve,
            "addvl sp, sp, -32\n" BTT_EACH(BTT_32, "str z\\n, [sp, \\n, mul vl]") "addvl sp, sp, -2\n" BTT_EACH(BTT_16, "str p\\n, [sp, \\n, mul vl]"),
            BTT_EACH(BTT_16, "ldr p\\n, [sp, \\n, mul vl]") "addvl sp, sp, 2\n" BTT_EACH(BTT_32, "ldr z\\n, [sp, \\n, mul vl]"));
 
-BT_INLINE long btt_raw_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
+/* Copies the vector registers that hold arguments. */
+BT_INLINE void btt_copy_vectors(uint64_t *to)
+{
+    __asm__ __volatile__(".arch_extension fp\n" BTT_EACH("0,1,2,3,4,5,6,7", "str q\\n, [%0, 16 * \\n]") : : "r"(to) : "memory");
+}
+
+/* A sixth argument is 0. */
+BT_INLINE long btt_raw_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e)
 {
     register long x8 __asm__("x8") = number;
-    register uintptr_t x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c, x3 __asm__("x3") = d;
+    register uintptr_t x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = 0;
 
-    __asm__ __volatile__("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    __asm__ __volatile__("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
     return (long)x0;
 }
 

@@ -34,11 +34,18 @@ __asm__(BTT_BEGIN("btt_run_on_stack") BTT_PUSH("rbp")
         "mov %rsp, %rbp\n.cfi_def_cfa_register rbp\nmov %rdx, %rsp\nmov %rdi, %rax\nmov %rsi, %rdi\ncall *%rax\n"
         "leave\n.cfi_def_cfa rsp, 8\n.cfi_restore rbp\nret\n" BTT_END("btt_run_on_stack"));
 
-BT_INLINE long btt_raw_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
+/* Copies the vector registers that hold arguments. */
+BT_INLINE void btt_copy_vectors(uint64_t *to)
 {
-    register uintptr_t r10 __asm__("r10") = d;
+    __asm__ __volatile__(".irp n,0,1,2,3,4,5,6,7\nmovups %%xmm\\n, 16 * \\n(%0)\n.endr" : : "r"(to) : "memory");
+}
 
-    __asm__ __volatile__("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+/* A sixth argument is 0. */
+BT_INLINE long btt_raw_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e)
+{
+    register uintptr_t r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+
+    __asm__ __volatile__("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
     return number;
 }
 

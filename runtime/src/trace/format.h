@@ -36,7 +36,7 @@ struct btt_chunk {
 enum { BTT_DEFINE_PROCESS = 1, BTT_DEFINE_CLOCK, BTT_DEFINE_MODULE, BTT_DEFINE_SITE, BTT_DEFINE_GAP = 7 };
 
 /* The flags in a site's last number. */
-enum { BTT_SITE_INLINED = 1, BTT_SITE_INEXACT = 2 };
+enum { BTT_SITE_INLINED = 1, BTT_SITE_INEXACT = 2, BTT_SITE_IMPORTED = 4 };
 
 /* In the place of a site's number: this, + twice the size of the values that follow, + 1 for a result. It takes 4 bytes. */
 #define BTT_RECORD (1u << 27)

@@ -22,6 +22,19 @@
  * same again, no call between them has been skipped, and nesting.c need not be asked. */
 #define BTT_PARENT_KEY(top, new_slot) ((top)->slot - (new_slot) + (top)->hook * 0x61c88647u)
 
+#if defined(BTT_PATCHING) && defined(__GLIBC__) && !defined(__UCLIBC__)
+/* These are in patch/values.c. A function's arguments wait for its entry hook, and its exit hook leaves its end to a probe. */
+BT_PRIVATE int btt_arguments_wait_for(const struct btt_thread *thread, const struct btt_call *call);
+BT_PRIVATE void btt_adopt_arguments(struct btt_thread *thread, const struct btt_call *call);
+BT_PRIVATE void btt_hand_to_probe(const struct btt_thread *thread, struct btt_call *call);
+#define BTT_IS_AWAITED(call) ((call)->state & BTT_AWAITED)
+#else
+#define btt_arguments_wait_for(thread, call) 0
+#define btt_adopt_arguments(thread, call) ((void)0)
+#define btt_hand_to_probe(thread, call) ((void)0)
+#define BTT_IS_AWAITED(call) 0
+#endif
+
 /* Ends the calls above open, unclaims the writer, and reports whether that took effect. */
 BT_PRIVATE int btt_end_calls(struct btt_writer *writer, uintptr_t sp, struct btt_call *open, int unwound)
 {
@@ -65,8 +78,9 @@ BT_PRIVATE struct btt_call *btt_locate_call(struct btt_thread *thread, struct bt
         return NULL;
     call->slot = btt_find_slot(top, call);
     parent = btt_parent(thread, top, call);
-    /* A guest leaves no key, by which the next one might pass for the owner. */
-    if (site && parent == top && call->slot == call->sp + site->slot_offset && call->slot <= top->slot && thread == btt_local.owner.thread)
+    /* A guest leaves no key, by which the next one might pass for the owner. Nor does a call with arguments, which the quick way would miss. */
+    if (site && parent == top && call->slot == call->sp + site->slot_offset && call->slot <= top->slot && thread == btt_local.owner.thread &&
+        !btt_arguments_wait_for(thread, call))
         site->parent_key = BTT_PARENT_KEY(top, call->slot);
     return parent;
 }
@@ -98,6 +112,7 @@ BT_PRIVATE BT_NOINLINE void btt_enter_slowly(uintptr_t function, uintptr_t retur
         } else if (btt_commit_slowly(writer, sp, btt_fill_next_call(writer, &call, wanted), wanted, BT_LITTLE32(site->id), 0)) {
             if (mode == BTT_LOSING && site->id)
                 btt_count_lost_call();
+            btt_adopt_arguments(thread, &call);
             break;
         }
     }
@@ -111,16 +126,23 @@ BT_PRIVATE BT_NOINLINE void btt_exit_slowly(uintptr_t function, uintptr_t return
 
     while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
         struct btt_call *top = writer->top, *call = btt_find_exiting_call(thread, top, function, sp, jumped);
+        int unwound;
 
         if (!call) {
             btt_unclaim(writer, sp);
             break;
         }
         /* gcc runs the exit hooks of the frames that an exception leaves. */
-        if (call != top)
+        unwound = call->state - BTT_IS_AWAITED(call) < BTT_STATE(writer, 0);
+        if (call != top) {
             btt_end_calls(writer, sp, call, 1);
-        else if (btt_end_calls(writer, sp, call - 1, call->state < BTT_STATE(writer, 0)))
+        } else if (BTT_IS_AWAITED(call) && !unwound && !jumped) {
+            btt_hand_to_probe(thread, call);
+            if (btt_unclaim(writer, sp))
+                break;
+        } else if (btt_end_calls(writer, sp, call - 1, unwound)) {
             break;
+        }
     }
     BTT_CALL_NEXT(exit, function, return_address);
 }

@@ -32,6 +32,8 @@ struct btt_call {
 #define BTT_RECORDED 1u
 /* A call that a probe began has this instead of the count: see patch/probes.c. */
 #define BTT_PROBED 0x80000000u
+/* Its result is to be recorded: see patch/values.c. */
+#define BTT_AWAITED 0x00800000u
 #define BTT_STATE(writer, recorded) (2 * (uintptr_t)*(writer)->exceptions + (unsigned)(recorded))
 
 struct btt_stream {
@@ -82,6 +84,11 @@ struct btt_thread {
     int starved;           /* There was no chunk for it, so it only counts its calls. */
     struct btt_thread *next_free;
     struct btt_writer writers[BTT_WRITERS];
+#ifdef BTT_PATCHING
+    struct btt_note *notes; /* One for each open call, up to note_count. */
+    size_t note_count;
+    struct btt_waiting *waiting;
+#endif
 };
 
 /* `backtrail core` finds the threads by this mark, so it needs no symbols. */

@@ -36,7 +36,7 @@ BT_PRIVATE size_t btt_take_spare_stack(void)
     const struct timespec pause = {0, 2000000};
     size_t i;
 
-    for (;; btt_raw_syscall(SYS_nanosleep, (uintptr_t)&pause, 0, 0, 0)) {
+    for (;; btt_raw_syscall(SYS_nanosleep, (uintptr_t)&pause, 0, 0, 0, 0)) {
         for (i = 0; i < BTT_SPARE_STACKS; i++) {
             if (!BTT_LOAD(btt_spare.taken[i]) && __sync_bool_compare_and_swap(&btt_spare.taken[i], 0, 1))
                 return i;
@@ -62,11 +62,11 @@ BT_PRIVATE void btt_step_aside(void *errand)
     uint64_t all = ~(BTT_SIGNAL_BIT(SIGSEGV) | BTT_SIGNAL_BIT(SIGBUS) | BTT_SIGNAL_BIT(SIGSYS)), old;
     size_t stack;
 
-    btt_raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (uintptr_t)&all, (uintptr_t)&old, sizeof all);
+    btt_raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (uintptr_t)&all, (uintptr_t)&old, sizeof all, 0);
     stack = btt_take_spare_stack();
     btt_run_on_stack(btt_run_errand, errand, btt_spare.memory + (stack + 1) * BTT_SPARE_STACK);
     BTT_STORE(btt_spare.taken[stack], 0);
-    btt_raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&old, 0, sizeof old);
+    btt_raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&old, 0, sizeof old, 0);
 }
 
 /* Does nothing if it is called from such work, which has then called a patched function. */

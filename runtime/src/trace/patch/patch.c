@@ -21,7 +21,11 @@ struct btt_point {
     uint16_t flags, size; /* That many bytes follow. */
 };
 
-enum { BTT_POINT_INEXACT = 1 };
+/* An imported one is for a call into a library, or for where that returns to. */
+enum { BTT_POINT_INEXACT = 1, BTT_POINT_IMPORTED = 2 };
+
+#define BTT_SLOT(frame, point) (BTT_FRAME_SLOT(frame) + (uintptr_t)(intptr_t)(point)->slot)
+#define BTT_SMALLEST_PAGE 4096
 
 /* A function that is written in assembly, and one that only assembly calls. */
 #define BTT_IN_ASSEMBLY __attribute__((visibility("hidden")))
@@ -34,10 +38,13 @@ typedef void btt_work(void *argument);
 
 BTT_IN_ASSEMBLY void btt_run_on_stack(btt_work *work, void *argument, void *top);
 
-/* The CPU's file has struct btt_frame with its macros, btt_raw_syscall, btt_keep_vectors, and an entry for each hook. */
+/* The CPU's file has struct btt_frame with its macros, btt_raw_syscall, btt_copy_vectors, btt_keep_vectors, and an entry for each hook. */
 #include "../../cpu/probes.h"
 
 #include "aside.c"
+#include "peek.c"
+#include "steps.c"
+#include "values.c"
 #include "probes.c"
 #include "unwinders.c"
 #include "loader.c"

@@ -6,24 +6,16 @@
 /* More bits of a call's state. One that has jumped has the target for its hook, and the jump for its return address. */
 #define BTT_INEXACT 0x40000000u
 #define BTT_JUMPED 0x20000000u
+#define BTT_IMPORTED 0x10000000u
 /* This counts the calls before it in its chain. In a full one, each further call takes the place of the last. */
 #define BTT_CHAIN 0x0f000000u
 #define BTT_CHAIN_STEP 0x01000000u
 
 /* The C library's clone calls a new task's function from no further in than this. */
 #define BTT_CLONE_SIZE 256
-#define BTT_SMALLEST_PAGE 4096
 
 /* Set if btt_ticks runs only code that keeps the vector registers. */
 static int btt_clock_is_plain;
-
-/* One run of a probe. */
-struct btt_visit {
-    struct btt_frame *frame;
-    const struct btt_point *point;
-};
-
-#define BTT_SLOT(frame, point) (BTT_FRAME_SLOT(frame) + (uintptr_t)(intptr_t)(point)->slot)
 
 /* Begins an event, unless that takes the slow way. */
 BT_INLINE uint8_t *btt_begin_event(struct btt_writer *writer, uint32_t has_more, uint64_t *now)
@@ -54,9 +46,11 @@ BT_INLINE int btt_was_overwritten(const struct btt_call *top, uintptr_t slot)
            (top->state & BTT_INEXACT || btt_may_share_function(BTT_AT(top->slot), top->return_address));
 }
 
-BT_INLINE int btt_has_jumped_to(const struct btt_call *top, uintptr_t slot, uintptr_t function)
+/* A library's function has no probe to say that it jumps, as it may to a callback. Then the return address is the same. */
+BT_INLINE int btt_has_jumped_to(const struct btt_call *top, const struct btt_call *call)
 {
-    return top->slot == slot && top->state & BTT_JUMPED && top->hook == function;
+    return top->slot == call->slot && (top->state & BTT_JUMPED ? top->hook == call->function
+                                                               : top->state & ~call->state & BTT_IMPORTED && top->return_address == call->return_address);
 }
 
 /* Describes the call that a probe begins. Its return address is for now the one that names its site. */
@@ -65,7 +59,7 @@ BT_INLINE void btt_describe_call(struct btt_call *call, const struct btt_frame *
     call->function = call->hook = point->function;
     call->return_address = point->from ? point->from : BTT_FRAME_RETURN(frame);
     call->sp = call->slot = BTT_SLOT(frame, point);
-    call->state = BTT_PROBED | (point->flags & BTT_POINT_INEXACT ? BTT_INEXACT : 0);
+    call->state = BTT_PROBED | (point->flags & BTT_POINT_INEXACT ? BTT_INEXACT : 0) | (point->flags & BTT_POINT_IMPORTED ? BTT_IMPORTED : 0);
 }
 
 BT_INLINE struct btt_call *btt_fill_probed_call(struct btt_writer *writer, const struct btt_call *from, uintptr_t state)
@@ -113,7 +107,7 @@ BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_
     top = writer->top;
     from = call.return_address;
     if (BTT_RARELY(top->slot - call.slot - 1 >= BTT_SAME_STACK)) {
-        if (btt_has_jumped_to(top, call.slot, call.function)) {
+        if (btt_has_jumped_to(top, &call)) {
             from = top->return_address;
             chain = (top->state & BTT_CHAIN) + BTT_CHAIN_STEP;
         } else if (top->slot <= call.slot || call.slot - btt_local.owner.thread->verified_sp + BTT_SAME_STACK >= 2 * BTT_SAME_STACK) {
@@ -142,7 +136,7 @@ refuse:
 BT_PRIVATE struct btt_call *btt_probed_parent(struct btt_thread *thread, struct btt_call *top, const struct btt_call *call)
 {
     top = btt_call_above(thread, top, call);
-    if (btt_has_jumped_to(top, call->slot, call->function))
+    if (btt_has_jumped_to(top, call))
         return top;
     while (top->slot == call->slot || (top->slot > call->slot && btt_was_overwritten(top, call->slot)))
         top--;
@@ -151,7 +145,7 @@ BT_PRIVATE struct btt_call *btt_probed_parent(struct btt_thread *thread, struct 
 
 BT_PRIVATE void btt_enter_aside(void *data)
 {
-    const struct btt_visit *visit = (const struct btt_visit *)data;
+    const struct btt_scene *visit = (const struct btt_scene *)data;
     uintptr_t sp = (uintptr_t)visit->frame;
     struct btt_thread *thread;
     struct btt_writer *writer;
@@ -183,7 +177,7 @@ BT_PRIVATE void btt_enter_aside(void *data)
         }
         if (!(site = btt_find_site(&named))) {
             btt_unclaim(writer, sp);
-            if (!btt_define_site(&named, call.state & BTT_INEXACT ? BTT_SITE_INEXACT : 0))
+            if (!btt_define_site(&named, (call.state & BTT_INEXACT ? BTT_SITE_INEXACT : 0) | (call.state & BTT_IMPORTED ? BTT_SITE_IMPORTED : 0)))
                 break;
             continue;
         }
@@ -198,12 +192,14 @@ BT_PRIVATE void btt_enter_aside(void *data)
 
 BT_PRIVATE BT_NOINLINE void btt_enter_again(struct btt_frame *frame, const struct btt_point *point)
 {
-    struct btt_visit visit = {frame, point};
+    struct btt_scene visit;
 
     while (btt_end_inexact_call(BTT_SLOT(frame, point) + 1)) {
         if (btt_enter_quickly(frame, point))
             return;
     }
+    visit.frame = frame;
+    visit.point = point;
     btt_aside(btt_enter_aside, &visit);
 }
 
@@ -211,6 +207,8 @@ BTT_FROM_ASSEMBLY void btt_probe_enter(struct btt_frame *frame, const struct btt
 {
     if (BTT_RARELY(!btt_enter_quickly(frame, point)))
         btt_enter_again(frame, point);
+    if (BTT_RARELY(point->size))
+        btt_record_arguments(frame, point);
 }
 
 /* ---- Leaving ---- */
@@ -244,7 +242,10 @@ BT_INLINE int btt_leave_quickly(const struct btt_frame *frame, const struct btt_
             return btt_unclaim(writer, sp) && top->slot > slot && !btt_local.owner.thread->alternate_size;
         if (jumps && btt_mark_jump(top, point))
             return btt_unclaim(writer, sp);
-        if (BTT_RARELY(!(state & BTT_RECORDED))) {
+        if (BTT_RARELY(state & BTT_AWAITED)) {
+            btt_unclaim(writer, sp);
+            break;
+        } else if (BTT_RARELY(!(state & BTT_RECORDED))) {
             if (!btt_commit_silently(writer, sp, top - 1))
                 break;
         } else if (!(end = btt_begin_event(writer, 0, &now))) {
@@ -259,7 +260,7 @@ BT_INLINE int btt_leave_quickly(const struct btt_frame *frame, const struct btt_
     return 0;
 }
 
-BT_PRIVATE void btt_leave_aside(const struct btt_visit *visit, int jumps)
+BT_PRIVATE void btt_leave_aside(const struct btt_scene *visit, int jumps)
 {
     uintptr_t sp = (uintptr_t)visit->frame, slot = BTT_SLOT(visit->frame, visit->point);
     struct btt_thread *thread;
@@ -272,26 +273,33 @@ BT_PRIVATE void btt_leave_aside(const struct btt_visit *visit, int jumps)
             call--;
         if (call->slot == slot && call != writer->top) {
             btt_end_calls(writer, sp, call, 1);
-        } else if (call->slot == slot && !(jumps && btt_mark_jump(call, visit->point))) {
-            btt_end_calls(writer, sp, call - 1, 0);
-        } else {
+        } else if (call->slot != slot || (jumps && btt_mark_jump(call, visit->point))) {
             btt_unclaim(writer, sp);
             break;
+        } else if (call->state & BTT_AWAITED) {
+            call->state &= ~(uintptr_t)BTT_AWAITED;
+            btt_unclaim(writer, sp);
+            btt_write_slowly(btt_write_result, sp, visit);
+        } else {
+            btt_end_calls(writer, sp, call - 1, 0);
         }
     }
 }
 
-BT_PRIVATE void btt_exit_aside(void *visit) { btt_leave_aside((const struct btt_visit *)visit, 0); }
-BT_PRIVATE void btt_jump_aside(void *visit) { btt_leave_aside((const struct btt_visit *)visit, 1); }
+BT_PRIVATE void btt_exit_aside(void *visit) { btt_leave_aside((const struct btt_scene *)visit, 0); }
+BT_PRIVATE void btt_jump_aside(void *visit) { btt_leave_aside((const struct btt_scene *)visit, 1); }
 
-BT_PRIVATE BT_NOINLINE void btt_leave_again(struct btt_frame *frame, const struct btt_point *point, int jumps)
+BT_PRIVATE BT_NOINLINE void btt_leave_again(const struct btt_frame *frame, const struct btt_point *point, int jumps)
 {
-    struct btt_visit visit = {frame, point};
+    struct btt_scene visit;
 
-    while (btt_end_inexact_call(BTT_SLOT(frame, point))) {
+    while ((!jumps && btt_record_result(frame, point)) || btt_end_inexact_call(BTT_SLOT(frame, point))) {
         if (btt_leave_quickly(frame, point, jumps))
             return;
     }
+    visit.frame = frame;
+    visit.point = point;
+    btt_copy_vectors(visit.vectors);
     btt_aside(jumps ? btt_jump_aside : btt_exit_aside, &visit);
 }
 
@@ -305,6 +313,43 @@ BTT_FROM_ASSEMBLY void btt_probe_tail(struct btt_frame *frame, const struct btt_
 {
     if (BTT_RARELY(!btt_leave_quickly(frame, point, 1)))
         btt_leave_again(frame, point, 1);
+}
+
+/* ---- Coming back from a library ----
+ *
+ * Jumps may lead to a return address too, and longjmp does. So the probe there ends only a call that was to return there. */
+
+BT_PRIVATE void btt_returned_aside(void *data)
+{
+    const struct btt_scene *visit = (const struct btt_scene *)data;
+    uintptr_t sp = (uintptr_t)visit->frame, slot = BTT_SLOT(visit->frame, visit->point);
+    struct btt_thread *thread;
+    struct btt_writer *writer = btt_claim_slowly(sp, &thread);
+    const struct btt_call *call;
+
+    if (!writer)
+        return;
+    for (call = btt_off_signal_stack(thread, writer->top, slot); call->slot < slot;)
+        call--;
+    btt_unclaim(writer, sp);
+    if (call->slot == slot && call->return_address == visit->point->from)
+        btt_leave_aside(visit, 0);
+}
+
+BTT_FROM_ASSEMBLY void btt_probe_returned(struct btt_frame *frame, const struct btt_point *point)
+{
+    const struct btt_writer *writer = btt_local.quick;
+    struct btt_scene visit;
+
+    if (writer && !writer->busy && writer->top->slot >= BTT_SLOT(frame, point) && !btt_local.owner.thread->alternate_size) {
+        if (writer->top->slot == BTT_SLOT(frame, point) && writer->top->return_address == point->from)
+            btt_probe_exit(frame, point);
+        return;
+    }
+    visit.frame = frame;
+    visit.point = point;
+    btt_copy_vectors(visit.vectors);
+    btt_aside(btt_returned_aside, &visit);
 }
 
 /* ---- Resuming after an exception or a longjmp ---- */
@@ -335,6 +380,7 @@ BTT_FROM_ASSEMBLY void btt_probe_resume(struct btt_frame *frame, const struct bt
 }
 
 BTT_ENTRY(btt_enter_entry, btt_probe_enter);
+BTT_ENTRY(btt_returned_entry, btt_probe_returned);
 BTT_ENTRY(btt_resume_entry, btt_probe_resume);
 BTT_ENTRY(btt_exit_entry, btt_probe_exit);
 BTT_ENTRY(btt_tail_entry, btt_probe_tail);

@@ -1,0 +1,67 @@
+/* Calls into the C library, of the kinds that a tracer may disturb. It prints what it sees, which must not change. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define KEEP __attribute__((noinline))
+static volatile long sink;
+
+/* Work of the program's own, which makes no call. */
+#define SPIN() for (long i = 0; i < 100000; i++) sink += i
+
+KEEP void sleeps(void) { usleep(30000); SPIN(); }
+KEEP void sleeps_last(void) { usleep(1); }
+KEEP int compare(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b) + (int)(sink = 0); }
+KEEP void sorts(void) { char *words[] = {"b", "a"}; qsort(words, 2, sizeof *words, compare); puts(words[0]); sink++; }
+
+/* memchr is chosen at start-up, and the loop may keep its address in a register. */
+KEEP void repeats(const char *text, int times) { while (times--) sink += (const char *)memchr(text, 'c', sink % 2 + 3) - text; }
+
+static jmp_buf back;
+KEEP void leaves(void) { longjmp(back, 1); }
+KEEP void jumps(void) { if (!_setjmp(back)) leaves(); sink += getpid(); }
+
+KEEP void spawns(void)
+{
+    int status;
+    pid_t child = vfork();
+
+    if (child == 0)
+        _exit(7);
+    waitpid(child, &status, 0);
+    sink += printf("%d\n", WEXITSTATUS(status));
+}
+
+/* dlsym finds RTLD_NEXT, and backtrace its first frame, by the return address. */
+KEEP void knows_its_caller(void)
+{
+    void *frames[2];
+
+    backtrace(frames, 2);
+    sink += printf("%td %d %d\n", (char *)frames[0] - (char *)knows_its_caller, frames[1] == __builtin_return_address(0), dlsym(RTLD_NEXT, "puts") == (void *)puts);
+}
+
+KEEP void floats(void) { sink += printf("%g %Lg\n", strtod("1.5", NULL), strtold("2.5", NULL)); }
+KEEP void at_end(void) { sink += puts("end"); }
+
+int main(int count, char **arguments)
+{
+    (void)arguments;
+    sleeps();
+    sleeps_last();
+    SPIN();
+    sorts();
+    repeats("abcd", count + 2);
+    jumps();
+    spawns();
+    knows_its_caller();
+    floats();
+    on_exit((void (*)(int, void *))at_end, NULL);
+    exit(3);
+}
