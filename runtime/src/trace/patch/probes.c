@@ -192,9 +192,12 @@ BT_PRIVATE void btt_enter_aside(void *data)
 
 BT_PRIVATE BT_NOINLINE void btt_enter_again(struct btt_frame *frame, const struct btt_point *point)
 {
+    const struct btt_writer *writer = btt_local.quick;
     struct btt_scene visit;
+    struct btt_call call;
 
-    while (btt_end_inexact_call(BTT_SLOT(frame, point) + 1)) {
+    btt_describe_call(&call, frame, point);
+    while (writer && !btt_has_jumped_to(writer->top, &call) && btt_end_inexact_call(call.slot + 1)) {
         if (btt_enter_quickly(frame, point))
             return;
     }

@@ -33,7 +33,7 @@ union either { long whole; double real; };
 KEEP int t_integers(signed char a, unsigned short b, int c, long d, uint64_t e, bool f) { USE(a); USE(b); USE(c); USE(d); USE(e); USE(f); return c; }
 KEEP double t_floats(float a, int n, double b) { USE(a); USE(n); return b * 2; }
 KEEP enum color t_enums(enum color c, enum mode m) { USE(m); return c; }
-KEEP const char *t_string(const char *text) { return text; }
+KEEP const char *t_string(const char *text) { USE(text); return text; }
 KEEP void t_bytes(const unsigned char *text, const unsigned char *data, void *none) { USE(text); USE(data); USE(none); }
 KEEP struct point t_point(struct point p) { return (struct point){p.y, p.x}; }
 KEEP struct mixed t_mixed(struct mixed m, int after) { USE(after); m.count++; return m; }

@@ -27,7 +27,7 @@ impl Counter {
 #[inline(never)] fn t_big(before: u64, b: Big, after: u64) -> Big { hide(&b); Big { a: b.a + before, b: b.b + after, c: b.c } }
 #[inline(never)] fn t_option(n: Option<u32>, text: Option<&str>, flag: Option<bool>, after: i32) -> Option<u8> { hide((text, flag, after)); n.map(|n| n as u8) }
 #[inline(never)] fn t_result(r: Result<u64, u64>, c: Color, after: i32) -> Result<u32, u8> { hide((c, after)); r.map(|n| n as u32).map_err(|n| n as u8) }
-#[inline(never)] fn t_shape(s: Shape, after: i32) -> i32 { hide(&s); after }
+#[inline(never)] fn t_shape(s: Shape, after: i32) -> i32 { hide(&s); hide(after) }
 #[inline(never)] fn t_slices(s: &[u16], v: Vec<u8>, n: &i32, after: i32) -> usize { hide((s, &v, n, after)); s.len() }
 #[inline(never)] fn t_many(a: u64, b: u64, c: u64, d: u64, e: u64, text: &str, f: u64, g: u64, h: u8) -> u64 { hide(text); a + b + c + d + e + f + g + h as u64 }
 #[inline(never)] fn t_printed(a: i32, b: u64) -> bool { hide(format!("{a} {b}")).len() > 1 }

@@ -17,11 +17,11 @@ static volatile long sink;
 
 KEEP void sleeps(void) { usleep(30000); SPIN(); }
 KEEP void sleeps_last(void) { usleep(1); }
-KEEP int compare(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b) + (int)(sink = 0); }
+KEEP int compare(const void *a, const void *b) { return (int)(sink = strcmp(*(char *const *)a, *(char *const *)b)); }
 KEEP void sorts(void) { char *words[] = {"b", "a"}; qsort(words, 2, sizeof *words, compare); puts(words[0]); sink++; }
 
 /* memchr is chosen at start-up, and the loop may keep its address in a register. */
-KEEP void repeats(const char *text, int times) { while (times--) sink += (const char *)memchr(text, 'c', sink % 2 + 3) - text; }
+KEEP void repeats(const char *text, int times) { while (times--) sink += (const char *)memchr(text, 'c', (sink & 1) + 3) - text; }
 
 static jmp_buf back;
 KEEP void leaves(void) { longjmp(back, 1); }
@@ -47,7 +47,7 @@ KEEP void knows_its_caller(void)
     sink += printf("%td %d %d\n", (char *)frames[0] - (char *)knows_its_caller, frames[1] == __builtin_return_address(0), dlsym(RTLD_NEXT, "puts") == (void *)puts);
 }
 
-KEEP void floats(void) { sink += printf("%g %Lg\n", strtod("1.5", NULL), strtold("2.5", NULL)); }
+KEEP void floats(void) { double d = strtod("1.5", NULL); sink += printf("%g %Lg\n", d, strtold("2.5", NULL)); }
 KEEP void at_end(void) { sink += puts("end"); }
 
 int main(int count, char **arguments)

@@ -1,0 +1,160 @@
+package trace_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/backtrail/backtrail/internal/testbed"
+)
+
+// valued is a call, with its values.
+type valued struct {
+	Function, Result string
+	Args             []struct{ Name, Value string }
+}
+
+// values lists the arguments as name=value, and then the result.
+func (c valued) values() (all []string) {
+	for _, a := range c.Args {
+		all = append(all, a.Name+"="+a.Value)
+	}
+	if c.Result != "" {
+		all = append(all, c.Result)
+	}
+	return all
+}
+
+func (r recording) valued(t *testing.T) (calls []valued) {
+	t.Helper()
+	for line := range strings.Lines(backtrail(t, slices.Concat([]string{"trace", "replay", "--json"}, r.args)...).Output(t)) {
+		calls = append(calls, testbed.ParseJSON[valued](t, line))
+	}
+	return calls
+}
+
+var (
+	// statedCall matches a line of a test program that says what a call's values are.
+	statedCall = regexp.MustCompile(`(?m)^    .*?\b(t_\w+)(?:\(.*; //|:) (.*)$`)
+	testedName = regexp.MustCompile(`\bt_[A-Za-z_]+`)
+	anAddress  = regexp.MustCompile(`0x[0-9a-f]{6,15}\b`)
+	// GCC numbers the parameters of a pack, or leaves them unnamed.
+	packName = regexp.MustCompile(`^(rest#\d+|)=(\d)`)
+)
+
+// fits reports whether a value is the stated one. One that may be left out may also lack some fields.
+func fits(got, want string, optional bool) bool {
+	pattern := regexp.QuoteMeta(packName.ReplaceAllString(anAddress.ReplaceAllString(got, "*"), "rest=$2"))
+	if optional {
+		pattern = strings.ReplaceAll(pattern, "<optimized out>", `\w+`)
+	}
+	return regexp.MustCompile("^" + pattern + "$").MatchString(want)
+}
+
+// expectStatedValues checks that every value that was recorded is right, and that each that may not be left out is there.
+func (r recording) expectStatedValues(t *testing.T, source string) {
+	t.Helper()
+	text, err := os.ReadFile(source)
+	if err != nil || r.Status != 0 {
+		t.Fatalf("%v: the status is %d\n%s", err, r.Status, r.Stderr)
+	}
+	calls := slices.DeleteFunc(r.valued(t), func(c valued) bool { return !testedName.MatchString(c.Function) || strings.Contains(c.Function, "closure") })
+	// One of GCC's copies of a constructor calls another.
+	calls = slices.CompactFunc(calls, func(a, b valued) bool { return strings.Contains(a.Function, "t_Shared") && reflect.DeepEqual(a, b) })
+	stated := statedCall.FindAllStringSubmatch(string(text), -1)
+	if len(calls) != len(stated) {
+		t.Fatalf("there are %d calls, want %d: %v\n%s", len(calls), len(stated), calls, r.Stderr)
+	}
+	for i, c := range calls {
+		got := c.values()
+		for _, want := range strings.Split(strings.ReplaceAll(stated[i][2], "| APPEND", "|APPEND"), " | ") {
+			want, optional := strings.CutPrefix(strings.ReplaceAll(want, "|APPEND", "| APPEND"), "?")
+			if len(got) > 0 && fits(got[0], want, optional) {
+				got = got[1:]
+			} else if !optional {
+				t.Errorf("%s lacks %s: %q", stated[i][1], want, c.values())
+			}
+		}
+		if len(got) > 0 || testedName.FindString(c.Function) != stated[i][1] {
+			t.Errorf("%s has the wrong values %q, want %s: %s", c.Function, got, stated[i][1], stated[i][2])
+		}
+	}
+}
+
+// valueBuild is a way to build one of the programs in testdata/values.
+type valueBuild struct {
+	testbed.Toolchain
+	source, flags string
+}
+
+func eachBuild(t *testing.T, builds []valueBuild, test func(t *testing.T, b valueBuild, source, program string)) {
+	t.Parallel()
+	for _, b := range builds {
+		t.Run(b.Name+" "+b.source+" "+b.flags, func(t *testing.T) {
+			t.Parallel()
+			source := filepath.Join("testdata", "values", b.source)
+			test(t, b, source, b.Build(t, source, append(strings.Fields(b.flags), "-g", "-Wno-psabi")...))
+		})
+	}
+}
+
+func TestValuesInCAndCxx(t *testing.T) {
+	eachBuild(t, []valueBuild{
+		{testbed.GCC, "kinds.c", "-O0"},
+		{testbed.GCC, "kinds.c", "-O2"},
+		{testbed.GCC, "kinds.c", "-O2 -finstrument-functions"},
+		{testbed.Clang, "kinds.c", "-O2"},
+		{testbed.Clang, "kinds.c", "-O0 -finstrument-functions"},
+		{testbed.GCC, "classes.cpp", "-std=c++17 -O2"},
+		{testbed.GCC, "classes.cpp", "-std=c++17 -O0 -finstrument-functions"},
+		{testbed.Clang, "classes.cpp", "-std=c++17 -O0"},
+		{testbed.Clang, "classes.cpp", "-std=c++17 -O2 -stdlib=libc++"},
+	}, func(t *testing.T, _ valueBuild, source, program string) {
+		r := recorded.record(t, "--args", `\bt_`, "--", program)
+		r.expectStatedValues(t, source)
+		if info, err := os.Stat(r.path()); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("the trace is %v, %v", info.Mode(), err)
+		}
+	})
+}
+
+func TestValuesInRust(t *testing.T) {
+	t.Parallel()
+	for _, build := range []string{"rustc -Copt-level=0", "rustc -O"} {
+		t.Run(build, func(t *testing.T) {
+			t.Parallel()
+			source, program := filepath.Join("testdata", "values", "kinds.rs"), filepath.Join(t.TempDir(), "kinds")
+			testbed.Need(t, strings.Fields(build)[0])
+			testbed.Output(t, append(strings.Fields(build), "-g", "-Awarnings", "-o", program, source)...)
+			recorded.record(t, "--only", `\bt_`, "--args", ".", "--", program).expectStatedValues(t, source)
+		})
+	}
+}
+
+func TestLibraryCalls(t *testing.T) {
+	const flags = "-U_FORTIFY_SOURCE -fno-stack-protector "
+	eachBuild(t, []valueBuild{
+		{testbed.GCC, "libcalls.c", flags + "-O0 -no-pie -fno-pie"},
+		{testbed.GCC, "libcalls.c", flags + "-O2 -fcf-protection"},
+		{testbed.GCC, "libcalls.c", flags + "-O2 -fno-plt -Wl,-z,now"},
+		{testbed.GCC, "libcalls.c", flags + "-O2 -finstrument-functions"},
+		{testbed.Clang, "libcalls.c", flags + "-O2 -fno-plt"},
+	}, func(t *testing.T, b valueBuild, _, program string) {
+		alone, r := b.Command(t, program).Run(t), recorded.record(t, "--libcalls", "--", program)
+		if r.Stdout != alone.Stdout || r.Status != alone.Status {
+			t.Errorf("it gives %d and %q, but alone %d and %q\n%s", r.Status, r.Stdout, alone.Status, alone.Stdout, r.Stderr)
+		}
+		r.expect(t, "main?(sleeps(usleep) sleeps_last(usleep) sorts(qsort(compare(strcmp)) puts) repeats(memchr memchr memchr) "+
+			"jumps(_setjmp leaves!(longjmp!) getpid) spawns(vfork _exit! waitpid printf) knows_its_caller(backtrace dlsym printf) "+
+			"floats(strtod strtold printf) on_exit exit?(at_end(puts)))")
+		for _, c := range r.calls(t) {
+			if c.Ended == "inexact" || c.Function == "usleep" && (c.CallSite.Line == 0 || c.CallSite.Function == "sleeps" && c.Duration < 30e6) {
+				t.Errorf("there is %+v", c)
+			}
+		}
+	})
+}
