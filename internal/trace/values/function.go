@@ -76,34 +76,52 @@ func (f *function) byConvention() (*cpu.Location, []cpu.Location) {
 // locate returns where each argument is, and the result. What is in doubt has no pieces.
 func (f *function) locate() (arguments []place, result cpu.Location) {
 	returned, passed := f.byConvention()
-	contradicted := false
+	var observed []place
+	var contradicted []int
 	for i := range f.Parameters {
-		arguments = append(arguments, f.observe(&f.Parameters[i]))
-		contradicted = contradicted || i < len(passed) && arguments[i].contradicts(passed[i])
-	}
-	// Two cannot come in one register. One has been assigned to the other, by a statement that takes no code.
-	observed := slices.Clone(arguments)
-	for i := range arguments {
-		for j, other := range observed {
-			if i != j && observed[i].shares(other.Location) {
-				arguments[i] = place{}
-			}
+		if observed = append(observed, f.observe(&f.Parameters[i])); i < len(passed) && observed[i].contradicts(passed[i]) {
+			contradicted = append(contradicted, i)
 		}
 	}
-	if f.mayBeChanged() {
+	if arguments = f.unassigned(observed); f.mayBeChanged() {
 		return arguments, f.changedResult(returned, observed)
 	}
 	for i := range arguments {
-		// LLVM's callers pass rubbish for a parameter that is not used, which then has no location.
-		isPassed := !f.MayHideChanges || len(f.Parameters[i].Location) > 0 && arguments[i].constant == nil
-		if arguments[i].constant = nil; i < len(passed) && !contradicted && isPassed {
+		// LLVM's callers pass rubbish for a parameter that is not used, which then has no location, or that of its next value.
+		isUnused := f.MayHideChanges && (len(f.Parameters[i].Location) == 0 || observed[i].constant != nil || slices.Contains(contradicted, i))
+		switch {
+		case isUnused:
+			arguments[i] = place{}
+		case i < len(passed) && contradicted == nil:
 			arguments[i] = place{Location: passed[i]}
 		}
 	}
-	if returned == nil || contradicted {
+	if returned == nil || contradicted != nil {
 		return arguments, cpu.Location{}
 	}
 	return arguments, *returned
+}
+
+// unassigned drops the places that may be those of a later value. A first statement
+// that assigns to a parameter may take no code, and then LLVM gives only the new location.
+func (f *function) unassigned(observed []place) []place {
+	kept := slices.Clone(observed)
+	for i, p := range observed {
+		others := slices.Delete(slices.Clone(observed), i, i+1)
+		if slices.ContainsFunc(others, func(other place) bool { return p.shares(other.Location) }) ||
+			p.constant != nil && !f.isClone() && !f.mayHaveLost(observed) {
+			kept[i] = place{}
+		}
+	}
+	return kept
+}
+
+// mayHaveLost reports whether LLVM may have dropped a parameter, so that a constant is what every caller would have passed.
+func (f *function) mayHaveLost(observed []place) bool {
+	return f.mayBeChanged() && (f.Unusual || !f.MarksChanges) && !slices.ContainsFunc(slices.Concat(f.arch.Arguments, f.arch.Passing.Floats), func(r cpu.Register) bool {
+		register := cpu.Location{Pieces: []cpu.Piece{{Register: r}}}
+		return !slices.ContainsFunc(observed, func(p place) bool { return p.shares(register) }) && isRead(f.image, f.symbol.Address, r)
+	})
 }
 
 // changedResult returns where the result is, if the code shows that it was kept.

@@ -55,6 +55,7 @@ KEEP struct big t_deep(int n) { if (n == 0) return (struct big){0, 0, 0, NULL}; 
 /* An optimizer may drop, split or fix the parameters of these, and drop their results. */
 static __attribute__((noinline)) int t_constant(int fixed, int varies) { return HIDE(fixed) * varies; }
 static __attribute__((noinline)) long t_split(int unused, const struct pair *p, int n) { (void)unused; return p->first * n + p->second; }
+static __attribute__((noinline)) int t_reset(int n) { int count = n; n = 0; USE(count); return HIDE(n); }
 static __attribute__((noinline)) int t_ignored(int unused, int n) { (void)unused; USE(n); return n * 1000 + 1; }
 
 int main(void)
@@ -88,16 +89,17 @@ int main(void)
     USE(t_many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10)); // a=1 | b=2 | c=3 | d=4 | e=5 | f=6 | g=7 | h=8 | i=9 '\t' | j=10 | 55
     USE(t_many_floats(1, 2, 3, 4, 5, 6, 7, 8, 9, 10)); // a=1 | b=2 | c=3 | d=4 | e=5 | f=6 | g=7 | h=8 | i=9 | j=10 | 55
     t_no_room(1, 2, 3, 4, 5, (struct pair){6, 7}, 8, (struct pair){9, 10}, 11); // a=1 | b=2 | c=3 | d=4 | e=5 | p={first = 6, second = 7} | f=8 | q={first = 9, second = 10} | g=11
-    USE(t_wide(1, (__int128)1 << 100, 0.25L, 2)); // a=1 | w=1267650600228229401496703205376 | l=0.25 | after=2 | -1267650600228229401496703205376
-    USE(t_complex(1 + 2 * I, 3 + 4 * I)); // f=1 + 2i | d=3 + 4i | 3 + 4i
+    USE(t_wide(1, (__int128)1 << 100, 0.25L, 2)); // a=1 | ?w=1267650600228229401496703205376 | l=0.25 | after=2 | -1267650600228229401496703205376
+    USE(t_complex(1 + 2 * I, 3 + 4 * I)); // ?f=1 + 2i | d=3 + 4i | 3 + 4i
     USE(t_assigned(1, 2)); // ?a=1 | ?b=2 | ?16
     USE(t_unused(5, 6)); // ?unused=5 | used=6 | 7
-    USE(t_variadic("%d", 12)); // format="%d" | 12
+    USE(t_variadic("%d", 12)); // ?format="%d" | 12
     USE(t_address(3, 4.5)); // n=3 | d=4.5 | 7
     USE(t_deep(1)); // n=1 | {a = 1, b = 1, c = 0, name = "up"}
     // t_deep: n=0 | {a = 0, b = 0, c = 0, name = 0x0}
     USE(t_constant(6, HIDE(7))); // ?fixed=6 | varies=7 | 42
     USE(t_split(HIDE(1), &pair, HIDE(5))); // ?unused=1 | ?p=* | n=5 | 19
+    USE(t_reset(HIDE(4))); // ?n=4 | 0
     t_ignored(HIDE(8), HIDE(9)); // ?unused=8 | n=9 | ?9001
     return 0;
 }
