@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"debug/elf"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -47,5 +48,30 @@ func BenchmarkRuntimeSize(b *testing.B) {
 			b.Fatal(err)
 		}
 		atMost("the runtime's code and constants on ARMv5, "+level, text/1000, 32, "KB")
+	}
+}
+
+// BenchmarkRuntimeSizeOnBoards measures what the runtime adds to a program, since RISC-V's linker shortens calls.
+func BenchmarkRuntimeSizeOnBoards(b *testing.B) {
+	source := writeRuntime(b)
+	empty := testbed.Write(b, filepath.Join(b.TempDir(), "empty.c"), "int main(void) { return 0; }\n")
+	for _, c := range []struct {
+		testbed.Toolchain
+		flags string
+		most  float64
+	}{
+		{testbed.RISCV, "-O2", 32},
+		{testbed.MIPS, "-O2 -fno-pie -no-pie -mplt", 48},
+		{testbed.MIPS, "-O2 -DBACKTRAIL_NO_TRACE", 48},
+	} {
+		code := func(files ...string) float64 {
+			program, err := elf.Open(c.Build(b, empty, append(strings.Fields(c.flags), files...)...))
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer program.Close()
+			return float64(program.Section(".text").Size)
+		}
+		atMost("the runtime's code on "+c.Name+", "+c.flags, (code(source)-code())/1000, c.most, "KB")
 	}
 }

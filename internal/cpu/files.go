@@ -32,6 +32,8 @@ type ContextLayout struct {
 	ContentsAt, FlagsAt uint64
 	GeneralAt           uint64
 	General             []Register
+	// GeneralSize is what each of those takes, if that is more than a pointer.
+	GeneralSize int
 	// Control, if not empty, holds the only registers that are valid when ContextFlags has CONTROL without INTEGER.
 	Control Set
 	// VectorsAt is the offset of a register set as Linux lays it out, if ContextFlags has HasVectors.
@@ -44,7 +46,9 @@ func (a *Arch) ContextRegisters(context []byte) (general Registers, vectors Vect
 	const control, integer = 1, 2
 	layout := a.Minidump.Layout(context)
 	c := cursor.At(context, a.Order, layout.GeneralAt)
-	general = a.readRegisters(&c, layout.General)
+	for _, register := range layout.General {
+		general.Put(register, a.Wrap(c.Uint(max(layout.GeneralSize, a.PointerSize))))
+	}
 	c.Seek(layout.FlagsAt)
 	general.Put(a.Flags, uint64(c.U32()))
 	c.Seek(layout.ContentsAt)

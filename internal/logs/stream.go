@@ -28,7 +28,7 @@ var ErrNotText = errors.New("is not a text log: unpack a compressed one first, n
 
 // isBinary recognises what users mistake for a log: ELF, minidump, PE, gzip, zstd, xz and zip files.
 func isBinary(start []byte) bool {
-	magics := []string{"\x7fELF", "MDMP\x93\xa7", "MZ\x90\x00", "MZx\x00", "\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "PK\x03\x04"}
+	magics := []string{"\x7fELF", "MDMP\x93\xa7", "PMDM", "MZ\x90\x00", "MZx\x00", "\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "PK\x03\x04"}
 	return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
 }
 

@@ -31,6 +31,7 @@ var precious = []struct{ magic, holds string }{
 	{"Microsoft C/C++ ", debugInfo},
 	{"MODULE ", debugInfo},
 	{"MDMP", aDump},
+	{"PMDM", aDump},
 	{"PAGEDU", aDump},        // the Windows kernel's
 	{"ProblemType: ", aDump}, // apport's
 	{"\x89BTRACE\n", aTrace},

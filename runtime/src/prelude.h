@@ -59,7 +59,7 @@
 
 #ifdef __GNUC__
 #define BT_NOINLINE __attribute__((noinline))
-#define BT_INLINE static BT_PLAIN __inline__ __attribute__((always_inline))
+#define BT_INLINE static BT_PLAIN __inline__ __attribute__((always_inline, unused))
 #else
 #define BT_NOINLINE __declspec(noinline)
 #define BT_INLINE static __forceinline
@@ -73,7 +73,10 @@
 #elif defined(__clang__) || !defined(__GNUC__) || __GNUC__ < 6
 #define BT_TUNED
 #elif defined(BT_COMPACT)
-#define BT_TUNED __attribute__((optimize("Os"))) BT_COMPACT_ATTRIBUTES
+/* Without these passes, GCC 12's code is 4% smaller still. */
+#define BT_TUNED \
+    __attribute__((optimize("Os", "no-move-loop-invariants", "no-expensive-optimizations", "no-jump-tables", "no-shrink-wrap", \
+                            "no-guess-branch-probability"))) BT_COMPACT_ATTRIBUTES
 #elif !defined(__OPTIMIZE__)
 #define BT_TUNED __attribute__((optimize("O2")))
 #else
@@ -87,7 +90,7 @@
 #define BT_PUBLIC BT_EXTERN_C BT_PLAIN
 #endif
 
-/* Turns a number into little-endian order, which traces and dumps have on every CPU, or back. */
+/* Turns a number into little-endian order, which traces have on every CPU, or back. */
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define BT_BIG_ENDIAN 1
 #define BT_LITTLE32(number) __builtin_bswap32(number)

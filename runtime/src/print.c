@@ -69,17 +69,31 @@ BT_PRIVATE void bt_put_stack(bt_text *text, bt_walk *walk, size_t repeats)
         bt_put_frame(text, walk, i, recent[i % BT_LAST_PRINTED], exact >> i % BT_LAST_PRINTED & 1);
 }
 
+BT_INLINE int bt_list_callers(bt_walk *walk, void **pcs, int max)
+{
+    int count = 0;
+    do
+        pcs[count++] = (void *)BT_ADDRESS(walk->frame.pc);
+    while (count < max && bt_step(walk));
+    return count;
+}
+
 BT_PUBLIC BT_NOINLINE int backtrail_capture(void **pcs, int max)
 {
-    int count = 0, saved = errno;
+    int count, saved = errno;
     bt_walk walk;
     if (pcs == NULL || max <= 0)
         return 0;
     bt_start_walk(&walk, 0);
     BT_START_AT_CALLER(&walk);
-    do
-        pcs[count++] = (void *)BT_ADDRESS(walk.frame.pc);
-    while (count < max && bt_step(&walk));
+    count = bt_list_callers(&walk, pcs, max);
+#ifdef BT_STARTS_BY_FRAME_POINTER /* glibc's lazy binding counts its frame from another register. */
+    if (walk.lacks_base && walk.signals > 0) {
+        bt_start_walk(&walk, 1);
+        BT_START_AT_CALLER(&walk);
+        count = bt_list_callers(&walk, pcs, max);
+    }
+#endif
     errno = saved;
     return count;
 }

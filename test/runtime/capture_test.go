@@ -20,7 +20,7 @@ func TestCaptureFromAnyInstruction(t *testing.T) {
 			t.Errorf("of %d samples, %d reached main and %d had a wrong frame: %v", samples, whole, wrong, err)
 		}
 	}
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.Musl, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.Musl, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		t.Run(tc.Name, func(t *testing.T) { check(t, tc) })
 	}
 	t.Run("uclibc", func(t *testing.T) { check(t, testbed.UClibc(t)) })
@@ -28,7 +28,7 @@ func TestCaptureFromAnyInstruction(t *testing.T) {
 
 func TestCaptureAgreesWithGlibcAndSurvivesAnyStack(t *testing.T) {
 	t.Parallel()
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		t.Run(tc.Name, func(t *testing.T) {
 			program := build(t, tc, "capture.c", "-O1", "-funwind-tables", "-fno-omit-frame-pointer")
 			if output := tc.Command(t, program).Output(t); output != "ok\n" {

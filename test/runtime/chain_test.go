@@ -26,7 +26,7 @@ func TestChainingToAnEarlierHandler(t *testing.T) {
 		{"maps", 0, "earlier went on", 1, 0},
 		{"jumps", 0, "earlier earlier earlier went on", 1, 0},
 	}
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.Musl, testbed.I386} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.Musl, testbed.I386, testbed.MIPS} {
 		t.Run(tc.Name, func(t *testing.T) {
 			program := build(t, tc, "chain.c", "-O2")
 			for _, c := range cases {

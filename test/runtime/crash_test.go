@@ -74,6 +74,9 @@ func TestCrashesAreReported(t *testing.T) {
 		{"thumb2-tables", fixed(testbed.Thumb2), []string{"-O2", "-funwind-tables"}},
 		{"aarch64-signed", fixed(testbed.AArch64), []string{"-O2", "-mbranch-protection=standard"}},
 		{"aarch64-no-tables", fixed(testbed.AArch64), append([]string{"-O2", "-static"}, noTables...)},
+		{"riscv64-millicode", fixed(testbed.RISCV), append([]string{"-Os", "-msave-restore"}, noTables...)},
+		{"mips", fixed(testbed.MIPS), []string{"-O2"}},
+		{"mipsle-tables", fixed(testbed.MIPSLE), []string{"-O0", "-static", "-fasynchronous-unwind-tables"}},
 		{"uclibc", uclibc, []string{"-O0"}},
 		{"uclibc-static", uclibc, []string{"-O2", "-static"}},
 	}
@@ -96,7 +99,7 @@ func (s scenario) check(t *testing.T, tc testbed.Toolchain, program string) {
 	if s.kind != "" {
 		args = append(args, dumps)
 	}
-	if s.name == "trap" && tc.Arch == "arm64" {
+	if s.name == "trap" && slices.Contains([]string{"arm64", "riscv64", "mips", "mipsle"}, tc.Arch) {
 		s.status = killedByTRAP
 	}
 	command := tc.Command(t, args...)

@@ -11,6 +11,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/mips"
 	"github.com/backtrail/backtrail/internal/cpu/riscv"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/elf"
 )
 
@@ -51,8 +52,8 @@ func ForPE(machine uint16) *cpu.Arch {
 }
 
 // ForMinidump returns the processor that a minidump names.
-func ForMinidump(processor uint16) *cpu.Arch {
-	return find(func(a *cpu.Arch) bool { return slices.Contains(a.Minidump.Processors, processor) })
+func ForMinidump(processor uint16, order cursor.Order) *cpu.Arch {
+	return find(func(a *cpu.Arch) bool { return slices.Contains(a.Minidump.Processors, processor) && a.Order == order })
 }
 
 // ForBreakpad returns the processor that a Breakpad symbol file names.

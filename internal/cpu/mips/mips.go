@@ -71,6 +71,7 @@ func newArch(name string, order cursor.Order) *cpu.Arch {
 			},
 			Signals: signals, Codes: map[int]int{-2: -4, -3: -2, -4: -3}, CodeBeforeErrno: true,
 		},
+		Minidump: dumps,
 		ELF: cpu.ELF{
 			Machine: elf.EM_MIPS, Accepts: isO32, JumpSlot: jumpSlot, GlobalData: jumpSlot, Resolved: 128,
 			DebugSlot: elf.DT_MIPS_RLD_MAP, RelativeDebugSlot: elf.DT_MIPS_RLD_MAP_REL,

@@ -66,6 +66,7 @@ func newArch(name string, word int64, absolute elf.R_RISCV, context int64, excep
 				return mayBeEntry && first.Flow == cpu.Calls && first.Copies(pc, s1) && second.Copies(a0, s2)
 			},
 		},
+		Minidump: dumps(word),
 		// __builtin_trap is the breakpoint instruction, and clang's is unimp.
 		Faults: cpu.Faults{FailedChecks: []string{"\x00\x00", "\x73\x10\x00\xc0"}},
 		ELF:    cpu.ELF{Machine: elf.EM_RISCV, JumpSlot: uint32(elf.R_RISCV_JUMP_SLOT), GlobalData: uint32(absolute), Resolved: resolved},

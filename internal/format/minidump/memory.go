@@ -1,7 +1,6 @@
 package minidump
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -71,7 +70,7 @@ func (f *File) readPackedMemory() error {
 	}
 	data, stride := make([]byte, 0, size+8), period*wordSize
 	wordBefore := func(distance int) uint64 {
-		word := cursor.New(data[max(len(data)-distance, 0):], cursor.Little)
+		word := cursor.New(data[max(len(data)-distance, 0):], f.Order)
 		if len(data) < distance {
 			return 0
 		}
@@ -80,7 +79,7 @@ func (f *File) readPackedMemory() error {
 	for uint64(len(data)) < size {
 		predicted, stored := c.U16(), c.U16()
 		for range predicted {
-			data = binary.LittleEndian.AppendUint64(data, 2*wordBefore(stride)-wordBefore(2*stride))[:len(data)+wordSize]
+			data = f.Order.AppendUint(data, 2*wordBefore(stride)-wordBefore(2*stride), wordSize)
 		}
 		data = append(data, c.Bytes(uint64(stored)*uint64(wordSize))...)
 	}

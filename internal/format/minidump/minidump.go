@@ -40,6 +40,8 @@ const (
 )
 
 const (
+	signature, bigEndianSignature = "MDMP", "PMDM"
+
 	formatVersion = 0xa793
 	// runtimeVersion is the newest version of our own streams.
 	runtimeVersion = 1
@@ -52,12 +54,15 @@ const (
 // The processor architectures of a System.
 const (
 	X86        = 0
+	MIPS       = 1
 	ARM        = 5
 	AMD64      = 9
 	X86OnWin64 = 10
 	ARM64      = 12
 	// OldARM64 is Breakpad's own number, from before Microsoft had one.
 	OldARM64 = 0x8003
+	RISCV32  = 0x8005
+	RISCV64  = 0x8006
 )
 
 // The platforms of a System.
@@ -71,6 +76,8 @@ const (
 
 // File is a minidump. Its byte slices are views of the file.
 type File struct {
+	// Order is that of its numbers and of its memory: the writer's own.
+	Order cursor.Order
 	// Time is when it was written, in seconds since 1970, or zero.
 	Time uint32
 	// Processor and Platform describe the machine, which need not be what the process ran as.
@@ -98,7 +105,9 @@ type File struct {
 }
 
 // Is reports whether data starts as a minidump does.
-func Is(data []byte) bool { return bytes.HasPrefix(data, []byte("MDMP")) }
+func Is(data []byte) bool {
+	return bytes.HasPrefix(data, []byte(signature)) || bytes.HasPrefix(data, []byte(bigEndianSignature))
+}
 
 // Parse reads a minidump. Of one that is cut short, it reads what is there.
 func Parse(data []byte) (*File, error) {
@@ -159,7 +168,10 @@ func (f *File) read() error {
 }
 
 func (f *File) readDirectory() error {
-	c := cursor.At(f.data, cursor.Little, 4)
+	if bytes.HasPrefix(f.data, []byte(bigEndianSignature)) {
+		f.Order = cursor.Big
+	}
+	c := cursor.At(f.data, f.Order, 4)
 	version, count, directory := uint16(c.U32()), c.U32(), c.U32()
 	c.Skip(4)
 	if f.Time = c.U32(); c.Err() != nil || !Is(f.data) {
@@ -181,7 +193,7 @@ func (f *File) readDirectory() error {
 // Stream returns a stream's bytes, or none.
 func (f *File) Stream(kind StreamType) []byte { return f.streams[kind] }
 
-func (f *File) open(kind StreamType) cursor.Cursor { return cursor.New(f.streams[kind], cursor.Little) }
+func (f *File) open(kind StreamType) cursor.Cursor { return cursor.New(f.streams[kind], f.Order) }
 
 // location reads a MINIDUMP_LOCATION_DESCRIPTOR, and returns what it points to.
 func (f *File) location(c *cursor.Cursor) []byte {
@@ -194,24 +206,28 @@ func (f *File) slice(offset, size uint64) []byte {
 	if offset == 0 || size == 0 {
 		return nil
 	}
-	c := cursor.At(f.data, cursor.Little, offset)
+	c := cursor.At(f.data, f.Order, offset)
 	f.CutShort = f.CutShort || size > uint64(c.Left())
 	return c.Bytes(min(size, uint64(c.Left())))
 }
 
 // text returns the MINIDUMP_STRING at an offset.
 func (f *File) text(offset uint64) string {
-	c := cursor.New(f.slice(offset, 4), cursor.Little)
+	c := cursor.New(f.slice(offset, 4), f.Order)
 	data := f.slice(offset+4, uint64(min(c.U32(), maxStringSize)))
 	if f.textSize = min(f.textSize+len(data), maxTextSize+1); f.textSize > maxTextSize {
 		return ""
 	}
-	return fromUTF16(data)
+	return f.fromUTF16(data)
 }
 
 // fromUTF16 decodes text up to its NUL, if it has one.
-func fromUTF16(data []byte) string {
-	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(data)
+func (f *File) fromUTF16(data []byte) string {
+	order := unicode.LittleEndian
+	if f.Order == cursor.Big {
+		order = unicode.BigEndian
+	}
+	text, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data)
 	text, _, _ = bytes.Cut(text, []byte{0})
 	return string(text)
 }

@@ -128,7 +128,7 @@ func (f *File) readUnloaded() {
 func (f *File) readAssertion() {
 	const textSize = 256
 	c := f.open(BreakpadAssertion)
-	a := &Assertion{Expression: fromUTF16(c.Bytes(textSize)), Function: fromUTF16(c.Bytes(textSize))}
+	a := &Assertion{Expression: f.fromUTF16(c.Bytes(textSize)), Function: f.fromUTF16(c.Bytes(textSize))}
 	c.Skip(textSize + 4) // the file and line, which are in the C library
 	if a.Type = c.U32(); c.Err() == nil {
 		f.Assertion = a

@@ -2,6 +2,7 @@ package minidump
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
+
+// elfSignature, "BpEL", starts the record that holds a whole build ID.
+const elfSignature = 0x4270454c
 
 // guidSize is all that older Breakpad kept of a build ID, and the size of its stand-in for one.
 const guidSize = 16
@@ -36,7 +40,8 @@ func (r *reader) signal() *snapshot.Fault {
 	if e == nil || e.Code == dumpRequested {
 		return nil
 	}
-	thread, signal, code := int(e.Thread), int(e.Code), int(int32(e.Flags))
+	thread, signal, code := int(e.Thread), r.Arch.Linux.UsualSignal(int(e.Code)), int(int32(e.Flags))
+	code = cmp.Or(r.Arch.Linux.Codes[code], code)
 	fromCrashpad := r.file.Stream(minidump.CrashpadInfo) != nil
 	// si_pid shares its place with si_addr, except that Crashpad makes it a parameter.
 	sender := int(int32(e.Address))
@@ -61,7 +66,7 @@ func (r *reader) addELF(listed minidump.Module, main bool) {
 	if strings.HasPrefix(want.Path, "linux-gate.so") || strings.HasPrefix(want.Path, "linux-vdso.so") {
 		want.Path = snapshot.VDSO
 	}
-	if id, ok := bytes.CutPrefix(listed.CodeView, []byte("LEpB")); ok && (len(id) != guidSize || r.file.Stream(minidump.RuntimeInfo) != nil) {
+	if id, ok := bytes.CutPrefix(listed.CodeView, r.file.Order.AppendUint(nil, elfSignature, 4)); ok && (len(id) != guidSize || r.file.Stream(minidump.RuntimeInfo) != nil) {
 		want.ID = bytes.Clone(id[:min(len(id), maxIDSize)])
 	} else if len(listed.CodeView) >= 4+guidSize {
 		if guid := [guidSize]byte(listed.CodeView[4:]); guid != [guidSize]byte{} {

@@ -73,7 +73,7 @@ func (r *reader) identify() error {
 	case platform != minidump.Linux && platform != minidump.Android:
 		return fmt.Errorf("it is from platform %#x, and only dumps from Windows and Linux can be read", platform)
 	}
-	r.Arch = cpus.ForMinidump(r.file.Processor)
+	r.Arch = cpus.ForMinidump(r.file.Processor, r.file.Order)
 	switch {
 	case r.Arch == nil && r.System == system.Linux:
 		return fmt.Errorf("it is for processor type %d, and only %s can be unwound", r.file.Processor, cpus.Titles())

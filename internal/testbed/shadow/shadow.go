@@ -97,14 +97,16 @@ func (p *Program) Places() iter.Seq[*snapshot.Snapshot] {
 	}
 }
 
-// step runs one instruction. QEMU may stop in a delay slot, where no real thread can stand.
+// step runs one instruction, or two if the first is a system call. QEMU may stop in a delay slot, where no real thread can stand.
 func (p *Program) step() (signal int) {
 	from := p.arch.Executing(&p.registers).Place()
 	if signal = p.stub.Resume("s"); signal != trap || p.arch.DelaySlot == 0 {
 		return signal
 	}
 	now := p.readRegisters()
-	if pc := now.Value(p.arch.PC); pc == from.Address+p.arch.DelaySlot && new(p.known.InstructionAt(from)).End() > pc {
+	pc, before := now.Value(p.arch.PC), from
+	before.Address = pc - p.arch.DelaySlot
+	if before.Address-from.Address <= p.arch.DelaySlot && new(p.known.InstructionAt(before)).End() > pc {
 		return p.stub.Resume("s")
 	}
 	return signal

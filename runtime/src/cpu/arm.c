@@ -133,15 +133,6 @@ BT_PRIVATE void bt_arm_double(bt_path *path, unsigned first, unsigned second, un
     bt_arm_transfer(path, first, base, offset, how);
 }
 
-/* Adds or subtracts a register. */
-BT_PRIVATE void bt_arm_add_register(bt_path *path, unsigned to, unsigned from, unsigned other, int subtracts)
-{
-    if (BT_KNOWS(&path->state, other))
-        bt_add(path, to, from, subtracts ? 0 - path->state.r[other] : path->state.r[other]);
-    else
-        bt_forget(path, to);
-}
-
 /* vpush and vpop, which are the same in Thumb. */
 BT_PRIVATE void bt_arm_coprocessor(bt_path *path, uint32_t in)
 {
@@ -163,7 +154,7 @@ BT_PRIVATE int bt_arm_data(bt_path *path, uint32_t in)
     } else if ((op == ADD || op == SUB) && immediate) {
         bt_add(path, to, from, op == ADD ? number : 0 - number);
     } else if ((op == ADD || op == SUB) && plain) {
-        bt_arm_add_register(path, to, from, in & 15, op == SUB);
+        bt_add_register(path, to, from, in & 15, op == SUB);
     } else if (op == MOV && plain) {
         bt_add(path, to, in & 15, 0);
     } else {

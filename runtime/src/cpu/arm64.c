@@ -101,15 +101,14 @@ BT_PRIVATE void bt_arm64_transfer(bt_path *path, uint32_t in)
 BT_PRIVATE void bt_arm64_data(bt_path *path, uint32_t in)
 {
     uintptr_t number = (in >> 10 & 0xfff) << (in >> 22 & 1 ? 12 : 0);
-    int with_register = (in & 0xbfe0fc00) == 0x8b206000;
-    if (with_register)
-        number = bt_value(path, BT_OR_ZERO(in, 16));
-    if ((in & 0xbf800000) == 0x91000000 || (with_register && number != 0))
+    if ((in & 0xbfe0fc00) == 0x8b206000)
+        bt_add_register(path, BT_OR_SP(in, 0), BT_OR_SP(in, 5), BT_OR_ZERO(in, 16), in >> 30 & 1);
+    else if ((in & 0xbf800000) == 0x91000000)
         bt_add(path, BT_OR_SP(in, 0), BT_OR_SP(in, 5), in >> 30 & 1 ? 0 - number : number);
     else if ((in & 0x7f800000) == 0x52800000) /* movz */
         bt_set(&path->state, BT_OR_ZERO(in, 0), (uintptr_t)(in >> 5 & 0xffff) << (in >> 17 & 0x30), 1);
     else
-        bt_forget(path, with_register || in >> 23 == 0x124 ? BT_OR_SP(in, 0) : BT_OR_ZERO(in, 0));
+        bt_forget(path, in >> 23 == 0x124 ? BT_OR_SP(in, 0) : BT_OR_ZERO(in, 0));
 }
 
 BT_PRIVATE int bt_execute(bt_path *path)

@@ -8,7 +8,7 @@
  *   BT_KEPT                     those that callers may need to find their own frames
  *   BT_SAVE(frame)              puts the pc, sp and those in a bt_frame; or else BT_STARTS_BY_FRAME_POINTER
  *   BT_CONTEXT_AT               the offset of the kernel's sigcontext in a ucontext_t
- *   BT_CONTEXT_PC, _FLAGS       the indexes of two of its words
+ *   BT_CONTEXT_PC, _FLAGS       the indexes of two of its words; with no flags, the second is the last that is read
  *   BT_LR                       the register in which a call leaves the return address; or else BT_CALLERS_HAVE_FRAMES
  * It also defines any of the defaults below that does not suit it.
  *
@@ -56,12 +56,31 @@
 #define BT_ADJUST_CALLER(walk, caller, callee) ((void)0)
 #endif
 
+/* BT_RETURNS_BY_LINK says that a function always returns by jumping to BT_LR. With it may come BT_CALLED_THROUGH, the
+ * register that holds a function's address as it is called, and BT_SECOND_LINK, one that a return address is saved from too. */
+
+/* BT_NO_EXPRESSIONS leaves out the DWARF expressions of .eh_frame, where compilers write none. */
+
+/* How many bytes bt_entry_at may read before its address. */
+#ifndef BT_LOOK_BACK
+#define BT_LOOK_BACK 48
+#endif
+
+/* The size of the kernel's set of signals, and the type of each half of its timespec.
+ * BT_SYS_LLSEEK is the number of llseek, where there is no lseek. */
+#ifndef BT_SIGSET_SIZE
+#define BT_SIGSET_SIZE 8
+#endif
+#ifndef BT_KERNEL_TIME
+#define BT_KERNEL_TIME long
+#endif
+
 /* With BT_COMPACT, all but the hot paths are built small, with these attributes. */
 #ifndef BT_COMPACT_ATTRIBUTES
 #define BT_COMPACT_ATTRIBUTES
 #endif
 
-/* What a type needs for the compiler to load it from any address. */
+/* What a type needs to be loaded from code and stacks: nothing, if the CPU's file aligns its own loads. */
 #ifndef BT_UNALIGNED
 #define BT_UNALIGNED __attribute__((aligned(1)))
 #endif

@@ -6,6 +6,10 @@
 #include "arm.c"
 #elif defined(__AARCH64EL__) && !defined(_WIN32)
 #include "arm64.c"
+#elif defined(__riscv) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#include "riscv.c"
+#elif defined(__mips__) && defined(_ABIO32) && _MIPS_SIM == _ABIO32 && !(defined(__mips_isa_rev) && __mips_isa_rev >= 6)
+#include "mips.c"
 #else
-#error "backtrail supports little-endian x86, x86-64, ARM EABI and AArch64"
+#error "backtrail supports x86, x86-64, little-endian ARM EABI, AArch64 and RISC-V, and MIPS o32 before Release 6"
 #endif

@@ -39,7 +39,7 @@ BT_PRIVATE int bt_thumb_special(bt_path *path, unsigned in)
     if (op == 3 || (op == 2 && to == BT_PC))
         return bt_arm_jump(path, from, bt_value(path, from));
     if (op == 0)
-        bt_arm_add_register(path, to, to, from, 0);
+        bt_add_register(path, to, to, from, 0);
     else if (op == 2)
         bt_add(path, to, from, 0);
     return op == 0 && to == BT_PC ? BT_INDIRECT : BT_NEXT;
@@ -54,7 +54,7 @@ BT_PRIVATE int bt_thumb_execute(bt_path *path, unsigned in)
         if (in & 0x400)
             bt_add(path, low, middle, in & 0x200 ? 0 - third : third);
         else
-            bt_arm_add_register(path, low, middle, third, in & 0x200);
+            bt_add_register(path, low, middle, third, in & 0x200);
         break;
     case 4: bt_set(&path->state, high, byte, 1); break;
     case 6: case 7: bt_add(path, high, high, in & 0x800 ? 0 - byte : byte); break;
@@ -134,7 +134,7 @@ BT_PRIVATE int bt_thumb2_execute(bt_path *path, uint32_t in)
         return (in & 0xfff0ffe0) == 0xe8d0f000 ? BT_INDIRECT : BT_NEXT; /* tbb and tbh */
     case 5:
         if ((in & 0x70f0) == 0 && (op == 8 || op == 13))
-            bt_arm_add_register(path, to, base, in & 15, op == 13);
+            bt_add_register(path, to, base, in & 15, op == 13);
         else if ((in & 0x70f0) == 0 && op == 2 && base == BT_PC)
             bt_add(path, to, in & 15, 0);
         else

@@ -65,7 +65,7 @@ BT_PRIVATE void bt_copy_range(bt_range *range, uintptr_t address, size_t size)
 
 BT_PRIVATE void bt_emit_range(const bt_range *range)
 {
-    bt_emit(range->address, 8); /* a MINIDUMP_MEMORY_DESCRIPTOR */
+    BT_EMIT64(range->address, 8); /* a MINIDUMP_MEMORY_DESCRIPTOR */
     bt_emit32(range->size);
     bt_emit32(range->offset);
 }
@@ -122,7 +122,7 @@ BT_PRIVATE size_t bt_dump_modules(bt_walk *walk)
     stream = bt_align();
     bt_emit32(count);
     for (i = 0; i < count; i++) {
-        bt_emit(bt_dump.modules[i].header.address, 8); /* BaseOfImage */
+        BT_EMIT64(bt_dump.modules[i].header.address, 8); /* BaseOfImage */
         bt_emit(bt_dump.modules[i].size, 8); /* SizeOfImage */
         bt_emit32(bt_dump.modules[i].timestamp); /* TimeDateStamp */
         bt_emit(bt_dump.modules[i].name, 56); /* ModuleNameRva */
@@ -153,7 +153,7 @@ BT_PRIVATE void bt_dump_thread(bt_walk *walk, const bt_crash *crash)
 
     text = bt_emit_string("");
     stream = bt_align();
-    bt_emit(cpu, 20); /* ProcessorArchitecture */
+    bt_emit(BT_HALVES(cpu, 0), 20); /* ProcessorArchitecture */
     bt_emit32(BT_PLATFORM); /* PlatformId */
     bt_emit(text, 32); /* CSDVersionRva */
     bt_end_stream(BT_SYSTEM_INFO, stream);

@@ -14,9 +14,12 @@ BT_PRIVATE void bt_flush(void)
     bt_file.used = 0;
 }
 
-/* Writes a little-endian number in some bytes: zeros for all beyond a word. */
+/* Writes a field of up to 32 bits, and then zeros up to a size. As in Breakpad's dumps, the byte order is the CPU's. */
 BT_PRIVATE void bt_emit(uintptr_t value, size_t size)
 {
+#if BT_BIG_ENDIAN
+    value = size >= 4 ? BT_LITTLE32(value) : size == 2 ? BT_LITTLE16(value) : value;
+#endif
     for (; size > 0; size--, value >>= 8) {
         if (bt_file.used == sizeof bt_file.buffer)
             bt_flush();
@@ -24,6 +27,15 @@ BT_PRIVATE void bt_emit(uintptr_t value, size_t size)
         bt_file.size++;
     }
 }
+
+/* BT_EMIT64 is bt_emit for a field of 64 bits, and BT_HALVES joins two fields of 16. */
+#if BT_BIG_ENDIAN
+#define BT_EMIT64(value, size) (bt_emit32(0), bt_emit(value, (size) - 4))
+#define BT_HALVES(first, second) ((first) << 16 | (second))
+#else
+#define BT_EMIT64 bt_emit
+#define BT_HALVES(first, second) ((first) | (second) << 16)
+#endif
 
 BT_PRIVATE void bt_emit32(uintptr_t value)
 {
@@ -64,7 +76,7 @@ BT_PRIVATE uint32_t bt_emit_string(const char *string)
             for (c &= more > 0 ? 0x3f >> more : 0xff; more > 0 && *at >> 6 == 2; more--)
                 c = c << 6 | (*at++ & 0x3f);
             if (c > 0xffff) /* a surrogate pair */
-                c = (0xd7c0 + (c >> 10)) | (0xdc00 + (c & 0x3ff)) << 16;
+                c = BT_HALVES(0xd7c0 + (c >> 10), 0xdc00 + (c & 0x3ff));
             size += c > 0xffff ? 4 : 2;
             bt_emit(c, pass == 0 ? 0 : c > 0xffff ? 4 : 2);
         }

@@ -33,7 +33,7 @@ BT_PRIVATE void bt_emit_packed(uintptr_t start, uintptr_t end)
     const bt_loose_word *words = (const bt_loose_word *)start;
     size_t count = (end - start) / BT_WORD, period = bt_best_period(words, count), i = 0, predicted, stored;
     uint32_t limit = bt_file.size + BT_MAX_PACKED;
-    bt_emit(start, 8);
+    BT_EMIT64(start, 8);
     bt_emit32(BT_WORD);
     bt_emit32(period);
     while (i < count && bt_file.size < limit) {
@@ -41,7 +41,7 @@ BT_PRIVATE void bt_emit_packed(uintptr_t start, uintptr_t end)
             predicted++;
         for (stored = 0; i < count && stored < 0xffff && !bt_is_predicted(words, i, period); i++)
             stored++;
-        bt_emit32(stored << 16 | predicted);
+        bt_emit32(BT_HALVES(predicted, stored));
         bt_emit_memory((uintptr_t)(words + i - stored), stored * BT_WORD);
     }
 }

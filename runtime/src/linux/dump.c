@@ -51,7 +51,7 @@ BT_PRIVATE void bt_emit_exception(const bt_crash *crash)
 {
     bt_emit32((uintptr_t)crash->signal); /* ExceptionCode */
     bt_emit((uint32_t)crash->code, 12); /* ExceptionFlags */
-    bt_emit(crash->address, 136); /* ExceptionAddress */
+    BT_EMIT64(crash->address, 136); /* ExceptionAddress */
 }
 
 BT_PRIVATE void bt_dump_extras(const bt_crash *crash)
@@ -71,6 +71,6 @@ BT_PRIVATE void bt_dump_extras(const bt_crash *crash)
     stream = bt_align();
     bt_emit32(1); /* NumberOfThreadNames */
     bt_emit32((uintptr_t)crash->thread); /* ThreadId */
-    bt_emit(name, 8); /* RvaOfThreadName */
+    BT_EMIT64(name, 8); /* RvaOfThreadName */
     bt_end_stream(BT_THREAD_NAMES, stream);
 }

@@ -32,10 +32,10 @@ BT_PRIVATE void bt_use_table(bt_module *module, const bt_segment *table)
 
 BT_PRIVATE void bt_use_table(bt_module *module, const bt_segment *table)
 {
-    const uint32_t usual_encodings = 0x3b031b01;
+    const uint32_t usual_encodings = BT_LITTLE32(0x3b031b01);
     uintptr_t header = module->bias + table->p_vaddr;
     const bt_segment *holder;
-    if (table->p_memsz < 8 || BT_U16_AT(header) != (uint16_t)usual_encodings)
+    if (table->p_memsz < 8 || BT_U16_AT(header) != BT_LITTLE16(0x1b01))
         return;
     module->frames = header + 4 + BT_SIGNED(BT_U32_AT(header + 4), 32);
     holder = bt_segment_at(module, module->frames);
@@ -98,7 +98,8 @@ BT_PRIVATE size_t bt_search_frames(bt_module *module)
         trial.frames = (module->bias + segment->p_vaddr + 3) & ~(uintptr_t)3;
         trial.frames_end = module->bias + segment->p_vaddr + segment->p_filesz;
         for (; trial.frames + 12 <= trial.frames_end; trial.frames += 4) {
-            if (BT_U16_AT(trial.frames + 8) != ('z' << 8 | 1) || (count = bt_list_frames(&trial, NULL)) == 0)
+            /* The version is 1 or 3, and the augmentation starts with z. */
+            if ((BT_U16_AT(trial.frames + 8) | BT_LITTLE16(2)) != BT_LITTLE16('z' << 8 | 3) || (count = bt_list_frames(&trial, NULL)) == 0)
                 continue;
             *module = trial;
             found = count;

@@ -45,14 +45,15 @@ typedef struct {
 BT_PRIVATE int bt_note_program(struct dl_phdr_info *info, size_t size, void *unused)
 {
     const bt_segment *segment = info->dlpi_phdr + info->dlpi_phnum;
-    uintptr_t base = 0, entry;
+    const ElfW(Dyn) *entry;
+    uintptr_t base = 0;
     (void)size, (void)unused;
     while (segment-- > info->dlpi_phdr) {
         if (segment->p_type == PT_LOAD)
             base = info->dlpi_addr + segment->p_vaddr - segment->p_offset;
-        for (entry = info->dlpi_addr + segment->p_vaddr; segment->p_type == PT_DYNAMIC && BT_WORD_AT(entry) != DT_NULL; entry += 2 * BT_WORD)
-            if (BT_WORD_AT(entry) == DT_DEBUG)
-                bt_process.debug = entry + BT_WORD;
+        for (entry = (const ElfW(Dyn) *)(info->dlpi_addr + segment->p_vaddr); segment->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+            if (BT_DEBUG_SLOT(entry) != 0)
+                bt_process.debug = BT_DEBUG_SLOT(entry);
     }
     bt_lasting[0].inside = info->dlpi_addr + ((const bt_elf_header *)base)->e_entry;
     bt_lasting[1].inside = BT_STRIP((uintptr_t)__builtin_return_address(0));
@@ -140,7 +141,7 @@ BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *mo
     const bt_elf_header *header = (const bt_elf_header *)base;
     const bt_segment *segment, *last;
     uintptr_t end = 0, segments;
-    if (base == 0 || base % BT_PAGE != 0 || !bt_page_readable(walk, base) || BT_U32_AT(base) != 0x464c457f)
+    if (base == 0 || base % BT_PAGE != 0 || !bt_page_readable(walk, base) || BT_U32_AT(base) != BT_LITTLE32(0x464c457f))
         return 0;
     segments = base + header->e_phoff;
     if ((header->e_phoff > BT_PAGE || header->e_phoff + header->e_phnum * sizeof *segment > BT_PAGE) &&
@@ -161,7 +162,7 @@ BT_PRIVATE uintptr_t bt_open_module(bt_walk *walk, uintptr_t base, bt_module *mo
 /* Returns the GNU build ID of the walk's module. */
 BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
 {
-    const uint32_t build_id = 3, gnu = 0x00554e47, longest = 64;
+    const uint32_t build_id = 3, gnu = BT_LITTLE32(0x00554e47), longest = 64;
     const bt_segment *segment = BT_SEGMENTS(&walk->module), *last = BT_SEGMENTS_END(&walk->module);
     for (; segment < last; segment++) {
         uintptr_t at = walk->module.bias + segment->p_vaddr, end = at + segment->p_filesz, round = segment->p_align == 8 ? 7 : 3;
@@ -177,12 +178,17 @@ BT_PRIVATE const uint8_t *bt_module_id(bt_walk *walk, size_t *size)
     return NULL;
 }
 
+/* Only the cache of rows needs this. */
 BT_PRIVATE void bt_identify(bt_walk *walk)
 {
+#ifdef BT_COMPACT
+    (void)walk;
+#else
     size_t size;
     const uint8_t *id = bt_module_id(walk, &size);
     if (size >= BT_WORD)
         walk->module.identity = BT_WORD_AT(id) + walk->module.base;
+#endif
 }
 
 /* Makes an image the walk's module, if an address is in its code. */

@@ -99,7 +99,7 @@ BT_PRIVATE void bt_put_crash(bt_text *text, const bt_crash *crash)
 BT_PRIVATE void bt_discard_write_signals(void)
 {
     const unsigned long set[BT_SIGSET_SIZE / sizeof(long)] = {1ul << (SIGPIPE - 1) | 1ul << (SIGXFSZ - 1)};
-    const long no_wait[2] = {0, 0};
+    const BT_KERNEL_TIME no_wait[2] = {0, 0};
     while (syscall(SYS_rt_sigtimedwait, set, NULL, no_wait, (size_t)BT_SIGSET_SIZE) > 0)
         continue;
 }

@@ -3,7 +3,6 @@
  * They are made directly: the C library's wrappers are cancellation points, and
  * sanitizers and preloaded libraries replace them with code that takes locks. */
 
-#define BT_SIGSET_SIZE 8
 #define BT_PLATFORM 0x8201 /* as a minidump has it */
 #define BT_DESCRIPTOR(fd) (fd)
 
@@ -16,8 +15,8 @@ typedef struct {
 /* Sleeps for a hundredth of a second. */
 BT_PRIVATE void bt_pause(void)
 {
-    const long span[2] = {0, 10000000};
-    syscall(SYS_nanosleep, span, NULL);
+    const BT_KERNEL_TIME span[2] = {0, 10000000};
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, span, NULL);
 }
 
 BT_PRIVATE int bt_write(intptr_t fd, const void *data, size_t size)
@@ -39,7 +38,12 @@ BT_PRIVATE int bt_write(intptr_t fd, const void *data, size_t size)
 
 BT_PRIVATE int bt_rewind(intptr_t fd)
 {
+#ifdef BT_SYS_LLSEEK
+    int64_t offset;
+    return syscall(BT_SYS_LLSEEK, fd, 0L, 0L, &offset, SEEK_SET) == 0;
+#else
     return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
+#endif
 }
 
 /* The kernel reads the new mask before it sees that the operation is invalid. */

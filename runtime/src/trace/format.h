@@ -44,7 +44,11 @@ enum { BTT_SITE_INLINED = 1, BTT_SITE_INEXACT = 2, BTT_SITE_IMPORTED = 4 };
 #define BTT_MAX_NUMBER 10
 #define BTT_MAX_EVENT (2 * BTT_MAX_NUMBER)
 
+#ifdef BT_COMPACT /* A function that is called once takes less room inlined. */
+#define BTT_COLD BT_PRIVATE __attribute__((cold))
+#else
 #define BTT_COLD BT_PRIVATE BT_NOINLINE __attribute__((cold))
+#endif
 #define BTT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Adds to a little-endian word that other processes add to, and returns what it held. */

@@ -60,7 +60,7 @@ BTT_COLD struct btt_task *btt_identify(void)
     return btt_admit_guest(id);
 }
 
-BT_INLINE struct btt_task *btt_self(void) { return BTT_RARELY(btt_local.guests) ? btt_identify() : &btt_local.owner; }
+BT_PRIVATE struct btt_task *btt_self(void) { return BTT_RARELY(btt_local.guests) ? btt_identify() : &btt_local.owner; }
 
 /* What is saved around a critical section: the slow work that makes system calls. */
 struct btt_critical {

@@ -11,7 +11,7 @@
  * of the machine's stack that holds its return address.
  */
 
-#ifdef _WIN32
+#if defined(_WIN32) || defined(BACKTRAIL_NO_TRACE)
 
 BT_PUBLIC void backtrail_trace_enable(void) {}
 BT_PUBLIC void backtrail_trace_disable(void) {}

@@ -37,18 +37,6 @@ BT_PRIVATE void bt_cache_row(const bt_walk *walk, uintptr_t address, const bt_ro
     slot->pc = entry.pc;
 }
 
-BT_PRIVATE BT_NOINLINE int bt_step_by_row(bt_walk *walk, uintptr_t address, bt_frame *caller)
-{
-    bt_fde fde;
-    bt_table table;
-    if (!bt_find_row(walk, address, &fde, &table))
-        return 0;
-    bt_cache_row(walk, address, &table.row);
-    return bt_apply_row(walk, &table, caller) ? 1 : -1;
-}
-
-/* Returns 1 if it found the caller, 0 if no table covers the frame, and -1 if one
- * does and leads nowhere: the stack ends there, or is damaged. */
 BT_INLINE int bt_step_by_table(bt_walk *walk, bt_frame *caller)
 {
     uintptr_t address = bt_lookup_address(&walk->frame), cfa;

@@ -21,6 +21,9 @@ typedef struct {
     size_t depth;
 } bt_table;
 
+#ifdef BT_NO_EXPRESSIONS
+#define bt_evaluate(walk, at, value) 0
+#else
 /* Evaluates the few operations that compilers and linkers use for frames. */
 BT_PRIVATE int bt_evaluate(bt_walk *walk, uintptr_t at, uintptr_t *value)
 {
@@ -60,14 +63,15 @@ BT_PRIVATE int bt_evaluate(bt_walk *walk, uintptr_t at, uintptr_t *value)
     *value = top;
     return code.at == code.end && code.end != 0;
 }
+#endif
 
-BT_INLINE unsigned bt_column(const bt_table *table, uintptr_t number)
+BT_HOT unsigned bt_column(const bt_table *table, uintptr_t number)
 {
     unsigned n = bt_register(number);
     return number == table->fde->return_column ? (unsigned)BT_RETURN_COLUMN : n < BT_REGISTERS ? n : (unsigned)BT_IGNORED_COLUMN;
 }
 
-BT_INLINE void bt_rule(bt_row *row, unsigned column, int how, uintptr_t value)
+BT_HOT void bt_rule(bt_row *row, unsigned column, int how, uintptr_t value)
 {
     row->changed = (row->changed & ~BT_BIT(column)) | (uint32_t)(how != BT_SAME) << column;
     row->how[column] = (uint8_t)how;
@@ -140,10 +144,12 @@ BT_PRIVATE int bt_run(bt_table *table, bt_bytes code, uintptr_t address)
             break;
         case 0x0e: row->cfa_value = (int32_t)bt_leb(&code, 0); break;
         case 0x13: row->cfa_value = (int32_t)(bt_leb(&code, 1) * fde->data_align); break;
+#ifndef BT_NO_EXPRESSIONS
         case 0x0f:
             row->cfa_register = BT_COLUMNS;
             row->cfa_value = (int32_t)bt_skip_expression(table, &code);
             break;
+#endif
         case 0x2e: bt_leb(&code, 0); break; /* the size of pushed arguments */
         default: return 0;
         }
@@ -207,4 +213,31 @@ BT_PRIVATE int bt_find_row(bt_walk *walk, uintptr_t address, bt_fde *fde, bt_tab
         return 0;
     table->initial = table->row;
     return bt_run(table, fde->program, address);
+}
+
+/* Boards do without cache.c, for its size. */
+#ifdef BT_COMPACT
+#define bt_cache_row(walk, address, row) ((void)0)
+#define bt_step_by_table(walk, caller) bt_step_by_row(walk, bt_lookup_address(&(walk)->frame), caller)
+#else
+BT_PRIVATE void bt_cache_row(const bt_walk *walk, uintptr_t address, const bt_row *row);
+#endif
+
+/* Returns 1 if it found the caller, 0 if no table covers the frame, and -1 if one
+ * does and leads nowhere: the stack ends there, or is damaged. */
+BT_PRIVATE BT_NOINLINE int bt_step_by_row(bt_walk *walk, uintptr_t address, bt_frame *caller)
+{
+    bt_fde fde;
+    bt_table table;
+    if (!bt_find_row(walk, address, &fde, &table))
+        return 0;
+#ifdef BT_RETURNS_BY_LINK /* A function that calls must save its link: see bt_find_caller. */
+    if (!walk->frame.exact && !(table.row.changed >> BT_RETURN_COLUMN & 1))
+        return 0;
+#endif
+#ifdef BT_STARTS_BY_FRAME_POINTER
+    walk->lacks_base = table.row.cfa_register < BT_REGISTERS && !BT_KNOWS(&walk->frame, table.row.cfa_register);
+#endif
+    bt_cache_row(walk, address, &table.row);
+    return bt_apply_row(walk, &table, caller) ? 1 : -1;
 }

@@ -11,7 +11,7 @@ typedef struct {
     bt_bytes initial, program;
 } bt_fde;
 
-BT_INLINE unsigned bt_byte(bt_bytes *bytes)
+BT_HOT unsigned bt_byte(bt_bytes *bytes)
 {
     return bytes->at++ < bytes->end ? BT_U8_AT(bytes->at - 1) : 0;
 }
@@ -21,7 +21,7 @@ BT_PRIVATE uintptr_t bt_fixed(bt_bytes *bytes, unsigned size)
     uintptr_t at = bytes->at;
     if ((bytes->at += size) > bytes->end)
         return 0;
-    return size == 4 ? BT_U32_AT(at) : size == 2 ? BT_U16_AT(at) : size == 1 ? BT_U8_AT(at) : BT_WORD_AT(at);
+    return size == 4 ? *(const bt_packed32 *)at : size == 2 ? *(const bt_packed16 *)at : size == 1 ? BT_U8_AT(at) : *(const bt_packed_word *)at;
 }
 
 BT_PRIVATE uintptr_t bt_leb(bt_bytes *bytes, int is_signed)

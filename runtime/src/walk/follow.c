@@ -30,7 +30,9 @@ BT_PRIVATE int bt_advance(bt_path *path, uintptr_t goal)
 #endif
         } else if (flow == BT_JUMP || flow == BT_BRANCH || (flow == BT_LEAVE && path->from_entry && path->target != 0)) {
             uintptr_t other = path->state.pc;
-            if (flow != BT_LEAVE && !bt_first_visit(path, pc))
+            if (flow == BT_LEAVE)
+                path->imported = 1;
+            else if (!bt_first_visit(path, pc))
                 return BT_STOP;
             /* Take the side that leads toward the goal first. */
             if (flow != BT_BRANCH || (other < path->target && path->target <= goal))
@@ -82,7 +84,8 @@ BT_PRIVATE int bt_caller_from_path(const bt_path *path, unsigned base, bt_frame 
         unsigned n = bt_kept[k];
         for (i = 0; i < path->marks.spills && path->spills[i].value != BT_ENTRY_VALUE(n);)
             i++;
-        if (i < path->marks.spills)
+        /* A slot that an epilogue has freed may have been overwritten by a signal's frame. */
+        if (i < path->marks.spills && path->spills[i].address + shift >= walk->frame.r[BT_SP])
             bt_restore(walk, caller, n, path->spills[i].address + shift);
         else if (bt_value(path, n) == BT_ENTRY_VALUE(n))
             caller->known |= walk->frame.known & BT_BIT(n);
@@ -164,14 +167,16 @@ BT_PRIVATE int bt_run_to_return(bt_path *path, bt_walk *walk, int keep_oldest, b
         BT_RETURN_FROM(path);
 #endif
     do {
-        uintptr_t pc = bt_return_address(path, bt_advance(path, 0));
+        int flow = bt_advance(path, 0);
+        uintptr_t pc = bt_return_address(path, flow);
         *caller = path->state;
         caller->pc = pc;
         caller->known &= BT_BIT(BT_SP);
         for (i = 0; i < BT_COUNT(bt_kept); i++)
             caller->known |= path->state.known & BT_BIT(bt_kept[i]);
+        /* Lazy binding ends in a jump, and by then the slot that led to it leads elsewhere. */
         if (pc != 0 && bt_plausible(walk, caller, &callee))
-            return bt_confirm(path, walk, caller, callee);
+            return bt_confirm(path, walk, caller, callee) || (flow != BT_RETURN && path->imported);
     } while (bt_resume(path));
     return 0;
 }
@@ -183,8 +188,13 @@ BT_PRIVATE int bt_try_callees(bt_path *path, bt_walk *walk, bt_frame *caller)
     uintptr_t callee;
 #ifdef BT_LR
     caller->pc = BT_STRIP(walk->frame.r[BT_LR]);
-    return BT_KNOWS(&walk->frame, BT_LR) && bt_call_before(walk, caller->pc, &callee) && callee != 0 &&
-           bt_reach(path, walk, callee, 0, caller, &callee);
+    if (!BT_KNOWS(&walk->frame, BT_LR) || !bt_call_before(walk, caller->pc, &callee))
+        return 0;
+#ifdef BT_CALLED_THROUGH
+    if (callee == 0 && bt_in_code(walk, walk->frame.r[BT_CALLED_THROUGH]))
+        callee = walk->frame.r[BT_CALLED_THROUGH];
+#endif
+    return callee != 0 && bt_reach(path, walk, callee, 0, caller, &callee);
 #else
     uintptr_t slot = walk->frame.r[BT_SP], end = slot + BT_MAX_SCAN * BT_WORD;
     for (; slot < end && bt_fetch(walk, slot, &caller->pc); slot += BT_WORD)
@@ -194,6 +204,24 @@ BT_PRIVATE int bt_try_callees(bt_path *path, bt_walk *walk, bt_frame *caller)
     return 0;
 #endif
 }
+
+#ifdef BT_RETURNS_BY_LINK
+/* Reports whether a path came to an interrupted frame by running on, past a call that never returns, into the
+ * next function. Had a call returned, the link register would still point into the function of the entry. */
+BT_PRIVATE int bt_ran_on(const bt_path *path, uintptr_t entry)
+{
+    uintptr_t at = path->walk->frame.pc, link = path->walk->frame.r[BT_LR];
+    if (!path->walk->frame.exact || !bt_lost_link(path))
+        return 0;
+    if (link - entry > BT_MAX_FUNCTION)
+        return 1;
+    while (at < link && bt_readable(path->walk, at, 4) && bt_entry_at(at) <= entry)
+        at += BT_INSTRUCTION_ALIGN(at);
+    return at < link;
+}
+#else
+#define bt_ran_on(path, entry) 0
+#endif
 
 /* Tries the nearest prologues before the pc. */
 BT_PRIVATE int bt_try_prologues(bt_path *path, bt_walk *walk, bt_frame *caller)
@@ -210,7 +238,7 @@ BT_PRIVATE int bt_try_prologues(bt_path *path, bt_walk *walk, bt_frame *caller)
         /* With a link register, a function that makes calls always has such a prologue. */
         caller->pc = 0;
         if (bt_reach(path, walk, entry, tries++ == 0 && !walk->frame.exact && BT_COUNT(bt_kept) > 1, caller, &callee) &&
-            bt_confirm(path, walk, caller, callee))
+            !bt_ran_on(path, entry) && bt_confirm(path, walk, caller, callee))
             return 1;
     }
     return 0;

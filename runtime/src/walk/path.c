@@ -15,14 +15,11 @@ enum {
     BT_STOP
 };
 
-/* How many bytes bt_entry_at may read before its address. */
-#define BT_LOOK_BACK 48
-
 #define BT_ENTRY_SP ((uintptr_t)0x7f000000)
 #define BT_ENTRY_VALUE(n) ((uintptr_t)0x7fee0000 + 16 * (n))
 
 /* What a path has been through. */
-enum { BT_CALLED = 1, BT_POPPED_LR = 2 };
+enum { BT_CALLED = 1, BT_POPPED_LR = 2, BT_REUSED_LR = 4 };
 
 /* The part of a path's state that is not in its registers. */
 typedef struct {
@@ -52,6 +49,7 @@ typedef struct {
     uint8_t visited[256];
     int keep_oldest; /* of too many forks, and not the newest */
     int unsure;      /* some path could not be followed */
+    int imported;    /* some path went through a PLT's slot */
 } bt_path;
 
 /* Each CPU supplies these. bt_execute moves the pc to the next instruction, and
@@ -94,6 +92,9 @@ BT_PRIVATE void bt_store(bt_path *path, unsigned n, unsigned base, uintptr_t off
 {
     uintptr_t value = bt_value(path, n);
     int matters = bt_is_kept(n) || (path->from_entry && value >> 16 == BT_ENTRY_VALUE(0) >> 16);
+#ifdef BT_SECOND_LINK
+    matters |= n == BT_SECOND_LINK;
+#endif
     if (matters && base == BT_SP && BT_KNOWS(&path->state, BT_SP) && path->marks.spills < BT_COUNT(path->spills)) {
         path->spills[path->marks.spills].address = path->state.r[BT_SP] + offset;
         path->spills[path->marks.spills++].value = value;
@@ -101,6 +102,15 @@ BT_PRIVATE void bt_store(bt_path *path, unsigned n, unsigned base, uintptr_t off
 }
 
 #ifdef BT_LR
+/* Sets one register to another, plus or minus a third. */
+BT_PRIVATE void bt_add_register(bt_path *path, unsigned to, unsigned from, unsigned other, int subtracts)
+{
+    if (BT_KNOWS(&path->state, other))
+        bt_add(path, to, from, subtracts ? 0 - path->state.r[other] : path->state.r[other]);
+    else
+        bt_forget(path, to);
+}
+
 /* Pushing the link register after a call has used it shows a path that ran on, past
  * a call that never returns, into a prologue. */
 BT_PRIVATE int bt_lost_link(const bt_path *path)
@@ -132,6 +142,21 @@ BT_PRIVATE void bt_load(bt_path *path, unsigned n, uintptr_t value)
         path->marks.history |= BT_POPPED_LR;
 #endif
 }
+
+#ifdef BT_RETURNS_BY_LINK
+/* Only a kept register gets a value, since the stores of the others were not noted. */
+BT_PRIVATE void bt_load_register(bt_path *path, unsigned n, unsigned base, uintptr_t offset)
+{
+    bt_load(path, n, bt_is_kept(n) ? bt_peek(path, base, offset) : 0);
+}
+
+/* Returns the flow. */
+BT_PRIVATE int bt_store_register(bt_path *path, unsigned n, unsigned base, uintptr_t offset)
+{
+    bt_store(path, n, base, offset);
+    return n == BT_LR && base == BT_SP && bt_lost_link(path) ? BT_STOP : BT_NEXT;
+}
+#endif
 
 /* Keeps a path for later. When there are too many, one is lost. */
 BT_PRIVATE void bt_fork_at(bt_path *path, const bt_frame *state, bt_marks marks, uintptr_t pc)

@@ -19,6 +19,14 @@ BT_PRIVATE int bt_find_caller(bt_walk *walk, bt_frame *caller)
 #else
     switch (bt_step_by_table(walk, caller)) {
     case 1:
+#ifdef BT_RETURNS_BY_LINK /* Some assembly code, such as glibc's lazy binding, has a frame and an empty table. */
+        if (caller->r[BT_SP] == walk->frame.r[BT_SP]) {
+            const bt_frame by_table = *caller;
+            if (bt_step_by_code(walk, caller))
+                return 1;
+            *caller = by_table;
+        }
+#endif
         if (bt_plausible(walk, caller, &callee))
             return 1;
         if (!walk->frame.exact)

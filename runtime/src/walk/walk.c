@@ -9,7 +9,9 @@
 #else
 #include "ehframe.c"
 #include "cfi.c"
+#ifndef BT_COMPACT
 #include "cache.c"
+#endif
 #endif
 #include "step.c"
 #include "start.c"

@@ -46,7 +46,8 @@ typedef struct {
     uintptr_t callee_pc; /* that of the frame before */
     size_t depth;
     int signals;         /* how many signal frames were crossed */
-    int careful;         /* spend system calls to survive a file that shrank */
+    int careful;         /* use no cache, and spend system calls to survive a file that shrank */
+    int lacks_base;      /* a table asked for a register that the cache does not keep */
     bt_shortcut shortcuts[8];
 } bt_walk;
 
@@ -57,12 +58,18 @@ BT_PRIVATE int bt_is_trampoline(bt_walk *walk, uintptr_t pc);
 
 #ifdef __GNUC__
 #define BT_LOOSE __attribute__((may_alias)) BT_UNALIGNED
+#define BT_PACKED __attribute__((may_alias, aligned(1)))
 #else
 #define BT_LOOSE
+#define BT_PACKED
 #endif
 typedef uintptr_t BT_LOOSE bt_loose_word;
 typedef uint32_t BT_LOOSE bt_loose32;
 typedef uint16_t BT_LOOSE bt_loose16;
+/* These may be anywhere, on every CPU. */
+typedef uintptr_t BT_PACKED bt_packed_word;
+typedef uint32_t BT_PACKED bt_packed32;
+typedef uint16_t BT_PACKED bt_packed16;
 
 #define BT_WORD_AT(address) (*(const bt_loose_word *)(address))
 #define BT_U32_AT(address) (*(const bt_loose32 *)(address))

@@ -48,7 +48,11 @@ static uintptr_t junk(uintptr_t near)
 __attribute__((noipa)) static void damage(void)
 {
     void *pcs[64];
+#ifdef __mips__ /* Its frame pointer is below the locals, and the saved gp. */
+    uintptr_t *above = (uintptr_t *)__builtin_dwarf_cfa() - 2;
+#else
     uintptr_t *above = (uintptr_t *)__builtin_frame_address(0);
+#endif
     int i;
     for (i = 0; i < 12; i++)
         above[rand_r(&seed) % 64] = junk((uintptr_t)above);

@@ -8,8 +8,12 @@ void *captured[64];
 
 __attribute__((noinline)) void sampled(void) { __asm__ volatile("" : : : "memory"); }
 
+#ifdef __x86_64__ /* QEMU 7 misaligns a handler's stack. */
+__attribute__((force_align_arg_pointer))
+#endif
 static void sample(int number) {
-    (void)number;
+    /* With a frame pointer, GCC for RISC-V does not return through code that the program shares. */
+    __asm__ volatile("" : : "r"(number), "r"(__builtin_frame_address(0)));
     captured[backtrail_capture(captured, 63)] = 0;
     sampled();
 }
