@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -28,11 +29,19 @@ func TestPageOfThreads(t *testing.T) {
 		browser.Each(t, writePage(t, "run", program, "deadlock"), exploreDeadlock, browser.Phone, browser.Desktop)
 	})
 	t.Run("in the library", func(t *testing.T) {
-		path := filepath.Join(t.TempDir(), "crash.html")
-		r := testbed.ParseJSON[report.Report](t, testbed.Backtrail(t, "core", "--json", "--html", path, testbed.GCC.Core(t, program, "sort")).Output(t))
+		path, core := filepath.Join(t.TempDir(), "crash.html"), testbed.GCC.Core(t, program, "sort")
+		r := testbed.ParseJSON[report.Report](t, testbed.Backtrail(t, "core", "--json", "--html", path, core).Output(t))
 		tab := browser.Open(t, path)
 		tab.Expect(".source .current", "@compare")
 		tab.Expect(".frame-list", "std::sort")
+
+		// A frame that was asked for is opened, and is never left out.
+		last := r.Threads[len(r.Threads)-1]
+		id, frame := strconv.Itoa(last.ID), slices.IndexFunc(last.Frames, func(f report.Frame) bool { return f.Name == "std::packaged_task::operator()" })
+		tab = browser.Open(t, writePage(t, "core", "--thread", id, "--frame", strconv.Itoa(frame), core))
+		tab.Expect(".call-heading", id)
+		tab.Expect(".frame.selected", "packaged_task")
+		tab.Expect(".box.selected", "arg this")
 		exploreCrowd(t, &r)
 	})
 }
@@ -53,7 +62,7 @@ func exploreException(t *testing.T, tab *browser.Tab) {
 	tab.Expect(".parts", `name = "part-6000"`, "shelves = std::vector of length 3")
 
 	showPane(tab, "calls")
-	tab.Expect(".thread-list", "crashed", "60 threads clerk-*, auditor-*, worker-*")
+	tab.Expect(".thread-list", "crashed", "60 threads", "clerk-*", "auditor-*", "worker-*")
 	tab.Expect(".fold", "__cxa_throw < std::map::at")
 	tab.Click(".fold")
 	tab.Press(browser.ArrowDown)
