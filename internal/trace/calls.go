@@ -1,6 +1,9 @@
 package trace
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Call is one whole call.
 type Call struct {
@@ -182,9 +185,8 @@ func (k *tracker) end(e *Event, outcome *Outcome) *beginning {
 
 // callers appends the sites of the nearest open calls, the innermost first.
 func (k *tracker) callers(sites []*Site) []*Site {
-	nearest := k.open.nearest()
-	for i := len(nearest) - 1; i >= 0; i-- {
-		sites = append(sites, k.trace.sites[nearest[i].site])
+	for _, call := range slices.Backward(k.open.nearest()) {
+		sites = append(sites, k.trace.sites[call.site])
 	}
 	return sites
 }

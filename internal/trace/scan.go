@@ -142,19 +142,18 @@ func (s *scanner) followPlain(stored []tracefile.Event) []tracefile.Event {
 	open, ticks := s.open.top, s.ticks
 	out := s.batch[len(s.batch):][:len(stored)]
 	n := 0
+plain:
 	for ; n < len(stored); n++ {
 		e, top := &stored[n], &open[len(open)-1]
 		number, kind := top.site, Return
-		if e.Op == tracefile.Return && top.ghosts == 0 && len(open) > 1 {
+		switch {
+		case e.Op == tracefile.Return && top.ghosts == 0 && len(open) > 1:
 			open = open[:len(open)-1]
-		} else if e.Op == tracefile.Enter && uint(e.Operand) < uint(len(sites)) {
-			site := sites[e.Operand]
-			if site == nil || top.inlined && isOutside(site, sites[top.site]) {
-				break
-			}
-			open, number, kind = append(open, openCall{site: e.Operand, inlined: site.Inlined}), e.Operand, Enter
-		} else {
-			break
+		case e.Op != tracefile.Enter || uint(e.Operand) >= uint(len(sites)) || sites[e.Operand] == nil,
+			top.inlined && isOutside(sites[e.Operand], sites[top.site]):
+			break plain
+		default:
+			open, number, kind = append(open, openCall{site: e.Operand, inlined: sites[e.Operand].Inlined}), e.Operand, Enter
 		}
 		// An Event has too many fields to be made in registers, and to copy one would cost a third of a report's time.
 		ticks += e.Ticks

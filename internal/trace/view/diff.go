@@ -217,9 +217,9 @@ func (d *diffWriter) table(rows [][]string, counts int, functions []*trace.Funct
 		}
 	}
 	for n, row := range rows {
-		var line string
+		var line []byte
 		for i, width := range widths {
-			line += fmt.Sprintf("  %*s", width, row[i])
+			line = fmt.Appendf(line, "  %*s", width, row[i])
 		}
 		if n == 0 {
 			fmt.Fprintln(d.out, d.faint("%s  function", line))
