@@ -206,9 +206,9 @@ func (f *viewFlags) view(cmd *cobra.Command, out *os.File) view.Options {
 	f.filter.Fold = !unfolded
 	options := view.Options{
 		Filter: f.filter, Sources: f.options.SourceMap, Palette: f.color.palette(out),
-		Unfolded: unfolded, Full: f.full, Width: terminal.WidthOf(out), Top: max(f.top, 0),
+		Unfolded: unfolded, Full: f.full, Width: terminal.WidthOf(out), Top: max(f.top, 0), Terse: !cmd.Flags().Changed("top"),
 	}
-	if (f.full || f.json) && !cmd.Flags().Changed("top") {
+	if (f.full || f.json) && options.Terse {
 		options.Top = 0
 	}
 	return options

@@ -27,6 +27,7 @@ func TestOrigins(t *testing.T) {
 		Dependency: {
 			cxx("boost::any_cast<int>(boost::any&)", "/usr/include/boost/any.hpp"), cxx("fmt::format()", "/b/_deps/fmt-src/format.h"),
 			rust("serde_json::de::from_str", "/home/me/.cargo/registry/src/index.crates.io-1949/serde_json-1.0.1/src/de.rs"),
+			rust("gimli::read::abbrev::Attributes::push", ""),
 			rust("tokio::spawn", `C:\Users\me\.cargo\git\checkouts\tokio-1\a\src\lib.rs`),
 			in("/lib/x86_64-linux-gnu/libz.so.1", "/home/me/app"), in(`C:\WINDOWS\System32\user32.dll`, `C:\App\app.exe`),
 		},

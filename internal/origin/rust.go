@@ -5,8 +5,11 @@ import (
 	"strings"
 )
 
-// runtimeCrates make up the standard library. Those that it vendors, such as hashbrown, are known by their paths.
+// runtimeCrates make up the standard library.
 const runtimeCrates list = " std core alloc panic_abort panic_unwind compiler_builtins __rustc "
+
+// vendoredCrates are built into it from crates.io. A function of theirs that has no source file is known by its name.
+const vendoredCrates list = " hashbrown gimli addr2line object miniz_oxide adler adler2 memchr rustc_demangle std_detect "
 
 // isRust matters because a C++ program may well have a namespace named core.
 func isRust(linkage, file string) bool {
@@ -33,6 +36,8 @@ func ofRust(c Code, file string, byFile Origin) Origin {
 	switch {
 	case file == "" && runtimeCrates.has(crate):
 		return Runtime
+	case file == "" && vendoredCrates.has(crate):
+		return Dependency
 	// What a macro such as assert! expands to has the macro's line, but is in the function that used it.
 	case byFile == Runtime && strings.Contains(file, "/macros") && crate != "" && !runtimeCrates.has(crate) && c.Linkage != "":
 		return Own

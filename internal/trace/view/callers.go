@@ -10,10 +10,14 @@ import (
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
-// Callers writes each path to some functions. If there are too many to show, their direct callers come first.
+// Callers writes each path to some functions. If those that fit leave much unsaid, the direct callers come first.
 func Callers(w io.Writer, t *trace.Trace, callers *trace.Callers, options Options) error {
 	out := bufio.NewWriter(w)
-	if options.Top > 0 && len(callers.Paths) > options.Top {
+	var shown trace.Usage
+	for _, path := range options.pathsToShow(callers.Paths) {
+		shown.Calls, shown.Time = shown.Calls+path.Calls, shown.Time+path.Time
+	}
+	if len(callers.Direct) > 1 && (!isTrifle(callers.Calls-shown.Calls, callers.Calls) || !isTrifle(callers.Time-shown.Time, callers.Time)) {
 		options.writePaths(out, t, callers, callers.Direct, "caller")
 		fmt.Fprintln(out)
 	}
@@ -33,7 +37,7 @@ func (o *Options) writePaths(out *bufio.Writer, t *trace.Trace, callers *trace.C
 		heading += fmt.Sprintf("%*s  ", durationWidth, "total")
 	}
 	fmt.Fprintln(out, o.Palette.Paint(terminal.Strong, heading+noun))
-	shown := paths[:min(cmp.Or(o.Top, len(paths)), len(paths))]
+	shown := o.pathsToShow(paths)
 	for _, path := range shown {
 		if fmt.Fprintf(out, "%*s  ", width, terminal.Number(path.Calls)); t.Timed {
 			fmt.Fprint(out, duration(path.Time), "  ")
@@ -48,6 +52,17 @@ func (o *Options) writePaths(out *bufio.Writer, t *trace.Trace, callers *trace.C
 		fmt.Fprintln(out, o.faint("... %s, with %s. --top 0 shows all.", terminal.Count(len(rest), "more "+noun), terminal.Count(calls, "call")))
 	}
 }
+
+func (o *Options) pathsToShow(paths []*trace.Path) []*trace.Path {
+	n := min(cmp.Or(o.Top, len(paths)), len(paths))
+	for o.Terse && n < len(paths) && n > 1 && isTrifle(paths[n-1].Calls, paths[0].Calls) && isTrifle(paths[n-1].Time, paths[0].Time) {
+		n--
+	}
+	return paths[:n]
+}
+
+// isTrifle reports whether a number is at most a hundredth of another.
+func isTrifle(n, beside int64) bool { return n <= beside/100 }
 
 func (o *Options) pathWords(path *trace.Path, indent int) []word {
 	functions, whole := chainFunctions(path.Above)

@@ -126,7 +126,7 @@ func (d *diffWriter) parting(p *trace.Parting) {
 		words = append(words, d.word(terminal.Faint, "< ... "+terminal.Number(p.Depth-len(stack))+" more"))
 	}
 	if len(words) > 0 {
-		fmt.Fprintln(d.out, " ", d.wrap(words, 2, 8))
+		fmt.Fprintln(d.out, " ", d.wrap(words, 2, 4))
 	}
 }
 
@@ -191,6 +191,13 @@ func (d *diffWriter) changes(changes []trace.Change) {
 	}
 	d.heading("Changes from A to B:")
 	rows, rest := topRows(changes, d.Top, bySelfChange, byCallChange)
+	if d.Terse && len(rest) > 0 {
+		bySelf, byCalls := rows[0], slices.MinFunc(rows, byCallChange)
+		rows = slices.DeleteFunc(rows, func(c trace.Change) bool {
+			return isTrifle(distance(c[0].Self, c[1].Self), distance(bySelf[0].Self, bySelf[1].Self)) &&
+				isTrifle(distance(c[0].Calls, c[1].Calls), distance(byCalls[0].Calls, byCalls[1].Calls))
+		})
+	}
 	table := [][]string{{"calls in A", "in B", "total", "self"}}
 	var functions []*trace.Function
 	for _, c := range rows {
@@ -202,7 +209,7 @@ func (d *diffWriter) changes(changes []trace.Change) {
 		functions = append(functions, c.Function())
 	}
 	d.table(table, 2, functions)
-	d.more(len(rest))
+	d.more(len(changes) - len(rows))
 }
 
 // table writes a heading and a row for each function. The columns after the first few are times.

@@ -39,8 +39,11 @@ func Slowest(w io.Writer, t *trace.Trace, calls []*trace.Slow, options Options) 
 	if threadWidth > 0 {
 		thread = fmt.Sprint(" --thread ", first.Thread.ID)
 	}
-	fmt.Fprintf(out, "\n%s\n%s", options.faint("To see into the first, replay with --from %s --to %s%s",
-		exact(first.Start), exact(first.Start+max(first.Duration, 1)), thread), options.foldedNote())
+	advice := fmt.Sprintf("To see into the first, replay with --from %s --to %s%s", exact(first.Start), exact(first.Start+max(first.Duration, 1)), thread)
+	if first.Depth == 0 && first.Self < first.Duration/2 && options.Filter.Function == nil {
+		advice = "--sort self passes over the calls that only waited for others, and --function ranks the calls of one."
+	}
+	fmt.Fprintf(out, "\n%s\n%s", options.faint("%s", advice), options.foldedNote())
 	return out.Flush()
 }
 

@@ -24,6 +24,8 @@ type Options struct {
 	Full bool
 	// Width is how many columns a line should keep to, and Top how many rows a table may have. Zero is any number.
 	Width, Top int
+	// Terse lets a table that has to be cut stop before Top, at rows that are trifles beside its first.
+	Terse bool
 }
 
 // durationWidth is that of the longest duration below 1,000 seconds.
