@@ -81,10 +81,17 @@ func (f *Frame) isDoubtful() bool {
 
 // shortName also serves a frame that was made by hand, or read from the JSON of an earlier release.
 func (f *Frame) shortName() string {
-	if f.Name != "" {
-		return f.Name
+	name := f.Name
+	if name == "" {
+		name = names.Short(f.Function)
 	}
-	return names.Short(f.Function)
+	switch len(f.SameCode) {
+	case 0:
+		return name
+	case 1:
+		return name + " or " + names.Short(f.SameCode[0])
+	}
+	return fmt.Sprintf("%s or %d others", name, len(f.SameCode))
 }
 
 func (c *Crash) signal() string {

@@ -16,6 +16,8 @@ type Frame struct {
 	File   string `json:"file,omitempty"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
+	// SameCode has the other functions that the linker has folded into this one. Any of them may be the one that ran.
+	SameCode []string `json:"same_code,omitempty"`
 	// Object is the object file, where a MAP file gives it.
 	Object string `json:"object,omitempty"`
 	// Inlined means inlined into the next frame.

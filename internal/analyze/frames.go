@@ -58,6 +58,9 @@ func (b *builder) chainAt(at place) []report.Frame {
 	for i, call := range calls {
 		chain[i].Library = originOf(b.snapshot, at.module, call) != origin.Own
 	}
+	if last := len(chain) - 1; !chain[last].Library {
+		chain[last].SameCode = at.module.Image().Symbols().Twins(at.offset, calls[last])
+	}
 	return chain
 }
 

@@ -40,6 +40,8 @@ type ELFNames struct {
 // symbolLayout holds indexes in the table.
 type symbolLayout struct {
 	sized span.Map
+	// shared has the symbols with a size that start where another does.
+	shared []span.Span
 	// starts has the functions without a size, each up to the end of its section; of aliases, the best is last.
 	starts []span.Span
 	// files holds the STT_FILE symbols, each of which heads the local symbols of a file.
@@ -124,6 +126,8 @@ func (n *ELFNames) sort() *symbolLayout {
 			layout.starts = append(layout.starts, span.Span{Low: n.address(s), High: n.codeEnd(s), Owner: uint64(i)})
 		}
 	}
+	sized = span.Sorted(sized)
+	layout.shared = sharingStarts(sized)
 	layout.sized = span.NewMap(sized, func(a, b span.Span) bool { return n.compare(a, b) < 0 })
 	slices.SortFunc(layout.starts, func(a, b span.Span) int { return -n.compare(a, b) })
 	return layout

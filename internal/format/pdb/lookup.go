@@ -77,7 +77,7 @@ func (p *procedure) readNames() (name, linkage string) {
 	stem, _, _ := strings.Cut(name, "<")
 	stem = stem[strings.LastIndex(stem, ":")+1:]
 	// Folded functions leave several publics at one address.
-	for public := range f.publicsAt(h.start) {
+	for public := range f.PublicsAt(h.start) {
 		if linkage == "" || strings.Contains(public, stem) && !strings.Contains(linkage, stem) {
 			linkage = public
 		}

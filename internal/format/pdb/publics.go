@@ -48,7 +48,8 @@ func (f *File) firstPublic(address uint32) int {
 	return sort.Search(f.publics.count(), func(i int) bool { return f.publicAddress(i) >= address })
 }
 
-func (f *File) publicsAt(address uint32) iter.Seq[string] {
+// PublicsAt yields the names of the publics that start at an address.
+func (f *File) PublicsAt(address uint32) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := f.firstPublic(address); i < f.publics.count() && f.publicAddress(i) == address; i++ {
 			if !yield(f.publicName(i)) {

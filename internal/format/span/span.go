@@ -23,7 +23,7 @@ func Highest(a, b Span) bool { return a.Owner > b.Owner }
 
 // NewMap takes over spans, none of them empty. Where they overlap, an address goes to the one that wins.
 func NewMap(spans []Span, wins func(a, b Span) bool) Map {
-	spans = sorted(spans)
+	spans = Sorted(spans)
 	for i := 1; i < len(spans); i++ {
 		if spans[i].Low < spans[i-1].High {
 			return sweep(spans, wins)
@@ -32,11 +32,12 @@ func NewMap(spans []Span, wins func(a, b Span) bool) Map {
 	return spans
 }
 
-// sorted sorts by Low. For a symbol table, dealing by digits is several times quicker than comparing.
-func sorted(spans []Span) []Span {
+// Sorted takes over spans, and sorts them by Low. For a symbol table, dealing by digits is several times quicker than comparing.
+func Sorted(spans []Span) []Span {
 	const worthDealing, digitBits = 512, 11
-	if len(spans) < worthDealing {
-		slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Low, b.Low) })
+	byLow := func(a, b Span) int { return cmp.Compare(a.Low, b.Low) }
+	if len(spans) < worthDealing || slices.IsSortedFunc(spans, byLow) {
+		slices.SortFunc(spans, byLow)
 		return spans
 	}
 	var differing uint64
