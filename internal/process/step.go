@@ -16,8 +16,9 @@ type Guide interface {
 type Move struct {
 	// Step runs one instruction. Any signal handler runs unseen.
 	Step bool
-	// Until, if not zero, runs the thread until it is there, with its stack pointer no lower than now, or than UntilSP.
-	Until, UntilSP uint64
+	// Until, if not empty, runs the thread until it is at one of those places, with its stack pointer no lower than now, or than UntilSP.
+	Until   []uint64
+	UntilSP uint64
 	// Drop lists breakpoints that are no longer wanted.
 	Drop []uint64
 	// Done removes every breakpoint, for good.

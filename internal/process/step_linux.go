@@ -3,6 +3,7 @@ package process
 import (
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -35,8 +36,9 @@ type guided struct {
 type pace struct {
 	tid  int
 	code *breakpoints
-	// It is to stop at goal, if that is not zero, once its stack pointer is back up to goalSP.
-	goal, goalSP uint64
+	// It is to stop at any of goals, once its stack pointer is back up to goalSP.
+	goals  []uint64
+	goalSP uint64
 	// stepping is set while it runs the one instruction at from: for the guide if
 	// asked is set, and otherwise only to pass a breakpoint.
 	stepping, asked bool
@@ -64,7 +66,7 @@ func (g *guided) stopped(w *watcher, e ptrace.Event) bool {
 		// The watcher lets it run, perhaps through a signal handler. It will be back.
 		t.stepping, t.interrupted = false, true
 		if registers, err := ptrace.ReadRegisters(t.tid); err == nil && t.asked {
-			g.aim(t, registers.PC(), registers.SP())
+			g.aim(t, []uint64{registers.PC()}, registers.SP())
 		}
 		g.update(t.code, t.from)
 	}
@@ -72,7 +74,7 @@ func (g *guided) stopped(w *watcher, e ptrace.Event) bool {
 		g.onCrashSignal(t)
 	}
 	if e.Kind == ptrace.Exit {
-		g.aim(t, 0, 0)
+		g.aim(t, nil, 0)
 		g.onExit(w, t)
 	}
 	return false
@@ -85,7 +87,7 @@ func (g *guided) onCrashSignal(t *pace) {
 	}
 	for _, other := range g.threads {
 		if other.code == t.code {
-			other.goal = 0
+			other.goals = nil
 		}
 	}
 	t.code.wanted, t.code.hooks = nil, nil
@@ -164,8 +166,8 @@ func (g *guided) onTrap(w *watcher, t *pace) bool {
 
 func (g *guided) onBreakpoint(w *watcher, t *pace, pc, sp uint64) {
 	switch {
-	case pc == t.goal && sp >= t.goalSP:
-		g.aim(t, 0, 0)
+	case slices.Contains(t.goals, pc) && sp >= t.goalSP:
+		g.aim(t, nil, 0)
 		g.consult(w, t, pc, sp, true)
 	case t.code.wanted[pc]:
 		g.consult(w, t, pc, sp, false)
@@ -187,7 +189,7 @@ func (g *guided) consult(w *watcher, t *pace, pc, sp uint64, moved bool) {
 		delete(t.code.wanted, address)
 	}
 	g.update(t.code, move.Drop...)
-	if moved || move.Step || move.Until != 0 {
+	if moved || move.Step || len(move.Until) > 0 {
 		g.aim(t, move.Until, max(sp, move.UntilSP))
 	}
 	if move.Done {
@@ -207,11 +209,11 @@ func (g *guided) move(t *pace, pc uint64, step bool) {
 	}
 }
 
-// aim sets the place where a thread is to stop, or none.
-func (g *guided) aim(t *pace, goal, sp uint64) {
-	earlier := t.goal
-	t.goal, t.goalSP = goal, sp
-	g.update(t.code, earlier, goal)
+// aim sets the places where a thread is to stop, or none.
+func (g *guided) aim(t *pace, goals []uint64, sp uint64) {
+	earlier := t.goals
+	t.goals, t.goalSP = goals, sp
+	g.update(t.code, slices.Concat(earlier, goals)...)
 }
 
 // show gives use a snapshot in which the code has no breakpoints.

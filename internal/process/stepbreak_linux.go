@@ -41,7 +41,7 @@ func (b *breakpoints) isOurs(address uint64) bool {
 // shares its parent's code, so a goal counts in every process that has it.
 func (g *guided) needs(b *breakpoints, address uint64) bool {
 	for _, t := range g.threads {
-		if t.goal == address && (t.code == b || b.isOurs(address)) {
+		if slices.Contains(t.goals, address) && (t.code == b || b.isOurs(address)) {
 			return !g.done
 		}
 	}

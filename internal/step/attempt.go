@@ -19,6 +19,8 @@ type attempt struct {
 	call  *call
 	// crossing is set between a call and its callee.
 	crossing *crossing
+	// pads are the landing pads that are watched during a call, and outerPads those above the function that was asked for.
+	pads, outerPads []uint64
 	// regions is the memory map at the last moment.
 	regions []snapshot.Region
 	// stepping is set while the thread runs a single instruction.
@@ -51,6 +53,8 @@ func (a *attempt) add(v *view) {
 	var previous *moment
 	if len(a.moments) > 0 {
 		previous = a.last()
+	}
+	if previous != nil && !previous.threw() {
 		if previous.skipped != nil {
 			previous.skipped.result = v.readResult(previous.skipped)
 		}
@@ -60,6 +64,9 @@ func (a *attempt) add(v *view) {
 	}
 	if a.isInStub() {
 		a.call.begin(v.Snapshot)
+	}
+	if a.call.depth == 1 && len(a.moments) == a.call.entered {
+		a.outerPads = v.outerPads()
 	}
 	m := v.observe(a.call, previous)
 	if a.call.depth > 0 && m.place.Function == a.call.function {

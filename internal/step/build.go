@@ -55,7 +55,7 @@ func (w *Walk) addSteps(a *attempt, limit int) {
 
 func (w *Walk) addCalls(a *attempt) {
 	for _, c := range a.calls {
-		shown := Call{Function: c.function, Name: w.names.Function(c.function), Arguments: c.arguments, Result: c.result.text, Depth: c.depth, First: c.entered, of: c}
+		shown := Call{Function: c.function, Name: w.names.Function(c.function), Arguments: c.arguments, Result: c.result.text, Unwound: c.unwound, Depth: c.depth, First: c.entered, of: c}
 		if c.back > 0 {
 			shown.Last = new(c.back - 1)
 		}

@@ -26,6 +26,8 @@ type call struct {
 	// firstWord is its first argument, or the hidden one that says where to put a large result.
 	firstWord uint64
 	result    result
+	// unwound means that an exception left it.
+	unwound bool
 }
 
 // code is what is known of the function at a pc.

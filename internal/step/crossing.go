@@ -61,7 +61,8 @@ func (r *Recorder) cross(s *snapshot.Snapshot, a *attempt) (move process.Move, u
 		return process.Move{}, false
 	}
 	a.last().skipped = callee
-	return process.Move{Until: way.returnTo, UntilSP: way.returnSlot + 1}, true
+	a.pads = a.landingPads()
+	return process.Move{Until: append([]uint64{way.returnTo}, a.pads...), UntilSP: way.returnSlot + 1}, true
 }
 
 // goesInto reports whether a callee is followed.
@@ -87,7 +88,7 @@ func pastBinding(s *snapshot.Snapshot) process.Move {
 	registers := &s.Threads[0].Registers
 	in, _ := s.Arch.Decode(snapshot.Read(s, registers.Value(s.Arch.PC), cpu.MaxInstructionSize), s.Arch.Executing(registers).Place())
 	if in.Flow == cpu.Calls {
-		return process.Move{Until: in.End()}
+		return process.Move{Until: []uint64{in.End()}}
 	}
 	return process.Move{Step: true}
 }

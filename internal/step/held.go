@@ -91,7 +91,7 @@ func (m *moment) makes() (holding, bool) {
 	var from *holding
 	switch op, o := m.decoded.Op, m.operand; {
 	case m.moves() && o != nil:
-		return holding{register: to.register, part: o.part, word: o.before.word}, o.Type != nil && o.before.known && o.Kind != debuginfo.Struct && o.Kind != debuginfo.Array
+		return holding{register: to.register, part: o.part, word: o.before.word}, o.before.known && (fitsRegister(o.Type, m.arch) || o.Type != nil && o.Kind == debuginfo.Float)
 	case m.moves():
 		if from = m.held.in(m.register(1)); from == nil || from.Size > uint64(m.registerPart(1).size) || m.registerPart(1).shift > 0 {
 			return holding{}, false
@@ -101,7 +101,7 @@ func (m *moment) makes() (holding, bool) {
 		from = m.summand(m.partNamed(sum.Base).register, m.partNamed(sum.Index).register)
 	case op == x86asm.ADD:
 		from = m.summand(to.register, m.register(1))
-	case op == x86asm.SUB, op == x86asm.IMUL, op == x86asm.INC, op == x86asm.DEC:
+	case op == x86asm.SUB, op == x86asm.IMUL && m.decoded.Args[2] == nil, op == x86asm.INC, op == x86asm.DEC:
 		from = m.held.in(to.register)
 	}
 	if from == nil {
@@ -125,7 +125,9 @@ func (m *moment) summand(first, second cpu.Register) *holding {
 
 // typed gives a holding the text of its register's present value.
 func (v *view) typed(h holding) holding {
-	if h.Size <= uint64(v.Arch.PointerSize) {
+	// An index that is added to an address of unknown type is an address too.
+	isAddress := h.indexed && h.Kind == debuginfo.Integer && v.RegionAt(v.registers().Value(h.register)) != nil
+	if h.text = ""; h.Size <= uint64(v.Arch.PointerSize) && !isAddress {
 		h.text = v.top.Literal(v.bytesOf(h.register)[:h.Size], h.Type).Brief()
 	}
 	return h

@@ -32,6 +32,8 @@ type instruction struct {
 	// target names where it calls or jumps.
 	target     string
 	neighbours []listed
+	// pads are its function's landing pads, if it is a call.
+	pads []uint64
 }
 
 // codeAddress is a pc in one program or library.
@@ -71,6 +73,9 @@ func (v *view) readInstruction() *instruction {
 	if offset, ok := in.decoded.Args[0].(x86asm.Rel); ok {
 		target := v.Arch.Wrap(in.next + uint64(offset))
 		in.target = cmp.Or(v.inspector.Label(target), report.Address(target).String())
+	}
+	if in.flow == cpu.Calls {
+		in.pads = padsOf(v.top.Frame)
 	}
 	// The line is that of the innermost inlined call, and the name that of the function that owns the frame.
 	if chain := v.top.Chain(); len(chain) > 0 {

@@ -64,9 +64,11 @@ type Call struct {
 	Name      string         `json:"name"`
 	Arguments []report.Value `json:"args,omitempty"`
 	Result    string         `json:"result,omitempty"`
+	// Unwound means that an exception left it.
+	Unwound bool `json:"unwound,omitempty"`
 	// Depth is 1 for the call that was asked for.
 	Depth int `json:"depth"`
-	// First is the index of its first step, and Last that of its return, if it got that far.
+	// First is the index of its first step, and Last that of the step that ends it, if one does.
 	First int  `json:"first_step"`
 	Last  *int `json:"last_step,omitempty"`
 

@@ -82,6 +82,8 @@ func (n *narrator) tellLast(end End) string {
 	n.focus(len(n.moments) - 1)
 	calls := n.before.flow == cpu.Calls || n.before.skipped != nil
 	switch {
+	case n.before.threw():
+		return "calls " + n.callee() + ", which does not return: an exception leaves " + n.names.Function(n.calls[0].function)
 	case calls && end == Crashed:
 		return "calls " + n.callee() + ", and the program crashes before that returns"
 	case calls:
@@ -105,6 +107,8 @@ func (n *narrator) name(register cpu.Register) string { return n.arch.RegisterNa
 func (n *narrator) tellFlow() string {
 	entering := n.after.call.depth > n.before.call.depth
 	switch op := n.before.decoded.Op; {
+	case n.before.threw():
+		return "calls " + n.callee() + ", which does not return: an exception lands in " + n.returnedTo() + ", to be caught or to run destructors"
 	case n.before.flow == cpu.Calls && entering:
 		return "calls " + n.names.Function(n.after.call.function) + ": pushes the return address, and jumps"
 	case n.before.flow == cpu.Calls && (strings.Contains(n.before.target, "get_pc_thunk") || n.after.sp() < n.before.sp()):

@@ -191,6 +191,10 @@ func (r *Recorder) isOvertaking(thread int) bool {
 func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) process.Move {
 	registers := &s.Threads[0].Registers
 	a.leave(registers.Value(s.Arch.SP))
+	if a.land(registers.Value(s.Arch.PC)) && a.call.depth == 0 {
+		r.finish(Exited)
+		return process.Move{Done: true}
+	}
 	if a.isInStub() && isBinding(s) {
 		return pastBinding(s)
 	}
@@ -206,7 +210,7 @@ func (r *Recorder) record(s *snapshot.Snapshot, a *attempt) process.Move {
 		r.finish(Limit)
 		return process.Move{Done: true}
 	case now.flow == cpu.Syscall, now.repeats():
-		return process.Move{Until: now.next}
+		return process.Move{Until: []uint64{now.next}}
 	case a == r.chosen || !r.isSiteCall(now.pc):
 		a.crossing = crossingFrom(s, now)
 	}

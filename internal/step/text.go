@@ -39,7 +39,7 @@ func (c *call) label(short *names.Shortener) string {
 	for _, argument := range c.arguments {
 		if isPlain := !strings.Contains(argument.Value, "0x") && !strings.ContainsAny(argument.Value, "<{"); isPlain {
 			arguments = append(arguments, argument.Name+"="+argument.Value)
-		} else if argument.Name != "this" && argument.Name != "" {
+		} else if argument.Name != "this" && argument.Name != "" && !strings.HasPrefix(argument.Name, "__") {
 			arguments = append(arguments, argument.Name)
 		}
 	}
@@ -75,7 +75,10 @@ func (w *Walk) Ending() string {
 	case Crashed:
 		return "The program crashed after " + steps + "."
 	case Exited:
-		return "After " + steps + ", " + name + " did not return: the program ended, or an exception or longjmp left the call."
+		if w.Calls[0].Unwound {
+			return "After " + steps + ", an exception left " + name + ". The program runs on."
+		}
+		return "After " + steps + ", " + name + " did not return: the program ended, or a longjmp left the call."
 	}
 	return "The program ended without calling " + name + "."
 }

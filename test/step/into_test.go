@@ -11,12 +11,12 @@ import (
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
-// outline lists the calls that were followed, as "depth name(arguments) = result". It leaves out addresses.
+// outline lists the calls that were followed, as "depth name(arguments) = result". It leaves out addresses and absent values.
 func outline(walk step.Walk) (calls []string) {
 	for _, c := range walk.Calls {
 		var arguments []string
 		for _, argument := range c.Arguments {
-			if !strings.Contains(argument.Value, "0x") {
+			if !strings.ContainsAny(argument.Value, "x<") {
 				arguments = append(arguments, argument.Value)
 			}
 		}
@@ -122,5 +122,25 @@ func TestIntoACrash(t *testing.T) {
 	last := expectInOrder(t, walk, "calls run:", "calls crash:", "the program crashes here")
 	if walk.End != step.Crashed || last.Depth != 3 || last.Line != testbed.Line(t, calls, "crash") || walk.Calls[2].Last != nil {
 		t.Errorf("it ended %q at depth %d, on line %d", walk.End, last.Depth, last.Line)
+	}
+}
+
+func TestExceptions(t *testing.T) {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.Clang} {
+		program := tc.Build(t, "testdata/throws.cpp", "-g", "-O0")
+		walk, result := follow(t, "careful", "--into", program)
+		expectOutline(t, walk, "1 careful(40) = 41", "2 risky(40) = ", "3 Guard::~Guard() = ")
+		expectInOrder(t, walk, "calls __cxa_throw@plt, which does not return: an exception lands in risky(n=40)", "stores 1 in cleaned",
+			"calls _Unwind_Resume@plt, which does not return: an exception lands in careful(n=40)", "stores 40 in thrown", "the result, 41,")
+		if walk.Calls[0].Unwound || !walk.Calls[1].Unwound || result.Status != 0 {
+			t.Errorf("the calls are %+v, and the program gave %+v", walk.Calls, result)
+		}
+
+		// The second call of risky returns, and must not pass for the end of the first.
+		walk, result = follow(t, "risky", program)
+		last := expectInOrder(t, walk, "an exception leaves risky")
+		if walk.End != step.Exited || last.PC != walk.Steps[len(walk.Steps)-1].PC || result.Status != 0 {
+			t.Errorf("it ended %q, and the program gave %+v", walk.End, result)
+		}
 	}
 }
