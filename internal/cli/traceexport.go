@@ -15,6 +15,7 @@ import (
 func newTraceExportCommand() *cobra.Command {
 	var flags traceFlags
 	var name string
+	var unfolded bool
 	var names []string
 	for _, format := range export.Formats {
 		names = append(names, format.Name)
@@ -43,7 +44,10 @@ func newTraceExportCommand() *cobra.Command {
 			}
 			return flags.read(cmd, args, func(out *os.File, t *trace.Trace) error {
 				var notices []string
-				job := &export.Job{Trace: t, Filter: flags.filter, Sources: flags.options.SourceMap, Full: flags.full, Notice: func(n string) { notices = append(notices, n) }}
+				job := &export.Job{
+					Trace: t, Filter: flags.filter, Sources: flags.options.SourceMap, Full: flags.full, Unfolded: unfolded,
+					Notice: func(n string) { notices = append(notices, n) },
+				}
 				err := flags.stream(out, t, export.Formats[i].Passes, func() error { return export.Formats[i].Write(out, job) })
 				for _, notice := range notices {
 					warn(notice)
@@ -54,5 +58,6 @@ func newTraceExportCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVar(&name, "format", "", "the `FORMAT` to write: "+strings.Join(names, ", "))
+	cmd.Flags().BoolVar(&unfolded, "no-fold", false, "in html and dot, show the calls inside libraries")
 	return cmd
 }

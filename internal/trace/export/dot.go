@@ -22,7 +22,7 @@ const maxBoxes, maxArrows = 50, 120
 // arrow for each caller and callee with the number of calls.
 func writeDot(w io.Writer, job *Job) error {
 	filter := job.Filter
-	filter.Fold = !job.Full
+	filter.Fold = !job.Full && !job.Unfolded
 	totals, err := job.Totals(filter)
 	if err != nil {
 		return err

@@ -17,6 +17,8 @@ type Job struct {
 	Sources source.Map
 	// Full keeps all that a format would leave out to stay readable.
 	Full bool
+	// Unfolded keeps just the calls inside libraries.
+	Unfolded bool
 	// Notice is told of anything that the format had to leave out.
 	Notice func(string)
 }

@@ -79,7 +79,7 @@ type tracePage struct {
 
 func writeHTML(w io.Writer, job *Job) error {
 	folding := *job
-	folding.Filter.Fold = !job.Full
+	folding.Filter.Fold = !job.Full && !job.Unfolded
 	if folding.Filter.Tally == nil {
 		folding.Filter.Tally = new(trace.Tally)
 	}
@@ -137,7 +137,7 @@ func (p *tracePage) scope() []string {
 		notes = append(notes, "Exported with `"+strings.Join(flags, " ")+"`.")
 	}
 	if p.Filter.Tally.Folded.Load() > 0 {
-		notes = append(notes, "Calls inside libraries are folded. Export with `--full` to see them.")
+		notes = append(notes, "Calls inside libraries are folded. Export with `--no-fold` to see them.")
 	}
 	return notes
 }

@@ -26,14 +26,18 @@ type survey struct {
 	threadCalls map[*trace.Thread]int64
 	tooDeep     int64
 	durations   histogram
-	// busy is the time in which threads were in some call.
-	busy    int64
+	// lives adds up each thread's time from its first call to the end of its last.
+	lives   int64
 	unwound []trace.Slow
 	unusual []unusualCall
 }
 
 type functionSurvey struct {
-	calls, time, unwound, open int64
+	// calls and time count only the outermost calls of a recursion, since the inner ones are no measure of them.
+	calls, time   int64
+	unwound, open int64
+	// nesting is how many of its calls are open.
+	nesting int
 	// slowest has the longest first.
 	slowest []trace.Slow
 	// site and siteCalls save a look-up when a function is called from the same place again.
@@ -65,22 +69,26 @@ func (p *tracePage) takeSurvey() (*survey, error) {
 	s := &survey{functions: make([]functionSurvey, len(p.Trace.Functions)), siteCalls: map[*trace.Site]*int64{}, threadCalls: map[*trace.Thread]int64{}}
 	for _, thread := range p.threads {
 		var open []trace.Event
-		var calls int64
+		var calls, first, last int64
 		for events, err := range p.Events(thread, p.Filter) {
 			if err != nil {
 				return nil, err
 			}
 			for _, e := range events {
 				if e.Kind == trace.Enter {
+					if calls == 0 {
+						first = e.Time
+					}
 					open, calls = append(open, e), calls+1
+					s.functions[p.Site(e).Function.Index].nesting++
 					continue
 				}
 				depth := len(open) - 1
 				s.add(thread, p.Site(e), depth, &open[depth], &e)
-				open = open[:depth]
+				open, last = open[:depth], e.Time
 			}
 		}
-		s.threadCalls[thread] = calls
+		s.threadCalls[thread], s.lives = calls, s.lives+last-first
 	}
 	s.findUnusual()
 	return s, nil
@@ -95,22 +103,21 @@ func (s *survey) add(thread *trace.Thread, site *trace.Site, depth int, began, e
 		f.site, f.siteCalls = site, s.siteCalls[site]
 	}
 	*f.siteCalls++
-	f.calls, f.time = f.calls+1, f.time+duration
+	if f.nesting--; f.nesting == 0 {
+		f.calls, f.time = f.calls+1, f.time+duration
+	}
 	switch ended.Kind {
 	case trace.Unwound:
 		f.unwound++
 	case trace.StillOpen:
 		f.open++
 	}
-	if depth == 0 {
-		s.busy += duration
-	}
 	if depth >= maxTimelineDepth {
 		s.tooDeep++
 	} else {
 		s.durations.add(duration)
 	}
-	isSlow := len(f.slowest) < keptOfEach || duration > f.slowest[keptOfEach-1].Duration
+	isSlow := f.nesting == 0 && (len(f.slowest) < keptOfEach || duration > f.slowest[keptOfEach-1].Duration)
 	isUnwound := ended.Kind == trace.Unwound && len(s.unwound) < keptUnwound
 	if !isSlow && !isUnwound {
 		return

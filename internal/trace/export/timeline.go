@@ -111,7 +111,7 @@ type valueRecords struct {
 
 func (p *tracePage) addTimelines() error {
 	all := &timelines{tracePage: p, shortest: p.survey.durations.leastOfTop(maxLongCalls)}
-	all.longestBlock = max(all.shortest, p.survey.busy/blocksPerTrace)
+	all.longestBlock = max(all.shortest, p.survey.lives/blocksPerTrace)
 	landmarks := p.landmarks()
 	for i, thread := range p.threads {
 		line := timeline{timelines: all, landmarks: landmarks[thread], tail: math.MaxInt64}

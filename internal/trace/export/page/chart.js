@@ -2,6 +2,9 @@
 
 const ROW = 18;
 
+/** How many threads can be chosen from the menu, which a browser is slow to lay out. */
+const MOST_CHOICES = 1000;
+
 /**
  * @typedef {object} ChartListener
  * @property {(chart: Chart) => void} moved its stretch, lanes or selection have changed
@@ -40,7 +43,7 @@ class Chart {
     this.spacer = element("div", "");
     this.scroller = element("div", "scroller", this.canvas, this.spacer);
     this.status = element("span", "status faint");
-    this.threads = element("select", "control", ...["All " + plural(lanes.length, "thread"), ...lanes.map(({ thread }) => (thread ? threadName(thread) : ""))].map((text) => element("option", "", text)));
+    this.threads = element("select", "control", ...["All " + plural(lanes.length, "thread"), ...lanes.slice(0, MOST_CHOICES).map(({ thread }) => (thread ? threadName(thread) : ""))].map((text) => element("option", "", text)));
     Object.assign(this.threads, { ariaLabel: "Threads", hidden: lanes.length < 2 });
     this.threads.addEventListener("change", () => this.showOnly(lanes[this.threads.selectedIndex - 1]));
     this.element = element("section", "panel chart",
@@ -144,7 +147,7 @@ class Chart {
     const { scroller } = this, room = scroller.clientHeight - this.top, line = this.lines.indexOf(box.row);
     const heading = this.isTimeline ? ROW : 0, y = line * ROW - scroller.scrollTop;
     const below = Math.min((box.row.lane.rows.length - box.row.depth) * ROW, room / 2);
-    if (y < heading || y + below > room) scroller.scrollTop = line * ROW - Math.min(box.row.depth * ROW + heading, room - below);
+    if (y < heading || y + below > room) scroller.scrollTop = line * ROW - Math.min(box.row.depth * ROW + heading, Math.floor((room - below) / ROW) * ROW);
     this.draw();
   }
 

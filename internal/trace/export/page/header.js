@@ -33,7 +33,7 @@ function traceHeader(search, open) {
 function crashBanner({ thread, id, signal, kind }, open) {
   const last = data.threads[thread]?.rows.map((numbers) => numbers.slice(-6)).findLast((block) => block[5] & OPEN);
   const f = last && data.functions[data.sites[last[2]].fn];
-  return element("p", "crash", element("b", "", "Crashed"), f && " under ", f && element("code", "", f.name),
+  return element("p", "crash", element("b", "", "Crashed"), f && " under ", f && element("code", "", nameLabel(f.name, f.full)),
     `: ${[kind.replaceAll("-", " "), signal, "thread " + id].filter(Boolean).join(", ")}. `, thread >= 0 && button("link", open, "Show the last calls"));
 }
 
