@@ -96,7 +96,7 @@ func (w *Walk) newStep(before, after *moment, explanation string) Step {
 		}
 	}
 	if o := before.operand; o != nil && o.write && o.after.text != "" {
-		s.Stored = &report.Value{Name: o.String(), Type: o.Type.Name, Value: o.after.text}
+		s.Stored = &report.Value{Name: o.String(), Type: o.Name, Value: o.after.text}
 	}
 	if ended := endedBy(before, after); ended != nil {
 		s.Result = ended.result.text

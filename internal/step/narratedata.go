@@ -61,7 +61,7 @@ func (n *narrator) tellData() string {
 	case op == x86asm.DIV, op == x86asm.IDIV:
 		return n.tellDivision()
 	case (op == x86asm.MUL || op == x86asm.IMUL) && args[1] == nil:
-		low, high := accumulatorPair(n.sizeOf(0))
+		low, high := accumulatorPair(n.width())
 		return "multiplies " + n.describedRegister(low, n.before) + " by " + n.described(0) + ": the product's low half goes to " + nameOf(low) + ", and its high half to " + nameOf(high)
 	case op == x86asm.IMUL && args[2] != nil:
 		return "multiplies " + n.described(1) + " by " + n.described(2) + " into " + n.operand(0) + n.outcome()
@@ -70,7 +70,7 @@ func (n *narrator) tellData() string {
 }
 
 func (n *narrator) tellDivision() string {
-	size := n.sizeOf(0)
+	size := n.width()
 	low, high := accumulatorPair(size)
 	// As a rule the high half only extends the low one.
 	extension := uint64(0)
@@ -139,7 +139,7 @@ func (n *narrator) tellMove() string {
 }
 
 func (n *narrator) tellAddress() string {
-	if o := n.before.operand; o != nil && (o.name != "" || n.after.slotAt(o.address) != nil && n.sizeOf(0) == n.arch.PointerSize) {
+	if o := n.before.operand; o != nil && (o.name != "" || n.after.slotAt(o.address) != nil && n.width() == n.arch.PointerSize) {
 		return "puts the address of " + n.memory() + " in " + n.operand(0)
 	}
 	return "computes " + n.value(0, n.after) + " into " + n.operand(0) + ", without reading memory"

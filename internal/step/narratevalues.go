@@ -84,15 +84,16 @@ func (n *narrator) describedRegister(r x86asm.Reg, at *moment) string {
 	return nameOf(r) + " (" + n.registerValue(r, at) + ")"
 }
 
-func (n *narrator) sizeOf(i int) int {
-	return cmp.Or(n.before.registerPart(i).size, n.before.decoded.MemBytes)
+// width is the size of the first operand.
+func (n *narrator) width() int {
+	return cmp.Or(n.before.registerPart(0).size, n.before.decoded.MemBytes)
 }
 
 // value returns what an operand holds before or after the step, or nothing if that is not known.
 func (n *narrator) value(i int, at *moment) string {
 	switch arg := n.before.decoded.Args[i].(type) {
 	case x86asm.Imm:
-		return n.number(uint64(arg), cmp.Or(n.sizeOf(0), n.arch.PointerSize), n.isUnsigned())
+		return n.number(uint64(arg), cmp.Or(n.width(), n.arch.PointerSize), n.isUnsigned())
 	case x86asm.Mem:
 		return n.memoryValue(i, at)
 	case x86asm.Reg:

@@ -178,14 +178,14 @@ func TestPageOfTenMillionCalls(t *testing.T) {
 func TestPageOfACrash(t *testing.T) {
 	t.Parallel()
 	program, path := recorded.build(t, "doomed.cpp"), filepath.Join(t.TempDir(), "calls.trace")
-	backtrail(t, "trace", "record", "-o", path, "--", program).Run(t)
+	backtrail(t, "trace", "record", "--args", "parse", "-o", path, "--", program).Run(t)
 	tab := browser.Chromium.Open(t, recording{args: []string{path}}.export(t, "html"), browser.Size{Width: 360, Height: 640})
 	tab.Expect(".crash", "Crashed under lookup: null dereference, SIGSEGV")
 	tab.Expect(".details", "lookup", "had not returned when the program crashed", fmt.Sprint("doomed.cpp :", testbed.Line(t, "testdata/doomed.cpp", "lookup")))
 	tab.ExpectInView(".crash", "#timeline canvas", ".details h3")
 	tab.Await(selectionInView)
 	tab.Press("/parse" + browser.Enter)
-	tab.Expect(".details", "parse", "unwound", "An exception or a longjmp left it")
+	tab.Expect(".details", "parse (digit=10)", "unwound", "An exception or a longjmp left it")
 
 	backtrail(t, "trace", "record", "--last", "50", "-o", path, "--", program).Run(t)
 	tab = browser.Open(t, recording{args: []string{"--exclude", "tick", path}}.export(t, "html"))

@@ -68,7 +68,7 @@ type pageCall struct {
 // tracePage is a page in the making.
 type tracePage struct {
 	*Job
-	pageData
+	data    pageData
 	threads []*trace.Thread
 	tree    *trace.Tree
 	totals  []trace.Total
@@ -87,15 +87,15 @@ func writeHTML(w io.Writer, job *Job) error {
 	if err := p.read(); err != nil {
 		return err
 	}
-	p.pageData = pageData{
+	p.data = pageData{
 		Title: names.Base(job.Path), Timed: job.Timed, Called: len(p.totals), Warnings: append([]string{}, job.Notes()...), Notes: p.scope(),
 		Crashes: []pageCrash{}, Threads: []pageThread{}, Values: []string{},
 	}
 	if len(p.threads) > 0 {
-		p.Title = names.Base(p.threads[0].Program)
+		p.data.Title = names.Base(p.threads[0].Program)
 	}
 	for _, total := range p.totals {
-		p.pageData.Calls += total.Calls
+		p.data.Calls += total.Calls
 	}
 	p.listFunctions()
 	p.addFlame()
@@ -106,7 +106,7 @@ func writeHTML(w io.Writer, job *Job) error {
 			return err
 		}
 	}
-	return page.Page{Title: p.Title + ": calls", Files: pageFiles, Data: p.pageData}.Write(w)
+	return page.Page{Title: p.data.Title + ": calls", Files: pageFiles, Data: p.data}.Write(w)
 }
 
 // read makes the passes that depend on no other.
@@ -116,7 +116,7 @@ func (p *tracePage) read() error {
 		func() (err error) { p.totals, err = p.Totals(p.Filter); return err },
 		func() (err error) { p.survey, err = p.takeSurvey(); return err },
 	}
-	if p.Job.Timed {
+	if p.Timed {
 		passes = append(passes,
 			func() (err error) { p.longest, err = p.Slowest(p.Filter, listedCalls, false); return err },
 			func() (err error) { p.busiest, err = p.Slowest(p.Filter, listedCalls, true); return err })
@@ -143,7 +143,7 @@ func (p *tracePage) scope() []string {
 }
 
 func (p *tracePage) note(format string, args ...any) {
-	p.pageData.Notes = append(p.pageData.Notes, fmt.Sprintf(format, args...))
+	p.data.Notes = append(p.data.Notes, fmt.Sprintf(format, args...))
 }
 
 // addFlame lists the widest nodes, each after its parent.
@@ -159,15 +159,15 @@ func (p *tracePage) addFlame() {
 		least = slices.Sorted(slices.Values(widths))[len(widths)-maxFlameNodes] + 1
 	}
 	const numbers = 5
-	p.Flame = []int64{-1, -1, p.pageData.Calls, widths[0], 0}
+	p.data.Flame = []int64{-1, -1, p.data.Calls, widths[0], 0}
 	kept := make([]int64, len(nodes))
 	for i, node := range nodes {
 		if i > 0 && widths[i] >= least {
-			kept[i] = int64(len(p.Flame) / numbers)
-			p.Flame = append(p.Flame, kept[node.Parent], int64(p.function(node.Function)), node.Calls, widths[i], node.Self)
+			kept[i] = int64(len(p.data.Flame) / numbers)
+			p.data.Flame = append(p.data.Flame, kept[node.Parent], int64(p.function(node.Function)), node.Calls, widths[i], node.Self)
 		}
 	}
-	if omitted := len(nodes) - len(p.Flame)/numbers; omitted > 0 {
+	if omitted := len(nodes) - len(p.data.Flame)/numbers; omitted > 0 {
 		p.note("The flame graph leaves out its narrowest %s.", terminal.Count(omitted, "stack"))
 	}
 	if p.tree.Merged > 0 {
@@ -177,7 +177,7 @@ func (p *tracePage) addFlame() {
 }
 
 func (p *tracePage) addSlowCalls() {
-	reader := p.Trace.Values()
+	reader := p.Values()
 	entry := func(call *trace.Slow) pageCall {
 		c := pageCall{
 			Thread: slices.Index(p.threads, call.Thread), Site: p.site(call.Site), Start: call.Start, Duration: call.Duration, Self: call.Self,
@@ -188,20 +188,20 @@ func (p *tracePage) addSlowCalls() {
 		}
 		return c
 	}
-	p.Unusual, p.Longest, p.Busiest = []pageCall{}, []pageCall{}, []pageCall{}
+	p.data.Unusual, p.data.Longest, p.data.Busiest = []pageCall{}, []pageCall{}, []pageCall{}
 	for _, call := range p.survey.unusual {
-		p.Unusual = append(p.Unusual, entry(&call.Slow))
+		p.data.Unusual = append(p.data.Unusual, entry(&call.Slow))
 	}
 	for _, call := range p.longest {
-		p.Longest = append(p.Longest, entry(call))
+		p.data.Longest = append(p.data.Longest, entry(call))
 	}
 	for _, call := range p.busiest {
-		p.Busiest = append(p.Busiest, entry(call))
+		p.data.Busiest = append(p.data.Busiest, entry(call))
 	}
 }
 
 func (p *tracePage) addCrashes() {
-	for _, crash := range p.Trace.Crashes {
+	for _, crash := range p.Crashes {
 		// After an exec, the last thread with an ID is the one that crashed.
 		thread := -1
 		for i, t := range p.threads {
@@ -209,7 +209,7 @@ func (p *tracePage) addCrashes() {
 				thread = i
 			}
 		}
-		p.pageData.Crashes = append(p.pageData.Crashes, pageCrash{thread, int(crash.Thread), crash.Signal, crash.Kind})
+		p.data.Crashes = append(p.data.Crashes, pageCrash{thread, int(crash.Thread), crash.Signal, crash.Kind})
 	}
 }
 

@@ -57,13 +57,13 @@ type pageSite struct {
 
 // listFunctions adds the functions that have the most time of their own, or else the most calls, with their commonest call sites.
 func (p *tracePage) listFunctions() {
-	count := len(p.Trace.Functions)
-	p.pageNames = pageNames{
+	count := len(p.Functions)
+	p.data.pageNames = pageNames{
 		Files: []string{}, Functions: []pageFunction{}, Sites: []pageSite{},
 		files: map[string]int{}, sites: map[*trace.Site]int{}, functions: make([]int, count), byFunction: make([]trace.Total, count),
 	}
 	for _, total := range p.totals {
-		p.byFunction[total.Index] = total
+		p.data.byFunction[total.Index] = total
 	}
 	listed := slices.SortedStableFunc(slices.Values(p.totals), func(a, b trace.Total) int {
 		return cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(b.Calls, a.Calls))
@@ -79,7 +79,7 @@ func (p *tracePage) listFunctions() {
 	for _, site := range slices.SortedFunc(maps.Keys(calls), func(a, b *trace.Site) int {
 		return cmp.Or(cmp.Compare(*calls[b], *calls[a]), cmp.Compare(a.Function.Index, b.Function.Index), cmp.Compare(a.Caller.Line, b.Caller.Line))
 	}) {
-		if index := site.Function.Index; p.functions[index] > 0 && given[index] < listedSites {
+		if index := site.Function.Index; p.data.functions[index] > 0 && given[index] < listedSites {
 			given[index]++
 			p.site(site)
 		}
@@ -87,36 +87,36 @@ func (p *tracePage) listFunctions() {
 }
 
 func (p *tracePage) file(path string) int {
-	index, ok := p.files[path]
+	index, ok := p.data.files[path]
 	if !ok {
-		index, p.files[path] = len(p.Files), len(p.Files)
-		p.Files = append(p.Files, p.Sources.Path(path))
+		index, p.data.files[path] = len(p.data.Files), len(p.data.Files)
+		p.data.Files = append(p.data.Files, p.Sources.Path(path))
 	}
 	return index
 }
 
 func (p *tracePage) function(f *trace.Function) int {
-	if p.functions[f.Index] == 0 {
-		total, seen := p.byFunction[f.Index], &p.survey.functions[f.Index]
+	if p.data.functions[f.Index] == 0 {
+		total, seen := p.data.byFunction[f.Index], &p.survey.functions[f.Index]
 		entry := pageFunction{f.Shown, "", p.file(f.File), f.Line, f.Library, total.Calls, total.Time, total.Self, seen.usual(), seen.unwound, seen.open}
-		if f.Name != f.Shown && p.fullBytes < maxFullNames {
-			entry.Full, p.fullBytes = f.Name, p.fullBytes+len(f.Name)
+		if f.Name != f.Shown && p.data.fullBytes < maxFullNames {
+			entry.Full, p.data.fullBytes = f.Name, p.data.fullBytes+len(f.Name)
 		}
-		p.pageNames.Functions = append(p.pageNames.Functions, entry)
-		p.functions[f.Index] = len(p.pageNames.Functions)
+		p.data.Functions = append(p.data.Functions, entry)
+		p.data.functions[f.Index] = len(p.data.Functions)
 	}
-	return p.functions[f.Index] - 1
+	return p.data.functions[f.Index] - 1
 }
 
 func (p *tracePage) site(s *trace.Site) int {
-	index, ok := p.sites[s]
+	index, ok := p.data.sites[s]
 	if !ok {
 		entry := pageSite{Function: p.function(s.Function), Caller: s.ShownCaller, File: p.file(s.Caller.File), Line: s.Caller.Line, Inlined: s.Inlined}
 		if calls := p.survey.siteCalls[s]; calls != nil {
 			entry.Calls = *calls
 		}
-		index, p.sites[s] = len(p.Sites), len(p.Sites)
-		p.Sites = append(p.Sites, entry)
+		index, p.data.sites[s] = len(p.data.Sites), len(p.data.Sites)
+		p.data.Sites = append(p.data.Sites, entry)
 	}
 	return index
 }

@@ -66,7 +66,7 @@ type unusualCall struct {
 }
 
 func (p *tracePage) takeSurvey() (*survey, error) {
-	s := &survey{functions: make([]functionSurvey, len(p.Trace.Functions)), siteCalls: map[*trace.Site]*int64{}, threadCalls: map[*trace.Thread]int64{}}
+	s := &survey{functions: make([]functionSurvey, len(p.Functions)), siteCalls: map[*trace.Site]*int64{}, threadCalls: map[*trace.Thread]int64{}}
 	for _, thread := range p.threads {
 		var open []trace.Event
 		var calls, first, last int64

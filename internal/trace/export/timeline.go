@@ -115,16 +115,16 @@ func (p *tracePage) addTimelines() error {
 	landmarks := p.landmarks()
 	for i, thread := range p.threads {
 		line := timeline{timelines: all, landmarks: landmarks[thread], tail: math.MaxInt64}
-		if slices.ContainsFunc(p.pageData.Crashes, func(c pageCrash) bool { return c.Thread == i }) {
+		if slices.ContainsFunc(p.data.Crashes, func(c pageCrash) bool { return c.Thread == i }) {
 			line.tail = p.survey.threadCalls[thread] - callsBeforeCrash
 		}
-		for call, err := range p.Trace.Calls(thread, p.Filter) {
+		for call, err := range p.Calls(thread, p.Filter) {
 			if err != nil {
 				return err
 			}
 			line.add(call)
 		}
-		p.pageData.Threads = append(p.pageData.Threads, pageThread{thread.ID, thread.Process, thread.Name, names.Base(thread.Program), p.KeptFrom(thread), line.finish()})
+		p.data.Threads = append(p.data.Threads, pageThread{thread.ID, thread.Process, thread.Name, names.Base(thread.Program), p.KeptFrom(thread), line.finish()})
 	}
 	all.readValues()
 	if all.merged {
@@ -138,11 +138,11 @@ func (p *tracePage) addTimelines() error {
 
 // readValues reads the values of the calls that are wanted, and then of the others for as long as there is room.
 func (t *timelines) readValues() {
-	t.pageData.Values = make([]string, len(t.records))
+	t.data.Values = make([]string, len(t.records))
 	slices.SortStableFunc(t.records, func(a, b valueRecords) int {
 		return cmp.Compare(cmp.Or(a.arguments, a.result), cmp.Or(b.arguments, b.result))
 	})
-	reader, size := t.Trace.Values(), 0
+	reader, size := t.Values(), 0
 	for _, wanted := range []bool{true, false} {
 		for _, r := range t.records {
 			if size > maxValueBytes {
@@ -150,8 +150,8 @@ func (t *timelines) readValues() {
 				return
 			}
 			if r.wanted == wanted {
-				t.pageData.Values[r.index] = valuesText(reader, r.arguments, r.result)
-				size += len(t.pageData.Values[r.index])
+				t.data.Values[r.index] = valuesText(reader, r.arguments, r.result)
+				size += len(t.data.Values[r.index])
 			}
 		}
 	}
