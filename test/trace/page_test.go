@@ -180,7 +180,7 @@ func TestPageOfACrash(t *testing.T) {
 	program, path := recorded.build(t, "doomed.cpp"), filepath.Join(t.TempDir(), "calls.trace")
 	backtrail(t, "trace", "record", "--args", "parse", "-o", path, "--", program).Run(t)
 	tab := browser.Chromium.Open(t, recording{args: []string{path}}.export(t, "html"), browser.Size{Width: 360, Height: 640})
-	tab.Expect(".crash", "Crashed under lookup: null dereference, SIGSEGV")
+	tab.Expect(".crash", "Crashed under lookup", "null dereference, SIGSEGV")
 	tab.Expect(".details", "lookup", "had not returned when the program crashed", fmt.Sprint("doomed.cpp :", testbed.Line(t, "testdata/doomed.cpp", "lookup")))
 	tab.ExpectInView(".crash", "#timeline canvas", ".details h3")
 	tab.Await(selectionInView)
