@@ -139,7 +139,9 @@ func (n *narrator) registerValue(r x86asm.Reg, at *moment) string {
 // isUnsigned reports whether the instruction, or the type of its first operand, says that its numbers have no sign.
 func (n *narrator) isUnsigned() bool {
 	var t *debuginfo.Type
-	if h := n.before.held.in(n.before.register(0)); h != nil && !n.before.moves() {
+	if n.settled[n.index] {
+		t = n.before.call.resultType
+	} else if h := n.before.held.in(n.before.register(0)); h != nil && !n.before.moves() {
 		t = h.Type
 	} else if o := n.before.operand; o != nil {
 		t = o.Type

@@ -42,6 +42,10 @@ func TestValues(t *testing.T) {
 			expectInOrder(t, walk, "calls million, which is stepped over; it returns 5000000 in eax", "calls negative through a pointer",
 				"calls strlen@plt, which is stepped over; it leaves 4 in", "the result, 12000000, is in eax")
 		})
+		t.Run(tc.Name+"/unsigned", func(t *testing.T) {
+			walk, _ := follow(t, "large", program)
+			expectInOrder(t, walk, "sets eax to 4000000000: the result is now in eax")
+		})
 		t.Run(tc.Name+"/divisions", func(t *testing.T) {
 			walk, _ := follow(t, "divides", program)
 			quotient, remainder := "eax", "edx"

@@ -113,7 +113,7 @@ func TestPageSearchAndKeys(t *testing.T) {
 		tab.Await(`((canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.join().includes("255,143,220"))(tracePage.timeline.canvas)`)
 		tab.Eval(`tracePage.timeline.showOnly(undefined)`)
 		tab.Press(browser.Enter)
-		tab.Expect(".found", "1 of 1 call")
+		tab.Expect(".found", "1 of 1 shown")
 		tab.Expect(".details", "audit", "3 ns")
 		tab.Await(selectionInView)
 

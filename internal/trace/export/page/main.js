@@ -159,7 +159,7 @@ class TracePage {
     const index = (next + boxes.length) % boxes.length;
     this.workspace.open("charts");
     chart.goTo(boxes[index]);
-    return `${(index + 1).toLocaleString("en")} of ${plural(boxes.length, chart.isTimeline ? "call" : "stack")}`;
+    return `${(index + 1).toLocaleString("en")} of ${boxes.length.toLocaleString("en")} shown`;
   }
 
   /** Goes to the place in the address or, if that names none, to the likeliest answer. */
