@@ -31,6 +31,8 @@ func (p *planner) namesImport(in *cpu.Outline) bool {
 	return (in.Direct || in.Use == cpu.AccessesAddress) && p.isImport(in.Target)
 }
 
+func (p *planner) recordsImportsOf(caller *piece) bool { return caller.wanted || p.AllCallers }
+
 // findTailCallers marks each piece that may end by jumping to a library, at once or by way of others.
 func (p *planner) findTailCallers() {
 	targets := make([][]int, len(p.pieces))
@@ -41,7 +43,7 @@ func (p *planner) findTailCallers() {
 				switch {
 				case in.Flow != cpu.Jumps || own.holds(in.Target):
 				case p.namesImport(&in):
-					own.endsInLibrary = true
+					own.endsInLibrary = p.recordsImportsOf(own) || own.isPart
 				case in.Direct && p.pieceAt(in.Target) != nowhere:
 					targets[i] = append(targets[i], p.pieceAt(in.Target))
 				}
@@ -75,7 +77,10 @@ func (f *function) findLibraryCalls() {
 		if in.unreached || !in.isCall() && !isTail {
 			continue
 		}
-		if in.callee = f.calleeOf(i); in.callee != 0 && (in.isCall() || f.mayLeave(in)) {
+		if f.recordsImportsOf(f.own()) {
+			in.callee = f.calleeOf(i)
+		}
+		if in.callee != 0 && (in.isCall() || f.mayLeave(in)) {
 			f.probes = append(f.probes, placedProbe{i, libraryHook})
 		}
 		if callee := f.pieceAt(in.Target); in.isCall() && (in.callee != 0 || in.Direct && callee != nowhere && f.pieces[callee].endsInLibrary) && f.comesBack(i) {

@@ -107,7 +107,7 @@ func New(image *module.Image, options Options) (*Plan, error) {
 	inBatches(len(p.pieces), func(first, end int) {
 		f := function{planner: p}
 		for i := first; i < end; i++ {
-			if at := &p.pieces[i]; at.wanted || p.AllCallers && at.hasTable && !at.isData && !at.isPart && !at.isStartUp() {
+			if at := &p.pieces[i]; at.wanted || p.Imports != nil && at.hasTable && !at.isData && !at.isPart && !at.isStartUp() {
 				stubs[i], reasons[i] = f.plan(i)
 			}
 		}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	stdelf "debug/elf"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
@@ -130,9 +132,16 @@ func (p *patcher) noteRecorded(library *module.Image, f *patchedFile) {
 	for name := range f.plan.Recorded {
 		patched[name] = true
 	}
-	for s := range library.Symbols().All() {
-		if !s.Local && (patched[s.Name] || f.hasHooks && p.selection.wants(s.Name)) {
-			p.recorded[s.Name] = true
+	file, err := elf.Parse(library.Contents)
+	if err != nil {
+		return
+	}
+	// The symbol of an indirect function is only that of its resolver, which has a type of its own.
+	exports := file.Symbols(stdelf.SHT_DYNSYM)
+	for i := range exports.Len() {
+		s := exports.At(i)
+		if name := string(exports.Name(s)); s.Type == stdelf.STT_FUNC && s.Section != stdelf.SHN_UNDEF && (patched[name] || f.hasHooks && p.selection.wants(name)) {
+			p.recorded[name] = true
 		}
 	}
 }
