@@ -69,8 +69,13 @@ type scanner struct {
 	// chunk is the offset of the one that is being read, and length that of its events.
 	chunk  int64
 	length int
-	// result waits for the return that follows it.
-	result Record
+	// results wait for their calls' returns, before which a signal's handler may make calls of its own.
+	results []waitingResult
+}
+
+type waitingResult struct {
+	depth  int
+	record Record
 }
 
 type openCall struct {
@@ -120,7 +125,7 @@ func (s *scanner) scan() error {
 // follow adds what some stored events mean to the batch.
 func (s *scanner) follow(stored []tracefile.Event) error {
 	for ; len(stored) > 0; stored = stored[1:] {
-		if s.result == 0 {
+		if len(s.results) == 0 {
 			if stored = s.followPlain(stored); len(stored) == 0 {
 				break
 			}
@@ -166,23 +171,40 @@ plain:
 
 func (s *scanner) followOne(e tracefile.Event) error {
 	s.ticks += e.Ticks
-	now, result := s.thread.clock.time(s.ticks), s.result
-	switch s.result = 0; {
+	switch now := s.thread.clock.time(s.ticks); {
 	case e.Op == tracefile.Enter:
 		return s.enter(e.Operand, now)
 	case e.Op == tracefile.Arguments:
-		if entry := s.lastEntry(); entry != nil {
+		if entry := s.openEntry(); entry != nil {
 			entry.Record = recordAt(s.chunk, s.length-int(e.Operand))
 		}
 	case e.Op == tracefile.Result:
-		s.result = recordAt(s.chunk, s.length-int(e.Operand))
+		s.takeResult()
+		s.results = append(s.results, waitingResult{s.open.depth(), recordAt(s.chunk, s.length-int(e.Operand))})
 	case e.Op == tracefile.Return && s.open.peek().ghosts == 0 && s.open.depth() > 1:
+		result := s.takeResult()
 		s.close(Return, now)
 		s.batch[len(s.batch)-1].Record = result
 	default:
 		s.end(e, now)
+		s.dropResults()
 	}
 	return nil
+}
+
+// takeResult removes and returns that of the innermost open call, if it has one.
+func (s *scanner) takeResult() (result Record) {
+	if last := len(s.results) - 1; last >= 0 && s.results[last].depth == s.open.depth() {
+		result, s.results = s.results[last].record, s.results[:last]
+	}
+	return result
+}
+
+// dropResults forgets those of the calls that have ended without returning.
+func (s *scanner) dropResults() {
+	for len(s.results) > 0 && s.results[len(s.results)-1].depth > s.open.depth() {
+		s.results = s.results[:len(s.results)-1]
+	}
 }
 
 func (s *scanner) enter(number uint32, now int64) error {
@@ -232,9 +254,9 @@ func (s *scanner) close(kind Kind, now int64) {
 
 // pass passes the batch on, but for a last entry, whose arguments may be yet to come.
 func (s *scanner) pass() {
-	if last := s.lastEntry(); last != nil {
-		entry := *last
-		s.batch = s.batch[:len(s.batch)-1]
+	if last := len(s.batch) - 1; last >= 0 && s.batch[last].Kind == Enter {
+		entry := s.batch[last]
+		s.batch = s.batch[:last]
 		s.flush()
 		s.batch = append(s.batch, entry)
 	} else {
@@ -243,10 +265,15 @@ func (s *scanner) pass() {
 	s.open.settle()
 }
 
-// lastEntry returns the batch's last event, if it begins a call.
-func (s *scanner) lastEntry() *Event {
-	if n := len(s.batch); n > 0 && s.batch[n-1].Kind == Enter {
-		return &s.batch[n-1]
+// openEntry returns the event that began the innermost open call, if that is still in the batch.
+// It is the last, unless a signal's handler has made calls since.
+func (s *scanner) openEntry() *Event {
+	for i, ended := len(s.batch)-1, 0; i >= 0; i-- {
+		if s.batch[i].Kind != Enter {
+			ended++
+		} else if ended--; ended < 0 {
+			return &s.batch[i]
+		}
 	}
 	return nil
 }

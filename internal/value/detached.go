@@ -30,6 +30,11 @@ func Family(t *debuginfo.Type) string {
 	return rustFamily(family)
 }
 
+// MemberNamed finds a member that has one of some names, however deep in a class. Its offset counts from the class.
+func MemberNamed(t *debuginfo.Type, names ...string) (debuginfo.Member, bool) {
+	return memberNamed(t, names...)
+}
+
 // StringKind is how a type holds text whose characters are bytes.
 type StringKind uint8
 

@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -102,6 +104,24 @@ func eachBuild(t *testing.T, builds []valueBuild, test func(t *testing.T, b valu
 	}
 }
 
+// record runs a program for another CPU in its emulator, which passes the recorder's memory through.
+func (b valueBuild) record(t *testing.T, program string, flags ...string) recording {
+	t.Helper()
+	if b.Emulator == "" {
+		return recorded.record(t, slices.Concat(flags, []string{"--", program})...)
+	}
+	testbed.Need(t, b.Emulator)
+	hooks := filepath.Join(shared, b.Name+"-values.so")
+	once, _ := objects.LoadOrStore(hooks, new(sync.Once))
+	once.(*sync.Once).Do(func() {
+		command := backtrail(t, "trace", "hooks", "-o", hooks)
+		command.Env = append(command.Env, "CC="+strings.Join(b.CC, " "))
+		command.Output(t)
+	})
+	// The emulator's own calls are not wanted.
+	return recorded.record(t, slices.Concat(flags, []string{"--only", `\bt_`, "--", b.Emulator, "-L", b.Sysroot, "-E", "LD_PRELOAD=" + hooks, program})...)
+}
+
 func TestValuesInCAndCxx(t *testing.T) {
 	eachBuild(t, []valueBuild{
 		{testbed.GCC, "kinds.c", "-O0"},
@@ -113,8 +133,11 @@ func TestValuesInCAndCxx(t *testing.T) {
 		{testbed.GCC, "classes.cpp", "-std=c++17 -O0 -finstrument-functions"},
 		{testbed.Clang, "classes.cpp", "-std=c++17 -O0"},
 		{testbed.Clang, "classes.cpp", "-std=c++17 -O2 -stdlib=libc++"},
-	}, func(t *testing.T, _ valueBuild, source, program string) {
-		r := recorded.record(t, "--args", `\bt_`, "--", program)
+		{testbed.AArch64, "kinds.c", "-O2"},
+		{testbed.AArch64, "kinds.c", "-O0 -finstrument-functions"},
+		{testbed.AArch64, "classes.cpp", "-std=c++17 -O2"},
+	}, func(t *testing.T, b valueBuild, source, program string) {
+		r := b.record(t, program, "--args", `\bt_`)
 		r.expectStatedValues(t, source)
 		if info, err := os.Stat(r.path()); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("the trace is %v, %v", info.Mode(), err)
@@ -143,18 +166,66 @@ func TestLibraryCalls(t *testing.T) {
 		{testbed.GCC, "libcalls.c", flags + "-O2 -fno-plt -Wl,-z,now"},
 		{testbed.GCC, "libcalls.c", flags + "-O2 -finstrument-functions"},
 		{testbed.Clang, "libcalls.c", flags + "-O2 -fno-plt"},
+		{testbed.AArch64, "libcalls.c", flags + "-DEMULATED -O2 -mbranch-protection=standard"},
+		{testbed.AArch64, "libcalls.c", flags + "-DEMULATED -O2 -fno-plt -finstrument-functions"},
 	}, func(t *testing.T, b valueBuild, _, program string) {
-		alone, r := b.Command(t, program).Run(t), recorded.record(t, "--libcalls", "--", program)
+		alone, r := b.Command(t, program).Run(t), b.record(t, program, "--libcalls", "--exclude", "^main$")
 		if r.Stdout != alone.Stdout || r.Status != alone.Status {
 			t.Errorf("it gives %d and %q, but alone %d and %q\n%s", r.Status, r.Stdout, alone.Status, alone.Stdout, r.Stderr)
 		}
-		r.expect(t, "main?(sleeps(usleep) sleeps_last(usleep) sorts(qsort(compare(strcmp)) puts) repeats(memchr memchr memchr) "+
-			"jumps(_setjmp leaves!(longjmp!) getpid) spawns(vfork _exit! waitpid printf) knows_its_caller(backtrace dlsym printf) "+
-			"floats(strtod strtold printf) on_exit exit?(at_end(puts)))")
-		for _, c := range r.calls(t) {
-			if c.Ended == "inexact" || c.Function == "usleep" && (c.CallSite.Line == 0 || c.CallSite.Function == "sleeps" && c.Duration < 30e6) {
+		want := "early(getppid) run?(sleeps(usleep) sleeps_last(usleep) sleeps_last(usleep) sorts(qsort(compare(strcmp)) puts) " +
+			"repeats(memchr memchr memchr) jumps(_setjmp leaves!(longjmp!) getpid) spawns(vfork _exit! waitpid printf) " +
+			"knows_its_caller(backtrace dlsym printf) floats(strtod strtold printf) on_exit exit?(ends(puts)))"
+		if b.Emulator != "" {
+			want = strings.Replace(want, "spawns(vfork _exit! waitpid printf) ", "", 1)
+		}
+		calls := r.calls(t)
+		if got := strings.ReplaceAll(outline(calls), "t_", ""); got != want {
+			t.Fatalf("the calls are\n%s\nwant\n%s", got, want)
+		}
+		for _, c := range calls[2:] {
+			if c.Ended == "inexact" || c.Function == "usleep" && (c.CallSite.Line == 0 || c.CallSite.Function == "t_sleeps" && c.Duration < 30e6) {
 				t.Errorf("there is %+v", c)
 			}
 		}
 	})
+}
+
+func TestValuesAmongThreadsAndSignals(t *testing.T) {
+	eachBuild(t, []valueBuild{
+		{testbed.GCC, "busy.c", "-O2 -pthread"},
+		{testbed.GCC, "busy.c", "-O2 -pthread -finstrument-functions"},
+	}, func(t *testing.T, b valueBuild, _, program string) {
+		r := b.record(t, program, "--args", "^(twice|onwards|down|crash)$", "--libcalls", "--exclude", "^mprotect$")
+		if !strings.Contains(r.Stderr, "onwards(n=-1) = -2") || !strings.Contains(r.Stderr, "crash(n=8)") {
+			t.Errorf("the calls before the crash lack their values:\n%s", r.Stderr)
+		}
+		whole := map[string]int{}
+		for _, c := range r.valued(t) {
+			if len(c.Args) == 0 || c.Result == "" {
+				continue
+			}
+			n, _ := strconv.Atoi(c.Args[0].Value)
+			if c.Result != strconv.Itoa(2*n) || c.Function == "twice" && c.Args[1].Value != strconv.Quote(c.Args[0].Value) {
+				t.Fatalf("there is %+v", c)
+			}
+			if n >= 0 {
+				whole[c.Function]++
+			}
+		}
+		// A handler that comes before a call's values are recorded may cost it them.
+		if whole["twice"] < 5000 || whole["down"] != 3001 {
+			t.Errorf("the calls that have all their values are %v", whole)
+		}
+	})
+}
+
+func TestArgsSaysWhyItHadNoEffect(t *testing.T) {
+	t.Parallel()
+	program := testbed.GCC.Build(t, testbed.Root("examples", "trace", "addmul.c"), "-g0")
+	for pattern, want := range map[string]string{"mul": "have no debug info", "divide": "no recorded function matches --args divide"} {
+		if r := recorded.record(t, "--args", pattern, "--", program); !strings.Contains(r.Stderr, want) {
+			t.Errorf("--args %s gives %q", pattern, r.Stderr)
+		}
+	}
 }

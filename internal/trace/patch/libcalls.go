@@ -67,6 +67,9 @@ func (p *planner) findTailCallers() {
 			}
 		}
 	}
+	p.pointersEndInLibrary = slices.ContainsFunc(p.pieces, func(at piece) bool {
+		return at.endsInLibrary && (p.AllCallers || p.image.Code().AddressTaken(at.Address))
+	})
 }
 
 // findLibraryCalls adds the probes of the function's calls into libraries, and of the returns from those that its callees make last.
@@ -83,10 +86,23 @@ func (f *function) findLibraryCalls() {
 		if in.callee != 0 && (in.isCall() || f.mayLeave(in)) {
 			f.probes = append(f.probes, placedProbe{i, libraryHook})
 		}
-		if callee := f.pieceAt(in.Target); in.isCall() && (in.callee != 0 || in.Direct && callee != nowhere && f.pieces[callee].endsInLibrary) && f.comesBack(i) {
+		if in.isCall() && f.mayEndInLibrary(in) && f.comesBack(i) {
 			f.probes = append(f.probes, placedProbe{f.afterLanding(i + 1), returnedHook})
 		}
 	}
+}
+
+func (f *function) mayEndInLibrary(call *instruction) bool {
+	if call.callee != 0 || !call.Direct {
+		return call.callee != 0 || f.pointersEndInLibrary && (call.Use == cpu.NoAddress || !f.isSlotOfImport(call.Target))
+	}
+	callee := f.pieceAt(call.Target)
+	return callee != nowhere && f.pieces[callee].endsInLibrary
+}
+
+func (p *planner) isSlotOfImport(address uint64) bool {
+	_, ok := p.image.Import(address)
+	return ok
 }
 
 // comesBack is false where what follows a call shows that it never returns.

@@ -83,6 +83,8 @@ type planner struct {
 	references []reference
 	// needsTables is set if the file's compiler wrote unwind tables, so that code without them is someone else's.
 	needsTables bool
+	// pointersEndInLibrary is set if a call through a pointer may come to a function that ends by a library call.
+	pointersEndInLibrary bool
 	// returnsTwice and imports remember which callees do, and are.
 	returnsTwice, imports parallel.Memo[uint64, bool]
 }

@@ -108,7 +108,7 @@ func (d *describer) scalar(o object, firstBit, bits uint64) parts {
 		part.Text = o.Tag
 	case o.Kind == debuginfo.Enum && o.Layout != nil && len(o.Layout().Enumerators) <= maxEnumerators:
 		for _, e := range o.Layout().Enumerators {
-			part.Cases = append(part.Cases, tracefile.Case{Number: e.Value, Parts: literal(e.Name)})
+			part.Cases = append(part.Cases, tracefile.Case{Number: e.Value, Parts: literal(shortEnumerator(e.Name))})
 		}
 	}
 	if d.rust && isOneBit(o.Type) {
@@ -118,6 +118,15 @@ func (d *describer) scalar(o object, firstBit, bits uint64) parts {
 		return nil
 	}
 	return parts{part}
+}
+
+// shortEnumerator keeps only the scope next to the name, and not that if it is a template, whose arguments may fill a screen.
+func shortEnumerator(name string) string {
+	scopes := strings.Split(name, "::")
+	if scopes = scopes[max(len(scopes)-2, 0):]; strings.ContainsAny(scopes[0], ">)") {
+		scopes = scopes[1:]
+	}
+	return strings.Join(scopes, "::")
 }
 
 func (d *describer) complex(o object) parts {
@@ -243,6 +252,8 @@ func (d *describer) class(o object) parts {
 		return d.variants(o)
 	case family == "alloc::Vec<", family == "&[":
 		return d.length(o, map[string]string{"alloc::Vec<": "Vec", "&[": "slice"}[family])
+	case family == "std::optional<":
+		return d.optional(o)
 	case isLibrarys(family) && !slices.Contains([]string{"std::pair<", "std::array<", "core::Range<"}, family):
 		return d.wrapped(o)
 	}
@@ -264,6 +275,23 @@ func (d *describer) length(o object, title string) parts {
 		}
 	}
 	return nil
+}
+
+func (d *describer) optional(o object) parts {
+	engaged, hasFlag := value.MemberNamed(o.Type, "_M_engaged", "__engaged_")
+	held, hasValue := value.MemberNamed(o.Type, "_M_value", "__val_")
+	if !hasFlag || !hasValue {
+		return literal(elided)
+	}
+	if !d.read(opNumber, o.member(engaged), 0, 8) {
+		return nil
+	}
+	return d.choose([]tracefile.Case{{Number: 0}, {Number: 1}}, func(i int) parts {
+		if i == 0 {
+			return literal("std::nullopt")
+		}
+		return d.describe(o.member(held))
+	})
 }
 
 // wrapped describes a library's type by the one number or pointer that fills it, as one does an iterator or a unique_ptr.

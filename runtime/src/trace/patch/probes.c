@@ -46,6 +46,20 @@ BT_INLINE int btt_was_overwritten(const struct btt_call *top, uintptr_t slot)
            (top->state & BTT_INEXACT || btt_may_share_function(BTT_AT(top->slot), top->return_address));
 }
 
+/* A library call that a callback makes last returns into the library that called that, where there is no probe. */
+#define BTT_IS_DOUBTFUL(call) (((call)->state & (BTT_IMPORTED | BTT_INEXACT)) == (BTT_IMPORTED | BTT_INEXACT))
+
+/* Reports whether such a call may be the one that makes a call below it. */
+BT_PRIVATE int btt_may_call_back(const struct btt_thread *thread, struct btt_call *call)
+{
+    uintptr_t held = 0;
+
+    if (btt_module_at(call->return_address) != btt_module_at(call->function))
+        return BTT_SLOTS_ARE_FILLED && btt_peek(thread, (uint8_t *)&held, call->slot, sizeof held, 0) && held == call->return_address;
+    call->state &= ~(uintptr_t)BTT_INEXACT;
+    return 1;
+}
+
 /* A library's function has no probe to say that it jumps, as it may to a callback. Then the return address is the same. */
 BT_INLINE int btt_has_jumped_to(const struct btt_call *top, const struct btt_call *call)
 {
@@ -73,7 +87,7 @@ BT_INLINE struct btt_call *btt_fill_probed_call(struct btt_writer *writer, const
     return call;
 }
 
-/* Ends the top call if it is one whose exit may have gone unseen, and lies below a limit. Reports whether to look again. */
+/* Ends the top call and its chain, if its exit may have gone unseen and it lies below a limit. Reports whether to look again. */
 BT_PRIVATE BT_NOINLINE int btt_end_inexact_call(uintptr_t limit)
 {
     struct btt_writer *writer = btt_local.quick;
@@ -83,7 +97,7 @@ BT_PRIVATE BT_NOINLINE int btt_end_inexact_call(uintptr_t limit)
         return 0;
     if (writer->top->state & BTT_INEXACT && (limit - 1 - writer->top->slot < BTT_SAME_STACK || btt_was_overwritten(writer->top, limit)) &&
         BTT_HAS_ROOM(writer) && *writer->mode != BTT_STOPPED && btt_clock_is_plain)
-        return btt_end_calls(writer, sp, writer->top - 1, 1);
+        return btt_end_calls(writer, sp, writer->top - 1 - (writer->top->state & BTT_CHAIN) / BTT_CHAIN_STEP, 1);
     btt_unclaim(writer, sp);
     return 0;
 }
@@ -110,10 +124,11 @@ BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_
         if (btt_has_jumped_to(top, &call)) {
             from = top->return_address;
             chain = (top->state & BTT_CHAIN) + BTT_CHAIN_STEP;
-        } else if (top->slot <= call.slot || call.slot - btt_local.owner.thread->verified_sp + BTT_SAME_STACK >= 2 * BTT_SAME_STACK) {
+        } else if (top->slot <= call.slot || BTT_IS_DOUBTFUL(top) ||
+                   call.slot - btt_local.owner.thread->verified_sp + BTT_SAME_STACK >= 2 * BTT_SAME_STACK) {
             goto refuse;
         }
-    } else if (btt_was_overwritten(top, call.slot)) {
+    } else if (btt_was_overwritten(top, call.slot) || BTT_RARELY(BTT_IS_DOUBTFUL(top))) {
         goto refuse;
     }
     site = btt_probe_site(BTT_LOAD(btt.sites), call.function, from, call.function, &found);
@@ -138,8 +153,9 @@ BT_PRIVATE struct btt_call *btt_probed_parent(struct btt_thread *thread, struct 
     top = btt_call_above(thread, top, call);
     if (btt_has_jumped_to(top, call))
         return top;
-    while (top->slot == call->slot || (top->slot > call->slot && btt_was_overwritten(top, call->slot)))
-        top--;
+    while (top->slot == call->slot ||
+           (top->slot > call->slot && (btt_was_overwritten(top, call->slot) || (BTT_IS_DOUBTFUL(top) && !btt_may_call_back(thread, top)))))
+        top -= 1 + (top->state & BTT_CHAIN) / BTT_CHAIN_STEP;
     return top;
 }
 

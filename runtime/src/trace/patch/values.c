@@ -32,12 +32,25 @@ BT_INLINE enum btt_outcome btt_check_room(const struct btt_thread *thread, struc
         return btt_give_up(writer, sp, BTT_TRY_AGAIN);
     if (BTT_RARELY((size_t)(writer->top - thread->bottom) >= thread->note_count))
         return btt_give_up(writer, sp, BTT_NEEDS_NOTES);
-    if (BTT_RARELY((uintptr_t)writer->cursor + size >= (uintptr_t)writer->room_end)) {
-        if (writer->room_end)
-            writer->room_end = writer->cursor;
+    if (BTT_RARELY((uintptr_t)writer->cursor + size >= (uintptr_t)writer->room_end))
         return btt_give_up(writer, sp, BTT_NEEDS_ROOM);
-    }
     return BTT_DONE;
+}
+
+/* Moves on to the next chunk, though this one may have room for smaller events. */
+BTT_COLD int btt_skip_to_next_chunk(void)
+{
+    struct btt_critical section;
+    int ready;
+
+    btt_enter_critical(&section);
+    btt_lock();
+    if (section.task->thread->writer->room_end)
+        section.task->thread->writer->room_end = section.task->thread->writer->cursor;
+    ready = btt_prepare_writer_locked(section.task, 1);
+    btt_unlock();
+    btt_leave_critical(&section);
+    return ready;
 }
 
 /* An interrupted hook may still use the old notes, so they stay mapped. */
@@ -71,7 +84,7 @@ BT_PRIVATE void btt_write_slowly(btt_values_job *job, uintptr_t sp, const void *
     while ((writer = btt_claim_slowly(sp, &thread)) != NULL) {
         enum btt_outcome outcome = job(thread, writer, sp, data);
 
-        if (outcome == BTT_DONE || (outcome == BTT_NEEDS_ROOM && !btt_prepare_writer(1)) || (outcome == BTT_NEEDS_NOTES && !btt_grow_notes(thread)))
+        if (outcome == BTT_DONE || (outcome == BTT_NEEDS_ROOM && !btt_skip_to_next_chunk()) || (outcome == BTT_NEEDS_NOTES && !btt_grow_notes(thread)))
             break;
     }
 }

@@ -74,7 +74,7 @@ int main()
     USE(t_by_address(Copies(1), {{2}}, {}, 3)); // c={n = 1} | h={inner = {fd = 2}} | v={n = 4} | after=3 | 10
     USE(t_moves(MovesOnly(1), {}, 2)); // m={n = 1} | ?={} | after=2 | 3
     USE(t_derived({{}, 1, 2}, 3)); // d={x = 1, y = 2} | after=3 | {x = 4, y = 2}
-    USE(t_library({1, 2.5}, {3, 4}, 5, 6)); // p={first = 1, second = 2.5} | t={...} | o={...} | after=6 | {first = 1, second = 2.5}
+    USE(t_library({1, 2.5}, {3, 4}, 5, 6)); // p={first = 1, second = 2.5} | t={...} | o=5 | after=6 | {first = 1, second = 2.5}
     USE(t_owner(nullptr, {1, 2}, 3)); // p=0x0 | v={...} | after=3 | 0x0
     USE(t_member(&Virtual::get, 4)); // ?method={...} | after=4 | 4
     USE(t_auto(1.5)); // d=1.5 | 2.5

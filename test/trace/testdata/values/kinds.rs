@@ -46,8 +46,8 @@ fn main() {
     hide(t_big(hide(10), hide(Big { a: 1, b: 2, c: 3 }), hide(20))); // before=10 | b={a = 1, b = 2, c = 3} | after=20 | {a = 11, b = 22, c = 3}
     hide(t_option(hide(Some(7)), hide(Some("yes")), hide(Some(false)), hide(1))); // n=Some(7) | text=Some("yes") | flag=Some(false) | after=1 | Some(7)
     hide(t_option(hide(None), hide(None), hide(None), hide(2))); // n=None | text=None | flag=None | after=2 | None
-    hide(t_result(hide(Err(9)), hide(Color::Green), hide(3))); // r=Err(9) | c=kinds::Color::Green | after=3 | Err(9)
-    hide(t_result(hide(Ok(8)), hide(Color::Red), hide(3))); // r=Ok(8) | c=kinds::Color::Red | after=3 | Ok(8)
+    hide(t_result(hide(Err(9)), hide(Color::Green), hide(3))); // r=Err(9) | c=Color::Green | after=3 | Err(9)
+    hide(t_result(hide(Ok(8)), hide(Color::Red), hide(3))); // r=Ok(8) | c=Color::Red | after=3 | Ok(8)
     hide(t_shape(hide(Shape::Rect { w: 2, h: 3 }), hide(1))); // s=Rect {w = 2, h = 3} | after=1 | ?1
     hide(t_shape(hide(Shape::Circle(1.5)), hide(2))); // s=Circle(1.5) | after=2 | ?2
     hide(t_shape(hide(Shape::Dot), hide(3))); // s=Dot | after=3 | ?3
