@@ -60,9 +60,9 @@ func BenchmarkRuntimeSizeOnBoards(b *testing.B) {
 		flags string
 		most  float64
 	}{
-		{testbed.RISCV, "-O2", 32},
-		{testbed.MIPS, "-O2 -fno-pie -no-pie -mplt", 48},
-		{testbed.MIPS, "-O2 -DBACKTRAIL_NO_TRACE", 48},
+		{testbed.RISCV, "-Os", 32},
+		{testbed.MIPS, "-Os -fno-pie -no-pie -mplt", 48},
+		{testbed.MIPS, "-Os -DBACKTRAIL_NO_TRACE", 48},
 	} {
 		code := func(files ...string) float64 {
 			program, err := elf.Open(c.Build(b, empty, append(strings.Fields(c.flags), files...)...))

@@ -184,6 +184,9 @@ BT_PRIVATE int bt_riscv_execute(bt_path *path, unsigned *link)
         return BT_NEXT;
     case BT_OP_LUI: bt_set(&path->state, rd, BT_UPPER(in), 1); break;
     case BT_OP_IMMEDIATE: case BT_OP_IMMEDIATE + 8: /* The second is RV64's, for 32-bit numbers. */
+        /* Once the frame is freed, a jump through a register is a tail call. */
+        if ((in & 0x800fffff) == BT_I_TYPE(BT_OP_IMMEDIATE, 0, BT_SP, BT_SP, 0) && BT_KNOWS(&path->state, BT_LR))
+            path->marks.history |= BT_POPPED_LR;
         if (funct3 == 0)
             bt_add(path, rd, rs1, BT_LOWER(in));
         else

@@ -41,11 +41,15 @@ BT_INLINE int btt_commit(struct btt_writer *writer, uintptr_t sp, struct btt_cal
     return btt_unclaim(writer, sp);
 }
 
+#ifdef BT_COMPACT /* The slow way does it, in less room. */
+#define btt_commit_silently(writer, sp, top) (btt_unclaim(writer, sp), 0)
+#else
 /* As btt_commit, for a call that is not in the trace. */
 BT_INLINE int btt_commit_silently(struct btt_writer *writer, uintptr_t sp, struct btt_call *top)
 {
     return btt_commit(writer, sp, top, 0, writer->cursor, writer->ticks);
 }
+#endif
 
 /* Fills in the call above the top, which a commit then makes open. */
 BT_INLINE struct btt_call *btt_fill_next_call(struct btt_writer *writer, const struct btt_call *from, int recorded)
