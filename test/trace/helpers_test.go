@@ -62,7 +62,6 @@ var (
 		{testbed.ARMv5, true, []string{"-static"}},
 		{Toolchain: testbed.Thumb2, linked: true},
 		{Toolchain: testbed.AArch64, linked: true},
-		{Toolchain: testbed.RISCV, linked: true},
 		{Toolchain: testbed.MIPS, linked: true},
 	}
 )

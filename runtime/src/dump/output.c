@@ -14,7 +14,8 @@ BT_PRIVATE void bt_flush(void)
     bt_file.used = 0;
 }
 
-/* Writes a field of up to 32 bits, and then zeros up to a size. As in Breakpad's dumps, the byte order is the CPU's. */
+/* Writes a number as a field of 32 bits, or of the size if that is less, and then zeros up to the size.
+ * As in Breakpad's dumps, the byte order is the CPU's. */
 BT_PRIVATE void bt_emit(uintptr_t value, size_t size)
 {
 #if BT_BIG_ENDIAN
