@@ -15,9 +15,8 @@ import (
 
 const hostile = "</script><img src=x onerror=alert(1)>\"; a -> b \\N &lt;\n\x1b[2J\u202e"
 
-// synthetic writes a trace in which main, for 1,000 ns of its own, calls a
-// function of a hostile name many times, for 10 ns of its own and 5 in leaf.
-func synthetic(t *testing.T, times int) recording {
+// written returns a trace of one process, whose ticks are nanoseconds.
+func written(t *testing.T, process tracefile.Process, write func(*tracefile.Writer)) recording {
 	t.Helper()
 	file, err := os.Create(filepath.Join(t.TempDir(), "calls.trace"))
 	if err != nil {
@@ -28,28 +27,37 @@ func synthetic(t *testing.T, times int) recording {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Process(tracefile.Process{ID: 1, PID: 7, Program: "/bin/<b>prog"})
+	w.Process(process)
 	w.Clock(tracefile.Clock{Process: 1})
 	w.Clock(tracefile.Clock{Process: 1, Ticks: 1, Nanoseconds: 1})
-	for i, name := range []string{"main", hostile, "leaf"} {
-		w.Name(tracefile.Name{Site: uint32(i + 1), Callee: tracefile.Place{Function: name, File: hostile, Line: 1}})
-	}
-	origin := tracefile.Origin{Stream: 2, Process: 1, Thread: 8, Name: "</script>\x1b"}
-	events := tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.Enter, Operand: 1})
-	for range times {
-		for _, e := range []tracefile.Event{{Op: tracefile.Enter, Operand: 2}, {Ticks: 4, Op: tracefile.Enter, Operand: 3}, {Ticks: 5}, {Ticks: 6}} {
-			events = tracefile.AppendEvent(events, e)
-		}
-		if len(events) > tracefile.MaxEvents/2 {
-			w.Events(origin, events)
-			events = events[:0]
-		}
-	}
-	w.Events(origin, tracefile.AppendEvent(events, tracefile.Event{Ticks: 1000}))
+	write(w)
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return recording{args: []string{file.Name()}}
+}
+
+// synthetic writes a trace in which main, for 1,000 ns of its own, calls a
+// function of a hostile name many times, for 10 ns of its own and 5 in leaf.
+func synthetic(t *testing.T, times int) recording {
+	t.Helper()
+	return written(t, tracefile.Process{ID: 1, PID: 7, Program: "/bin/<b>prog"}, func(w *tracefile.Writer) {
+		for i, name := range []string{"main", hostile, "leaf"} {
+			w.Name(tracefile.Name{Site: uint32(i + 1), Callee: tracefile.Place{Function: name, File: hostile, Line: 1}})
+		}
+		origin := tracefile.Origin{Stream: 2, Process: 1, Thread: 8, Name: "</script>\x1b"}
+		events := tracefile.AppendEvent(nil, tracefile.Event{Op: tracefile.Enter, Operand: 1})
+		for range times {
+			for _, e := range []tracefile.Event{{Op: tracefile.Enter, Operand: 2}, {Ticks: 4, Op: tracefile.Enter, Operand: 3}, {Ticks: 5}, {Ticks: 6}} {
+				events = tracefile.AppendEvent(events, e)
+			}
+			if len(events) > tracefile.MaxEvents/2 {
+				w.Events(origin, events)
+				events = events[:0]
+			}
+		}
+		w.Events(origin, tracefile.AppendEvent(events, tracefile.Event{Ticks: 1000}))
+	})
 }
 
 func (r recording) export(t *testing.T, format string) string {

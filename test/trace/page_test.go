@@ -2,7 +2,6 @@ package trace_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,59 +18,45 @@ const longString = "std::__cxx11::basic_string<char, std::char_traits<char>, std
 // 41st, one request also waits for 50 ms, and is the only one to call audit, for 3 ns.
 func server(t *testing.T) recording {
 	t.Helper()
-	file, err := os.Create(filepath.Join(t.TempDir(), "calls.trace"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	w, err := tracefile.NewWriter(file, tracefile.Header{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.Process(tracefile.Process{ID: 1, PID: 100, Program: "/bin/server"})
-	w.Clock(tracefile.Clock{Process: 1})
-	w.Clock(tracefile.Clock{Process: 1, Ticks: 1, Nanoseconds: 1})
-	const serve, handle, parse, query, hashInParse, hashInQuery, audit = 1, 2, 3, 4, 5, 6, 7
-	class := "net::http::detail::Worker<" + longString + ", std::vector<" + longString + ", std::allocator<" + longString + " > > >::"
-	for i, name := range []string{"serve", "handle", "parse", "query", "hash", "hash", "audit"} {
-		w.Name(tracefile.Name{
-			Site: uint32(i + 1), Callee: tracefile.Place{Function: class + name + "(" + longString + " const&)", File: "/src/server.cpp", Line: len(name)},
-			Callers: []tracefile.Place{{Function: "caller()", File: "/src/server.cpp", Line: 101 + i}},
-		})
-	}
-	for thread := range uint32(61) {
-		var events []byte
-		enter := func(site uint32) {
-			events = tracefile.AppendEvent(events, tracefile.Event{Op: tracefile.Enter, Operand: site})
+	return written(t, tracefile.Process{ID: 1, PID: 100, Program: "/bin/server"}, func(w *tracefile.Writer) {
+		const serve, handle, parse, query, hashInParse, hashInQuery, audit = 1, 2, 3, 4, 5, 6, 7
+		class := "net::http::detail::Worker<" + longString + ", std::vector<" + longString + ", std::allocator<" + longString + " > > >::"
+		for i, name := range []string{"serve", "handle", "parse", "query", "hash", "hash", "audit"} {
+			w.Name(tracefile.Name{
+				Site: uint32(i + 1), Callee: tracefile.Place{Function: class + name + "(" + longString + " const&)", File: "/src/server.cpp", Line: len(name)},
+				Callers: []tracefile.Place{{Function: "caller()", File: "/src/server.cpp", Line: 101 + i}},
+			})
 		}
-		leave := func(ticks uint64) { events = tracefile.AppendEvent(events, tracefile.Event{Ticks: ticks}) }
-		enter(serve)
-		for request := range 1000 {
-			enter(handle)
-			enter(parse)
-			enter(hashInParse)
-			leave(200)
-			leave(300)
-			enter(query)
-			enter(hashInQuery)
-			leave(200)
-			if thread == 40 && request == 700 {
-				enter(audit)
-				leave(3)
-				leave(50e6)
-			} else {
-				leave(200)
+		for thread := range uint32(61) {
+			var events []byte
+			enter := func(site uint32) {
+				events = tracefile.AppendEvent(events, tracefile.Event{Op: tracefile.Enter, Operand: site})
 			}
-			leave(100)
+			leave := func(ticks uint64) { events = tracefile.AppendEvent(events, tracefile.Event{Ticks: ticks}) }
+			enter(serve)
+			for request := range 1000 {
+				enter(handle)
+				enter(parse)
+				enter(hashInParse)
+				leave(200)
+				leave(300)
+				enter(query)
+				enter(hashInQuery)
+				leave(200)
+				if thread == 40 && request == 700 {
+					enter(audit)
+					leave(3)
+					leave(50e6)
+				} else {
+					leave(200)
+				}
+				leave(100)
+			}
+			leave(10)
+			events = tracefile.AppendEvent(events, tracefile.Event{Op: tracefile.End})
+			w.Events(tracefile.Origin{Stream: thread + 1, Process: 1, Thread: 100 + thread, Name: "worker"}, events)
 		}
-		leave(10)
-		events = tracefile.AppendEvent(events, tracefile.Event{Op: tracefile.End})
-		w.Events(tracefile.Origin{Stream: thread + 1, Process: 1, Thread: 100 + thread, Name: "worker"}, events)
-	}
-	if err := w.Close(); err != nil {
-		t.Fatal(err)
-	}
-	return recording{args: []string{file.Name()}}
+	})
 }
 
 // selectionInView is true if the selected box lies within the timeline's canvas.

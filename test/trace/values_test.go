@@ -64,7 +64,9 @@ func (r recording) expectStatedValues(t *testing.T, source string) {
 	if err != nil || r.Status != 0 {
 		t.Fatalf("%v: the status is %d\n%s", err, r.Status, r.Stderr)
 	}
-	calls := slices.DeleteFunc(r.valued(t), func(c valued) bool { return !testedName.MatchString(c.Function) || strings.Contains(c.Function, "closure") })
+	calls := slices.DeleteFunc(r.valued(t), func(c valued) bool {
+		return !testedName.MatchString(c.Function) || strings.Contains(c.Function, "closure")
+	})
 	// One of GCC's copies of a constructor calls another.
 	calls = slices.CompactFunc(calls, func(a, b valued) bool { return strings.Contains(a.Function, "t_Shared") && reflect.DeepEqual(a, b) })
 	stated := statedCall.FindAllStringSubmatch(string(text), -1)

@@ -64,7 +64,7 @@
 
 const data = /** @type {TraceData} */ (pageData());
 
-/** The flags of a box, as timeline.go sets them. */
+/** The flags of a box, as timelineblocks.go sets them. */
 const UNWOUND = 1, OPEN = 2, INEXACT = 4, CUT = 8, HIDES = 16, VALUES_UNIT = 32;
 
 /** @param {Lane} lane @returns {Row} a new one, under the others */
