@@ -9,5 +9,5 @@ import (
 // With BTT_PATCHING defined, that also patches programs that have no hooks.
 func TraceSource() []byte {
 	prelude := bytes.Replace(join("prelude.h"), []byte(`#include "`+HeaderName+`"`), Header(), 1)
-	return slices.Concat([]byte("#define BTT_PRELOADED\n"), prelude, join("trace/trace.c"), join("trace/patch/patch.c"))
+	return slices.Concat([]byte("#define BTT_PRELOADED\n"), prelude, join("trace/trace.c"), join("trace/exec.c"), join("trace/patch/patch.c"))
 }

@@ -16,6 +16,14 @@ const (
 	MaxIndexBytes = 2 << 30
 )
 
+// Plans is the folder of the plans for patching programs, and maxPlanBytes bounds their total size.
+const (
+	Plans        = "plans"
+	maxPlanBytes = 256 << 20
+)
+
+var plans = Kind{Plans, "Plans for patching programs", `^[0-9a-f]{32}\.plan$`}
+
 // Kind is one folder of the cache.
 type Kind struct {
 	Name, Title string
@@ -29,6 +37,7 @@ func Kinds() []Kind {
 		{Indexes, "Indexes", `^[0-9a-f]{32}\.(index|tmp)$`},
 		{"symbols", "Downloads from symbol servers", `^(misses/[0-9a-f]{64}|[^/]+/[0-9A-Fa-f]{9,}/[^/]+)$`},
 		{"preload", "Compiled tracing hooks", `^(backtrail-hooks-[0-9a-f]+\.so|building-[0-9]+)$`},
+		plans,
 	}
 }
 
@@ -79,8 +88,13 @@ func remove(file File) error {
 func IndexBytes() uint64 { return Size(Kinds()[0].Files()) }
 
 // TrimIndexes removes the indexes that were used longest ago, until the rest fit in a size.
-func TrimIndexes(limit uint64) error {
-	files := Kinds()[0].Files()
+func TrimIndexes(limit uint64) error { return Kinds()[0].trim(limit) }
+
+// TrimPlans does the same for the plans.
+func TrimPlans() error { return plans.trim(maxPlanBytes) }
+
+func (k Kind) trim(limit uint64) error {
+	files := k.Files()
 	for total := Size(files); total > limit; total, files = total-files[0].Size, files[1:] {
 		if err := remove(files[0]); err != nil {
 			return err

@@ -22,7 +22,11 @@ func WhyIncomplete(cut string, gaps []tracefile.Gap) string {
 	for _, gap := range gaps {
 		key := tracefile.Gap{Path: path.Base(gap.Path), Why: gap.Why}
 		if !seen[key] && len(seen) < maxGapsNamed {
-			parts = append(parts, fmt.Sprintf("%s (process %d) %s", gap.Path, gap.PID, gap.Why))
+			who := gap.Path
+			if gap.PID != 0 {
+				who += fmt.Sprintf(" (process %d)", gap.PID)
+			}
+			parts = append(parts, who+" "+gap.Why)
 		}
 		seen[key] = true
 	}

@@ -1,6 +1,9 @@
 package patch
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // effort is how much may be done to make room for a door. Each costs the program more time than the one before.
 type effort uint8
@@ -12,7 +15,7 @@ const (
 	withIslands
 )
 
-// maxSteps bounds the search for one probe's room. On Python, ten times as many found room for no more.
+// maxSteps bounds the search for one probe's room.
 const maxSteps = 200
 
 // doors is the state of the search for room. Moving an instruction never takes room from a door, so what is settled stays so.
@@ -21,9 +24,8 @@ type doors struct {
 	steps  int
 	// changes holds the flags that the current attempt has set.
 	changes []*bool
-	// short holds the doors that need an island, in the order of islands, which has an address for each that has got one.
-	short   []int
-	islands []uint64
+	// short holds the addresses of the doors that need an island, in the order of the islands that they have got so far.
+	short, islands []uint64
 }
 
 // try makes an attempt with the least effort that succeeds. If none does, nothing has changed.
@@ -82,7 +84,7 @@ func (f *function) settle(i int) bool {
 				return false
 			}
 			f.set(&f.instructions[i].shortDoor)
-			f.short = append(f.short, i)
+			f.short = append(f.short, f.instructions[i].Address)
 			return true
 		},
 	)
@@ -157,14 +159,15 @@ func (f *function) room(i int) (size, next int) {
 
 // findIslands gives one to each short door that has none. If no bytes are spare, it moves a run that is long enough for two jumps.
 func (f *function) findIslands() bool {
+	defer func(own effort) { f.effort = own }(f.effort)
 	for len(f.islands) < len(f.short) {
-		first, end := f.near(f.short[len(f.islands)])
-		found := f.takeIsland(first, end)
+		door := f.short[len(f.islands)]
+		first, middle, end := f.near(door)
+		found := first < end && f.takeIsland(first, end)
 		// The instructions nearest to the door are the likeliest to run only when it does.
-		door := f.short[min(len(f.islands), len(f.short)-1)]
 		for _, f.effort = range [...]effort{plain, withJumps} {
-			for n := 1; !found && n <= 2*(end-first); n++ {
-				i := door + (n+1)/2*(1-n%2*2)
+			for n := 0; !found && n <= 2*(end-first); n++ {
+				i := outwards(middle, n)
 				f.steps = maxSteps / 10
 				found = i >= first && i < end && f.either(func() bool {
 					in := &f.instructions[i]
@@ -172,30 +175,34 @@ func (f *function) findIslands() bool {
 				})
 			}
 		}
-		if f.effort = withIslands; !found {
+		if !found && f.mayBorrow && !slices.Contains(f.islands, unplaced) {
+			f.islands = append(f.islands, unplaced)
+		} else if !found {
 			return false
 		}
 	}
 	return true
 }
 
-// near returns the instructions that a short jump from one may reach.
-func (f *function) near(i int) (first, end int) {
-	door := f.instructions[i].Address
-	for first = i; first > 0 && door-f.instructions[first-1].Address <= f.ShortReach; {
-		first--
+// near returns the instructions that a short jump from an address may reach, and the one of those that is nearest to it.
+func (f *function) near(door uint64) (first, middle, end int) {
+	from := func(address uint64) int {
+		return sort.Search(len(f.instructions), func(i int) bool { return f.instructions[i].Address >= address })
 	}
-	for end = i; end < len(f.instructions) && f.instructions[end].End()-door <= f.ShortReach; {
+	first = from(door - min(door, f.ShortReach))
+	for end = first; end < len(f.instructions) && f.instructions[end].End() <= door+f.ShortReach; {
 		end++
 	}
-	return first, end
+	return first, from(door), end
 }
 
 // takeIsland looks among some instructions for bytes that hold neither code that still runs, nor a door, nor an island.
 func (f *function) takeIsland(first, end int) bool {
 	size := uint64(f.JumpSize)
-	// A door just before the first may reach into it.
-	free := f.instructions[first].Address + size
+	free := f.instructions[first].Address
+	if first > 0 {
+		free += size // A door just before the first may reach into it.
+	}
 	for i := first; i < end; i++ {
 		in := &f.instructions[i]
 		switch {
@@ -209,7 +216,7 @@ func (f *function) takeIsland(first, end int) bool {
 			free = in.Address
 		}
 		for ; free+size <= in.End(); free++ {
-			if !slices.ContainsFunc(f.islands, func(island uint64) bool { return island < free+size && free < island+size }) {
+			if !slices.ContainsFunc(f.islands, func(island uint64) bool { return island-free+size-1 < 2*size-1 }) {
 				f.islands = append(f.islands, free)
 				return true
 			}

@@ -2,7 +2,6 @@ package patch
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 )
@@ -92,5 +91,5 @@ func (w *frameWriter) pushed(offset, size int, saved []cpu.Register) {
 	for i, register := range saved {
 		w.bytes = append(w.bytes, cfaOffset|byte(register), byte((size+skew-i*w.arch.PointerSize)/skew))
 	}
-	w.saved = slices.Clone(saved)
+	w.saved = append(w.saved[:0], saved...)
 }

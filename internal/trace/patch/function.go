@@ -16,11 +16,13 @@ type function struct {
 	// entry is the first instruction, or the one after those that an indirect call must land on.
 	entry int
 	// has says which kinds of reference lead into its middle.
-	has     [accessed]bool
-	probes  []placedProbe
-	inexact bool
-	data    []byte
+	has       [accessed]bool
+	probes    []placedProbe
+	inexact   bool
+	data      []byte
+	lacksRoom bool
 	doors
+	measurer *stubWriter
 }
 
 type instruction struct {
@@ -42,7 +44,7 @@ type instruction struct {
 
 // plan returns the stub of the function that starts a piece, or why it has none.
 func (f *function) plan(index int) (*stub, Reason) {
-	*f = function{planner: f.planner, instructions: f.instructions[:0], owned: append(f.owned[:0], index)}
+	*f = function{planner: f.planner, measurer: f.measurer, instructions: f.instructions[:0], owned: append(f.owned[:0], index)}
 	switch own := &f.pieces[index]; {
 	case own.isPart:
 		return nil, OddEntry

@@ -85,6 +85,8 @@ type planner struct {
 	needsTables bool
 	// pointersEndInLibrary is set if a call through a pointer may come to a function that ends by a library call.
 	pointersEndInLibrary bool
+	// mayBorrow lets a function count on one island that is not its own.
+	mayBorrow bool
 	// returnsTwice and imports remember which callees do, and are.
 	returnsTwice, imports parallel.Memo[uint64, bool]
 }
@@ -114,6 +116,7 @@ func New(image *module.Image, options Options) (*Plan, error) {
 			}
 		}
 	})
+	p.borrowIslands(stubs, reasons)
 	for i, s := range stubs {
 		if s != nil {
 			plan.add(s)

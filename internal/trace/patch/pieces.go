@@ -53,7 +53,10 @@ func (p *planner) code(address, size uint64) cpu.Stretch {
 func (p *planner) findFunctions() {
 	var symbols []symbol.Symbol
 	for s := range p.image.Symbols().All() {
-		if segment := p.image.Segment(s.Address); segment != nil && segment.Executable && !p.image.InPLT(s.Address) {
+		// Link-time optimization leaves empty symbols whose addresses are offsets in the debug info.
+		isOffset := s.Data && s.Size == 0
+		segment := p.image.Segment(s.Address)
+		if segment != nil && segment.Executable && !isOffset && !p.image.InPLT(s.Address) {
 			symbols = append(symbols, s)
 		}
 	}

@@ -185,7 +185,9 @@ func (f *function) placeProbes() Reason {
 	}
 	f.probes = slices.DeleteFunc(f.probes, func(p placedProbe) bool {
 		stays := !f.instructions[p.instruction].moved
-		f.inexact = f.inexact || stays && (p.hook == exitHook || p.hook == tailHook)
+		if stays && (p.hook == exitHook || p.hook == tailHook) {
+			f.inexact, f.lacksRoom = true, true
+		}
 		return stays
 	})
 	return ""

@@ -13,7 +13,9 @@ type stub struct {
 	names    []string
 	// records is set if its probes record the function's calls.
 	records, inexact bool
-	moves            []move
+	// lacksRoom is set if that is what makes it inexact.
+	lacksRoom bool
+	moves     []move
 	// points has the function's own first.
 	points []point
 	doors  []door
@@ -65,13 +67,14 @@ func (f *function) stub() *stub {
 	if s.points = []point{{function: own.Address, inexact: f.inexact || own.endsInLibrary, data: f.data}}; f.HasHooks {
 		s.points[0].function = f.knownToHooks()
 	}
+	s.lacksRoom, s.moves = f.lacksRoom, make([]move, 0, f.countMoved())
 	for i := range f.instructions {
 		in := &f.instructions[i]
 		if !in.moved {
 			continue
 		}
 		if in.shortDoor {
-			island := f.islands[slices.Index(f.short, i)]
+			island := f.islands[slices.Index(f.short, in.Address)]
 			s.doors = append(s.doors, door{f.code(in.Address, uint64(f.ShortJumpSize)), nowhere, island}, door{f.code(island, uint64(f.JumpSize)), len(s.moves), 0})
 		} else if f.needsDoor(i) {
 			s.doors = append(s.doors, door{f.code(in.Address, uint64(f.JumpSize)), len(s.moves), 0})
@@ -98,8 +101,17 @@ func (f *function) stub() *stub {
 		}
 		m.probes = append(m.probes, placed)
 	}
-	s.measure(f.image.Arch)
+	f.measure(s)
 	return s
+}
+
+func (f *function) countMoved() (n int) {
+	for i := range f.instructions {
+		if f.instructions[i].moved {
+			n++
+		}
+	}
+	return n
 }
 
 // find returns the move of the instruction at an address, or nowhere.
@@ -111,9 +123,12 @@ func (s *stub) find(address uint64) int {
 }
 
 // measure writes the stub once, to learn its sizes and where its moves start.
-func (s *stub) measure(arch *cpu.Arch) {
-	w := newStubWriter(arch, &Plan{}, 0, 0)
-	w.measuring = true
+func (f *function) measure(s *stub) {
+	if f.measurer == nil {
+		f.measurer = newStubWriter(f.image.Arch, &Plan{}, 0, 0)
+		f.measurer.measuring = true
+	}
+	w := f.measurer
 	w.write(s)
 	s.size = sections{len(w.points), len(w.code.Bytes), len(w.frames.bytes)}
 }

@@ -40,6 +40,7 @@ type control struct {
 	annexID, annexChunks                 uint32
 	starved                              atomic.Uint32
 	patching, selecting                  uint32
+	watching                             atomic.Uint32
 	requests                             [16]atomic.Uint32
 }
 

@@ -31,6 +31,7 @@ func (r *Recorder) Environment(env []string) []string {
 // Executed gives a program that is about to start the variables that make it record, if its parent
 // did not. It takes away hooks that its loader would complain of, and notes what will be missing.
 func (r *Recorder) Executed(pid int, env []string) []string {
+	r.arena.watching.Store(1)
 	id, hasID := lookup(env, recorderVariable)
 	if hasID && id != strconv.Itoa(r.arena.id) {
 		return env // Another recorder has it.
@@ -38,6 +39,7 @@ func (r *Recorder) Executed(pid int, env []string) []string {
 	exe := r.audit.program(pid)
 	hooks, obstacle := r.hooksFor(pid, exe, env)
 	r.audit.executed(pid, exe, obstacle)
+	r.patcher.executed(pid, exe, obstacle)
 	for _, other := range r.preloads {
 		if other.path != hooks && !exe.static {
 			env = removeFrom(env, preloadVariable, other.path)

@@ -54,6 +54,7 @@ type patcher struct {
 	rootHasHooks bool
 	// recorded holds the functions that the plans so far record. A library is planned before the files that call it.
 	recorded map[string]bool
+	awaited  awaited
 }
 
 type patchedFile struct {
@@ -112,6 +113,10 @@ func (p *patcher) plan(image *module.Image, f *patchedFile, isProgram bool) *pat
 		f.refusal = errNoSymbols
 		return f
 	}
+	if p.selection.isEmpty() && !p.addsToHooks() {
+		f.plan, f.refusal = wholePlan(image)
+		return f
+	}
 	options := patch.Options{
 		Wants:    func(f patch.Function) bool { return isNamed && p.selection.wants(f.Names...) },
 		Data:     func(f patch.Function) []byte { return p.arguments.steps(image, f) },
@@ -165,6 +170,9 @@ func hasOwnSymbols(image *module.Image) bool {
 
 // answer gives a process the size of a file's stubs, and when it has made room for them, the stubs and the doors.
 func (p *patcher) answer(q *question, room []byte) {
+	if q.kind == askPlan && q.flags&aboutProgram != 0 {
+		p.awaited.add(q.pathText(), -1)
+	}
 	f := p.file(q)
 	q.count = 0
 	switch {
@@ -252,19 +260,4 @@ func (f *patchedFile) describe() string {
 		text += fmt.Sprintf("; left %d alone (%s)", counts.LeftAlone, strings.Join(details, ", "))
 	}
 	return text
-}
-
-// file is inspect for one who does not hold the lock.
-func (a *audit) file(path string) program {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	_, file := a.inspect(path)
-	return file
-}
-
-// noteGap is note for one who does not hold the lock.
-func (a *audit) noteGap(pid int, path, why string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.note(pid, path, why)
 }

@@ -115,14 +115,17 @@ func variants(p program) [][]string {
 	return flags
 }
 
-// canPreloadFrom reports whether we, and nobody else, can write to a folder, and
-// the loader would take a library from it.
+// canPreloadFrom reports whether a folder is private, and the loader would take a library from it.
 func canPreloadFrom(dir string) bool {
 	var system unix.Statfs_t
+	return isPrivate(dir) && !strings.ContainsAny(dir, " :$") && unix.Statfs(dir, &system) == nil && system.Flags&unix.ST_NOEXEC == 0
+}
+
+// isPrivate reports whether we, and nobody else, can write to a folder.
+func isPrivate(dir string) bool {
 	var status unix.Stat_t
-	return filepath.IsAbs(dir) && !strings.ContainsAny(dir, " :$") && unix.Access(dir, unix.W_OK) == nil &&
-		unix.Stat(dir, &status) == nil && int(status.Uid) == os.Geteuid() && status.Mode&0o022 == 0 &&
-		unix.Statfs(dir, &system) == nil && system.Flags&unix.ST_NOEXEC == 0
+	return filepath.IsAbs(dir) && unix.Access(dir, unix.W_OK) == nil &&
+		unix.Stat(dir, &status) == nil && int(status.Uid) == os.Geteuid() && status.Mode&0o022 == 0
 }
 
 type build struct {

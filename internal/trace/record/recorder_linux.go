@@ -132,6 +132,7 @@ func (r *Recorder) Finish() (Result, error) {
 	left := r.arena.users()
 	r.drain(true)
 	r.finishStreams(func(*stream) bool { return true })
+	r.patcher.noteAwaited()
 	for _, gap := range r.audit.finish(r.arena.id) {
 		r.writer.Gap(gap)
 	}

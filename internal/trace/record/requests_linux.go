@@ -15,6 +15,7 @@ const (
 	askPlan
 	askLink
 	tellFailure
+	tellUnfollowed
 )
 
 // request starts the segment in which a program asks something; runtime/src/trace/request.c is the other side.
@@ -66,6 +67,8 @@ func (r *Recorder) answer(segment int) {
 			r.patcher.answer(&q, room)
 		case tellFailure:
 			r.patcher.failed(&q)
+		case tellUnfollowed:
+			r.audit.noteGap(int(q.pid), q.pathText(), "was started with a cleared environment where ptrace is not allowed, so any calls in it or its children are missing")
 		}
 		return nil
 	})

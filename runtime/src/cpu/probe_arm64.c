@@ -41,7 +41,7 @@ __asm__(BTT_BEGIN("btt_run_on_stack") BTT_OPEN_FRAME "mov sp, x2\n" BTT_CALL_WOR
 #define BTT_EACH(numbers, line) ".irp n," numbers "\n" line "\n.endr\n"
 #define BTT_KEEPER(name, save, restore)                                                                                 \
     BTT_IN_ASSEMBLY void name(btt_work *work, void *argument);                                                          \
-    __asm__(".arch armv8.2-a+sve\n" BTT_BEGIN(#name) BTT_OPEN_FRAME "mrs x2, fpsr\nstr x2, [x29, 16]\n" save BTT_CALL_WORK restore \
+    __asm__(".arch_extension sve\n" BTT_BEGIN(#name) BTT_LANDING BTT_OPEN_FRAME "mrs x2, fpsr\nstr x2, [x29, 16]\n" save BTT_CALL_WORK restore \
             "ldr x2, [x29, 16]\nmsr fpsr, x2\n" BTT_CLOSE_FRAME BTT_END(#name))
 
 BTT_KEEPER(btt_keep_neon, "sub sp, sp, 512\n" BTT_EACH(BTT_32, "str q\\n, [sp, 16 * \\n]"), BTT_EACH(BTT_32, "ldr q\\n, [sp, 16 * \\n]"));

@@ -38,6 +38,7 @@ struct btt_arena {
     uint32_t annex, annex_chunks; /* Its segment, and its size. */
     uint32_t starved; /* Asks the recorder to free the chunks of dead threads now. */
     uint32_t patching, selecting; /* What to ask the recorder for: see request.c. */
+    uint32_t watching;            /* It sees each exec. */
     uint32_t requests[BTT_MAILBOXES];
 };
 

@@ -5,8 +5,8 @@
 
 #define BTT_MAX_BUILD_ID 64
 
-/* BTT_SELECT asks which of a module's functions to record. The rest are for patch/loader.c. */
-enum { BTT_SELECT = 1, BTT_PLAN, BTT_LINK, BTT_FAILED };
+/* BTT_SELECT asks which of a module's functions to record. The last is for exec.c, and the rest for patch/loader.c. */
+enum { BTT_SELECT = 1, BTT_PLAN, BTT_LINK, BTT_FAILED, BTT_UNFOLLOWED };
 
 struct btt_request {
     uint32_t answered; /* A futex. */

@@ -51,8 +51,10 @@ static struct {
 
 BTT_COLD void btt_find_libc_functions(void)
 {
-    *(void **)&btt_libc.find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+    /* In this order, since a search that fails calls malloc, which may unwind. */
     *(void **)&btt_libc.each_image = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    *(void **)&btt_libc.find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+    dlerror();
 }
 
 BT_PRIVATE int btt_each_image(btt_image_visitor *visit, void *data)
