@@ -84,6 +84,8 @@ func (c *frameCollector) Text([]byte)         {}
 func (c *frameCollector) Flush() error        { return nil }
 func (c *frameCollector) Warn(message string) { c.warn(message) }
 
+func (c *frameCollector) Fault(fault logs.Fault) { c.frames = decode.AppendFault(c.frames, fault) }
+
 func (c *frameCollector) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
 		c.frames = decode.AppendFrames(c.frames, frame)

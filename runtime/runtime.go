@@ -2,7 +2,7 @@
 // crashes and record their own calls.
 //
 // Its source is in src, a file for each job. Users get two files: the header, and
-// src/backtrail.c with each part in place of the line that includes it.
+// src/backtrail.c with each part in place of the line that includes it. A third, the fault handler for firmware, stands alone.
 package runtime
 
 import (
@@ -16,10 +16,11 @@ import (
 	"github.com/backtrail/backtrail/internal/outfile"
 )
 
-// The names of the two files.
+// The names of the files.
 const (
 	HeaderName = "backtrail.h"
 	SourceName = "backtrail.c"
+	FaultName  = "backtrail_fault.c"
 )
 
 //go:embed src
@@ -31,18 +32,19 @@ func Header() []byte { return join(HeaderName) }
 // Source returns backtrail.c.
 func Source() []byte { return join(SourceName) }
 
-// Write puts both files in a folder, which it creates if need be.
+// Write puts the files in a folder, which it creates if need be.
 func Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	header := outfile.Target{Path: filepath.Join(dir, HeaderName), Kind: outfile.Source}
 	source := outfile.Target{Path: filepath.Join(dir, SourceName), Kind: outfile.Source}
-	// The two must be of one version, so a refusal of either leaves both alone.
-	if err := errors.Join(header.Check(), source.Check()); err != nil {
+	fault := outfile.Target{Path: filepath.Join(dir, FaultName), Kind: outfile.Source}
+	// They must be of one version, so a refusal of any leaves all alone.
+	if err := errors.Join(header.Check(), source.Check(), fault.Check()); err != nil {
 		return err
 	}
-	return errors.Join(write(header, HeaderName), write(source, SourceName))
+	return errors.Join(write(header, HeaderName), write(source, SourceName), write(fault, "cpu/cortexm_fault.c"))
 }
 
 func write(target outfile.Target, name string) error {

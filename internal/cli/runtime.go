@@ -18,7 +18,10 @@ func newRuntimeCommand() *cobra.Command {
 They need only the C library, and build as C99 or C++ for Linux and Windows.
 A program that links them can report its own crashes, print its stack from
 anywhere, and record its calls. Built as a shared library, they can be preloaded
-into a program that was not changed.`,
+into a program that was not changed.
+
+Also write backtrail_fault.c, a fault handler for Cortex-M firmware that stands
+alone. It prints a dump for "backtrail decode" through your backtrail_putc(char).`,
 		Example: `  backtrail runtime third_party
   cc -g app.c third_party/backtrail.c -pthread -o app
 
@@ -29,8 +32,8 @@ into a program that was not changed.`,
 			if err := cruntime.Write(args[0]); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "wrote %s and %s\n",
-				filepath.Join(args[0], cruntime.HeaderName), filepath.Join(args[0], cruntime.SourceName))
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "wrote %s and %s, and for Cortex-M firmware %s\n",
+				filepath.Join(args[0], cruntime.HeaderName), filepath.Join(args[0], cruntime.SourceName), filepath.Join(args[0], cruntime.FaultName))
 			return err
 		}),
 	}

@@ -49,6 +49,8 @@ type Arch struct {
 	Tracing  Tracing
 	ELF      ELF
 	Minidump Minidump
+	// Firmware is set only in the Arch of a snapshot that has no operating system.
+	Firmware *Firmware
 	// PEMachine is the CPU's number in a PE or PDB file, or zero.
 	PEMachine uint16
 }

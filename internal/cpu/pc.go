@@ -44,6 +44,9 @@ func (a *Arch) PlaceOf(pointer uint64) Place {
 // Executing returns the instruction that a thread is about to run.
 func (a *Arch) Executing(registers *Registers) PC {
 	pc := Exact(registers.Value(a.PC))
+	if a.Firmware != nil && a.Firmware.CompactOnly {
+		return pc.In(Compact)
+	}
 	if a.ModeFlag == 0 {
 		return a.PlaceOf(pc.address).Exact()
 	}

@@ -137,6 +137,8 @@ type JSONOutput struct {
 	sources  source.Map
 	warn     func(string)
 	started  bool
+	count    int
+	crashes  []crash
 	warnings []string
 }
 
@@ -151,17 +153,22 @@ func (d *JSONOutput) Text([]byte) {}
 // Frames implements logs.Output.
 func (d *JSONOutput) Frames(frames []logs.Frame) {
 	for _, frame := range frames {
-		for _, call := range AppendFrames(nil, frame) {
-			if d.start() {
-				_ = d.out.WriteByte(',')
-			}
-			call.File = d.sources.Path(call.File)
-			_ = jsonline.Write(d.out, struct {
-				report.Frame
-				Log string `json:"log,omitempty"`
-			}{call, d.Log})
-		}
+		d.write(AppendFrames(nil, frame))
 	}
+}
+
+func (d *JSONOutput) write(frames []report.Frame) {
+	for _, call := range frames {
+		if d.start() {
+			_ = d.out.WriteByte(',')
+		}
+		call.File = d.sources.Path(call.File)
+		_ = jsonline.Write(d.out, struct {
+			report.Frame
+			Log string `json:"log,omitempty"`
+		}{call, d.Log})
+	}
+	d.count += len(frames)
 }
 
 // start opens the document, and reports whether it was open already.
@@ -184,7 +191,13 @@ func (d *JSONOutput) Flush() error { return d.out.Flush() }
 // Close ends the document.
 func (d *JSONOutput) Close() error {
 	d.start()
-	fmt.Fprint(d.out, `],"warnings":`)
+	fmt.Fprint(d.out, "],")
+	if len(d.crashes) > 0 {
+		fmt.Fprint(d.out, `"crashes":`)
+		_ = jsonline.Write(d.out, d.crashes)
+		fmt.Fprint(d.out, ",")
+	}
+	fmt.Fprint(d.out, `"warnings":`)
 	_ = jsonline.Write(d.out, d.warnings)
 	fmt.Fprintln(d.out, "}")
 	return d.Flush()
@@ -194,7 +207,7 @@ func (d *JSONOutput) Close() error {
 func AppendFrames(frames []report.Frame, frame logs.Frame) []report.Frame {
 	base := report.Frame{
 		PC: (*report.Address)(frame.PC), SP: report.Address(frame.SP), Module: frame.Module, Offset: (*report.Address)(frame.Offset), LogLine: frame.Line,
-		Unreliable: frame.Unreliable,
+		Unreliable: frame.Unreliable, FoundBy: string(frame.FoundBy), Trampoline: frame.Trampoline && frame.FoundBy != "",
 	}
 	if len(frame.Calls) == 0 {
 		frame.Calls = []symbol.Frame{{}}

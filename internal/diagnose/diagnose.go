@@ -22,6 +22,7 @@ type rule func(*evidence) *Finding
 // the rule for that symptom, whose finding it gets from evidence.next.
 var rules = []rule{
 	smashedStack, // first, since it notes the damage on every stack
+	trapped,
 	timeout,
 	unwoundPanic,
 	sentSignal,
@@ -73,7 +74,7 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 		e.fault = snapshot.Fault{}
 	}
 	last := e.fault
-	e = e.behindHandler()
+	e = e.behindHandler().behindTrap()
 	e.inside, e.untried = inside, rules
 	e.doubtAddress()
 	cause := e.next()

@@ -100,6 +100,8 @@ func (e *evidence) faultName() string {
 	switch {
 	case e.fault.Signal != 0:
 		return cmp.Or(signalNames[min(uint(e.fault.Signal), uint(len(signalNames)-1))], fmt.Sprintf("signal %d", e.fault.Signal))
+	case e.fault.Trap != nil:
+		return e.fault.Trap.Name
 	case e.fault.Exception != 0:
 		return e.exception().name
 	}

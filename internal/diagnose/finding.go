@@ -94,6 +94,8 @@ func (f *Finding) field(name string) string {
 		"name":     f.Name,
 		"text":     oneLine(cmp.Or(f.Text, f.Message)),
 		"where":    f.Where,
+		"address":  map[bool]string{true: report.Address(f.Address).String()}[f.HasAddress],
+		"using":    map[string]string{report.AccessRead: "reading", report.AccessWrite: "writing", "": "using"}[f.Access],
 		"thread":   strconv.Itoa(f.Thread),
 		"number":   strconv.FormatUint(f.Number, 10),
 		"count":    map[bool]string{true: terminal.Number(f.Number)}[f.Number > 0],

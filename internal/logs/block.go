@@ -52,7 +52,11 @@ func (b *block) isOpen() bool { return b.lastRow > 0 }
 
 // isOver reports whether nothing later should be taken to bear on the block.
 func (b *block) isOver() bool {
-	return b.row > b.lastRow || len(b.text) > maxHeldBytes || len(b.mentions) >= maxHeldMentions || b.listings.count >= maxHeldMentions
+	return b.row > b.lastRow || b.isFull()
+}
+
+func (b *block) isFull() bool {
+	return len(b.text) > maxHeldBytes || len(b.mentions) >= maxHeldMentions || b.listings.count >= maxHeldMentions
 }
 
 // hold keeps the block open for some more rows.
@@ -258,7 +262,7 @@ func (b *block) unsentTraces() []*trace {
 	const reach = 4
 	var traces []*trace
 	for i, t := range b.traces {
-		if t.latest.line < b.mentions[b.sent].line {
+		if t.latest.line < b.mentions[b.sent].line || t.inDump {
 			continue
 		}
 		t.repeated = slices.ContainsFunc(b.traces[max(i-reach, 0):min(i+1+reach, len(b.traces))], t.isRepeatedBy)

@@ -34,7 +34,7 @@ func (b *binary) stepsBack(r role) []uint64 {
 // callEnding returns the return address that a stepped-back one stands for, if that follows a call.
 func (b *binary) callEnding(at uint64, r role) (uint64, bool) {
 	for _, step := range b.stepsBack(r) {
-		if _, follows := b.CallSite(at + step); follows {
+		if b.followsCall(at + step) {
 			return at + step, true
 		}
 	}
@@ -46,13 +46,12 @@ func (m *mention) returnAddress() (uint64, bool) {
 	if m.isStepped {
 		return m.image.callEnding(m.at, m.role)
 	}
-	_, follows := m.image.CallSite(m.at)
-	return m.at, follows
+	return m.at, m.image.followsCall(m.at)
 }
 
 // inside returns an address that is in the mention's function, even if its call never returns.
 func (m *mention) inside() uint64 {
-	if _, follows := m.image.CallSite(m.at); follows && m.role != exact && !m.isStepped {
+	if m.role != exact && !m.isStepped && m.image.followsCall(m.at) {
 		return m.at - 1
 	}
 	return m.at
@@ -119,7 +118,7 @@ func (m *mention) call() (cpu.Call, bool) {
 		return cpu.Call{}, false
 	}
 	returns, follows := m.returnAddress()
-	if calls := m.image.CallsBefore(returns); follows && len(calls) > 0 {
+	if calls := m.image.callsBefore(returns); follows && len(calls) > 0 {
 		return calls[0], true
 	}
 	return cpu.Call{}, false

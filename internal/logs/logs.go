@@ -9,6 +9,8 @@
 //
 // Evidence is counted in bits: n bits come about by chance once in 2^n tries. A shape
 // (shapes.go) is a layout that we know. It lowers the bits demanded, so that one frame is enough.
+//
+// A microcontroller's dump of its registers and stack is no trace. It goes to package firmware (dumps.go).
 package logs
 
 import (
@@ -16,6 +18,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/symbol"
+	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // Options say where binaries are, and how long to wait for the rest of a trace.
@@ -42,6 +45,10 @@ type Frame struct {
 	Trampoline bool
 	// Unreliable marks a frame that its producer doubts, as the kernel does with "?".
 	Unreliable bool
+	// These are set in the frames that were unwound from a dump.
+	FoundBy   unwind.Method
+	Cycle     unwind.Cycle
+	LostBytes uint64
 }
 
 // Output receives a decoded log, in order.
@@ -50,6 +57,8 @@ type Output interface {
 	Text(text []byte)
 	// Frames takes the frames of the line that Text has just ended with.
 	Frames(frames []Frame)
+	// Fault takes what is proved by the dump that Text has just ended with.
+	Fault(fault Fault)
 	// Warn says why some frames have no names. Each thing is said once.
 	Warn(message string)
 	// Flush is called before each wait for input. Its error ends the decoding.

@@ -27,6 +27,7 @@ type recorder struct {
 }
 
 func (r *recorder) Text(text []byte) { r.text.Write(text) }
+func (r *recorder) Fault(Fault)      {}
 func (r *recorder) Warn(string)      {}
 func (r *recorder) Flush() error     { return nil }
 

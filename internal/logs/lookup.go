@@ -18,7 +18,7 @@ const maxHandlerDepth = 8
 func lookUp(m *mention) []symbol.Frame {
 	var chain []symbol.Frame
 	for i, at := range addressesMeant(m) {
-		if other := m.image.Symbols().Lookup(at, nil); i == 0 {
+		if other := m.image.chainAt(at); i == 0 {
 			chain = other
 		} else {
 			chain = shared(chain, other)
@@ -67,7 +67,7 @@ func addressesMeant(m *mention) []uint64 {
 	case m.role == exact && follows && m.Number == 0 && takesTrace(m):
 		return []uint64{inCall} // A handler has copied a debugger's layout.
 	case m.role == exact, !follows && (followsTrampoline(m) || mayBeFault(m) || isRepeated(m)):
-		if !m.certain && m.ID == nil && handlerBelow(m) == never && cannotBeCalledBy(m, m.next) {
+		if !m.certain && m.ID == nil && isRuledOut(m) {
 			return nil
 		}
 		if places := instructionsMeant(m); len(places) > 0 && (m.role != exact || places[0] != m.at) {
@@ -227,6 +227,9 @@ func handlerBelow(m *mention) answer {
 	}
 	return found
 }
+
+// isRuledOut reports whether a mention cannot be an exact pc, since the frame below is its caller's, and that calls something else.
+func isRuledOut(m *mention) bool { return handlerBelow(m) == never && cannotBeCalledBy(m, m.next) }
 
 // mayBeFault reports whether a mention stands where handlers put the faulting pc:
 // first, having left out their own frames, or second, in place of the trampoline.

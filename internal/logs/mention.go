@@ -99,7 +99,7 @@ func (m *mention) wordBefore() string {
 // isShown reports whether a mention is given out as a frame.
 func (m *mention) isShown() bool {
 	switch {
-	case m.trace.repeated || m.HasSource && !m.Offset.Known && !m.FromName.Known && m.Module == "":
+	case m.trace.repeated || m.trace.inDump || m.HasSource && !m.Offset.Known && !m.FromName.Known && m.Module == "":
 		return false
 	case m.image != nil || m.standing == sure:
 		return true

@@ -52,13 +52,16 @@ func (t trial) fit(demand int) error {
 	const none = -1 << 30
 	t.least = demand
 	bestBits, rivalBits := none, none
-	for _, r := range t.readings() {
+	readings := t.readings()
+	for _, r := range readings {
 		found, err := t.try(r)
 		switch bits := found.bits - r.cost; {
 		case err != nil:
 			problem = cmp.Or(problem, err)
 		case bits < t.demandFor(r, demand):
 			problem = cmp.Or(problem, errUnproved)
+		case len(readings) == 1:
+			return nil
 		case bits > bestBits:
 			best, bestBits, rivalBits = r, bits, bestBits
 		default:

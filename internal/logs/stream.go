@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/backtrail/backtrail/internal/logs/facts"
+	"github.com/backtrail/backtrail/internal/snapshot/faultlog"
 )
 
 const (
@@ -21,6 +22,8 @@ const (
 	maxLineLength = 1 << 20
 	// maxWaits bounds the time that a trace is held under a steady trickle of lines, in units of Options.Wait.
 	maxWaits = 4
+	// dumpWaits is how long a dump may pause, in the same units. A slow serial line takes seconds over one.
+	dumpWaits = 7
 )
 
 // ErrNotText means that the log is some other kind of file.
@@ -38,6 +41,8 @@ type stream struct {
 	output   Output
 	clues    clues
 	block    block
+	// dumps is nil unless the log may be from firmware.
+	dumps *dumps
 	// line counts the lines so far.
 	line int
 	// partial is the start of a line whose end has not come, and overlong is set once it is past the limit.
@@ -45,7 +50,9 @@ type stream struct {
 	overlong bool
 	// waited is how long the held text has waited for input.
 	waited time.Duration
-	frames []Frame
+	// released counts the bytes that have been held, and given out.
+	released int64
+	frames   []Frame
 }
 
 // Decode passes a log to the output, with the frames of every trace in it. It
@@ -55,7 +62,7 @@ func Decode(log io.Reader, output Output, options Options) error {
 	if err != nil {
 		return err
 	}
-	s := &stream{resolver: r, output: output, clues: allClues()}
+	s := &stream{resolver: r, output: output, clues: allClues(), dumps: newDumps(r.given)}
 	stop := make(chan struct{})
 	defer close(stop)
 	err = s.run(readChunks(log, stop), options.Wait)
@@ -110,10 +117,15 @@ func (s *stream) run(chunks <-chan chunk, wait time.Duration) error {
 		var silence <-chan time.Time
 		if wait > 0 && len(s.block.text) > 0 {
 			silence = time.After(min(wait, maxWaits*wait-s.waited))
+		} else if wait > 0 && s.dumps.isOpen() {
+			silence = time.After(dumpWaits*wait - s.dumps.waited)
 		}
 		start := time.Now()
 		select {
 		case <-silence:
+			if s.dumps.wait(time.Since(start)) >= dumpWaits*wait {
+				s.dumps.close()
+			}
 			s.release()
 		case c := <-chunks:
 			if s.line == 0 && len(s.partial) == 0 && isBinary(c.data) {
@@ -121,6 +133,7 @@ func (s *stream) run(chunks <-chan chunk, wait time.Duration) error {
 			}
 			if silence != nil {
 				s.waited += time.Since(start)
+				s.dumps.wait(time.Since(start))
 			}
 			if s.write(c.data); c.err != nil {
 				return s.finish(c.err)
@@ -133,6 +146,7 @@ func (s *stream) finish(end error) error {
 	if len(s.partial) > 0 {
 		s.takeLine(string(s.partial))
 	}
+	s.dumps.close()
 	s.release()
 	s.resolver.summarize()
 	if errors.Is(end, io.EOF) {
@@ -174,15 +188,25 @@ func (s *stream) takeLines(lines []byte) {
 	text, passed := string(lines), 0
 	pass := func(end int) {
 		s.output.Text(lines[passed:end])
-		s.block.remember(text[passed:end])
+		if s.block.remember(text[passed:end]); s.dumps != nil {
+			s.dumps.pass(text[passed:end])
+		}
 	}
 	s.clues.reset()
-	for at, clue := 0, -1; at < len(text); {
+	if s.dumps != nil {
+		s.dumps.clues.reset()
+	}
+	for at, clue, label := 0, -1, -1; at < len(text); {
 		end := at + strings.IndexByte(text[at:], '\n') + 1
 		if clue < at {
 			clue = s.clues.next(text, at)
 		}
-		if line := text[at:end]; s.block.isOpen() || clue < end || facts.Worth(line) {
+		if s.dumps == nil {
+			label = len(text)
+		} else if label < at {
+			label = s.dumps.clues.next(text, at)
+		}
+		if line := text[at:end]; s.block.isOpen() || s.dumps.isOpen() || clue < end || facts.Worth(line) || label < end && s.dumps.opens(line) {
 			pass(at)
 			s.takeLine(strings.Clone(line))
 			passed = end
@@ -198,7 +222,14 @@ func (s *stream) takeLine(line string) {
 	s.line++
 	b := &s.block
 	b.line, b.text = s.line, append(b.text, line...)
-	if b.read(line); !b.isOpen() || b.isOver() {
+	if s.dumps != nil {
+		s.dumps.read(line, faultlog.Place{Line: s.line, End: s.released + int64(len(b.text))})
+	}
+	b.read(line)
+	if s.dumps.isOpen() && !b.isFull() {
+		return
+	}
+	if !b.isOpen() || b.isOver() {
 		s.endBlock()
 	}
 }
@@ -211,10 +242,21 @@ func (s *stream) endBlock() {
 // release gives out the held lines. Their mentions stay, as evidence for any that follow.
 func (s *stream) release() {
 	b := &s.block
+	dumps := s.dumps.take(b)
 	if b.sent < len(b.mentions) {
 		s.resolver.resolveAll(b.unsentTraces())
+	} else if len(dumps) > 0 {
+		s.resolver.refresh()
 	}
 	written := 0
+	writeDumps := func(before int) {
+		for ; len(dumps) > 0 && dumps[0].Last.End-s.released < int64(before); dumps = dumps[1:] {
+			end := int(max(int64(written), dumps[0].Last.End-s.released))
+			s.output.Text(b.text[written:end])
+			s.output.Fault(s.resolver.explain(dumps[0]))
+			written = end
+		}
+	}
 	for unsent := b.mentions[b.sent:]; len(unsent) > 0; {
 		end := unsent[0].end
 		for s.frames = s.frames[:0]; len(unsent) > 0 && unsent[0].end == end; unsent = unsent[1:] {
@@ -223,12 +265,15 @@ func (s *stream) release() {
 			}
 		}
 		if len(s.frames) > 0 {
+			writeDumps(end)
 			s.output.Text(b.text[written:end])
 			s.output.Frames(s.frames)
 			written = end
 		}
 	}
+	writeDumps(len(b.text) + 1)
 	s.output.Text(b.text[written:])
+	s.released += int64(len(b.text))
 	b.text, b.sent, s.waited = b.text[:0], len(b.mentions), 0
 	s.resolver.tell()
 }

@@ -31,6 +31,8 @@ type trace struct {
 	// repeated means that a neighbouring trace tells the same frames more fully.
 	repeated  bool
 	anyPlaced bool
+	// inDump means that its numbers are those of a microcontroller's dump.
+	inDump bool
 }
 
 // style is what the frames of one trace have in common.

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -76,25 +77,51 @@ func setStepped(mentions []*mention, isStepped bool) {
 	}
 }
 
+// verdict is what the code just before a mention says of it.
+type verdict uint8
+
+// The verdicts. All but the first are for a mention that follows no call.
+const (
+	fits verdict = iota
+	// belowTrampoline may be where a signal came.
+	belowTrampoline
+	// needsExcuse may be genuine all the same, if the rest of the trace is good enough.
+	needsExcuse
+	refutes
+)
+
+// doubt is a mention that does not simply fit.
+type doubt struct {
+	*mention
+	verdict
+}
+
 func (t trial) weighAs(placed []*mention, isStepped bool) (evidence, error) {
 	const mostUnexplained = 3
 	setStepped(placed, isStepped)
 	var found evidence
-	var distinct, unexplained []*mention
-	seen, sized := make(map[uint64]bool), false
-	for _, m := range placed {
-		if seen[m.at] {
-			continue
+	var doubts []doubt
+	var unexplained int
+	var firstUnexplained, firstRefuting *mention
+	distinct, sized := distinctPlaces(placed), false
+	for _, m := range distinct {
+		sized = sized || m.Size.Known
+		v := weighCall(m, &found)
+		if v != fits {
+			doubts = append(doubts, doubt{m, v})
 		}
-		seen[m.at], distinct, sized = true, append(distinct, m), sized || m.Size.Known
-		if !weighCall(m, &found) {
-			if unexplained = append(unexplained, m); len(unexplained) > mostUnexplained && !sized {
-				return found, unexplained[0].misfit()
+		if v >= needsExcuse {
+			unexplained, firstUnexplained = unexplained+1, cmp.Or(firstUnexplained, m)
+			if unexplained > mostUnexplained && !sized {
+				return found, firstUnexplained.misfit()
 			}
 		}
+		if v == refutes {
+			firstRefuting = cmp.Or(firstRefuting, m)
+		}
 	}
-	if i := slices.IndexFunc(unexplained, func(m *mention) bool { return !mayBeExcused(m) }); i >= 0 {
-		return found, unexplained[i].misfit()
+	if firstRefuting != nil {
+		return found, firstRefuting.misfit()
 	}
 	// What follows is slow, and cannot make a trace of numbers that have nothing else for them.
 	if t.least >= stray.demand() && found.calls < 2 && t.image.ShowsCalls() && !sized {
@@ -112,21 +139,35 @@ func (t trial) weighAs(placed []*mention, isStepped bool) (evidence, error) {
 		}
 		weighCallee(m, &found)
 	}
-	for _, m := range unexplained {
-		if !isExcused(m, found, len(unexplained)) {
-			return found, m.misfit()
+	return found, settle(doubts, found, unexplained)
+}
+
+// distinctPlaces returns the first mention at each address.
+func distinctPlaces(placed []*mention) []*mention {
+	seen := make(map[uint64]bool)
+	distinct := make([]*mention, 0, len(placed))
+	for _, m := range placed {
+		if !seen[m.at] {
+			seen[m.at], distinct = true, append(distinct, m)
 		}
 	}
-	for _, m := range distinct {
-		switch {
-		case !needsUnseenTrampoline(m):
-		case handlerBelow(m) == never && cannotBeCalledBy(m, m.next):
-			return found, m.misfit()
+	return distinct
+}
+
+// settle holds each doubt against all the evidence. One with no excuse outweighs any about a trampoline.
+func settle(doubts []doubt, found evidence, unexplained int) (problem error) {
+	for _, d := range doubts {
+		switch m := d.mention; {
+		case d.verdict == needsExcuse && !isExcused(m, found, unexplained):
+			return m.misfit()
+		case problem != nil || !needsUnseenTrampoline(m):
+		case isRuledOut(m):
+			problem = m.misfit()
 		case !found.vouches() && !looksLikeTrampoline(m.previous):
-			return found, errUnproved
+			problem = errUnproved
 		}
 	}
-	return found, nil
+	return problem
 }
 
 // needsUnseenTrampoline reports whether a mention fits only if the frame above is a trampoline, in code that we do not have.
@@ -180,25 +221,28 @@ func differences(a, b []byte) (count int) {
 	return count
 }
 
-// weighCall reports whether a mention is as its role demands.
-func weighCall(m *mention, found *evidence) bool {
+// weighCall says whether a mention is as its role demands.
+func weighCall(m *mention, found *evidence) verdict {
 	switch {
 	case m.role == unchecked || m.Unreliable:
-		return true
+		return fits
 	case !m.image.isCode(m.at) && !m.image.isCode(m.at-1):
-		return false
+		return unexplainedVerdict(m)
 	case m.role == exact || !m.image.ShowsCalls():
-		return true
+		return fits
 	case isTrampoline(m):
 		found.prove(proofBits)
-		return true
+		return fits
 	}
-	if _, follows := m.returnAddress(); !follows {
-		return followsTrampoline(m)
+	switch _, follows := m.returnAddress(); {
+	case follows:
+		found.calls++
+		found.bits += callBits
+		return fits
+	case followsTrampoline(m):
+		return belowTrampoline
 	}
-	found.calls++
-	found.bits += callBits
-	return true
+	return unexplainedVerdict(m)
 }
 
 // weighCallee adds what a mention's call says of the frame above it.
@@ -219,9 +263,12 @@ func weighCallee(m *mention, found *evidence) {
 	}
 }
 
-// mayBeExcused is the part of isExcused that takes no time.
-func mayBeExcused(m *mention) bool {
-	return m.next == nil || m.next.afterGap || m.isTop() || m.previous.isTop() || m.image.Arch == nil || m.Size.Known || m.isFunctionStart() || isRepeated(m)
+// unexplainedVerdict is the part of isExcused that takes no time.
+func unexplainedVerdict(m *mention) verdict {
+	if m.next == nil || m.next.afterGap || m.isTop() || m.previous.isTop() || m.image.Arch == nil || m.Size.Known || m.isFunctionStart() || isRepeated(m) {
+		return needsExcuse
+	}
+	return refutes
 }
 
 // isExcused reports whether a frame that follows no call may be genuine all the same.

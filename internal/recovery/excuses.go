@@ -1,6 +1,9 @@
 package recovery
 
-import "github.com/backtrail/backtrail/internal/unwind"
+import (
+	"github.com/backtrail/backtrail/internal/callgraph"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
 
 // This file holds the reasons, other than damage, for which a step can fail.
 
@@ -59,7 +62,6 @@ func (r *recovery) soundLinkBy(frame *unwind.Frame, at *unwind.Point) unwind.Lin
 // excusesLink reports whether a caller is genuine although its call leads elsewhere. Hand-written
 // code falls through into the next function, and changes return addresses to jump.
 func (r *recovery) excusesLink(frame, caller *unwind.Frame) bool {
-	const padding = 64
 	if caller.Point == nil || !caller.Point.MayBeReturnedTo() || !r.isSound(caller, unwind.Possible) {
 		return false
 	}
@@ -67,7 +69,19 @@ func (r *recovery) excusesLink(frame, caller *unwind.Frame) bool {
 	if f == nil {
 		return false
 	}
-	for _, to := range r.TargetsOf(caller.Point) {
+	if r.fallsInto(caller.Point, f) {
+		return true
+	}
+	// A caller that does call the function, but elsewhere, has had its return address changed in part.
+	// That proves nothing without symbols or tables, since such code may have been taken for a part of its neighbour.
+	vouchedFor := r.verify(*caller).first == unwind.Certain || r.Graph.IsReachedIndirectly(f)
+	return vouchedFor && (frame.Point.Start == 0 || !r.Graph.CallsDirectly(r.FunctionOf(caller.Point), f))
+}
+
+// fallsInto reports whether a call leads to code that runs off its end into a function.
+func (r *recovery) fallsInto(caller *unwind.Point, f *callgraph.Function) bool {
+	const padding = 64
+	for _, to := range r.TargetsOf(caller) {
 		if to.Function == nil {
 			continue
 		}
@@ -78,8 +92,5 @@ func (r *recovery) excusesLink(frame, caller *unwind.Frame) bool {
 			}
 		}
 	}
-	// A caller that does call the function, but elsewhere, has had its return address changed in part.
-	// That proves nothing without symbols or tables, since such code may have been taken for a part of its neighbour.
-	vouchedFor := r.verify(*caller).first == unwind.Certain || r.Graph.IsReachedIndirectly(f)
-	return vouchedFor && (frame.Point.Start == 0 || !r.Graph.CallsDirectly(r.FunctionOf(caller.Point), f))
+	return false
 }

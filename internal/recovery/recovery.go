@@ -29,11 +29,15 @@ func NewWalker(s *snapshot.Snapshot) *Walker { return &Walker{unwind.New(s)} }
 func (w *Walker) Walk(thread *snapshot.Thread) unwind.Stack {
 	stack, doubtful := w.walker.Walk(thread)
 	if doubtful {
-		r := &recovery{Walker: w.walker, thread: thread, chains: map[frameID]chain{}, word: uint64(w.walker.Arch.PointerSize)}
+		r := w.newRecovery(thread)
 		stack = r.Follow(thread, r.step)
 		r.Repaired = nil
 	}
 	return stack
+}
+
+func (w *Walker) newRecovery(thread *snapshot.Thread) *recovery {
+	return &recovery{Walker: w.walker, thread: thread, chains: map[frameID]chain{}, word: uint64(w.walker.Arch.PointerSize)}
 }
 
 // recovery is the careful walk of one thread.

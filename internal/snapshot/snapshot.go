@@ -77,6 +77,8 @@ type Fault struct {
 	// Exception is the Windows exception code, with its Parameters. SIGSYS has one too: the system call.
 	Exception  uint32
 	Parameters []uint64
+	// Trap is what firmware has in place of a signal.
+	Trap *cpu.Trap
 	// Check is the failed check of the C library for which Breakpad made up the exception, or nil.
 	Check *FailedCheck
 	// MayBePause means that the dump's writer also records the event with which it paused a healthy process.

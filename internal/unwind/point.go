@@ -126,6 +126,7 @@ func (w *Walker) describeFromImage(at *Point) {
 		w.describeThreadStart(at, image)
 	}
 	w.describeGo(at)
+	w.describeFirmware(at)
 	if w.Snapshot.System == system.Windows {
 		w.describeWindows(at)
 	}

@@ -109,7 +109,7 @@ func (w *Walker) Follow(thread *snapshot.Thread, stepFrom Stepper) Stack {
 
 // frameFrom makes a frame from a whole register context, whose pc is exact.
 func (w *Walker) frameFrom(state *State, method Method) Frame {
-	at := w.PointAt(w.Arch.Executing(&state.Registers))
+	at := w.executing(&state.Registers)
 	if result, known := state.Registers.Get(w.Arch.Linux.CallResult); at.inNewThread != nil && known && result == 0 {
 		at = at.inNewThread
 	}
@@ -118,6 +118,9 @@ func (w *Walker) frameFrom(state *State, method Method) Frame {
 
 // ReturnPoint returns the point that a return address, as it was stored, leads back to.
 func (w *Walker) ReturnPoint(stored uint64) *Point {
+	if at := w.firmwareReturn(stored); at != nil {
+		return at
+	}
 	return w.PointAt(w.Snapshot.PlaceOf(stored).Return())
 }
 
@@ -138,6 +141,8 @@ func (w *Walker) CallerOf(frame *Frame) (Frame, End) {
 	switch {
 	case at.Root:
 		return Frame{}, Complete
+	case w.Arch.Firmware != nil:
+		return w.callerInFirmware(frame)
 	case at.Method == "" && w.Snapshot.System == system.Windows:
 		return w.pastWindowsCode(frame)
 	case at.Method == "":

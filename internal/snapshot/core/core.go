@@ -62,6 +62,10 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 			thread.Task.InnerID = thread.ID
 		}
 	}
+	if arch := cpus.FirmwareFor(file); arch != nil && byDebugger && len(n.auxv) == 0 && len(n.files) == 0 {
+		readFirmware(s, arch, finder)
+		return s, nil
+	}
 	s.Regions = nameRegions(s.Regions, n.files)
 	hints.Auxv = n.auxv
 	s.FindModules(finder, hints)

@@ -1,0 +1,232 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/backtrail/backtrail/internal/diagnose"
+	"github.com/backtrail/backtrail/internal/firmware"
+	"github.com/backtrail/backtrail/internal/logs/facts"
+	"github.com/backtrail/backtrail/internal/snapshot/faultlog"
+	"github.com/backtrail/backtrail/internal/unwind"
+)
+
+// maxHistory is how much of the log is kept, since a dump's stack may come before the register that gives it away.
+const maxHistory = 1 << 20
+
+// Fault is what a microcontroller's dump of its registers and stack proves.
+type Fault struct {
+	// Line is the dump's first.
+	Line int
+	// Cause is nil if the dump gives none.
+	Cause *diagnose.Finding
+	// Frames has the innermost first. One with no FoundBy is only named.
+	Frames []Frame
+	// End is why there are no more, or empty if the firmware was refused.
+	End unwind.End
+	// HasStack is set if the dump has any words of memory.
+	HasStack bool
+}
+
+// dumps finds the dumps in a log. Until a line names a register it only keeps the text, so that other logs lose no time.
+type dumps struct {
+	reader *faultlog.Reader
+	clues  clues
+	// history holds the latest lines that the reader has not seen.
+	history []byte
+	// finished are those whose lines are still held.
+	finished []*faultlog.Dump
+	// waited is how long the open one has had no new line.
+	waited time.Duration
+}
+
+// newDumps returns nil unless the user has named some firmware.
+func newDumps(given []*binary) *dumps {
+	for _, image := range given {
+		if arch := image.Firmware(); arch != nil {
+			d := &dumps{reader: faultlog.NewReader(arch)}
+			for _, text := range arch.Firmware.Clues {
+				d.clues = append(d.clues, clue{text: text})
+			}
+			return d
+		}
+	}
+	return nil
+}
+
+func (d *dumps) isOpen() bool { return d != nil && d.reader.IsOpen() }
+
+// pass takes whole lines that open no dump.
+func (d *dumps) pass(lines string) {
+	if d.history = append(d.history, lines...); len(d.history) > 2*maxHistory {
+		kept := d.history[len(d.history)-maxHistory:]
+		d.history = append(d.history[:0], kept[bytes.IndexByte(kept, '\n')+1:]...)
+	}
+}
+
+// opens reports whether a line shows that a dump is being printed.
+func (d *dumps) opens(line string) bool {
+	if !slices.ContainsFunc(d.clues, func(c clue) bool { return strings.Contains(line, c.text) }) {
+		return false
+	}
+	for part := range facts.Parts(line) {
+		if d.reader.Names(part) {
+			return true
+		}
+	}
+	return false
+}
+
+// read takes a line that is held.
+func (d *dumps) read(line string, at faultlog.Place) {
+	if !d.isOpen() {
+		if !d.opens(line) {
+			d.pass(line)
+			return
+		}
+		d.catchUp(at)
+	}
+	if d.feed(line, at); d.reader.IsLast(at.Line) {
+		d.waited = 0
+	}
+}
+
+// wait notes a pause in the input, and returns the total since the open dump's last line.
+func (d *dumps) wait(pause time.Duration) time.Duration {
+	if !d.isOpen() {
+		return 0
+	}
+	d.waited += pause
+	return d.waited
+}
+
+func (d *dumps) feed(line string, at faultlog.Place) {
+	for part := range facts.Parts(line) {
+		if dump := d.reader.Read(part, at); dump != nil {
+			d.finished = append(d.finished, dump)
+		}
+	}
+}
+
+// catchUp gives the reader the lines before one, as far back as they may belong to the same dump.
+func (d *dumps) catchUp(next faultlog.Place) {
+	var lines []string
+	for rest, gap := d.history, 0; len(rest) > 0 && gap <= faultlog.MaxGap && len(lines) < faultlog.MaxLines; {
+		start := bytes.LastIndexByte(rest[:len(rest)-1], '\n') + 1
+		lines, rest = append(lines, string(rest[start:])), rest[:start]
+		for part := range facts.Parts(lines[len(lines)-1]) {
+			if weight := d.reader.Weight(part); weight == 0 {
+				gap = 0
+			} else if strings.TrimSpace(part) != "" {
+				gap += weight
+			}
+		}
+	}
+	for i, line := range slices.Backward(lines) {
+		// Those may have been given out already, so nothing can be put after them.
+		d.feed(line, faultlog.Place{Line: next.Line - 1 - i, End: next.End})
+	}
+	d.history = d.history[:0]
+}
+
+// close ends the open dump.
+func (d *dumps) close() {
+	if !d.isOpen() {
+		return
+	}
+	if dump := d.reader.Finish(); dump != nil {
+		d.finished = append(d.finished, dump)
+	}
+}
+
+// take returns the dumps that are over, as a block is about to be given out. An open one may go on after that.
+func (d *dumps) take(b *block) (finished []*faultlog.Dump) {
+	if d == nil {
+		return nil
+	}
+	finished, d.finished = d.finished, nil
+	if b.disown(finished); d.isOpen() && b.sent < len(b.mentions) {
+		if soFar := d.reader.SoFar(); soFar != nil {
+			b.disown([]*faultlog.Dump{soFar})
+		}
+	}
+	return finished
+}
+
+// disown marks the traces that start on a line of a dump. They would name stale addresses.
+func (b *block) disown(dumps []*faultlog.Dump) {
+	for _, t := range b.traces {
+		line := min(t.mentions[0].line, t.latest.line)
+		for len(dumps) > 0 && dumps[0].Last.Line < line {
+			dumps = dumps[1:]
+		}
+		t.inDump = t.inDump || len(dumps) > 0 && dumps[0].Owns(line)
+	}
+}
+
+// explain holds a dump against each firmware that the user named, and takes the one that it bears out best.
+func (r *resolver) explain(dump *faultlog.Dump) Fault {
+	var best *firmware.Fault
+	var problem error
+	for _, image := range r.given {
+		if own := image.Firmware(); own == nil || own.Name != dump.Arch.Name {
+			continue
+		}
+		hash := dump.FileHash
+		if strings.Trim(hash, "0") == "" {
+			hash = ""
+		}
+		var found *firmware.Fault
+		err := image.checkIdentity(&mention{fileHash: hash})
+		if err == nil {
+			const longEnough = 8
+			found, err = firmware.Explain(dump, image.Image, len(hash) >= longEnough)
+		}
+		if errors.Is(err, firmware.ErrUnproved) {
+			err = errUnproved
+		}
+		if err != nil {
+			problem = cmp.Or(problem, refusal(image, err))
+		} else if best == nil || found.Evidence > best.Evidence {
+			best = found
+		}
+	}
+	r.sawTrace = true
+	if best == nil {
+		if problem != nil {
+			r.complain(problem.Error())
+		}
+		return Fault{Line: dump.First.Line, Cause: firmware.CauseOf(dump)}
+	}
+	fault := Fault{Line: dump.First.Line, Cause: best.Cause, End: best.End, HasStack: len(dump.Words()) > 0}
+	line := dump.LineOf(dump.Arch.PC)
+	for i := range best.Frames {
+		frame := &best.Frames[i]
+		if fault.Frames = append(fault.Frames, unwoundFrame(frame, line)); frame.State != nil {
+			line = cmp.Or(dump.LineAt(frame.State.ReturnSlot), dump.LineOf(dump.Arch.LR))
+		}
+	}
+	if best.Link != nil {
+		fault.Frames = append(fault.Frames, unwoundFrame(best.Link, dump.LineOf(dump.Arch.LR)))
+	}
+	return fault
+}
+
+func unwoundFrame(f *unwind.Frame, line int) Frame {
+	frame := Frame{Line: line, SP: f.SP, FoundBy: f.FoundBy, Trampoline: f.Trampoline, Cycle: f.Cycle, LostBytes: f.LostBytes, Calls: slices.Clone(f.Chain())}
+	if !f.Entry || f.FoundBy == unwind.Context {
+		frame.PC = new(f.PC.Address())
+	}
+	if f.Module != nil {
+		frame.Module, frame.Offset = f.Module.Path, frame.PC
+	}
+	if f.Entry && len(frame.Calls) > 0 {
+		frame.Calls = frame.Calls[len(frame.Calls)-1:]
+		frame.Calls[0].Line, frame.Calls[0].Column = 0, 0
+	}
+	return frame
+}
