@@ -54,7 +54,8 @@ func Explain(dump *faultlog.Dump, image *module.Image, isKnown bool) (*Fault, er
 	if fault.Evidence, err = j.prove(best, fit); err != nil && !isKnown {
 		return nil, err
 	}
-	if fault.End == unwind.Damaged {
+	// A search may take a stale frame for a live one. That is rare only if nothing else is in doubt.
+	if fault.End == unwind.Damaged && !best.hasEqual && !dump.Unplaced {
 		j.recover(&fault.Stack)
 	}
 	if _, strays := j.countPointers(dump.Words()); !isKnown && (fault.End == unwind.Damaged || fault.End != unwind.Complete && strays > 0) {

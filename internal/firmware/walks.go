@@ -14,6 +14,8 @@ type walk struct {
 	unwind.Stack
 	// bits is the evidence of its steps.
 	bits int
+	// hasEqual is set if another reading gets as far, and has not failed.
+	hasEqual bool
 }
 
 func (j *judge) walk(thread *snapshot.Thread) walk {
@@ -36,7 +38,7 @@ func (j *judge) walk(thread *snapshot.Thread) walk {
 			stack.Frames[i].SP = 0
 		}
 	}
-	return walk{stack, j.weighSteps(stack.Frames)}
+	return walk{Stack: stack, bits: j.weighSteps(stack.Frames)}
 }
 
 func (j *judge) isInFunction(f *unwind.Frame) bool {
@@ -82,6 +84,7 @@ func (j *judge) bestWalk() walk {
 	slices.SortStableFunc(walks, func(a, b walk) int { return cmp.Or(b.bits-a.bits, rank[b.End]-rank[a.End]) })
 	best := walks[0]
 	for _, other := range walks[1:] {
+		best.hasEqual = best.hasEqual || other.bits == best.bits && other.End != unwind.Damaged
 		shared := 0
 		for shared < min(len(best.Frames), len(other.Frames)) && best.Frames[shared].PC == other.Frames[shared].PC {
 			shared++
@@ -100,10 +103,6 @@ func (j *judge) bestWalk() walk {
 
 // recover goes on past damage, if a chain of calls leads from above it to the root.
 func (j *judge) recover(stack *unwind.Stack) {
-	// A search may take a stale frame for a live one. That is rare only if nothing else is in doubt.
-	if len(j.snapshot.Threads) > 2 || j.dump.Unplaced {
-		return
-	}
 	longer := j.walker.Walk(stack.Thread)
 	isSame := func(a, b unwind.Frame) bool { return a.PC == b.PC }
 	known := len(stack.Frames)
