@@ -73,10 +73,10 @@
 #elif defined(__clang__) || !defined(__GNUC__) || __GNUC__ < 6
 #define BT_TUNED
 #elif defined(BT_COMPACT)
-/* With these passes off and on, GCC 12's code is 4% smaller still. */
+/* Without these passes, GCC 12's code is 4% smaller still. */
 #define BT_TUNED \
     __attribute__((optimize("Os", "no-move-loop-invariants", "no-expensive-optimizations", "no-jump-tables", "no-shrink-wrap", \
-                            "no-guess-branch-probability", "section-anchors"))) BT_COMPACT_ATTRIBUTES
+                            "no-guess-branch-probability"))) BT_COMPACT_ATTRIBUTES
 #elif !defined(__OPTIMIZE__)
 #define BT_TUNED __attribute__((optimize("O2")))
 #else
