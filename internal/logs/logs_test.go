@@ -67,6 +67,7 @@ var lines = map[string][]string{
 	"Faulting module name: gone.dll, version: 1\nFault offset: 0x0001a2b3":  {"2 gone.dll 1a2b3 -"},
 	"Fault Module Name:\tgone.dll\nException Offset:\t0001a2b3":             {"2 gone.dll 1a2b3 -"},
 	`a[1]: segfault at 0 ip 0000000000000010 sp 00007ffc50e3fac0 error 14`:  {"1  - 10"},
+	"./gone(+0x10) [0x400010]\r./gone(+0x20) [0x400020]\r":                  {"1 ./gone 10 400010", "2 ./gone 20 400020"},
 	` ? nf_hook+0x5b/0x1a0 [gone]`:                                          {"1 gone.ko - -"},
 
 	// These are not frames.

@@ -143,8 +143,15 @@ func (s *stream) run(chunks <-chan chunk, wait time.Duration) error {
 }
 
 func (s *stream) finish(end error) error {
-	if len(s.partial) > 0 {
-		s.takeLine(string(s.partial))
+	// A log with no line feed at all may end its lines with carriage returns.
+	lines := []string{string(s.partial)}
+	if s.line == 0 {
+		lines = strings.SplitAfter(lines[0], "\r")
+	}
+	for _, line := range lines {
+		if line != "" {
+			s.takeLine(line)
+		}
 	}
 	s.dumps.close()
 	s.release()
