@@ -116,7 +116,9 @@ func (d *TextOutput) line(label, text string) {
 		_, _ = d.out.WriteString(d.newline)
 		d.midLine = false
 	}
-	fmt.Fprint(d.out, "    ", d.palette.Paint(terminal.Faint, "=>"), " ", label, text, d.newline)
+	for _, part := range [...]string{"    ", d.palette.Paint(terminal.Faint, "=>"), " ", label, text, d.newline} {
+		_, _ = d.out.WriteString(part)
+	}
 }
 
 // Warn implements logs.Output.

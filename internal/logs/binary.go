@@ -30,6 +30,7 @@ type binary struct {
 	instructions          map[uint64]*sweep
 	callees               map[cpu.Place]*callee
 	calls                 map[uint64][]cpu.Call
+	sites                 map[uint64]callSite
 	extents               map[uint64]extent
 	chains                map[uint64][]symbol.Frame
 }
@@ -38,7 +39,7 @@ func newBinary(image *module.Image) *binary {
 	b := &binary{
 		Image: image, functions: map[string][]symbol.Symbol{}, callees: map[cpu.Place]*callee{},
 		returnAddresses: map[uint64][]uint64{}, instructions: map[uint64]*sweep{},
-		calls: map[uint64][]cpu.Call{}, extents: map[uint64]extent{}, chains: map[uint64][]symbol.Frame{},
+		calls: map[uint64][]cpu.Call{}, sites: map[uint64]callSite{}, extents: map[uint64]extent{}, chains: map[uint64][]symbol.Frame{},
 	}
 	if b.isUnlinked() && b.Arch != nil {
 		b.objectCode = codeSections(image.Contents)

@@ -36,6 +36,8 @@ type Fault struct {
 type dumps struct {
 	reader *faultlog.Reader
 	clues  clues
+	// labels says of the words that hold a clue whether they name a register.
+	labels map[string]bool
 	// history holds the latest lines that the reader has not seen.
 	history []byte
 	// finished are those whose lines are still held.
@@ -48,7 +50,7 @@ type dumps struct {
 func newDumps(given []*binary) *dumps {
 	for _, image := range given {
 		if arch := image.Firmware(); arch != nil {
-			d := &dumps{reader: faultlog.NewReader(arch)}
+			d := &dumps{reader: faultlog.NewReader(arch), labels: map[string]bool{}}
 			for _, text := range arch.Firmware.Clues {
 				d.clues = append(d.clues, clue{text: text})
 			}
@@ -66,6 +68,33 @@ func (d *dumps) pass(lines string) {
 		kept := d.history[len(d.history)-maxHistory:]
 		d.history = append(d.history[:0], kept[bytes.IndexByte(kept, '\n')+1:]...)
 	}
+}
+
+// nextLabel returns the position of the next clue that is not just a part of some other word, such as "rpc", or the end.
+func (d *dumps) nextLabel(lines string, from int) int {
+	for {
+		at := d.clues.next(lines, from)
+		if at == len(lines) {
+			return at
+		}
+		before, _ := facts.Trailing(lines[:at], facts.IsWord)
+		rest, after := facts.Leading(lines[at:], facts.IsWord)
+		from = at + len(rest)
+		// A colour or an escape may run into a label, which may have two words.
+		if strings.ContainsAny(before[max(len(before)-1, 0):], "[;\\#") || strings.HasPrefix(after, " address") || d.isLabel(lines[len(before):from]) {
+			return at
+		}
+	}
+}
+
+func (d *dumps) isLabel(word string) bool {
+	is, known := d.labels[word]
+	if !known {
+		if is = d.reader.Names(word + "=0"); len(d.labels) < maxRemembered {
+			d.labels[strings.Clone(word)] = is
+		}
+	}
+	return is
 }
 
 // opens reports whether a line shows that a dump is being printed.

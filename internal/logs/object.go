@@ -39,8 +39,8 @@ func (b *binary) Bytes(at uint64) []byte {
 	return b.Image.Bytes(at)
 }
 
-// CallSite is the image's, but knows an object file's code too.
-func (b *binary) CallSite(returnAddress uint64) (inCall uint64, follows bool) {
+// findCallSite is the image's, but knows an object file's code too.
+func (b *binary) findCallSite(returnAddress uint64) (inCall uint64, follows bool) {
 	inCall, follows = b.Image.CallSite(returnAddress)
 	for i := range b.objectCode {
 		for _, mode := range b.Arch.Modes() {

@@ -24,13 +24,23 @@ func (b *binary) callsBefore(returns uint64) []cpu.Call {
 	return remembered(b.calls, returns, b.CallsBefore)
 }
 
-// followsCall is the second result of the image's CallSite.
+type callSite struct {
+	inCall  uint64
+	follows bool
+}
+
+// CallSite is the image's.
+func (b *binary) CallSite(returns uint64) (inCall uint64, follows bool) {
+	site := remembered(b.sites, returns, func(returns uint64) (site callSite) {
+		site.inCall, site.follows = b.findCallSite(returns)
+		return site
+	})
+	return site.inCall, site.follows
+}
+
 func (b *binary) followsCall(returns uint64) bool {
-	if b.Arch == nil {
-		_, follows := b.CallSite(returns)
-		return follows
-	}
-	return len(b.callsBefore(returns)) > 0
+	_, follows := b.CallSite(returns)
+	return follows
 }
 
 type extent struct {

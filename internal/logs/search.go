@@ -164,7 +164,7 @@ func (b *binary) returnAddressesLike(address uint64) []uint64 {
 	found, ok := b.returnAddresses[offset]
 	if !ok {
 		for bias := range b.Biases(offset) {
-			if _, follows := b.CallSite(offset - bias); follows {
+			if _, follows := b.findCallSite(offset - bias); follows {
 				found = append(found, offset-bias)
 			}
 		}

@@ -211,7 +211,7 @@ func (s *stream) takeLines(lines []byte) {
 		if s.dumps == nil {
 			label = len(text)
 		} else if label < at {
-			label = s.dumps.clues.next(text, at)
+			label = s.dumps.nextLabel(text, at)
 		}
 		if line := text[at:end]; s.block.isOpen() || s.dumps.isOpen() || clue < end || facts.Worth(line) || label < end && s.dumps.opens(line) {
 			pass(at)
