@@ -71,18 +71,26 @@ func (p program) room() (size int) {
 	return head + binary.MaxVarintLen32 + size
 }
 
-// encode returns a struct btt_values.
-func encode(arguments, result program) []byte {
-	var data []byte
-	for _, p := range []program{arguments, result} {
-		usesVectors := slices.ContainsFunc(p.steps, func(s step) bool { return s.Space == inVectors })
-		readsMemory := slices.ContainsFunc(p.steps, func(s step) bool { return s.Op == opCString || s.Op == opString || s.Op == opFetch })
-		data, _ = binary.Append(data, binary.LittleEndian, struct {
-			Layout, Room, Steps      uint32
-			UsesVectors, ReadsMemory bool
-			_                        [2]byte
-		}{Layout: p.layout, Room: uint32(p.room()), Steps: uint32(len(p.steps)), UsesVectors: usesVectors, ReadsMemory: readsMemory})
+// heading is a struct btt_program.
+type heading struct {
+	Layout, Room, Steps                     uint32
+	UsesVectors, ReadsMemory, OnlyRegisters bool
+	_                                       byte
+}
+
+func (p program) heading() heading {
+	h := heading{Layout: p.layout, Room: uint32(p.room()), Steps: uint32(len(p.steps)), OnlyRegisters: true}
+	for _, s := range p.steps {
+		h.UsesVectors = h.UsesVectors || s.Space == inVectors
+		h.ReadsMemory = h.ReadsMemory || s.Op == opCString || s.Op == opString || s.Op == opFetch
+		h.OnlyRegisters = h.OnlyRegisters && s.Op == opNumber && s.Space == inGeneral
 	}
+	return h
+}
+
+// encode returns a struct btt_values. Only little-endian CPUs are patched.
+func encode(arguments, result program) []byte {
+	data, _ := binary.Append(nil, binary.LittleEndian, []heading{arguments.heading(), result.heading()})
 	data, _ = binary.Append(data, binary.LittleEndian, slices.Concat(arguments.steps, result.steps))
 	return data
 }

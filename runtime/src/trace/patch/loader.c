@@ -126,6 +126,7 @@ BTT_COLD int btt_prepare_probes(void)
     if (!btt_started() || !btt_prepare_aside())
         return 0;
     btt_clock_is_plain = BTT_HAS_COUNTER || (dladdr((void *)clock_gettime, &clock) && btt_is_libc(clock.dli_fname));
+    btt_each_image(btt_note_constants, NULL);
     btt_root.self = NULL; /* A core's reader would take these calls for those of hooks. */
     return 1;
 }

@@ -19,27 +19,61 @@ BT_INLINE long btt_copy_by_kernel(const struct btt_thread *thread, uint8_t *to, 
     return btt_raw_syscall(SYS_process_vm_readv, thread->id, (uintptr_t)&local, 1, (uintptr_t)&remote, 1);
 }
 
-/* Copies bytes that lie in one page, or none if it cannot be read. A copy that stops after a NUL is quicker. */
-BT_PRIVATE size_t btt_peek_in_page(const struct btt_thread *thread, uint8_t *to, uintptr_t from, size_t size, int is_text)
+/* The program's last segment that cannot be written holds its string constants, and stays readable. */
+static struct {
+    uintptr_t start, size;
+} btt_constants;
+
+BTT_COLD int btt_note_constants(struct dl_phdr_info *program, size_t size, void *data)
 {
-    const volatile uint8_t *bytes = (const volatile uint8_t *)from;
+    const ElfW(Phdr) *segment;
+
+    (void)size, (void)data;
+    for (segment = program->dlpi_phdr; segment < program->dlpi_phdr + program->dlpi_phnum; segment++) {
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R) {
+            btt_constants.start = program->dlpi_addr + segment->p_vaddr;
+            btt_constants.size = segment->p_filesz;
+        }
+    }
+    return 1;
+}
+
+/* Copies bytes that can be read, a word at a time while none is zero, and returns how many. */
+BT_INLINE size_t btt_copy_bytes(uint8_t *to, const uint8_t *from, size_t size, int is_text)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
     size_t i;
 
-    if ((from ^ (uintptr_t)&i) >= BTT_SMALLEST_PAGE) {
-        /* Another thread could unmap the page between a test and our reading it. */
-        long copied = &btt_single_threaded && btt_single_threaded && !btt_local.guests ? -ENOSYS : btt_copy_by_kernel(thread, to, from, size);
-
-        if (copied == (long)size)
-            bytes = to;
-        else if (copied >= 0 || copied == -EFAULT || !btt_page_is_readable(from))
-            return 0;
+    for (i = 0; i + sizeof word <= size; i += sizeof word) {
+        __builtin_memcpy(&word, from + i, sizeof word);
+        BTT_FENCE(); /* The loop must not become a call of memcpy. */
+        __builtin_memcpy(to + i, &word, sizeof word);
+        if (is_text && (word = (word - ones) & ~word & ones << 7) != 0)
+            return i + (size_t)__builtin_ctzll(word) / 8 + 1;
     }
-    for (i = 0; i < size;) {
-        to[i] = bytes[i];
+    while (i < size) {
+        to[i] = ((const volatile uint8_t *)from)[i];
         if (!to[i++] && is_text)
             break;
     }
     return i;
+}
+
+/* Copies bytes that lie in one page, or none if it cannot be read. */
+BT_INLINE size_t btt_peek_in_page(const struct btt_thread *thread, uint8_t *to, uintptr_t from, size_t size, int is_text)
+{
+    long copied;
+
+    if (from - btt_constants.start >= btt_constants.size && (from ^ (uintptr_t)&copied) >= BTT_SMALLEST_PAGE) {
+        /* Another thread could unmap the page between a test and our reading it. */
+        copied = &btt_single_threaded && btt_single_threaded && !btt_local.guests ? -ENOSYS : btt_copy_by_kernel(thread, to, from, size);
+        if (copied == (long)size)
+            from = (uintptr_t)to;
+        else if (copied >= 0 || copied == -EFAULT || !btt_page_is_readable(from))
+            return 0;
+    }
+    return btt_copy_bytes(to, (const uint8_t *)from, size, is_text);
 }
 
 /* Copies as many of some bytes as can be read, and returns how many. Text ends after its NUL. */

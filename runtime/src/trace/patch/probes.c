@@ -324,6 +324,8 @@ BT_PRIVATE BT_NOINLINE void btt_leave_again(const struct btt_frame *frame, const
 
 BTT_FROM_ASSEMBLY void btt_probe_exit(struct btt_frame *frame, const struct btt_point *point)
 {
+    if (BTT_RARELY(point->size)) /* Any other call that is awaited goes the slow way. */
+        btt_record_result(frame, point);
     if (BTT_RARELY(!btt_leave_quickly(frame, point, 0)))
         btt_leave_again(frame, point, 0);
 }

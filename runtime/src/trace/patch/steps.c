@@ -31,6 +31,7 @@ struct btt_program {
     uint32_t room;   /* The most bytes that its event takes. */
     uint32_t steps;
     uint8_t uses_vectors, reads_memory;
+    uint8_t only_registers; /* Each step records a general register, as most programs' do. */
 };
 
 /* What follows the point of a function whose values are wanted. The steps of both programs follow this. */
@@ -77,32 +78,33 @@ BT_INLINE void btt_head_record(uint8_t *event, const uint8_t *end, int is_result
     __builtin_memcpy(event + 1, &bytes, sizeof bytes);
 }
 
-/* Runs one of a function's two programs, and returns the end of the event that it has written, if it writes one. */
-BT_INLINE uint8_t *btt_run_steps(const struct btt_thread *thread, const struct btt_scene *scene, const struct btt_values *values, int is_result,
-                                 uintptr_t *kept, uint8_t *event)
+BT_INLINE uint64_t btt_read_number(uintptr_t at, const struct btt_step *step)
 {
-    const struct btt_program *program = is_result ? &values->result : &values->arguments;
-    const struct btt_step *step = (const struct btt_step *)(values + 1) + (is_result ? values->arguments.steps : 0), *end = step + program->steps;
-    uint8_t scratch[BTT_SCRATCH_SIZE + BTT_WORD], *to = event + BTT_RECORD_HEAD;
-    const uintptr_t spaces[] = {(uintptr_t)scene->frame->r, (uintptr_t)scene->vectors, BTT_FRAME_SLOT(scene->frame) + BTT_WORD, (uintptr_t)scratch};
-    uint64_t last = 0, before = 0, number;
-    uint32_t layout;
+    uint64_t number;
 
-    for (layout = program->layout; layout >= 0x80; layout >>= 7)
-        *to++ = (uint8_t)(layout | 0x80);
-    for (*to++ = (uint8_t)layout; step < end; step++) {
+    __builtin_memcpy(&number, (const void *)at, sizeof number);
+    return number >> step->shift << (64 - step->bits) >> (64 - step->bits);
+}
+
+/* Runs some steps, and returns the end of the fields that they have written. */
+BT_PRIVATE BT_NOINLINE uint8_t *btt_interpret(const struct btt_thread *thread, const struct btt_scene *scene, const struct btt_step *step,
+                                              const struct btt_step *end, uintptr_t *kept, uint8_t *to)
+{
+    uint8_t scratch[BTT_SCRATCH_SIZE + BTT_WORD];
+    const uintptr_t spaces[] = {(uintptr_t)scene->frame->r, (uintptr_t)scene->vectors, BTT_FRAME_SLOT(scene->frame) + BTT_WORD, (uintptr_t)scratch};
+    uint64_t last = 0, before = 0;
+
+    for (; step < end; step++) {
         uintptr_t at = step->space == BTT_IN_OPERAND ? (uintptr_t)&step->operand : spaces[step->space] + step->offset;
 
         if (step->bits) {
-            __builtin_memcpy(&number, (const void *)at, sizeof number);
             before = last;
-            last = number >> step->shift << (64 - step->bits) >> (64 - step->bits);
-        }
-        if (step->op == BTT_NUMBER) {
-            to = btt_put_field(to, last);
-            continue;
+            last = btt_read_number(at, step);
         }
         switch (step->op) {
+        case BTT_NUMBER:
+            to = btt_put_field(to, last);
+            break;
         case BTT_ADDRESS_OF:
             last = at;
             break;
@@ -134,6 +136,28 @@ BT_INLINE uint8_t *btt_run_steps(const struct btt_thread *thread, const struct b
             last = *kept;
             break;
         }
+    }
+    return to;
+}
+
+/* Runs one of a function's two programs, and returns the end of the event that it has written, if it writes one. */
+BT_INLINE uint8_t *btt_run_steps(const struct btt_thread *thread, const struct btt_scene *scene, const struct btt_values *values, int is_result,
+                                 uintptr_t *kept, uint8_t *event)
+{
+    const struct btt_program *program = is_result ? &values->result : &values->arguments;
+    const struct btt_step *step = (const struct btt_step *)(values + 1) + (is_result ? values->arguments.steps : 0), *end = step + program->steps;
+    const uintptr_t registers = (uintptr_t)scene->frame->r;
+    uint8_t *to = event + BTT_RECORD_HEAD;
+    uint32_t layout;
+
+    for (layout = program->layout; layout >= 0x80; layout >>= 7)
+        *to++ = (uint8_t)(layout | 0x80);
+    *to++ = (uint8_t)layout;
+    if (program->only_registers) {
+        for (; step < end; step++)
+            to = btt_put_field(to, btt_read_number(registers + step->offset, step));
+    } else {
+        to = btt_interpret(thread, scene, step, end, kept, to);
     }
     if (!program->layout)
         return event;

@@ -165,7 +165,7 @@ BT_INLINE void btt_take_arguments(btt_values_job *job, const struct btt_frame *f
         btt_aside(btt_values_aside, &errand);
 }
 
-BT_PRIVATE BT_NOINLINE void btt_record_arguments(const struct btt_frame *frame, const struct btt_point *point)
+BT_PRIVATE BT_NOINLINE __attribute__((flatten)) void btt_record_arguments(const struct btt_frame *frame, const struct btt_point *point)
 {
     btt_take_arguments(btt_write_arguments, frame, point);
 }
@@ -189,7 +189,7 @@ BT_PRIVATE enum btt_outcome btt_write_result(struct btt_thread *thread, struct b
 }
 
 /* Records the result of the top call, if that is returning and awaited. Reports whether it has. */
-BT_PRIVATE BT_NOINLINE int btt_record_result(const struct btt_frame *frame, const struct btt_point *point)
+BT_PRIVATE BT_NOINLINE __attribute__((flatten)) int btt_record_result(const struct btt_frame *frame, const struct btt_point *point)
 {
     struct btt_writer *writer = btt_local.quick;
     struct btt_thread *thread = btt_local.owner.thread;
