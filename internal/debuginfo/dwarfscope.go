@@ -29,6 +29,7 @@ type dwarfSource struct {
 	functions    parallel.Memo[dwarf.Entry, *dwarfFunction]
 	types        parallel.Memo[dwarf.Entry, *Type]
 	compilers    parallel.Memo[*dwarf.Unit, compiler]
+	externals    parallel.Memo[*dwarf.Unit, map[string]dwarf.Entry]
 	implementers func() map[uint64]dwarf.Entry
 
 	// The names of the whole image come from the index if there is one, and are else scanned.

@@ -53,21 +53,59 @@ const (
 	attrGNUAllCallSites dwarf.Attr = 0x2117
 )
 
-// Prototype returns that of the C, C++ or Rust function that starts at an address, or nil.
-func (all Several) Prototype(address uint64) *Prototype {
+func (all Several) dwarf() *dwarfSource {
 	for _, source := range all {
 		if d, ok := source.(*dwarfSource); ok {
-			return d.prototype(address)
+			return d
 		}
 	}
 	return nil
 }
 
-func (d *dwarfSource) prototype(address uint64) *Prototype {
+// Prototype returns that of the C, C++ or Rust function that starts at an address, or nil.
+func (all Several) Prototype(address uint64) *Prototype {
+	d := all.dwarf()
+	if d == nil {
+		return nil
+	}
 	e := d.data.FunctionAt(address)
 	if start, ok := e.EntryAddress(); !ok || start != address {
 		return nil
 	}
+	return d.prototype(e, address)
+}
+
+// Declared returns the prototype by which the code at an address knows another image's function, or nil. It has no locations.
+func (all Several) Declared(address uint64, linkage string) *Prototype {
+	d := all.dwarf()
+	if d == nil {
+		return nil
+	}
+	if caller := d.data.FunctionAt(address); caller.Valid() {
+		if e := d.externals.Get(caller.Unit(), findExternals)[linkage]; e.Valid() {
+			return d.prototype(e, 0)
+		}
+	}
+	return nil
+}
+
+// findExternals returns the functions that a unit only declares, by their linkage names.
+func findExternals(unit *dwarf.Unit) map[string]dwarf.Entry {
+	found := map[string]dwarf.Entry{}
+	unit.Root().Walk(func(e dwarf.Entry, depth int) bool {
+		if e.Tag() == stddwarf.TagSubprogram && e.Attr(stddwarf.AttrDeclaration).Flag() {
+			if linkage := string(e.LinkageName()); linkage != "" && !strings.HasPrefix(e.Name(), "__builtin") {
+				found[linkage] = e
+			} else if linkage == "" && depth == 1 {
+				found[e.Name()] = e
+			}
+		}
+		return e.Tag() == stddwarf.TagNamespace || e.Tag() == stddwarf.TagClassType || e.Tag() == stddwarf.TagStructType
+	})
+	return found
+}
+
+func (d *dwarfSource) prototype(e dwarf.Entry, address uint64) *Prototype {
 	// The unit that a link-time optimizer makes may name another language than the source's.
 	source := e.Declaration().Unit()
 	if source.Language() == 0 {

@@ -193,6 +193,21 @@ func TestLibraryCalls(t *testing.T) {
 	})
 }
 
+func TestValuesOfLibraryCalls(t *testing.T) {
+	eachBuild(t, []valueBuild{{testbed.GCC, "libcalls.c", "-O2"}}, func(t *testing.T, b valueBuild, _, program string) {
+		var got []string
+		for _, c := range b.record(t, program, "--libcalls", "--args", "^(usleep|strtod)$").valued(t) {
+			if values := c.values(); values != nil {
+				got = append(got, c.Function+" "+strings.Join(values, " "))
+			}
+		}
+		want := []string{"usleep =30000 0", "usleep =1 0", "usleep =1 0", `strtod ="1.5" =0x0 1.5`}
+		if !slices.Equal(got, want) {
+			t.Errorf("the calls are %q, want %q", got, want)
+		}
+	})
+}
+
 func TestValuesAmongThreadsAndSignals(t *testing.T) {
 	eachBuild(t, []valueBuild{
 		{testbed.GCC, "busy.c", "-O2 -pthread"},

@@ -215,9 +215,14 @@ func (f *function) libraryPoint(p placedProbe) point {
 		call--
 	}
 	in := &f.instructions[call]
-	if !in.isCall() {
-		return point{function: in.callee, imported: true, inexact: true}
+	at := point{function: in.callee, imported: true, inexact: true}
+	if in.isCall() {
+		at.from, at.slot = in.End(), -int32(f.image.Arch.PushedByCall())
+		at.inexact = f.comesBack(call) && !f.instructions[f.afterLanding(call+1)].moved
 	}
-	unseen := f.comesBack(call) && !f.instructions[f.afterLanding(call+1)].moved
-	return point{function: in.callee, from: in.End(), slot: -int32(f.image.Arch.PushedByCall()), imported: true, inexact: unseen}
+	if p.hook == libraryHook {
+		name, _ := f.image.Import(in.callee)
+		at.data = f.ImportData(in.Address, name)
+	}
+	return at
 }

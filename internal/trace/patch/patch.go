@@ -40,6 +40,8 @@ type Options struct {
 	// functions or, if AllCallers is set, from any.
 	Imports    func(name string) bool
 	AllCallers bool
+	// ImportData is Data for such a call, given its address. It must be set if Imports is.
+	ImportData func(call uint64, name string) []byte
 }
 
 // Reason is why a function was left alone.

@@ -124,6 +124,7 @@ func (p *patcher) plan(image *module.Image, f *patchedFile, isProgram bool) *pat
 	}
 	if p.libcalls {
 		options.Imports = func(name string) bool { return !p.recorded[name] && !p.selection.excludes(name) }
+		options.ImportData = func(caller uint64, name string) []byte { return p.arguments.stepsOfCall(image, caller, name) }
 	}
 	if f.plan, f.refusal = patch.New(image, options); f.plan != nil && p.libcalls && !isProgram {
 		p.noteRecorded(image, f)

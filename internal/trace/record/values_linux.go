@@ -29,18 +29,29 @@ type arguments struct {
 
 // steps returns what the runtime needs to record a function's values, or nil.
 func (a *arguments) steps(image *module.Image, f patch.Function) []byte {
-	if !a.wants(f) {
+	if !a.wants(f.Names...) {
 		return nil
 	}
-	plan, described := a.planner.Plan(image, f.Address)
+	return a.note(a.planner.Plan(image, f.Address))
+}
+
+// stepsOfCall is steps for a call into a library.
+func (a *arguments) stepsOfCall(image *module.Image, caller uint64, linkage string) []byte {
+	if !a.wants(linkage) {
+		return nil
+	}
+	return a.note(a.planner.PlanCall(image, caller, linkage))
+}
+
+func (a *arguments) note(plan values.Plan, described bool) []byte {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.layouts, a.matched, a.described = append(a.layouts, plan.Layouts...), true, a.described || described
 	return plan.Steps
 }
 
-func (a *arguments) wants(f patch.Function) bool {
-	return a.pattern != nil && slices.ContainsFunc(f.Names, func(name string) bool { return a.pattern.Match(symbol.Demangle(name)) })
+func (a *arguments) wants(linkage ...string) bool {
+	return a.pattern != nil && slices.ContainsFunc(linkage, func(name string) bool { return a.pattern.Match(symbol.Demangle(name)) })
 }
 
 // writeNew defines the layouts that the trace lacks.

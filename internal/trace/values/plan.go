@@ -41,6 +41,23 @@ func (p *Planner) Plan(image *module.Image, address uint64) (plan Plan, describe
 	return p.plan(f.Prototype, f.arch, arguments, result), true
 }
 
+// PlanCall is Plan for a call into a library, by the declaration that its caller was compiled with.
+func (p *Planner) PlanCall(image *module.Image, caller uint64, linkage string) (plan Plan, described bool) {
+	declared := image.Symbols().Declared(caller, linkage)
+	if declared == nil || declared.Rust || declared.Unusual || image.Arch.Passing.Place == nil {
+		return Plan{}, false
+	}
+	result, passed := placeInC(declared, image.Arch)
+	if result == nil {
+		return Plan{}, true
+	}
+	arguments := make([]place, len(declared.Parameters))
+	for i := range passed {
+		arguments[i].Location = passed[i]
+	}
+	return p.plan(declared, image.Arch, arguments, *result), true
+}
+
 // record is the steps and the layout of one record, as they are put together.
 type record struct {
 	program

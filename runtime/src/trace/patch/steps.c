@@ -91,7 +91,7 @@ BT_PRIVATE BT_NOINLINE uint8_t *btt_interpret(const struct btt_thread *thread, c
                                               const struct btt_step *end, uintptr_t *kept, uint8_t *to)
 {
     uint8_t scratch[BTT_SCRATCH_SIZE + BTT_WORD];
-    const uintptr_t spaces[] = {(uintptr_t)scene->frame->r, (uintptr_t)scene->vectors, BTT_FRAME_SLOT(scene->frame) + BTT_WORD, (uintptr_t)scratch};
+    const uintptr_t spaces[] = {(uintptr_t)scene->frame->r, (uintptr_t)scene->vectors, BTT_SLOT(scene->frame, scene->point) + BTT_WORD, (uintptr_t)scratch};
     uint64_t last = 0, before = 0;
 
     for (; step < end; step++) {
