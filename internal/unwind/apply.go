@@ -36,6 +36,7 @@ func (w *Walker) Apply(frame *Frame, r *rule.Rule, method Method) (Frame, End) {
 		if _, restored := r.Find(w.Arch.PC); !restored {
 			caller.Registers.Put(w.Arch.PC, stored)
 		}
+		w.leaveStub(&caller.Registers, true)
 		return w.frameFrom(caller, Signal), ""
 	}
 	if _, repaired := w.Repaired[own.ReturnSlot]; repaired {

@@ -37,14 +37,17 @@ type Walker struct {
 	hasGeneratedCode bool
 	// scratch is where frames are listed, so that each stack is allocated once.
 	scratch []Frame
+	tracer  tracerStubs
 }
 
 // New returns a walker for a snapshot.
 func New(s *snapshot.Snapshot) *Walker {
-	return &Walker{
+	w := &Walker{
 		Snapshot: s, Arch: s.Arch, Convention: s.Convention(), Graph: callgraph.New(s),
 		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey]tail{},
 	}
+	w.leaveTracer()
+	return w
 }
 
 // Walk returns a thread's stack, making only cheap checks. It is doubtful if it does
