@@ -97,9 +97,7 @@ func TestThreadsChildrenPluginsAndCoroutines(t *testing.T) {
 			map[string]int{"guest": 1, "plugin_start": 2, "plugin_work": 2, "plugin_helper": 2, "swapcontext": 20}},
 	} {
 		r := recordAlike(t, testbed.GCC, c.flags, program, plugin)
-		for name, calls := range want {
-			c.more[name] = calls
-		}
+		maps.Copy(c.more, want)
 		if diff := cmp.Diff(c.more, r.counts(t)); diff != "" || r.report(t).Incomplete != "" {
 			t.Errorf("with %q: %s\n%s", c.flags, diff, r.Stderr)
 		}

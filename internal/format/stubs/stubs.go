@@ -15,7 +15,7 @@ type Header struct{ Index, Frames, Size uint64 }
 
 // Put writes the header at the start of an image.
 func (h Header) Put(image []byte, order cursor.Order) {
-	data := append(image[:0], mark...)
+	data := image[:copy(image, mark)]
 	for _, field := range [...]uint64{h.Index, h.Frames, h.Size} {
 		data = order.AppendUint(data, field, 8)
 	}

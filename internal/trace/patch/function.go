@@ -66,7 +66,7 @@ func (f *function) own() *piece { return &f.pieces[f.owned[0]] }
 
 // decode reads the function, and each part that only it jumps to.
 func (f *function) decode() Reason {
-	for n := 0; n < len(f.owned); n++ {
+	for n := 0; n < len(f.owned); n++ { //nolint:intrange // The list grows.
 		code := &f.pieces[f.owned[n]]
 		for at := code.Address; at < code.End(); {
 			in := f.Outline(code.From(at), at)

@@ -94,7 +94,6 @@ func (p *planner) choose() bool {
 
 // fillGaps adds the code that has no symbols, whose jumps matter too, and reads what the unwind tables say of each piece.
 func (p *planner) fillGaps() {
-	named := p.pieces
 	var unnamed []piece
 	for _, section := range p.image.Sections {
 		if !section.Code || p.image.InPLT(section.Address) {
@@ -102,13 +101,13 @@ func (p *planner) fillGaps() {
 		}
 		code := p.code(section.Address, section.Size)
 		at := code.Address
-		for _, next := range named[p.firstFrom(at):p.firstFrom(code.End())] {
+		for _, next := range p.pieces[p.firstFrom(at):p.firstFrom(code.End())] {
 			unnamed = p.appendUnnamed(unnamed, cpu.Stretch{Address: at, Bytes: code.Before(next.Address)[at-code.Address:]})
 			at = min(next.End(), code.End())
 		}
 		unnamed = p.appendUnnamed(unnamed, cpu.Stretch{Address: at, Bytes: code.From(at)})
 	}
-	p.pieces = append(named, unnamed...)
+	p.pieces = append(p.pieces, unnamed...)
 	slices.SortFunc(p.pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
 	inBatches(len(p.pieces), func(first, end int) {
 		for i := first; i < end; i++ {

@@ -156,7 +156,8 @@ func (p *patcher) noteRecorded(library *module.Image, f *patchedFile) {
 func isPatchable(path string) bool {
 	_, err := os.Stat(path)
 	name := names.Base(path)
-	return err == nil && !module.IsLoader(path) && !(strings.HasPrefix(name, "lib") && strings.Contains(name, "san.so"))
+	isSanitizer := strings.HasPrefix(name, "lib") && strings.Contains(name, "san.so")
+	return err == nil && !module.IsLoader(path) && !isSanitizer
 }
 
 // hasOwnSymbols is false for a stripped file, which names only what it exports.
