@@ -29,6 +29,9 @@ var targets = []target{
 	{"linux-386", "linux", "386", "386"},
 	{"linux-armv5", "linux", "arm", "arm5"},
 	{"linux-arm64", "linux", "arm64", "arm64"},
+	{"linux-riscv64", "linux", "riscv64", "riscv64"},
+	{"linux-mips", "linux", "mips", "mips"},
+	{"linux-mipsle", "linux", "mipsle", "mipsle"},
 	{"windows-amd64", "windows", "amd64", ""},
 	{"macos-amd64", "darwin", "amd64", ""},
 	{"macos-arm64", "darwin", "arm64", ""},
@@ -104,7 +107,7 @@ func (t target) stage(root string) error {
 }
 
 func (t target) goTool(args ...string) (string, error) {
-	return output([]string{"CGO_ENABLED=0", "GOARM=5", "GOOS=" + t.goos, "GOARCH=" + t.goarch}, "go", args...)
+	return output([]string{"CGO_ENABLED=0", "GOARM=5", "GOMIPS=softfloat", "GOOS=" + t.goos, "GOARCH=" + t.goarch}, "go", args...)
 }
 
 func output(env []string, program string, args ...string) (string, error) {

@@ -28,8 +28,9 @@ func (p *Process) disassemble(frame *unwind.Frame) []report.Instruction {
 	if len(before) > 0 {
 		address = before[max(len(before)-1-neighbours, 0)].Address
 	}
-	limit := ^uint64(0)
+	limit, current := ^uint64(0), frame.PC.Lookup()
 	if frame.Module != nil {
+		current = frame.Offset() + frame.Module.Bias
 		if _, end, ok := frame.Module.Image().Extent(frame.Offset()); ok {
 			limit = end + frame.Module.Bias
 		}
@@ -40,7 +41,7 @@ func (p *Process) disassemble(frame *unwind.Frame) []report.Instruction {
 		if size == 0 {
 			break
 		}
-		line := report.Instruction{Address: report.Address(address), Text: text, Current: frame.PC.Lookup()-address < uint64(size)}
+		line := report.Instruction{Address: report.Address(address), Text: text, Current: current-address < uint64(size)}
 		if m := frame.Module; m != nil {
 			if chain := m.Image().Symbols().Lookup(address-m.Bias, nil); len(chain) > 0 {
 				line.Line = chain[0].Line
@@ -83,7 +84,10 @@ func (p *Process) LeadUp(frame *unwind.Frame) (through, after []cpu.Instruction)
 	}
 	all := p.decode(frame.PC.Place().At(start+frame.Module.Bias), end+frame.Module.Bias)
 	for i := range all {
-		if pc := frame.PC.Address(); frame.PC.IsReturn() && all[i].End() == pc || !frame.PC.IsReturn() && all[i].Address == pc {
+		pc := frame.PC.Address()
+		// An emulator may stop in a delay slot.
+		holds := all[i].Address == pc || all[i].Address+p.snap.Arch.DelaySlot == pc && all[i].End() > pc
+		if frame.PC.IsReturn() && all[i].End() == pc || !frame.PC.IsReturn() && holds {
 			return all[:i+1], all[i+1:]
 		}
 	}

@@ -36,9 +36,10 @@ func (code *Code) PassedAtCall(returns cpu.Place, register cpu.Register, preserv
 }
 
 // TakesCallNumber recognizes syscall(2): a function that runs straight from its entry to a system
-// call, which ends at a place, and takes its number from its own first argument.
+// call, which ends at a place, and takes its number from its own first argument. The call may be
+// that of a helper, which is given the number on the stack.
 func (code *Code) TakesCallNumber(after cpu.Place) bool {
-	const mostRead = 64
+	const mostRead = 128
 	f, ok := code.FunctionAround(after.Return().Inside())
 	if !ok || after.Address-f.Start > mostRead {
 		return false
@@ -46,10 +47,15 @@ func (code *Code) TakesCallNumber(after cpu.Place) bool {
 	c := code.chunkAt(f.Start)
 	m, number := machine{chunk: c}, value{}
 	var in cpu.Instruction
-	for p := (path{state: newState(), at: after.At(f.Start)}); p.at.Address < after.Address && c.fetch(&p, &in); m.run(&p, &in) {
+	p := path{state: newState(), at: after.At(f.Start)}
+	for ; p.at.Address < after.Address && c.fetch(&p, &in); m.run(&p, &in) {
 		if number = p.registers[c.Arch.Linux.CallNumber]; in.Flow != cpu.Next && in.End() < after.Address {
 			return false
 		}
+	}
+	if in.Flow == cpu.Calls && !c.Arch.PushesArguments() {
+		_, passesOn := p.slotOf(initial(c.Arch.Arguments[0]))
+		return passesOn
 	}
 	// glibc has helpers that are given the number in some other register, for its own calls.
 	if from, ok := number.register(); ok {

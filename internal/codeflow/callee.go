@@ -30,11 +30,11 @@ func (c *chunk) calleeOf(in *cpu.Instruction) callee {
 	if in.Millicode {
 		return callee{outlined: true}
 	}
-	call := c.Arch.CallOf(in)
+	call := c.callOf(in)
 	if call.Kind != cpu.Direct {
 		return callee{unread: true, neverReturns: call.Kind == cpu.Slot && c.isNamedNoReturn(call.Target.Address-c.Base)}
 	}
-	found, known := c.callees[in.Target]
+	found, known := c.callees[call.Target]
 	if known {
 		return found
 	}
@@ -44,11 +44,11 @@ func (c *chunk) calleeOf(in *cpu.Instruction) callee {
 	if c.callees == nil {
 		c.callees = map[cpu.Place]callee{}
 	}
-	c.callees[in.Target] = found // for a function that calls itself
+	c.callees[call.Target] = found // for a function that calls itself
 	c.nesting++
 	defer func() { c.nesting-- }()
-	found = c.readCallee(in.Target)
-	c.callees[in.Target] = found
+	found = c.readCallee(call.Target)
+	c.callees[call.Target] = found
 	return found
 }
 
@@ -118,7 +118,7 @@ func (m *machine) runOutlined(s *state, call *cpu.Instruction) {
 	if !call.Millicode {
 		s.registers[m.Arch.LR] = value{}
 	}
-	p := path{at: call.Target}
+	p := path{at: m.callOf(call).Target}
 	var in cpu.Instruction
 	for i := 0; i < longest && m.fetch(&p, &in); i++ {
 		if m.execute(s, &in); in.Direct {

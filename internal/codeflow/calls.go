@@ -22,7 +22,9 @@ func (code *Code) Branches(start cpu.Place, end uint64) []cpu.Call {
 		case inside && (in.Flow == cpu.Jumps || jumpsByCall), in.Flow == cpu.Jumps && in.Target.Address == start.Address:
 		case len(c.tableAfter(in, start.Mode).Targets) > 0:
 		default:
-			if call := c.resolve(c.Arch.CallOf(in)); !call.Jump || call.Kind != cpu.Indirect || released || !framed {
+			// The frame may be released in a delay slot.
+			leaves := released || !framed || c.raisesStack(in) || c.Arch.OwnAddress.Has(in.First().Base)
+			if call := c.resolve(c.Arch.CallOf(in)); !call.Jump || call.Kind != cpu.Indirect || leaves {
 				calls = append(calls, call)
 			}
 		}
@@ -54,6 +56,7 @@ func (code *Code) CallsBefore(returns cpu.Place) []cpu.Call {
 
 // resolve gives a slot its address in the image, and makes a call indirect if its target only jumps through a register.
 func (c *chunk) resolve(call cpu.Call) cpu.Call {
+	call = c.throughGOT(call)
 	switch isHelper := c.Arch.Set(call.Target.Mode).JumpsToRegister; {
 	case call.Kind == cpu.Slot:
 		call.Target.Address -= c.Base

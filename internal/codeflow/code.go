@@ -22,6 +22,7 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Source is an image's code, and what else is known of it. Only Arch and Stretches are needed.
@@ -40,6 +41,8 @@ type Source struct {
 	Entry uint64
 	// GOT is what position-independent code counts its data from, on a CPU that cannot count from the pc.
 	GOT uint64
+	// GOTEntry, if code calls through the GOT, returns the address in one of its slots, unless the loader looks that up.
+	GOTEntry func(slot uint64) (pointer uint64, isFixed bool)
 	// Base is taken from the absolute addresses in instructions, to give the image's own.
 	Base uint64
 	// CalleesPop is that of the system's cpu.Convention.
@@ -66,6 +69,9 @@ type Code struct {
 type chunk struct {
 	*Source
 	cpu.Stretch
+
+	callsThroughGOT parallel.Memo[uint64, cpu.Call]
+	jumpsWithin     parallel.Memo[Function, []branch]
 
 	// lock guards the rest.
 	lock      sync.Mutex

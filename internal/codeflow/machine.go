@@ -179,6 +179,11 @@ func (m *machine) load(s *state, address value) value {
 			return m.wrap(constant(int64(word)))
 		}
 	}
+	if address.isConstant() && m.GOTEntry != nil {
+		if pointer, isFixed := m.GOTEntry(m.Arch.Wrap(uint64(address.offset))); isFixed {
+			return m.wrap(constant(int64(pointer)))
+		}
+	}
 	nameable := address.isConstant() || address.base >= registerBase && !address.loaded && !m.fromEntry
 	if !nameable || address.offset != int64(int32(address.offset)) {
 		return value{}

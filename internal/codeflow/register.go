@@ -8,11 +8,14 @@ const maxScannedFunction = 1 << 20
 // ConstantAtCall returns what a register holds at the call that ends at a return address,
 // if the instructions just before it make that a constant, whichever way they were reached.
 func (code *Code) ConstantAtCall(returns cpu.Place, register cpu.Register) (uint64, bool) {
-	c, _, before := code.stateAtCall(returns)
+	c, call, before := code.stateAtCall(returns)
 	if before == nil {
 		return 0, false
 	}
 	v := before.registers[register]
+	if !v.isConstant() && c.GOTEntry != nil {
+		return c.addressFromGOT(call, register)
+	}
 	return c.Arch.Wrap(uint64(v.offset)), v.isConstant()
 }
 
@@ -55,7 +58,11 @@ func (code *Code) stateAtCall(returns cpu.Place) (*chunk, cpu.Instruction, *stat
 	}
 	m := machine{chunk: c}
 	for p := (path{state: newState(), at: returns.At(start)}); p.at.Address < returns.Address && c.fetch(&p, &in); m.run(&p, &in) {
+		c.setGlobalPointer(&p.state)
 		if in.Flow == cpu.Calls && in.End() == returns.Address {
+			if c.Arch.DelaySlot != 0 {
+				m.execute(&p.state, &in)
+			}
 			return c, in, &p.state
 		}
 	}

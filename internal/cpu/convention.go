@@ -48,6 +48,8 @@ type Habits struct {
 	RecordAtBottom bool
 	// WordsAboveReturn is otherwise the most that may lie between the two, such as a variadic function's arguments.
 	WordsAboveReturn uint64
+	// AlwaysAligns is set if the stack is aligned even for a call of a function that does not need it.
+	AlwaysAligns bool
 	// ReturnsByLink is set if a saved return address is always put back in the link register before it is used.
 	ReturnsByLink bool
 	// SpillsLink is set if the link register, once saved, serves as a register like any other.
@@ -73,6 +75,8 @@ type Habits struct {
 	PagesFromGOT bool
 	// OwnAddress holds the register in which a function finds its own address, since every call goes through it.
 	OwnAddress Set
+	// GlobalPointer holds the register through which code loads from the GOT the address of each function that it calls.
+	GlobalPointer Set
 	// LinkerScratch holds the registers that a PLT stub or a veneer may change.
 	LinkerScratch Set
 }

@@ -16,6 +16,10 @@ type ELF struct {
 	DebugSlot, RelativeDebugSlot elf.DynTag
 	// JumpSlot and GlobalData fill a slot with a symbol's address. Resolved fills it with what a resolver returns.
 	JumpSlot, GlobalData, Resolved uint32
+	// These are for a CPU that has a GlobalPointer, which holds the GOT's address plus GlobalPointerOffset. The tags give
+	// how many slots hold the image's own addresses, the first symbol that has one of the rest, and the number of symbols.
+	GlobalPointerOffset                      uint64
+	LocalSlots, FirstSlotSymbol, SymbolCount elf.DynTag
 }
 
 // Minidump is how minidumps, and Breakpad's symbol files, name a CPU and hold its registers.

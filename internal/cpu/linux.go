@@ -3,6 +3,7 @@ package cpu
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
@@ -42,6 +43,14 @@ func (l *Linux) UsualSignal(signal int) int {
 		return l.Signals[signal]
 	}
 	return signal
+}
+
+// OwnSignal is the reverse of UsualSignal.
+func (l *Linux) OwnSignal(usual int) int {
+	if own := slices.Index(l.Signals, usual); own > 0 {
+		return own
+	}
+	return usual
 }
 
 // Trampoline is the code that a signal handler returns to. The kernel's ABI fixes its

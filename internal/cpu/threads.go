@@ -14,6 +14,9 @@ type Threads struct {
 	GapWords uint64
 	// VectorWord is the word, counted from the thread pointer, that leads to each module's block. musl has its own.
 	VectorWord, MuslVectorWord int64
+	// Offset is added to the thread pointer, and MuslBlockOffset to each entry of musl's vector, so that a short signed offset
+	// reaches more of a block. All else here counts from the thread pointer without it.
+	Offset, MuslBlockOffset uint64
 }
 
 // ThreadPointer returns what a thread's register sets say of it, or zero.

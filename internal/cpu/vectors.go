@@ -1,6 +1,11 @@
 package cpu
 
-import "strconv"
+import (
+	"math"
+	"strconv"
+
+	"github.com/backtrail/backtrail/internal/format/cursor"
+)
 
 // Vectors describes the floating-point and vector registers.
 type Vectors struct {
@@ -18,6 +23,9 @@ type Vectors struct {
 	// Note is the type of the core note, and of the ptrace register set, that holds them from Offset on.
 	Note   uint32
 	Offset int
+	// Paired is set if an odd register may be only the upper half of the even one before it. Tables then tell
+	// of each half that is saved, and the kernel leaves the odd one's place in the set with all its bits set.
+	Paired bool
 }
 
 // VectorValues holds floating-point and vector registers by DWARF number.
@@ -32,6 +40,27 @@ func (v *Vectors) Split(regset []byte) VectorValues {
 		}
 	}
 	return values
+}
+
+// UpperHalf returns a register that is only that of the one before it, or nil.
+func (a *Arch) UpperHalf(values VectorValues, register Register) []byte {
+	v, even := &a.Vectors, values[register-1]
+	if !v.Paired || (register-v.First)%2 == 0 || len(even) != v.Size || a.Order.Uint(values[register]) != math.MaxUint64 {
+		return nil
+	}
+	return a.Order.AppendUint(nil, a.Order.Uint(even)>>32, v.Size/2)
+}
+
+// SavedPart returns where a whole register starts, from where a table says that it is saved, and how much of it is.
+func (a *Arch) SavedPart(whole Register) (offset, size int) {
+	switch v := &a.Vectors; {
+	case !v.Paired || (whole-v.First)%2 != 0:
+		return 0, v.SavedSize
+	case a.Order == cursor.Big:
+		return -v.SavedSize, v.Size
+	default:
+		return 0, v.Size
+	}
 }
 
 func (v *Vectors) isHalf(register Register) bool {

@@ -168,6 +168,9 @@ func (e *elfImage) describeCode(code *codeflow.Source) {
 	if got := cmp.Or(e.parsed.Section(".got.plt"), e.parsed.Section(".got")); got != nil {
 		code.GOT = got.Address
 	}
+	if e.Arch != nil && e.Arch.GlobalPointer != 0 {
+		e.describeOwnGOT(code)
+	}
 }
 
 func (e *elfImage) close() error { return errors.Join(e.index.close(), e.parsed.Close()) }

@@ -58,6 +58,11 @@ func (e *elfImage) imports() map[uint64]string {
 		return nil
 	}
 	imports, kind, symbols := map[uint64]string{}, &e.Arch.ELF, e.parsed.Symbols(stdelf.SHT_DYNSYM)
+	for slot, s := range e.symbolSlots(symbols) {
+		if s.Type != stdelf.STT_OBJECT {
+			imports[slot] = string(symbols.Name(s))
+		}
+	}
 	for r := range e.loaderRelocations {
 		switch r.Type {
 		case kind.JumpSlot, kind.GlobalData:

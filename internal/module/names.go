@@ -40,7 +40,9 @@ func (m *Module) IsMusl() bool {
 }
 
 // IsLoader reports whether a path is that of a dynamic linker which is nothing more.
-func IsLoader(path string) bool { return startsWith(path, "ld-") && !startsWith(path, "ld-musl") }
+func IsLoader(path string) bool {
+	return startsWith(path, "ld-", "ld.so") && !startsWith(path, "ld-musl")
+}
 
 // IsVDSO reports whether a name is one that the kernel's own code goes by.
 func IsVDSO(name string) bool {

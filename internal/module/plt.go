@@ -16,7 +16,7 @@ import (
 const stubAlignment = 4
 
 func isPLT(s Section) bool {
-	return s.Name == ".plt" || s.Name == ".plt.sec" || s.Name == ".plt.got" || s.Name == ".iplt"
+	return s.Name == ".plt" || s.Name == ".plt.sec" || s.Name == ".plt.got" || s.Name == ".iplt" || s.Name == ".MIPS.stubs"
 }
 
 // InPLT reports whether an address is among the stubs, which run into one another.

@@ -16,7 +16,7 @@ func (e *elfImage) pointers(yield func(uint64) bool) {
 			return
 		}
 	}
-	if !yield(e.Entry) {
+	if !yield(e.Entry) || !yield(e.parsed.DynamicValue(stdelf.DT_INIT)) || !yield(e.parsed.DynamicValue(stdelf.DT_FINI)) {
 		return
 	}
 	for r := range e.loaderRelocations {

@@ -3,8 +3,6 @@ package process
 import (
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/procfs"
@@ -40,7 +38,7 @@ func observeActivity(pids []int) activity {
 	running := slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !procfs.StatusOf(tid).InState("R") })
 	a.shares = measureShares(running, procfs.CPUTime)
 	for _, tid := range tids {
-		if sleep, asleep := procfs.SleepOf(tid); asleep && sleep.Number >= 0 {
+		if sleep, asleep := ptrace.SleepOf(tid, ptrace.Host()); asleep && sleep.Number >= 0 {
 			a.sleeps[tid] = sleep
 		}
 	}
@@ -70,7 +68,7 @@ func sleepingCall(arch *cpu.Arch, sleep procfs.Sleep) *snapshot.Call {
 // taskOf returns what a stopped thread's registers tell of its system call.
 func taskOf(registers *ptrace.Registers) (task snapshot.Task) {
 	task.NoteEntry(registers.Arch, registers.Set())
-	if !registers.KnowsCall() && registers.Result() == -int64(unix.EINTR) {
+	if !registers.KnowsCall() && snapshot.IsInterruption(registers.Result()) {
 		// The result may have overwritten an argument, which only a tracer can get back.
 		if call := registers.Call(); call.Name != "" {
 			task.Asleep = &snapshot.Call{Name: call.Name, Arguments: call.Arguments}

@@ -134,7 +134,7 @@ func copySleepers(c *live.Capture, tids []int, all bool) (copied []int) {
 		var again []int
 		looks := map[int]look{}
 		for _, tid := range tids {
-			if sleep, asleep := procfs.SleepOf(tid); !asleep {
+			if sleep, asleep := ptrace.SleepOf(tid, c.Arch); !asleep {
 				again = append(again, tid)
 			} else if all || blocking.Suffers(tid, c.Arch, sleep) {
 				looks[tid] = look{sleep, procfs.StatusOf(tid).Sleeps()}
@@ -144,7 +144,7 @@ func copySleepers(c *live.Capture, tids []int, all bool) (copied []int) {
 		c.CopyStacks(threads)
 		c.CopyLocks(threads)
 		for _, thread := range threads {
-			if sleep, _ := procfs.SleepOf(thread.ID); looks[thread.ID] == (look{sleep, procfs.StatusOf(thread.ID).Sleeps()}) {
+			if sleep, _ := ptrace.SleepOf(thread.ID, c.Arch); looks[thread.ID] == (look{sleep, procfs.StatusOf(thread.ID).Sleeps()}) {
 				c.Threads, copied = append(c.Threads, thread), append(copied, thread.ID)
 			} else {
 				again = append(again, thread.ID)

@@ -33,6 +33,9 @@ type tracee struct {
 	brokenPipe brokenPipe
 }
 
+// usual returns the number by which a snapshot knows one of this machine's signals.
+func usual(s unix.Signal) int { return ptrace.Host().Linux.UsualSignal(int(s)) }
+
 // isFatal reports whether a crash signal will end its process. The kernel has
 // already put back the default action of a fault that is blocked or ignored.
 func isFatal(status procfs.Status, info *signals.Info) bool {
@@ -146,7 +149,7 @@ func (w *watcher) origin(fatal *snapshot.Fault, f *ptrace.Frozen) *snapshot.Faul
 		if fault := thread.backAt(fatal.Signal); fault != nil {
 			return fault
 		}
-		if procfs.StatusOf(stop.TID).Has("SigBlk", unix.Signal(fatal.Signal)) {
+		if procfs.StatusOf(stop.TID).Has("SigBlk", unix.Signal(ptrace.Host().Linux.OwnSignal(fatal.Signal))) {
 			fatal.Thread, fatal.Earlier = stop.TID, thread.history()
 		}
 	}
@@ -156,10 +159,10 @@ func (w *watcher) origin(fatal *snapshot.Fault, f *ptrace.Frozen) *snapshot.Faul
 // onExit catches the deaths that the kernel shows no tracer beforehand, such as that by a seccomp filter.
 func (w *watcher) onExit(tid int) {
 	message, _ := unix.PtraceGetEventMsg(tid)
-	if death := unix.WaitStatus(message); !death.Signaled() || !snapshot.DumpsCore(int(death.Signal())) {
+	if death := unix.WaitStatus(message); !death.Signaled() || !snapshot.DumpsCore(usual(death.Signal())) {
 		w.checkExit(tid, death)
 	} else if procfs.IsDumping(tid) {
-		w.report(ptrace.Alone(tid), &snapshot.Fault{Thread: tid, Signal: int(death.Signal()), Code: snapshot.CodeKernel})
+		w.report(ptrace.Alone(tid), &snapshot.Fault{Thread: tid, Signal: usual(death.Signal()), Code: snapshot.CodeKernel})
 	}
 	ptrace.Continue(tid, 0)
 }

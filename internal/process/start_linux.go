@@ -61,7 +61,7 @@ func fork(path string, command *Command, start signals.Inheritance) (*child, err
 	// Go raises the limit on open files, and puts it back only before an exec. This one fails.
 	_ = syscall.Exec("", nil, nil)
 
-	previous := signals.SetMask(^signals.Set(0))
+	previous := signals.SetMask(signals.All())
 	pid, errno := p.forkAndExec()
 	signals.SetMask(previous)
 	if errno != 0 {
@@ -81,8 +81,9 @@ func (p *plan) forkAndExec() (uintptr, unix.Errno) {
 		return pid, errno
 	}
 	for signal := uintptr(1); signal <= signals.Max; signal++ {
-		p.action.Handler = uintptr(p.Ignored & 1) // SIG_DFL or SIG_IGN
-		p.Ignored >>= 1
+		if p.action.Handler = 0; p.Ignored[signal] {
+			p.action.Handler = 1 // SIG_IGN
+		}
 		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&p.action)), 0, signals.SetSize, 0, 0)
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, uintptr(p.gate[1]), 0, 0, 0, 0, 0)

@@ -17,7 +17,7 @@ func writeAll(file *os.File, data []byte) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	// A write to the terminal from the background would otherwise raise SIGTTOU for ever.
-	defer signals.SetMask(signals.SetMask(1 << (unix.SIGTTOU - 1)))
+	defer signals.SetMask(signals.SetMask(signals.SetOf(unix.SIGTTOU)))
 	fd := int(file.Fd())
 	for len(data) > 0 {
 		n, err := unix.Write(fd, data)

@@ -36,7 +36,7 @@ func addThreads(c *live.Capture, f *ptrace.Frozen) error {
 	for _, tid := range f.Blocked {
 		c.Arch = cmp.Or(c.Arch, archOf(tid))
 		thread := &snapshot.Thread{ID: tid}
-		if sleep, ok := procfs.SleepOf(tid); ok {
+		if sleep, ok := ptrace.SleepOf(tid, c.Arch); ok {
 			thread = sleepingThread(tid, c.Arch, sleep)
 		}
 		c.Threads = append(c.Threads, thread)
@@ -63,7 +63,7 @@ func sleepingThread(tid int, arch *cpu.Arch, sleep procfs.Sleep) *snapshot.Threa
 		thread.Registers.Put(register, arch.Wrap(sleep.Arguments[i]))
 	}
 	// The instruction that made the call tells which instruction set the thread runs.
-	if arch.HasModes() {
+	if arch.ModeFlag != 0 {
 		compact := arch.Tracing.CallInstructions[cpu.Compact]
 		thread.Registers.Put(arch.Flags, 0)
 		if string(procfs.Memory(tid, sleep.PC-uint64(len(compact)), len(compact))) == compact {

@@ -85,7 +85,7 @@ func checkHost() error {
 
 func (w *watcher) watch(ctx context.Context, path string, start signals.Inheritance) error {
 	// We may have been started with signals blocked. This thread must hear them all.
-	signals.SetMask(0)
+	signals.SetMask(signals.Set{})
 	c, err := fork(path, w.Command, start)
 	if err != nil {
 		return fmt.Errorf("cannot start %s: %w", w.Args[0], err)
@@ -260,7 +260,7 @@ func (w *watcher) onSignal(e ptrace.Event) {
 	if e.Signal == unix.SIGPIPE {
 		w.noteBrokenPipe(e.TID, info)
 	}
-	if snapshot.DumpsCore(int(e.Signal)) {
+	if snapshot.DumpsCore(usual(e.Signal)) {
 		w.onCrashSignal(e, info)
 	} else {
 		w.resume(e.TID, e.Signal)

@@ -27,11 +27,15 @@ func (s Status) Number(name string) int {
 	return n
 }
 
-// Bits returns a field that is a set, of signals or capabilities.
+// Bits returns a field that is a set of capabilities.
 func (s Status) Bits(name string) uint64 { return hex(s.Field(name)) }
 
-// Has reports whether one of the sets of signals holds a signal.
-func (s Status) Has(set string, signal unix.Signal) bool { return s.Bits(set)>>(signal-1)&1 != 0 }
+// Has reports whether one of the sets of signals holds a signal. A CPU may have more than 64.
+func (s Status) Has(set string, signal unix.Signal) bool {
+	digits, bit := s.Field(set), int(signal-1)
+	at := len(digits) - 1 - bit/4
+	return at >= 0 && bit >= 0 && hex(digits[at:at+1])>>(bit%4)&1 != 0
+}
 
 // Effective returns the effective ID from the Uid or Gid line.
 func (s Status) Effective(name string) uint32 {

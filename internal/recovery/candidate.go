@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/callgraph"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -16,6 +17,8 @@ type candidate struct {
 	paths *paths
 	// disputed marks the frame at which two chains that are as good as each other meet.
 	disputed bool
+	// unplaced marks a frame that would fit as well with a higher stack pointer.
+	unplaced bool
 }
 
 // candidates yields, going up the stack between two slots, each return address whose
@@ -23,24 +26,59 @@ type candidate struct {
 func (r *recovery) candidates(from, to uint64, g *gap) iter.Seq[*candidate] {
 	return func(yield func(*candidate) bool) {
 		for slot, at := range r.ReturnAddresses(from, to) {
-			for _, sp := range r.stackPointers(slot, at) {
-				c := &candidate{frameID: frameID{at, sp}, slot: slot}
-				if sp < g.cfa || !g.admits(at) {
-					continue
-				}
-				if c.chain = r.verify(r.bareFrame(c.frameID, unwind.Recovered)); c.chain.end == unwind.Damaged {
-					continue
-				}
-				if c.paths = g.pathsFrom(c.frameID); c.paths.fit == impossible || r.restsOnGuess(c) || r.mayBeFunctionPointer(c) {
-					continue
-				}
-				if !yield(c) {
-					return
-				}
-				break
+			if c := r.candidateAt(slot, at, g); c != nil && !yield(c) {
+				return
 			}
 		}
 	}
+}
+
+// candidateAt returns the candidate that a return address makes with the likeliest stack pointer, or nil.
+func (r *recovery) candidateAt(slot uint64, at *unwind.Point, g *gap) (best *candidate) {
+	for _, sp := range r.stackPointers(slot, at) {
+		c := &candidate{frameID: frameID{at, sp}, slot: slot}
+		if sp < g.cfa || !g.admits(at) || r.hasLostGlobalPointer(c) {
+			continue
+		}
+		if c.chain = r.verify(r.bareFrame(c.frameID, unwind.Recovered)); c.chain.end == unwind.Damaged {
+			continue
+		}
+		if c.paths = g.pathsFrom(c.frameID); c.paths.fit == impossible || r.restsOnGuess(c) || r.mayBeFunctionPointer(c) {
+			continue
+		}
+		if r.mayHaveReturnedToLoader(c, g) {
+			return nil
+		}
+		// Any pointer into a library that is missing passes for a return address, so one step into that settles nothing.
+		if g.damaged || c.chain.steps == 0 || c.chain.next.point.Checkable {
+			return c
+		}
+		if best == nil {
+			best = c
+		} else {
+			best.unplaced = true
+		}
+	}
+	return best
+}
+
+// hasLostGlobalPointer knows a stale frame by the copy of its module's global pointer, which later frames have overwritten.
+func (r *recovery) hasLostGlobalPointer(c *candidate) bool {
+	m := c.point.Module
+	if m == nil || r.Arch.GlobalPointer == 0 || !c.point.PC.IsReturn() || r.Repaired[c.slot] != 0 {
+		return false
+	}
+	offset, want, saves := m.Image().Code().SavedGlobalPointer(c.point.PC.Less(m.Bias).Place())
+	stored, readable := r.Snapshot.Pointer(c.sp + uint64(offset))
+	return saves && readable && stored != r.Arch.Wrap(want+m.Bias)
+}
+
+// mayHaveReturnedToLoader is for a frame in a loader whose file is missing. That calls constructors and destructors one
+// after another at the same depth, and until it saves the link register again, the last one's frames all look live.
+func (r *recovery) mayHaveReturnedToLoader(c *candidate, g *gap) bool {
+	loader := g.below.Module
+	return r.Arch.ReturnsByLink && !g.damaged && loader != nil && module.IsLoader(loader.Path) &&
+		c.chain.proofs == 0 && c.chain.steps > 0 && c.chain.next.point.Module == loader
 }
 
 // restsOnGuess reports whether nothing ties a candidate to its chain. A frame of no fixed
@@ -79,7 +117,9 @@ func (r *recovery) stackPointers(slot uint64, at *unwind.Point) []uint64 {
 	}
 	if !r.Arch.RecordAtBottom {
 		for above := range r.Arch.WordsAboveReturn + 1 {
-			pointers = append(pointers, slot+r.word+above*r.word)
+			if sp := slot + r.word + above*r.word; !r.Arch.AlwaysAligns || sp%uint64(r.Arch.StackAlignment) == 0 {
+				pointers = append(pointers, sp)
+			}
 		}
 		return pointers
 	}

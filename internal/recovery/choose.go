@@ -85,7 +85,7 @@ func (r *recovery) lowestGoodCandidate(from, to uint64, g *gap) *candidate {
 			if best.chain.next == c.frameID && best.chain.first != unwind.Certain && best.paths.fit != exact && c.paths.isProof() {
 				best = c
 			}
-		case c.credibility() < best.credibility():
+		case c.credibility() < best.credibility(), !g.damaged && r.isEarlierCall(c, best):
 		case best.credibility() < verified && !haveSameCaller(best, c):
 			best = c
 		default:
@@ -93,6 +93,16 @@ func (r *recovery) lowestGoodCandidate(from, to uint64, g *gap) *candidate {
 		}
 	}
 	return best
+}
+
+// isEarlierCall reports whether a candidate is a frame on another's chain, but at a different call. Where a callee fills
+// the top of its frame, with the return address or what lies above that, only the copy on the chain can be the latest.
+func (r *recovery) isEarlierCall(c, lower *candidate) bool {
+	if !r.Arch.ReturnsByLink || r.Arch.RecordAtBottom || lower.chain.first != unwind.Certain {
+		return false
+	}
+	sp, found := r.placeOnChain(c.point, lower)
+	return found && sp > c.slot && sp > lower.sp
 }
 
 // haveSameCaller reports whether two candidates claim the same caller, so that one must be stale.

@@ -35,7 +35,14 @@ func (r *recovery) pastUnknownCode(frame *unwind.Frame) unwind.Step {
 	if mayBeLeaf {
 		return unwind.Step{Caller: ofLeaf}
 	}
-	step := r.cross(g, nil, r.bestCandidate(g.floor, top, g))
+	c := r.bestCandidate(g.floor, top, g)
+	if linked != nil && r.Arch.ReturnsByLink {
+		return r.toLinkedCaller(linked, c, g)
+	}
+	if c != nil && c.unplaced {
+		return r.pastUnplaced(c.point, c, g)
+	}
+	step := r.cross(g, nil, c)
 	if step.End == "" && linked != nil && r.FunctionOf(linked) == r.FunctionOf(step.Caller.Point) {
 		// The stack may show an earlier call of that function, but the register has its last.
 		lost := step.Caller.LostBytes
@@ -43,15 +50,6 @@ func (r *recovery) pastUnknownCode(frame *unwind.Frame) unwind.Step {
 		step.Caller.LostBytes = lost
 	}
 	return step
-}
-
-// linkedCaller returns the point in the link register, if its call leads into a frame's unknown code, or else nil.
-func (r *recovery) linkedCaller(frame *unwind.Frame) *unwind.Point {
-	stored, ok := frame.State.Registers.Get(r.Arch.LR)
-	if at := r.ReturnPoint(stored); ok && !frame.PC.IsReturn() && at.Method != "" && r.LinkOf(at, frame.Point) != unwind.Broken {
-		return at
-	}
-	return nil
 }
 
 // isChainOfRecords reports whether frame pointers lead on from a frame too far for chance.

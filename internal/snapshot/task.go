@@ -30,6 +30,8 @@ type Call struct {
 	Arguments [6]uint64
 	// LostFirst means that the call's result has overwritten its first argument.
 	LostFirst bool
+	// LostFourth means the same of the fourth, which is then zero. HasDeadline may still tell that the call has a timeout.
+	LostFourth, HasDeadline bool
 }
 
 // Resumed is the call by which Linux goes on with a timed wait that a stop broke off. The first call's arguments remain.
@@ -55,19 +57,24 @@ func (t *Task) NoteEntry(arch *cpu.Arch, set []byte) {
 	}
 }
 
-// interruptions are the results of a call that was still waiting when its thread was stopped:
+// resumesWithTimeLeft is ERESTART_RESTARTBLOCK.
+const resumesWithTimeLeft = -516
+
+// IsInterruption knows the results of a call that was still waiting when its thread was stopped:
 // EINTR, and the kernel's own ERESTART codes. See <linux/errno.h>.
-var interruptions = []int64{-4, -512, -513, -514, -516}
+func IsInterruption(result int64) bool {
+	return slices.Contains([]int64{-4, -512, -513, -514, resumesWithTimeLeft}, result)
+}
 
 // CallOf returns the Linux system call that a thread is blocked in, or nil if it is running. It fails if that cannot be told.
 func (s *Snapshot) CallOf(t *Thread) (call *Call, known bool) {
 	if t.Task.Asleep != nil || t.Task.Awake {
 		return t.Task.Asleep, true
 	}
-	arch, unused := s.Arch, 64-8*s.Arch.PointerSize
+	arch := s.Arch
 	number := int64(t.Registers.Value(arch.Linux.CallNumber))
-	result := int64(t.Registers.Value(arch.Linux.CallResult)) << unused >> unused
-	interrupted := slices.Contains(interruptions, result)
+	result := arch.SystemCallResult(&t.Registers)
+	interrupted := IsInterruption(result)
 	if t.Task.numbered && t.Task.number >= 0 && !s.Emulated {
 		if call = s.callIn(t, t.Task.number); interrupted || call.isCutShort(result) {
 			return call, true
@@ -79,6 +86,9 @@ func (s *Snapshot) CallOf(t *Thread) (call *Call, known bool) {
 	case at, after && s.Emulated:
 		// Some CPUs' kernels step back to the instruction before they stop a thread, ready to repeat it.
 		return s.callIn(t, number), true
+	case interrupted && arch.Tracing.Flagged != nil && (after || t.Registers.Value(arch.Tracing.Flagged.FailedNumber) != 0):
+		call = s.callIn(t, int64(arch.FlaggedCallNumber(&t.Registers, s.Pointer)))
+		call.Arguments[3], call.LostFourth, call.HasDeadline = 0, true, result == resumesWithTimeLeft
 	case !after || !interrupted || t.Task.numbered:
 		return nil, known || t.Task.numbered
 	case arch.Linux.CallNumber == arch.Linux.CallResult:
@@ -92,11 +102,7 @@ func (s *Snapshot) CallOf(t *Thread) (call *Call, known bool) {
 }
 
 func (s *Snapshot) callIn(t *Thread, number int64) *Call {
-	call := &Call{Name: s.Arch.Tracing.CallName(number)}
-	for i, register := range s.Arch.Tracing.CallArguments {
-		call.Arguments[i] = t.Registers.Value(register)
-	}
-	return call
+	return &Call{Name: s.Arch.Tracing.CallName(number), Arguments: s.Arch.SystemCallArguments(&t.Registers, s.Pointer)}
 }
 
 // isCutShort recognizes a write that was waiting for room. When it is stopped, it returns what it has done so far.

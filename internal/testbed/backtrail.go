@@ -24,7 +24,7 @@ func BinaryFor(t testing.TB, goos, goarch string) string {
 		Command{
 			Args: []string{"flock", path + ".lock", "go", "build", "-o", path, "./cmd/backtrail"},
 			Dir:  Root(),
-			Env:  []string{"CGO_ENABLED=0", "GOARM=5", "GOOS=" + goos, "GOARCH=" + goarch},
+			Env:  []string{"CGO_ENABLED=0", "GOARM=5", "GOMIPS=softfloat", "GOOS=" + goos, "GOARCH=" + goarch},
 		}.Output(t)
 		if built.paths == nil {
 			built.paths = map[string]bool{}

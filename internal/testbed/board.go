@@ -14,15 +14,21 @@ import (
 type Board struct {
 	// Arch is as a report and Go name it.
 	Arch string
-	// debian is the installer's name for it, and kernel that of its kernel's file.
+	// debian is the installer's name for it, and kernel a pattern for its kernel's file.
 	debian, kernel string
+	console        string
 	emulator       []string
 }
 
-// The boards. The 64-bit one also runs static 32-bit programs.
+// countedTime has time on a board go by its instructions. On a busy host, MIPS would miss its timer, and wait for that to wrap.
+const countedTime = "shift=2,sleep=off"
+
+// The boards. The AArch64 one also runs static 32-bit programs.
 var (
-	ARMBoard   = Board{"arm", "armhf", "vmlinuz", []string{"qemu-system-arm", "-cpu", "cortex-a15"}}
-	ARM64Board = Board{"arm64", "arm64", "linux", []string{"qemu-system-aarch64", "-cpu", "cortex-a53"}}
+	ARMBoard   = Board{"arm", "armhf", "text/*/*/vmlinuz", "ttyAMA0", []string{"qemu-system-arm", "-M", "virt", "-cpu", "cortex-a15"}}
+	ARM64Board = Board{"arm64", "arm64", "text/*/*/linux", "ttyAMA0", []string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53"}}
+	MIPSBoard  = Board{"mipsle", "mipsel", "malta/vmlinuz-*", "ttyS0", []string{"qemu-system-mipsel", "-M", "malta", "-vga", "none", "-icount", countedTime}}
+	RISCVBoard = Board{"riscv64", "riscv64", "text/*/*/linux", "ttyS0", []string{"qemu-system-riscv64", "-M", "virt", "-icount", countedTime}}
 )
 
 const boardInit = `#!/bin/sh
@@ -37,7 +43,7 @@ cat /log
 echo "@status $status"
 tar -c . | base64
 echo @end
-poweroff -f
+reboot -f
 `
 
 // Run boots the board and runs a shell script there, which must succeed, in the
@@ -45,22 +51,22 @@ poweroff -f
 // files maps more paths on the board to the files or folders to put there.
 func (b Board) Run(t testing.TB, files map[string]string, script string) (out string) {
 	t.Helper()
-	images := filepath.Join("/usr/lib/debian-installer/images/12", b.debian, "text/debian-installer", b.debian)
-	Need(t, b.emulator[0], "cpio", filepath.Join(images, b.kernel))
+	Need(t, b.emulator[0], "cpio")
+	kernel := b.findKernel(t)
 	root := filepath.Join(t.TempDir(), "root")
-	Output(t, "cp", "-a", b.userland(t, images), root)
+	Output(t, "cp", "-a", b.userland(t, filepath.Dir(kernel)), root)
 	Write(t, filepath.Join(root, "init"), boardInit)
 	Write(t, filepath.Join(root, "script"), script)
-	Output(t, "cp", BinaryFor(t, "linux", b.Arch), filepath.Join(root, "bin"))
+	Output(t, "cp", BinaryFor(t, "linux", b.Arch), filepath.Join(root, "bin")+"/")
 	for path, source := range files {
 		Output(t, "sh", "-ec", `mkdir -p "$(dirname "$2")"; cp -aT "$1" "$2"`, "sh", source, filepath.Join(root, path))
 	}
 	Command{Args: []string{"sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd"}, Dir: root}.Output(t)
 
 	console := Output(t, slices.Concat(b.emulator, []string{
-		"-M", "virt", "-m", "256", "-nographic", "-nic", "none", "-no-reboot",
-		"-kernel", filepath.Join(images, b.kernel), "-initrd", filepath.Join(root, "..", "initrd"),
-		"-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests",
+		"-m", "256", "-nographic", "-nic", "none", "-no-reboot",
+		"-kernel", kernel, "-initrd", filepath.Join(root, "..", "initrd"),
+		"-append", "console=" + b.console + " quiet panic=-1 cryptomgr.notests",
 	})...)
 	log, rest, _ := strings.Cut(strings.ReplaceAll(console, "\r", ""), "@status ")
 	status, rest, _ := strings.Cut(rest, "\n")
@@ -74,6 +80,20 @@ func (b Board) Run(t testing.TB, files map[string]string, script string) (out st
 	return out
 }
 
+// findKernel takes that of Debian 12, or for RISC-V, which it lacks, fetches that of Debian 13.
+func (b Board) findKernel(t testing.TB) string {
+	t.Helper()
+	root := "/"
+	if b.Arch == RISCV.Arch {
+		root = Unpacked(t, b.debian, "debian-installer-13-netboot-riscv64")
+	}
+	kernels, _ := filepath.Glob(filepath.Join(root, "usr/lib/debian-installer/images/*", b.debian, b.kernel))
+	if len(kernels) == 0 {
+		Skip(t, "Debian's installer for "+b.debian+" is not installed")
+	}
+	return kernels[0]
+}
+
 // userland unpacks BusyBox and its libraries under build/, once.
 func (b Board) userland(t testing.TB, images string) string {
 	t.Helper()
@@ -83,7 +103,9 @@ mkdir proc dev out tmp
 zcat "$2" >../"$3".cpio
 applets=$(cpio --quiet -tv <../"$3".cpio | awk '$NF ~ /busybox$/ { print $9 }')
 set -f
-cpio --quiet -id $applets 'lib/ld-*' 'lib/*/ld-*' 'lib/*/libc.so.6' 'lib/*/libresolv.so.2' <../"$3".cpio
+libraries='lib/ld[-.]* lib/*/ld[-.]* lib/*/libc.so.6 lib/*/libresolv.so.2'
+cpio --quiet -id $applets $libraries $(printf 'usr/%s ' $libraries) <../"$3".cpio
+for folder in bin sbin lib; do [ -e $folder ] || ln -s usr/$folder $folder; done
 rm ../"$3".cpio; chmod 755 .; chmod 1777 tmp; mv "$1.new" "$1"`
 	root := Root("build", "board", b.debian)
 	lock := Write(t, root+".lock", "")

@@ -42,8 +42,10 @@ var (
 	Thumb2     = cross("thumb2", "arm", "arm-linux-gnueabihf", "qemu-arm")
 	AArch64    = cross("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64")
 	RISCV      = cross("riscv64", "riscv64", "riscv64-linux-gnu", "qemu-riscv64")
-	MIPS       = cross("mips", "mips", "mips-linux-gnu", "qemu-mips")
-	MIPSLE     = cross("mipsle", "mipsle", "mipsel-linux-gnu", "qemu-mipsel")
+	// RV32 has no C library.
+	RV32   = Toolchain{Name: "riscv32", Arch: "riscv32", Emulator: "qemu-riscv32", CC: []string{RISCV.CC[0], "-march=rv32imac", "-mabi=ilp32", "-nostdlib", "-static"}}
+	MIPS   = cross("mips", "mips", "mips-linux-gnu", "qemu-mips")
+	MIPSLE = cross("mipsle", "mipsle", "mipsel-linux-gnu", "qemu-mipsel")
 )
 
 // SysrootFlags returns the flags that lead backtrail to the toolchain's libraries.

@@ -39,8 +39,8 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 		return w.LeadsTo(callgraph.Target{}, callee)
 	case !caller.Checkable:
 		return Possible
-	case caller == callee && callsImport(caller) && w.TargetsOf(caller)[0].Function == nil:
-		// A library that saves its return address makes a copy that would pass for recursion.
+	case inOneFunction(caller, callee) && callsImport(caller) && w.TargetsOf(caller)[0].Function == nil:
+		// A library that saves its return address makes a copy that would pass for recursion, and so would that of an earlier call.
 		return Broken
 	}
 	key := linkKey{caller, callee}
@@ -52,6 +52,10 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 		w.links[key] = best
 	}
 	return best
+}
+
+func inOneFunction(a, b *Point) bool {
+	return a == b || a.Module == b.Module && a.Start != 0 && a.Start == b.Start
 }
 
 // LeadsTo grades the claim that a call to a target is now running at a point.

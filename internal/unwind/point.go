@@ -132,6 +132,8 @@ func (w *Walker) describeFromImage(at *Point) {
 	}
 	if pc.IsReturn() && at.Checkable && len(at.Calls) == 0 {
 		w.describeContextStart(at)
+	} else if len(at.Calls) > 0 && at.Calls[0].Address == at.Start {
+		w.describeContextCaller(at)
 	}
 }
 

@@ -16,6 +16,12 @@ func (w *Walker) describeContextStart(at *Point) {
 	}
 }
 
+// describeContextCaller makes a root of a function that starts with a call, if that is the one of a coroutine's function.
+func (w *Walker) describeContextCaller(at *Point) {
+	call := w.Snapshot.InstructionAt(at.PC.Place().At(at.Start + at.Module.Bias))
+	at.Root = at.Root || w.Arch.Linux.StartsContext(call, w.Snapshot.InstructionAt(at.PC.Place()), true)
+}
+
 // describeThreadStart makes a root of the instructions in clone that a new thread runs first.
 func (w *Walker) describeThreadStart(at *Point, image *module.Image) {
 	if w.Snapshot.System == system.Windows {

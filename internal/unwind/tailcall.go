@@ -138,7 +138,11 @@ func (s *tailSearch) from(start cpu.Place) {
 		return
 	}
 	for _, call := range calls {
-		at := &Point{PC: start.At(m.Bias + call.Return).Return(), Module: m, toOwnLine: -s.Arch.DelaySlot}
+		at := &Point{PC: start.At(m.Bias + call.Return).Return(), Module: m}
+		// GCC gives a jump's delay slot as its end, and clang what follows that.
+		if slot := s.Arch.DelaySlot; slot != 0 && s.Snapshot.InstructionAt(start.At(at.PC.Address()-slot)).Flow != cpu.Jumps {
+			at.toOwnLine = -slot
+		}
 		if slices.ContainsFunc(s.path, func(earlier *Point) bool { return earlier.PC == at.PC }) {
 			continue
 		}

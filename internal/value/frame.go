@@ -44,7 +44,12 @@ func (p *Process) ScopeOf(frame *unwind.Frame, detail debuginfo.Detail) *debugin
 	if frame.Module == nil || frame.Trampoline {
 		return &noScope
 	}
-	return p.scopes.Get(scopeKey{frame.Module, frame.Offset(), detail}, func(key scopeKey) func() *debuginfo.Scope {
+	offset := frame.Offset()
+	if frame.PC.IsReturn() {
+		// GCC ends the range of a register that the call changes at the call's last byte, which may be in a delay slot.
+		offset = frame.PC.Lookup() - frame.Module.Bias
+	}
+	return p.scopes.Get(scopeKey{frame.Module, offset, detail}, func(key scopeKey) func() *debuginfo.Scope {
 		return sync.OnceValue(func() *debuginfo.Scope {
 			return cmp.Or(key.module.Image().Symbols().Scope(key.offset, key.detail), &noScope)
 		})

@@ -10,10 +10,10 @@ import (
 // maxRegisterSearch bounds the frames that are searched for one register's value.
 const maxRegisterSearch = 256
 
-// IsGeneral leaves out the flags, whose number may be another register's in debug information: st0's on x86-64.
+// IsGeneral leaves out the flags and the pc where their numbers are other registers' in debug information, such as st0's on x86-64.
 func (p *Process) IsGeneral(register cpu.Register) bool {
 	names := p.arch.RegisterNames
-	return int(register) < len(names) && names[register] != "" && register != p.arch.Flags
+	return int(register) < len(names) && names[register] != "" && register != p.arch.Flags && register != p.arch.Vectors.First
 }
 
 // registerBytes returns a register of either kind, or nil. It may use a buffer.
@@ -104,10 +104,14 @@ func (f *Frame) Vector(register cpu.Register) []byte {
 			return nil
 		}
 		if i = callee; preserved {
-			if data, settled := f.savedVector(&f.frames[i], whole, offset, min(size, vectors.SavedSize)); settled {
+			start, savedSize := f.arch.SavedPart(whole)
+			if data, settled := f.savedVector(&f.frames[i], whole, start+offset, min(size, savedSize)); settled {
 				return data
 			}
 		}
+	}
+	if half := f.arch.UpperHalf(f.thread.Vector, whole); half != nil {
+		return half
 	}
 	if data := f.thread.Vector[whole]; len(data) >= offset+size {
 		return data[offset:][:size]

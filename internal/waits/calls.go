@@ -45,7 +45,7 @@ func (f *finder) readCall(t *Thread, stack *unwind.Stack) {
 		f.waitForAny(t, f.selected(arguments), arguments[4] != 0)
 	case "epoll_wait", "epoll_pwait":
 		f.waitForFirst(t, call)
-		t.Timed = int32(arguments[3]) >= 0
+		t.Timed = int32(arguments[3]) >= 0 && !call.LostFourth
 	case "epoll_pwait2":
 		f.waitForFirst(t, call)
 		t.Timed = arguments[3] != 0

@@ -28,7 +28,7 @@ type futex struct {
 }
 
 func futexOf(call snapshot.Call) futex {
-	x := futex{call.Arguments[0], uint32(call.Arguments[1]), uint32(call.Arguments[2]), call.Arguments[3] != 0}
+	x := futex{call.Arguments[0], uint32(call.Arguments[1]), uint32(call.Arguments[2]), call.Arguments[3] != 0 || call.HasDeadline}
 	if call.LostFirst {
 		x.address = 0
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -87,7 +88,7 @@ func readSite(frames []unwind.Frame) site {
 			if library == nil {
 				library = frame.Module
 				// The C library's own locks do not go through syscall(2), but other libraries' do.
-				found.isNameless = !library.Image().Code().TakesCallNumber(frame.PC.Less(library.Bias).Place())
+				found.isNameless = !isInSyscallFunction(frames[i:])
 			}
 			inLibrary = frame.Module == library
 			found.isNameless = found.isNameless && called[0] == "" && (!inLibrary || !slices.ContainsFunc(own, isName))
@@ -97,6 +98,19 @@ func readSite(frames []unwind.Frame) site {
 	}
 	found.isNameless = found.isNameless && found.kind == ""
 	return found
+}
+
+// isInSyscallFunction reports whether the first of some frames makes its system call for syscall(2).
+func isInSyscallFunction(frames []unwind.Frame) bool {
+	m := frames[0].Module
+	takesNumber := func(f *unwind.Frame) bool {
+		return f.Module == m && m.Image().Code().TakesCallNumber(f.PC.Less(m.Bias).Place())
+	}
+	if !takesNumber(&frames[0]) {
+		return false
+	}
+	// Where arguments go on the stack, glibc makes each call that has many through one helper.
+	return !slices.Contains(m.Image().Arch.Tracing.CallArguments[:], cpu.None) || len(frames) > 1 && takesNumber(&frames[1])
 }
 
 // note takes the first kind that a name gives.

@@ -8,7 +8,7 @@ license: MIT
 description: |
   tell how a C, C++ or Rust program got to where it is
   backtrail catches crashes, reads cores and Windows minidumps, decodes pasted
-  stack traces and records calls, on x86, x86-64, ARM and AArch64.
+  stack traces and records calls, on x86, x86-64, ARM, AArch64, RISC-V and MIPS.
 suggests: [libc6-dbg, gcc]
 umask: 0o022
 contents:

@@ -10,7 +10,7 @@ var hooks = cpu.Hooks{
 	NewAssembler: func(code *cpu.Stretch) cpu.Assembler { return assembler{code} },
 	Saved:        append(cpu.Consecutive(lr), none),
 	Reach:        120 << 20,
-	Calls:        cpu.HookCalls{Map: 222, SignalMask: 135, ProcessID: 172, ThreadID: 178, KillThread: 131},
+	Calls:        cpu.GenericHookCalls,
 }
 
 // assembler implements cpu.Assembler. Each variable is the register of the same number.

@@ -12,7 +12,8 @@ import (
 
 const (
 	at, v0, v1, a0, a3, t0, t4, t7 cpu.Register = 1, 2, 3, 4, 7, 8, 12, 15
-	s0, t8, t9, sp, s8, ra, pc     cpu.Register = 16, 24, 25, 29, 30, 31, 32
+	s0, t8, t9, k0                 cpu.Register = 16, 24, 25, 26
+	gp, sp, s8, ra, pc             cpu.Register = 28, 29, 30, 31, 32
 
 	none = cpu.None
 	// jumpSlot is R_MIPS_JUMP_SLOT. The GOT's own entries need no relocation.
@@ -35,10 +36,12 @@ func newArch(name string, order cursor.Order) *cpu.Arch {
 	return &cpu.Arch{
 		Name: name, Title: "MIPS", Order: order, PointerSize: 4, DelaySlot: 4,
 		RegisterNames: registerNames,
-		Display:       slices.Concat([]cpu.Register{pc, sp, ra, s8}, cpu.Consecutive(t9)[at:], []cpu.Register{28}),
+		Display:       slices.Concat([]cpu.Register{pc, sp, ra, s8}, cpu.Consecutive(t9)[at:], []cpu.Register{gp}),
 		PC:            pc, SP: sp, FP: s8, LR: ra, Flags: none,
-		// How these pair up depends on a mode that a core does not always give, so they have no values.
-		Vectors: cpu.Vectors{First: 32, Size: 4, Prefix: "f", SavedSize: 4},
+		Vectors: cpu.Vectors{
+			First: 32, Count: 32, Size: 8, Prefix: "f", SavedSize: 4, Preserved: 0xfff << 20,
+			Note: uint32(elf.NT_FPREGSET), Paired: true,
+		},
 		Sets: []cpu.InstructionSet{
 			cpu.Standard: {
 				Alignment: 4, Decode: e.decode, Text: e.text, FP: s8, CallSizes: []int{8},
@@ -54,7 +57,7 @@ func newArch(name string, order cursor.Order) *cpu.Arch {
 		// Six floating-point registers may be saved above the return address, with a word to align them.
 		Habits: cpu.Habits{
 			WordsAboveReturn: 13, ReturnsByLink: true, SpillsLink: true, SplitsAddresses: true, PagesFromGOT: true, OwnAddress: 1 << t9,
-			LinkerScratch: 1<<t7 | 1<<t8 | 1<<t9,
+			AlwaysAligns: true, GlobalPointer: 1 << gp, LinkerScratch: 1<<t7 | 1<<t8 | 1<<t9,
 		},
 
 		Linux: cpu.Linux{
@@ -64,17 +67,19 @@ func newArch(name string, order cursor.Order) *cpu.Arch {
 				{Code: e.bytes(0x24021017, syscall), Context: 24},
 				{Code: e.bytes(0x24021061, syscall), Context: 176},
 			},
-			CallNumber: v0, CallResult: v0, FinalCalls: []int64{4001, 4246, 4119, 4193},
+			Threads: threads, CallNumber: v0, CallResult: v0, FinalCalls: []int64{4001, 4246, 4119, 4193},
 			StartsContext: func(first, second cpu.Instruction, _ bool) bool {
 				// It restores gp from s1, and takes the next context from s0.
-				return first.Copies(28, s0+1) && (second.Copies(a0, s0) || second.Condition != cpu.Always)
+				return first.Copies(gp, s0+1) && (second.Copies(a0, s0) || second.Condition != cpu.Always)
 			},
 			Signals: signals, Codes: map[int]int{-2: -4, -3: -2, -4: -3}, CodeBeforeErrno: true,
 		},
 		Minidump: dumps,
+		Tracing:  e.tracing(),
 		ELF: cpu.ELF{
 			Machine: elf.EM_MIPS, Accepts: isO32, JumpSlot: jumpSlot, GlobalData: jumpSlot, Resolved: 128,
 			DebugSlot: elf.DT_MIPS_RLD_MAP, RelativeDebugSlot: elf.DT_MIPS_RLD_MAP_REL,
+			GlobalPointerOffset: 0x7ff0, LocalSlots: elf.DT_MIPS_LOCAL_GOTNO, FirstSlotSymbol: elf.DT_MIPS_GOTSYM, SymbolCount: elf.DT_MIPS_SYMTABNO,
 		},
 	}
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	ra, sp, t0, t1, t2, s0, s1 cpu.Register = 1, 2, 5, 6, 7, 8, 9
-	a0, a7, s2, t3, t6, pc     cpu.Register = 10, 17, 18, 28, 31, 32
+	ra, sp, tp, t0, t1, t2, s0, s1 cpu.Register = 1, 2, 4, 5, 6, 7, 8, 9
+	a0, a7, s2, t3, t6, pc         cpu.Register = 10, 17, 18, 28, 31, 32
 
 	none = cpu.None
 	// resolved is R_RISCV_IRELATIVE.
@@ -54,12 +54,13 @@ func newArch(name string, word int64, absolute elf.R_RISCV, context int64, excep
 		},
 		Habits: cpu.Habits{
 			FrameRecords: []cpu.FrameRecord{{SavedFP: -2 * word, Return: -word}}, WordsAboveReturn: 8, ReturnsByLink: true, SpillsLink: true,
-			SplitsAddresses: true, LinkerScratch: 1<<t0 | 1<<t1 | 1<<t2 | 1<<t3,
+			SplitsAddresses: true, AlwaysAligns: true, LinkerScratch: 1<<t0 | 1<<t1 | 1<<t2 | 1<<t3,
 		},
 
 		Linux: cpu.Linux{
 			General: kernelOrder, SignalContext: kernelOrder, FaultWord: int((faultAddress - context) / word),
 			Trampolines: []cpu.Trampoline{{Code: "\x93\x08\xb0\x08\x73\x00\x00\x00", Context: context}},
+			Threads:     width(word).threads(),
 			CallNumber:  a7, CallResult: a0, FinalCalls: []int64{93, 94, 139},
 			StartsContext: func(first, second cpu.Instruction, mayBeEntry bool) bool {
 				// It calls the coroutine's function, which is in s1, and then takes the next context from s2.
@@ -68,8 +69,9 @@ func newArch(name string, word int64, absolute elf.R_RISCV, context int64, excep
 		},
 		Minidump: dumps(word),
 		// __builtin_trap is the breakpoint instruction, and clang's is unimp.
-		Faults: cpu.Faults{FailedChecks: []string{"\x00\x00", "\x73\x10\x00\xc0"}},
-		ELF:    cpu.ELF{Machine: elf.EM_RISCV, JumpSlot: uint32(elf.R_RISCV_JUMP_SLOT), GlobalData: uint32(absolute), Resolved: resolved},
+		Faults:  cpu.Faults{FailedChecks: []string{"\x00\x00", "\x73\x10\x00\xc0"}},
+		Tracing: width(word).tracing(),
+		ELF:     cpu.ELF{Machine: elf.EM_RISCV, JumpSlot: uint32(elf.R_RISCV_JUMP_SLOT), GlobalData: uint32(absolute), Resolved: resolved},
 	}
 }
 

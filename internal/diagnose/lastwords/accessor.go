@@ -53,6 +53,11 @@ func (p process) results(method, this uint64) (results []uint64) {
 				p.apply(other, &in.Effects()[1])
 				continue
 			}
+			for _, effect := range in.Effects() {
+				if in.AlwaysActs && !p.apply(other, &effect) {
+					return nil
+				}
+			}
 		}
 		if !p.follow(way, &in) {
 			return nil
@@ -80,7 +85,9 @@ func (p process) enter(method, this uint64) *path {
 	for _, register := range convention.This {
 		way.registers.Put(register, this)
 	}
-	p.call(way, p.PlaceOf(method))
+	if p.call(way, p.PlaceOf(method)); p.Arch.OwnAddress != 0 {
+		way.registers.Put(cpu.Register(bits.TrailingZeros64(uint64(p.Arch.OwnAddress))), way.at.Pointer())
+	}
 	return way
 }
 

@@ -25,6 +25,16 @@ func (f *File) ownDynamic() iter.Seq2[elf.DynTag, uint64] {
 	return f.Dynamic(f.Range(dynamic.Offset, dynamic.FileSize))
 }
 
+// DynamicValue returns that of a tag of PT_DYNAMIC, or zero.
+func (f *File) DynamicValue(wanted elf.DynTag) uint64 {
+	for tag, value := range f.ownDynamic() {
+		if tag == wanted {
+			return value
+		}
+	}
+	return 0
+}
+
 // HasTextRelocations reports whether the loader writes to segments that are not writable.
 func (f *File) HasTextRelocations() bool {
 	for tag, value := range f.ownDynamic() {

@@ -115,14 +115,22 @@ func (c call) messageFlags() uint64 {
 	return c.Arguments[3]
 }
 
+// shorter returns the name of a call that takes no address, and so has no arguments on the stack, if the CPU has that one.
+func (c call) shorter(name, otherwise string) string {
+	if _, ok := c.arch.Tracing.NumberOf(name); ok {
+		return name
+	}
+	return otherwise
+}
+
 // restOfSend needs no address and no control data, which went with the first bytes.
 func restOfSend(c call, done uint64) (ptrace.Call, bool) {
-	return c.nextBuffer(done, "sendto", c.messageFlags()&^unix.MSG_FASTOPEN)
+	return c.nextBuffer(done, c.shorter("send", "sendto"), c.messageFlags()&^unix.MSG_FASTOPEN)
 }
 
 func restOfReceive(c call, done uint64) (ptrace.Call, bool) {
 	flags := c.messageFlags()
-	next, ok := c.nextBuffer(done, "recvfrom", flags)
+	next, ok := c.nextBuffer(done, c.shorter("recv", "recvfrom"), flags)
 	if !ok || flags&(unix.MSG_PEEK|unix.MSG_OOB|unix.MSG_ERRQUEUE) != 0 {
 		return next, false
 	}

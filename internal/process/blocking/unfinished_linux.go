@@ -68,8 +68,16 @@ func (u *unfinished) begin(since time.Time) {
 func (u *unfinished) rewind() {
 	registers := u.registers
 	registers.SetCall(u.next)
+	u.setStackArguments(u.next)
 	registers.Put(u.arch.PC, registers.PC()-uint64(len(registers.CallInstruction())))
 	_ = registers.Write()
+}
+
+// setStackArguments is for the calls whose rest differs in one of the last two arguments. Others have no room for those.
+func (u *unfinished) setStackArguments(call ptrace.Call) {
+	if u.Name == "splice" || u.Name == "copy_file_range" {
+		_ = u.registers.SetStackArguments(call.Arguments)
+	}
 }
 
 // left returns the time until the deadline.
@@ -112,8 +120,8 @@ func (u *unfinished) end(result int64) {
 	if u.done > 0 {
 		result = int64(u.done)
 	}
-	u.registers.Put(u.arch.Linux.CallResult, uint64(result))
-	_ = u.registers.Write()
+	u.setStackArguments(u.Call)
+	_ = u.registers.Return(result)
 }
 
 // interrupt ends the call as a signal's handler does.

@@ -3,9 +3,10 @@ package ptrace
 import (
 	"cmp"
 	"errors"
-	"math"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/backtrail/backtrail/internal/process/signals"
 )
 
 // errKilled means that a thread is ending, and no longer does as it is told.
@@ -43,11 +44,13 @@ func MakeCall(tid int, number uint64, arguments ...uint64) (result uint64, err e
 	if err != nil {
 		return 0, err
 	}
-	mask, all := uint64(0), uint64(math.MaxUint64)
-	if err := cmp.Or(requestWith(unix.PTRACE_GETSIGMASK, tid, 8, &mask), requestWith(unix.PTRACE_SETSIGMASK, tid, 8, &all)); err != nil {
+	mask, all := signals.Set{}, signals.All()
+	if err := cmp.Or(requestWith(unix.PTRACE_GETSIGMASK, tid, signals.SetSize, &mask), requestWith(unix.PTRACE_SETSIGMASK, tid, signals.SetSize, &all)); err != nil {
 		return 0, err
 	}
-	defer func() { err = cmp.Or(err, before.Write(), requestWith(unix.PTRACE_SETSIGMASK, tid, 8, &mask)) }()
+	defer func() {
+		err = cmp.Or(err, before.Write(), requestWith(unix.PTRACE_SETSIGMASK, tid, signals.SetSize, &mask))
+	}()
 
 	call, instruction := before, before.CallInstruction()
 	if pc := before.Arch.PlaceOf(before.PC()).Address; before.FollowsCall() {
@@ -59,10 +62,14 @@ func MakeCall(tid int, number uint64, arguments ...uint64) (result uint64, err e
 		}
 	}
 	call.Put(call.Arch.Linux.CallNumber, number)
+	var six [6]uint64
 	for i, argument := range arguments {
 		call.Put(call.Arch.Tracing.CallArguments[i], argument)
+		six[i] = argument
 	}
-	if err := call.Write(); err != nil {
+	const roomForArguments = 32
+	call.Put(call.Arch.SP, call.SP()-roomForArguments)
+	if err := cmp.Or(call.SetStackArguments(six), call.Write()); err != nil {
 		return 0, err
 	}
 	if err := runThroughCall(tid); err != nil {

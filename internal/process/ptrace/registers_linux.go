@@ -40,7 +40,7 @@ func ReadRegisters(tid int) (Registers, error) {
 	if err != nil {
 		return Registers{}, err
 	}
-	i := slices.IndexFunc(cpus.All, func(arch *cpu.Arch) bool { return arch.Tracing.SetSize == len(set) })
+	i := slices.IndexFunc(cpus.All, func(arch *cpu.Arch) bool { return arch.Tracing.SetSize == len(set) && arch.Order == Host().Order })
 	if i < 0 || cpus.All[i].PointerSize > Host().PointerSize {
 		return Registers{}, fmt.Errorf("a %s build of backtrail cannot read its registers; use the 64-bit build", runtime.GOARCH)
 	}
@@ -92,6 +92,12 @@ func (r *Registers) Code(address uint64, size int) string {
 	return string(code[:n])
 }
 
+// readWord is a cpu.ReadWord.
+func (r *Registers) readWord(address uint64) (uint64, bool) {
+	word := r.Code(address, r.Arch.PointerSize)
+	return r.Arch.Order.Uint([]byte(word)), len(word) == r.Arch.PointerSize
+}
+
 // Vectors returns nil on a CPU with no floating-point unit.
 func (r *Registers) Vectors() cpu.VectorValues {
 	set, err := transferSet(unix.PTRACE_GETREGSET, r.TID, r.Arch.Vectors.Note, make([]byte, maxSetSize))
@@ -104,16 +110,16 @@ func (r *Registers) Vectors() cpu.VectorValues {
 // ThreadPointer returns zero if the kernel does not tell it.
 func (r *Registers) ThreadPointer() uint64 {
 	threads := &r.Arch.Linux.Threads
-	if threads.Note == 0 {
+	if threads.Note != 0 {
+		if note, err := transferSet(unix.PTRACE_GETREGSET, r.TID, threads.Note, make([]byte, maxSetSize)); err == nil {
+			return threads.ThreadPointer(r.set, note)
+		}
+	}
+	if threads.Request == 0 {
 		return threads.ThreadPointer(r.set, nil)
 	}
-	if note, err := transferSet(unix.PTRACE_GETREGSET, r.TID, threads.Note, make([]byte, maxSetSize)); err == nil {
-		return threads.ThreadPointer(r.set, note)
-	}
 	var pointer uintptr
-	if threads.Request != 0 {
-		_ = requestWith(threads.Request, r.TID, 0, &pointer)
-	}
+	_ = requestWith(threads.Request, r.TID, 0, &pointer)
 	return uint64(pointer)
 }
 

@@ -99,7 +99,7 @@ func (in *Inbox) Receive(wait time.Duration) []Info {
 // as a download may, Ctrl-C ends this process as it would any other.
 func (in *Inbox) Unattended(work func()) {
 	// A progress bar would otherwise raise SIGTTOU for ever, if we are in the background.
-	defer SetMask(SetMask(1 << (unix.SIGTTOU - 1)))
+	defer SetMask(SetMask(SetOf(unix.SIGTTOU)))
 	ours := make(chan Action, 1)
 	timer := time.AfterFunc(time.Second, func() { ours <- swapAction(unix.SIGINT, new(in.replaced[unix.SIGINT])) })
 	defer func() {

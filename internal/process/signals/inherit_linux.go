@@ -21,7 +21,11 @@ import (
 // It keeps what it found, but has no API for that. Neither way to it here needs a symbol table.
 
 // Inheritance is how signals stood when this process was started, and so must stand for the program.
-type Inheritance struct{ Ignored, Blocked Set }
+type Inheritance struct {
+	// Ignored is indexed by signal.
+	Ignored [Max + 1]bool
+	Blocked Set
+}
 
 // Inherited undoes what the Go runtime did.
 var Inherited = sync.OnceValue(func() Inheritance {
@@ -29,7 +33,7 @@ var Inherited = sync.OnceValue(func() Inheritance {
 	start := Inheritance{Blocked: startMask}
 	for s, handler := range replacedHandlers() {
 		if s > 0 && (handler == ignore || swapAction(unix.Signal(s), nil).Handler == ignore) {
-			start.Ignored |= 1 << (s - 1)
+			start.Ignored[s] = true
 		}
 	}
 	return start
@@ -38,7 +42,7 @@ var Inherited = sync.OnceValue(func() Inheritance {
 // startMask is read before anything forks, since that overwrites a thread's copy of it.
 var startMask = func() Set {
 	pin()
-	current := SetMask(^Set(0))
+	current := SetMask(All())
 	afterFork()
 	return SetMask(current)
 }()

@@ -3,6 +3,8 @@
 package signals
 
 import (
+	"math"
+	"math/bits"
 	"runtime"
 	"unsafe"
 
@@ -10,8 +12,6 @@ import (
 )
 
 const (
-	// Max is the highest signal.
-	Max = 64
 	// SetSize is the size of a Set, which the kernel asks for.
 	SetSize = Max / 8
 	// firstRealTime is the kernel's SIGRTMIN. Signals from there on are queued, not merged.
@@ -20,16 +20,24 @@ const (
 	SentByTkill = -6
 )
 
-// Set has bit 0 for signal 1.
-type Set uint64
+// Set is the kernel's sigset_t, which has bit 0 of its first word for signal 1.
+type Set [Max / bits.UintSize]uint
 
-// Info is the kernel's siginfo_t, with names for the members that a sender or a child fills in.
-type Info struct {
-	Signal, _, Code  int32
-	_                [0]uintptr
-	PID, UID, Status int32
-	_                [128 - 24]byte
+// SetOf returns the set of one signal.
+func SetOf(s unix.Signal) (set Set) {
+	set.add(s)
+	return set
 }
+
+// All returns the set of every signal.
+func All() (set Set) {
+	for i := range set {
+		set[i] = math.MaxUint
+	}
+	return set
+}
+
+func (set *Set) add(s unix.Signal) { set[(s-1)/bits.UintSize] |= 1 << ((s - 1) % bits.UintSize) }
 
 // Bytes returns the structure as the kernel lays it out.
 func (i *Info) Bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(i)), 128) }
@@ -40,12 +48,6 @@ func (i *Info) sender() int {
 		return 0
 	}
 	return int(i.PID)
-}
-
-// Action is the kernel's struct sigaction.
-type Action struct {
-	Handler, flags, restorer uintptr
-	mask                     [2]uint32
 }
 
 // swapAction returns a signal's action, and sets another unless that is nil.
@@ -66,7 +68,7 @@ func SetMask(mask Set) (previous Set) {
 func Raise(s unix.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer SetMask(SetMask(0))
+	defer SetMask(SetMask(Set{}))
 	previous := swapAction(s, &Action{})
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), s)
 	swapAction(s, &previous)

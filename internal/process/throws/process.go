@@ -86,7 +86,7 @@ func (p *process) allocate(address, size, protection uint64) (uint64, error) {
 
 // hook does nothing to a function that is hooked already, or that something else has changed.
 func (p *process) hook(function *target) error {
-	if string(p.read(function.Address, len(function.code))) != string(function.code) {
+	if start := function.code[:min(len(function.code), prologueSize)]; string(p.read(function.Address, len(start))) != string(start) {
 		return nil
 	}
 	const hardwareCapabilities = 16 // AT_HWCAP
@@ -101,6 +101,9 @@ func (p *process) hook(function *target) error {
 		return err
 	}
 	stub, jump := assemble(p.Arch, page+codeOffset, p.ring, function)
+	if jump.Bytes == nil {
+		return errors.New("there is no free memory near " + function.name)
+	}
 	header := make([]byte, codeOffset)
 	copy(header, p.AppendWord(p.AppendWord([]byte(mark), p.ring), function.Address))
 	if err := p.write(page, append(header, stub.Bytes...)); err != nil {

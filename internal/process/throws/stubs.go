@@ -5,15 +5,17 @@ package throws
 import (
 	"math/bits"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/process/signals"
 )
 
-// Linux's numbers, which are the same on every CPU that can be hooked.
 const (
-	// askSignal is SIGURG, which does nothing unless it is handled.
-	askSignal        = 23
-	unblock, setMask = 1, 2
-	signalSetSize    = 8
+	// askSignal does nothing unless it is handled.
+	askSignal        = unix.SIGURG
+	unblock, setMask = unix.SIG_UNBLOCK, unix.SIG_SETMASK
+	signalSetSize    = signals.SetSize
 )
 
 // slot is the variable that points to the record that is being made.
@@ -51,7 +53,7 @@ func askTracer(w *writer, _ *target, done label) {
 	w.Move(v5, v0)
 	w.call(calls.ProcessID)
 	w.Move(v1, v5)
-	w.Set(v2, askSignal)
+	w.Set(v2, uint64(askSignal))
 	w.SystemCall(calls.KillThread)
 	w.call(calls.SignalMask, setMask, w.ring+w.words(ownMask), 0, signalSetSize)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 )
 
-// prologueSize is more than the instructions that a jump can replace.
-const prologueSize = 32
+// prologueSize is more than the instructions that a jump can replace, and surveyedSize how far one looks for a branch back into those.
+const prologueSize, surveyedSize = 32, 1024
 
 const throwFunction = "__cxa_throw"
 
@@ -67,7 +67,7 @@ func (t *target) locate(file *elf.File) bool {
 	for _, segment := range file.Segments {
 		if segment.Type == stdelf.PT_LOAD && t.Address-segment.Address < segment.FileSize {
 			t.offset = segment.Offset + t.Address - segment.Address
-			t.code = slices.Clone(file.Range(t.offset, prologueSize))
+			t.code = slices.Clone(file.Range(t.offset, surveyedSize))
 			return true
 		}
 	}

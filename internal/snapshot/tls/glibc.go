@@ -77,12 +77,28 @@ func (g *glibc) listThreads() map[int]uint64 {
 			pointer := node - link
 			tid, _ := g.snap.Uint(pointer+id, 4)
 			if !g.snap.Arch.Linux.Threads.Below {
-				pointer += g.recordSize
+				pointer = g.pointerAfter(pointer + g.recordSize)
 			}
 			pointers[int(tid)] = pointer
 		}
 	}
 	return pointers
+}
+
+// pointerAfter returns the thread pointer of a record that ends at an address. Where the
+// vector's word is below that pointer, some zeros that vary with the version come before it.
+func (g *glibc) pointerAfter(end uint64) uint64 {
+	const mostPadding = 64
+	vectorWord := g.snap.Arch.Linux.Threads.VectorWord
+	if vectorWord == 0 {
+		return end
+	}
+	for at := end; at < end+mostPadding; at += g.word {
+		if g.follow(at, 0) != 0 {
+			return at - uint64(vectorWord)*g.word
+		}
+	}
+	return 0
 }
 
 // listSlots reads a chain of arrays. Each has its length and the next array, and then a generation and a link map for each module.

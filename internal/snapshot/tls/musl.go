@@ -33,7 +33,7 @@ func (s *Storage) muslErrno(thread *snapshot.Thread) uint64 {
 	if record == 0 {
 		record = s.muslRecords()[thread.ID]
 	} else if !s.snap.Arch.Linux.Threads.Below {
-		tries = muslRecordWords
+		record, tries = record-s.snap.Arch.Linux.Threads.Offset, muslRecordWords
 	}
 	for i := range uint64(tries) {
 		if address, _ := s.muslID(record-i*s.word, func(id int) bool { return id == thread.ID }); address != 0 {

@@ -83,7 +83,7 @@ func (s *Storage) findBlock(thread *snapshot.Thread, m *module.Module) (uint64, 
 func (s *Storage) threadPointer(thread *snapshot.Thread) uint64 {
 	switch {
 	case thread.Pointer != 0:
-		return thread.Pointer
+		return thread.Pointer - s.snap.Arch.Linux.Threads.Offset
 	case s.glibc() != nil:
 		return s.glibc().threadPointers()[thread.ID]
 	case s.snap.Arch.Linux.Threads.Below:
@@ -126,7 +126,11 @@ func (s *Storage) blockByOrder(pointer uint64, wanted *module.Module) uint64 {
 			continue
 		}
 		if number++; m == wanted {
-			return s.follow(s.follow(pointer, uint64(vectorWord)*s.word), number*entrySize)
+			entry := s.follow(s.follow(pointer, uint64(vectorWord)*s.word), number*entrySize)
+			if musl && entry != 0 {
+				entry -= abi.MuslBlockOffset
+			}
+			return entry
 		}
 	}
 	return 0

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-const pageSize = 4096
+const pageSize, ecall = 4096, "\x73\x00\x00\x00"
 
 // fatalSignals turns gdb's numbers into Linux's.
 var fatalSignals = map[int]int{4: 4, 5: 5, 6: 6, 8: 8, 10: 7, 11: 11}
@@ -68,7 +68,11 @@ func (p *Program) notes(signal int, regions []Mapping) (notes []byte) {
 		status := append(words(nil, 4, uint64(signal), 0, 0, uint64(signal), 0, 0, 0, 0, number), make([]byte, 76)...)
 		// The kernel keeps the pc, which is last here, in the place of x0.
 		registers := p.Registers()
-		status = slices.Concat(status, registers[32*8:][:8], registers[8:32*8])
+		pc := binary.LittleEndian.Uint64(registers[32*8:])
+		if id != p.stopped && string(p.Read(pc-4, 4)) == ecall {
+			pc -= 4 // ready to repeat the call that it sleeps in
+		}
+		status = slices.Concat(words(status, 8, pc), registers[8:32*8])
 		note(uint64(elf.NT_PRSTATUS), words(status, 8, 0))
 	}
 	const auxv, files = 6, 0x46494c45

@@ -31,9 +31,12 @@ func PythonCore(t testing.TB, toolchain testbed.Toolchain, python string) Core {
 // ForeignPythonCore is PythonCore for Debian's optimized and stripped build for another CPU.
 func ForeignPythonCore(t testing.TB, toolchain testbed.Toolchain, architecture string) Core {
 	t.Helper()
-	toolchain.Sysroot = testbed.Unpacked(t, architecture,
-		"python3.11-minimal", "libpython3.11-minimal", "libc6", "libgcc-s1", "zlib1g", "libexpat1")
-	return PythonCore(t, toolchain, filepath.Join(toolchain.Sysroot, "usr", "bin", "python3.11"))
+	python := "python3.11"
+	if architecture == "riscv64" {
+		python = "python3.13" // that of Debian 13
+	}
+	toolchain.Sysroot = testbed.Unpacked(t, architecture, python+"-minimal", "lib"+python+"-minimal", "libc6", "libgcc-s1", "zlib1g", "libexpat1")
+	return PythonCore(t, toolchain, filepath.Join(toolchain.Sysroot, "usr", "bin", python))
 }
 
 // CompilerCore returns the core of GCC's C++ compiler, stopped when it has used some seconds of processor time.

@@ -58,7 +58,7 @@ func (a *audit) inspect(path string) (fileID, program) {
 	if unix.Stat(path, &status) != nil || status.Mode&unix.S_IFMT != unix.S_IFREG {
 		return fileID{}, program{arch: hostArch}
 	}
-	id := fileID{status.Dev, status.Ino, status.Mtim}
+	id := fileID{uint64(status.Dev), status.Ino, status.Mtim} //nolint:unconvert // Its type varies with the CPU.
 	if _, ok := a.files[id]; !ok {
 		a.files[id] = inspect(path)
 	}

@@ -84,7 +84,8 @@ func (e *evaluator) vector(n *node, data []byte, size int) value.Value {
 		return e.fail(n, "%s was not kept in frame %d", e.quote(n), e.place.Number)
 	}
 	if size <= 8 {
-		return e.frame.Literal(data[:size], floatType(uint64(size)))
+		low := e.arch.Order.AppendUint(nil, e.arch.Order.Uint(data[:min(len(data), 8)]), size)
+		return e.frame.Literal(low, floatType(uint64(size)))
 	}
 	layout := &debuginfo.Layout{Members: []debuginfo.Member{
 		{Name: "v4_float", Type: e.arrayOf(n, floatType(4), 4)}, {Name: "v2_double", Type: e.arrayOf(n, floatType(8), 2)},

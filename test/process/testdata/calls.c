@@ -335,9 +335,10 @@ static void make_call(int i) {
     dprintf(1, "%s: %ld%s%s%s\n", calls[i].name, result, result < 0 ? " " : "", result < 0 ? strerror(errno) : "", early);
 }
 
+/* Takes the name of one call; or "signals", and then perhaps the names of the only calls to make. */
 int main(int argc, char **argv) {
     const int count = sizeof calls / sizeof *calls;
-    must(argc == 2);
+    must(argc >= 2);
     for (int i = 0; i < SIZE; i++) data[i] = i % 251;
     signal(SIGUSR1, SIG_IGN), signal(SIGUSR2, handle);
     signals = strcmp(argv[1], "signals") == 0;
@@ -345,7 +346,7 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], calls[i].name) == 0) {
             make_call(i);
             while (wait(NULL) > 0) {}
-        } else if (signals && i < count - 3) {
+        } else if (signals && i < count - 3 && (argc == 2 || strstr(argv[2], calls[i].name))) {
             pid_t child = fork();
             if (child == 0) {
                 setpgid(0, 0), make_call(i), close(ends[0]);

@@ -112,6 +112,10 @@ static int is_traced(void) {
 #define BREAKPOINT ".inst 0xde01"
 #elif defined(__arm__)
 #define BREAKPOINT ".inst 0xe7f001f0"
+#elif defined(__riscv)
+#define BREAKPOINT "ebreak"
+#elif defined(__mips__)
+#define BREAKPOINT "break"
 #else
 #define BREAKPOINT "int3"
 #endif
