@@ -17,14 +17,14 @@ func BenchmarkFrameRules(b *testing.B) {
 	report := func(what string, score oracle.Score) {
 		row(score.Percent(score.Same) >= target, "frame rules, "+what, fmt.Sprintf("%v; target at least %g%%", score, target))
 	}
-	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.I386} {
+	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.I386, testbed.RISCV, testbed.MIPSLE} {
 		for _, level := range []string{"-O0", "-O2", "-Os"} {
 			s := oracle.Open(b, tc, duktape(b, tc, level))
 			report(fmt.Sprintf("Duktape, %s %s", tc.Name, level), s.AtCalls(s.Named))
 			report(fmt.Sprintf("Duktape, %s %s, stripped", tc.Name, level), s.AtCalls(s.Stripped))
 		}
 	}
-	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.GCC} {
+	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.RISCV, testbed.MIPSLE} {
 		s := oracle.Open(b, tc, oracle.Library(b, tc, "libc.so.6"))
 		report("glibc, "+tc.Name+", stripped", s.AtCalls(s.Stripped))
 	}

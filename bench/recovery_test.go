@@ -73,6 +73,8 @@ func BenchmarkRecoveryAccuracy(b *testing.B) {
 		{"python3.11, ARMv5", smash.ForeignPythonCore(b, testbed.ARMv5, "armel")},
 		{"python3.11, Thumb-2", smash.ForeignPythonCore(b, testbed.Thumb2, "armhf")},
 		{"python3.11, AArch64", smash.ForeignPythonCore(b, testbed.AArch64, "arm64")},
+		{"python3.11, MIPS", smash.ForeignPythonCore(b, testbed.MIPSLE, "mipsel")},
+		{"python3.13, RISC-V", smash.ForeignPythonCore(b, testbed.RISCV, "riscv64")},
 	} {
 		own := c.core.Measure(b, 500*scale())
 		var other smash.Score

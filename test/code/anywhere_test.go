@@ -36,14 +36,20 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 		{clang(testbed.Thumb2), "-g -O2", false},
 		{testbed.Thumb2, bare, false},
 		{testbed.UClibc(t), bare, false},
-		{testbed.RISCV, "-g -O2", false},
+		{testbed.RISCV, "-g -O2", true},
 		{testbed.RISCV, bare + " -msave-restore", false},
-		{testbed.MIPS, "-g -O2", false},
+		{testbed.RV32, "-g -O2", false},
+		{testbed.RV32, bare, false},
+		{testbed.MIPS, "-g -O2", true},
 		{testbed.MIPSLE, bare, false},
 	} {
 		t.Run(c.Name+" "+c.flags, func(t *testing.T) {
 			t.Parallel()
-			program := shadow.Start(t, c.Toolchain, c.Build(t, "testdata/tour.c", strings.Fields(c.flags)...))
+			source, fewestPlaces := "testdata/tour.c", 4000
+			if c.Arch == testbed.RV32.Arch {
+				source, fewestPlaces = "testdata/bare.c", 300
+			}
+			program := shadow.Start(t, c.Toolchain, c.Build(t, source, strings.Fields(c.flags)...))
 			var known *snapshot.Snapshot
 			var walker, alone *recovery.Walker
 			places, partial := 0, 0
@@ -64,7 +70,7 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 				}
 			}
 			t.Logf("%d places, %d with a frame missing", places, partial)
-			if places < 4000 || partial*200 > places {
+			if places < fewestPlaces || partial*200 > places {
 				t.Fail()
 			}
 		})
@@ -93,7 +99,7 @@ func describe(stack *unwind.Stack) string {
 
 // TestNewThread checks the instruction at which parent and child both come back from the kernel.
 func TestNewThread(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		image := oracle.Load(t, testbed.Read(t, oracle.Library(t, tc, "libc.so.6")))
 		for name, want := range map[string]bool{"clone": true, "syscall": false, "vfork": false} {
 			function := image.Symbols().Named(name)[0]

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCallGraph(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPSLE} {
 		for _, linking := range []string{"-pie", "-no-pie -fno-pie", "-static", "-pie -fno-plt"} {
 			t.Run(tc.Name+linking, func(t *testing.T) {
 				s := oracle.Open(t, tc, tc.Build(t, "testdata/links.c", append(strings.Fields(linking), "-O2", "-g1")...))
@@ -32,8 +32,8 @@ func TestCallGraph(t *testing.T) {
 					t.Errorf("its branches are %q, want %q", got, want)
 				}
 				for name, taken := range map[string]bool{"only_called": false, "in_table": true, "computed": true} {
-					// In a whole C library some constant may well look like any address.
-					if got := s.Stripped.Code().AddressTaken(named(name).Address); got != taken && (taken || linking != "-static") {
+					// In a whole C library some constant may well look like any address. MIPS computes that of each function that it calls.
+					if got := s.Stripped.Code().AddressTaken(named(name).Address); got != taken && (taken || linking != "-static" && !s.Named.Arch.PagesFromGOT) {
 						t.Errorf("AddressTaken(%s) = %v", name, got)
 					}
 				}

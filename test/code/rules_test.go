@@ -62,7 +62,10 @@ func TestEveryKindOfFrame(t *testing.T) {
 		{testbed.RISCV, false},
 		{with(testbed.RISCV, "millicode", "-msave-restore"), false},
 		{with(testbed.RISCV, "riscv32", "-march=rv32imc", "-mabi=ilp32", "-shared", "-fPIC", "-nostdlib", "-I"+headers), false},
+		{clang(testbed.RISCV, "-fuse-ld=lld"), false},
 		{testbed.MIPSLE, false},
+		{with(testbed.MIPSLE, "mips-fixed", "-no-pie", "-fno-pic"), false},
+		{clang(testbed.MIPSLE), false},
 	} {
 		for _, level := range []string{"-O0", "-O2", "-Os"} {
 			t.Run(c.Name+level, func(t *testing.T) {
@@ -81,7 +84,7 @@ func TestEveryKindOfFrame(t *testing.T) {
 
 // TestCLibraries is the quick form of BenchmarkFrameRules. The libraries are stripped of all but their exports.
 func TestCLibraries(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.GCC} {
+	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.RISCV, testbed.MIPSLE} {
 		t.Run(tc.Name, func(t *testing.T) {
 			s := oracle.Open(t, tc, oracle.Library(t, tc, "libc.so.6"))
 			score := s.AtCalls(s.Stripped)

@@ -31,9 +31,9 @@ func TestStrippedAssert(t *testing.T) {
 			t.Errorf("the stack is %q, and %s", got, r.Threads[0].End)
 		}
 	}
-	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.I386, testbed.Musl} {
+	for _, tc := range []testbed.Toolchain{testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.GCC, testbed.I386, testbed.Musl, testbed.RISCV, testbed.MIPSLE} {
 		t.Run(tc.Name, func(t *testing.T) { check(t, tc, `main .*start`) })
-		t.Run(tc.Name+"-thread", func(t *testing.T) { check(t, tc, `start\S* (\S*clone\S*|thread_start|)$`, "-DTHREADS") })
+		t.Run(tc.Name+"-thread", func(t *testing.T) { check(t, tc, `start\S* (\S*clone\S*|_*thread_start|)$`, "-DTHREADS") })
 	}
 	t.Run("uclibc", func(t *testing.T) { check(t, testbed.UClibc(t), `main __uClibc_main$`) })
 }

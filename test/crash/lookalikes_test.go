@@ -79,6 +79,8 @@ func TestLookalikes(t *testing.T) {
 		{testbed.I386, "-O2", slices.Concat(onEveryCPU, onRealKernels)},
 		{testbed.Thumb2, "-O1", onEveryCPU},
 		{testbed.AArch64, "-O1", onEveryCPU},
+		{testbed.RISCV, "-O1", onEveryCPU},
+		{testbed.MIPS, "-O1", onEveryCPU},
 	} {
 		t.Run(build.toolchain.Name, func(t *testing.T) {
 			t.Parallel()

@@ -26,7 +26,7 @@ func TestAwkwardStacks(t *testing.T) {
 		"cold":        {"fault", "rarely", "has_cold_part", "main@cold"},
 		"makecontext": {"fault", "coroutine"},
 	}
-	for _, toolchain := range []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+	for _, toolchain := range []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		t.Run(toolchain.Name, func(t *testing.T) {
 			t.Parallel()
 			program := toolchain.Build(t, stacks, "-g", "-O2", "-fno-pie", "-no-pie")

@@ -71,6 +71,7 @@ func TestExample(t *testing.T) {
 		{testbed.GCC, "-O2 -static"}, {testbed.GCC, "-static-pie"}, {testbed.Clang, "-O1 -fuse-ld=lld"},
 		{testbed.I386, ""}, {testbed.I386, "-O2 -rdynamic -no-pie"},
 		{testbed.ARMv5, "-funwind-tables -rdynamic"}, {testbed.Thumb2, "-funwind-tables -O2 -rdynamic"}, {testbed.AArch64, "-O2"},
+		{testbed.RISCV, "-funwind-tables -O2"}, {testbed.MIPS, "-funwind-tables -rdynamic"},
 	}
 	for _, build := range builds {
 		t.Run(build.toolchain.Name+" "+build.flags, func(t *testing.T) {

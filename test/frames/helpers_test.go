@@ -12,7 +12,7 @@ import (
 
 const optimizedOut = "<optimized out>"
 
-var everyCPU = []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64}
+var everyCPU = []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS}
 
 func TestScripts(t *testing.T) { testbed.Scripts(t) }
 

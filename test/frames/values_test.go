@@ -42,6 +42,7 @@ func TestC(t *testing.T) {
 		mayBeGone := strings.Fields(map[string]string{
 			"clang": "varying longest big doubled", "i386": "varying by_value",
 			"armv5": "big real small", "thumb2": "big real small", "aarch64": "big real small",
+			"riscv64": "big real small", "mips": "big real small",
 		}[toolchain.Name])
 		if !slices.Contains(flags, "-O2") {
 			mayBeGone = nil
@@ -50,7 +51,6 @@ func TestC(t *testing.T) {
 		checkMarked(t, reports.OfCore(t, toolchain, core, "--locals"), source, mayBeGone...)
 	}
 	eachBuild(t, everyCPU, []string{"-g -O0", "-g -O2"}, check)
-	eachBuild(t, []testbed.Toolchain{testbed.RISCV, testbed.MIPSLE}, []string{"-g -O0"}, check)
 	eachBuild(t, everyCPU[:2], []string{"-gdwarf-2 -O0", "-gdwarf-4 -O2", "-g -O2 -gsplit-dwarf"}, check)
 	eachBuild(t, everyCPU[:1], []string{"-g -O2 -flto"}, check)
 }
@@ -67,7 +67,7 @@ func TestCXX(t *testing.T) {
 	eachBuild(t, everyCPU[:1], []string{"-O2", "-O0 -D_GLIBCXX_USE_CXX11_ABI=0 -fdebug-types-section"}, check)
 	eachBuild(t, everyCPU[1:2], []string{"-O0", "-O0 -stdlib=libc++"}, check)
 	eachBuild(t, everyCPU[1:2], []string{"-O0 -gsimple-template-names -gtemplate-alias", "-O0 -gsimple-template-names -stdlib=libc++ -fdebug-types-section"}, check)
-	eachBuild(t, []testbed.Toolchain{testbed.Thumb2}, []string{"-O0"}, check)
+	eachBuild(t, []testbed.Toolchain{testbed.Thumb2, testbed.MIPS}, []string{"-O0"}, check)
 }
 
 func TestRust(t *testing.T) {

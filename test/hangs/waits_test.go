@@ -85,7 +85,7 @@ func TestEachSource(t *testing.T) {
 
 // The cross toolchains' C libraries have no symbols but those that they export.
 func TestEachCPU(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
 		t.Run(tc.Name, func(t *testing.T) { play(t, tc, byCore, fewScenes, "-g", "-O2") })
 	}
 	t.Run("i386 live", func(t *testing.T) { play(t, testbed.I386, byPid, []scene{joined("join"), idle}, "-g", "-O2") })
@@ -96,7 +96,7 @@ func TestStripped(t *testing.T) {
 	// With no name for any function, a semaphore is a futex like any other.
 	bare := scene{"idle", slices.DeleteFunc(slices.Clone(idle.waits), func(w wait) bool { return w.kind == "semaphore" }), false}
 	scenes := []scene{crossed("plain"), joined("join"), behindWriter("rwlock"), abandoned("exited"), bare}
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386Static, testbed.Thumb2, testbed.AArch64} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386Static, testbed.Thumb2, testbed.AArch64, testbed.MIPS} {
 		t.Run("static "+tc.Name, func(t *testing.T) { play(t, tc, byCore, scenes, "-O2", "-s", "-static") })
 	}
 }

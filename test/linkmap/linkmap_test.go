@@ -84,6 +84,8 @@ func TestNamesAgreeWithTheSymbolTable(t *testing.T) {
 		{testbed.GCC, "-static -fuse-ld=gold", 70, 0, false},
 		{testbed.I386, "-static", 70, 0, false},
 		{testbed.AArch64, "-static", 70, 0, false},
+		{testbed.RISCV, "-static", 70, 1, false},
+		{testbed.MIPS, "-static", 70, 1, false},
 		{testbed.ARMv5, "-static", 70, 1, false},
 		{testbed.Thumb2, "-static", 70, 1, false},
 		{testbed.GCC, "-O2 -ffunction-sections", 100, 0, true},

@@ -34,7 +34,7 @@ func randomInteger(r *rand.Rand, depth int) string {
 
 // TestArithmeticIsTheCompilers has the program work out each expression, and keep it in a variable of the expression's own type.
 func TestArithmeticIsTheCompilers(t *testing.T) {
-	eachBuild(t, []build{{testbed.GCC, ""}, {testbed.Thumb2, ""}}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+	eachBuild(t, []build{{testbed.GCC, ""}, {testbed.Thumb2, ""}, {testbed.MIPS, ""}}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
 		r := rand.New(rand.NewPCG(1, 2))
 		var globals, body strings.Builder
 		var asked []string

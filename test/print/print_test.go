@@ -81,7 +81,7 @@ func eachBuild(t *testing.T, builds []build, run func(t *testing.T, toolchain te
 
 func TestCXX(t *testing.T) {
 	builds := []build{
-		{testbed.GCC, ""}, {testbed.GCC, "-gdwarf-4 -fdebug-types-section"}, {testbed.Thumb2, ""},
+		{testbed.GCC, ""}, {testbed.GCC, "-gdwarf-4 -fdebug-types-section"}, {testbed.Thumb2, ""}, {testbed.MIPS, ""},
 		{testbed.Clang, "-stdlib=libc++ -gsimple-template-names -gsplit-dwarf"},
 	}
 	eachBuild(t, builds, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {

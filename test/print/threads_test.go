@@ -33,15 +33,15 @@ func buildThreads(t *testing.T, toolchain testbed.Toolchain, flags []string) (pr
 func TestThreadLocalsInCores(t *testing.T) {
 	builds := []build{
 		{testbed.GCC, ""}, {testbed.GCC, "-static"}, {testbed.Clang, ""}, {testbed.Musl, ""}, {testbed.Musl, "-static"},
-		{testbed.I386, ""}, {testbed.Thumb2, ""}, {testbed.AArch64, ""}, {testbed.AArch64, "-static"},
+		{testbed.I386, ""}, {testbed.Thumb2, ""}, {testbed.AArch64, ""}, {testbed.AArch64, "-static"}, {testbed.RISCV, ""}, {testbed.MIPS, ""},
 	}
 	eachBuild(t, builds, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
 		program, worker := buildThreads(t, toolchain, flags)
 		core := toolchain.Core(t, program)
 		r := reports.OfCore(t, toolchain, core, append(printFlags(worker), "--locals")...)
 		check(t, r, worker)
-		// gcc gives no location for a thread-local on AArch64.
-		if locals := r.Threads[0].Frames[0].Locals; toolchain.Name != testbed.AArch64.Name && (len(locals) != 1 || locals[0].Value != "7") {
+		// gcc gives no location for a thread-local on AArch64 or RISC-V.
+		if locals := r.Threads[0].Frames[0].Locals; toolchain.Name != testbed.AArch64.Name && toolchain.Name != testbed.RISCV.Name && (len(locals) != 1 || locals[0].Value != "7") {
 			t.Errorf("the locals are %v", locals)
 		}
 		ask(t, toolchain, core, inMain, "--thread", strconv.Itoa(r.Threads[1].ID))

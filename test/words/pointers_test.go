@@ -17,7 +17,7 @@ func TestBadPointers(t *testing.T) {
 	for _, build := range []struct {
 		toolchain testbed.Toolchain
 		flags     string
-	}{{testbed.GCC, "-O0 -g"}, {testbed.GCC, "-O2 -s"}, {testbed.I386Static, "-O2"}, {testbed.Thumb2, "-O0"}, {testbed.AArch64, "-O0"}} {
+	}{{testbed.GCC, "-O0 -g"}, {testbed.GCC, "-O2 -s"}, {testbed.I386Static, "-O2"}, {testbed.Thumb2, "-O0"}, {testbed.AArch64, "-O0"}, {testbed.RISCV, "-O0"}, {testbed.MIPS, "-O0"}} {
 		t.Run(build.toolchain.Name+build.flags, func(t *testing.T) {
 			testbed.Long(t)
 			t.Parallel()

@@ -31,7 +31,7 @@ APART int aggregates(int count, struct point by_value)
     struct point corner = {3, -4};                  // corner = {x = 3, y = -4}
     struct flags flags = {5, -9, true, 1099511627775, APPEND}; // flags = {low = 5, negative = -9, set = true, wide = 1099511627775, mode = APPEND}
     struct tight tight = {'t', 1000000001, 1023};   // tight = {tag = 116 't', across = 1000000001, rest = 1023}
-    union number number = {0x04030201};             // number = {whole = 67305985, bytes = {1, 2, 3, 4}}
+    union number number = {0x01020201};             // number = {whole = 16908801, bytes = {1, 2, 2, 1}}
     struct node node = {NULL, {1, 2}, {9}, NULL};   // node = {name = 0x0, at = {x = 1, y = 2}, {inner = 9}, next = 0x0}
     int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};        // grid = {{1, 2, 3}, {4, 5, 6}}
     int zeros[500] = {1};                           // zeros = {1, 0 <repeats 499 times>}
