@@ -36,11 +36,17 @@ func (f *finder) findOwner(t *Thread) {
 		t.Owner, t.OwnerExited = id, true
 	case !f.HasEveryThread:
 	// The child of a fork inherits the locks of its parent's threads, which are older than it is.
-	case t.claim.shared || f.Live.Exists != nil || f.System.HasFutexes() && id < f.innerProcess():
+	case t.claim.shared || f.Live.Exists != nil || f.System.HasFutexes() && f.isOlderThanProcess(id):
 		t.Owner, t.OwnerElsewhere = id, true
 	default:
 		t.Owner, t.OwnerExited = id, true
 	}
+}
+
+// isOlderThanProcess takes a low ID for an old one, unless a thread's shows that IDs have since wrapped around and passed it.
+func (f *finder) isOlderThanProcess(id int) bool {
+	process := f.innerProcess()
+	return id < process && !slices.ContainsFunc(f.roster().ids, func(own int) bool { return id < own && own < process })
 }
 
 func (f *finder) innerProcess() int {

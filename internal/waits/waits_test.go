@@ -115,6 +115,15 @@ func TestOwnerThatIsNotListed(t *testing.T) {
 	}
 }
 
+func TestOwnerThatExitedAfterIDsWrappedAround(t *testing.T) {
+	b := newBank(nobody, 0)
+	b.Threads[1].ID, b.Threads[1].Task.InnerID = 301, 301
+	binary.LittleEndian.PutUint32(b.lock(0)[8:], 300)
+	if got := b.waits().Threads[1]; !got.OwnerExited || got.OwnerElsewhere {
+		t.Errorf("the wait is %+v", got)
+	}
+}
+
 func FuzzOf(f *testing.F) {
 	for call := range x86.AMD64.Tracing.CallNames {
 		f.Add(uint16(call), uint64(futexWaitBitset), uint64(3), uint64(0), []byte{3, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 1})
