@@ -10,6 +10,8 @@ const Python = "/usr/bin/python3.11d"
 
 const pythonThreads = `
 import os, sys, threading, time
+# A thread then keeps the interpreter's lock from its release of the semaphore to its sleep.
+sys.setswitchinterval(3600)
 
 def descend(depth):
     if depth == 0:
@@ -17,12 +19,17 @@ def descend(depth):
         time.sleep(3600)
     return list(map(descend, [depth - 1]))
 
+def status_of(thread):
+    with open(f"/proc/self/task/{thread.native_id}/stat") as file:
+        return file.read()
 asleep = threading.Semaphore(0)
 for i in range(%[1]d):
     threading.Thread(target=descend, args=(5,), daemon=True).start()
 for i in range(%[1]d):
     asleep.acquire()
-time.sleep(0.2)
+for thread in threading.enumerate()[1:]:
+    while ") S " not in status_of(thread):
+        time.sleep(0.001)
 print("ready", flush=True)
 %[2]s
 `

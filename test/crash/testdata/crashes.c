@@ -5,12 +5,15 @@
 #include <assert.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "../../../internal/testbed/testdata/asleep.h"
 
 #ifdef __clang__
 #define FUNCTION __attribute__((noinline)) void
@@ -21,6 +24,8 @@
 /* After a call, keeps it from becoming a jump. */
 #define RETURNS_HERE __asm__ volatile("" ::: "memory")
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+/* The heap of a program at a fixed address starts anywhere in the next 32 MiB, or 1 GiB on a 64-bit CPU. */
+#define WILD ((uintptr_t)0x210203040)
 
 int *volatile nowhere;
 void (*volatile no_function)(void);
@@ -37,7 +42,7 @@ FUNCTION null_read(void) {
 }
 
 FUNCTION wild_read(void) {
-    nowhere = (int *)0x10203040;
+    nowhere = (int *)WILD;
     sink = *nowhere; // @wild_read
 }
 
@@ -57,7 +62,7 @@ FUNCTION null_call(void) {
 }
 
 FUNCTION wild_call(void) {
-    no_function = (void (*)(void))0x10203040;
+    no_function = (void (*)(void))WILD;
     no_function(); // @wild_call
     RETURNS_HERE;
 }
@@ -175,6 +180,7 @@ FUNCTION handled(void) {
 }
 
 void *worker(void *argument) {
+    await_main_thread();
     null_write(); // @worker
     return argument;
 }

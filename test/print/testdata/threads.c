@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "../../../internal/testbed/testdata/asleep.h"
+
 __thread int mine = 1;
 __thread _Alignas(64) char aligned[3];
 static __thread long own;
@@ -14,11 +16,10 @@ void set_linked(int);
 
 static int waits;
 static void (*set_loaded)(int);
-static volatile int ready;
 
 static void *work(void *nowhere) {
     static __thread int calls;
-    while (!ready) {}
+    await_main_thread();
     calls = 7, mine = 20, aligned[2] = 21, own = 22;
     set_linked(23);
     if (set_loaded) set_loaded(24);
@@ -43,6 +44,5 @@ int main(int argc, char **argv) {
     mine = 10, aligned[2] = 11, own = 12;
     set_linked(13);
     errno = ENOENT;
-    ready = 1;
     return pthread_join(worker, NULL) + linked;
 }

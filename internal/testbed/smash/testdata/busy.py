@@ -6,6 +6,7 @@ import operator
 import os
 import random
 import re
+import sys
 import time
 
 THREADS = 24
@@ -50,18 +51,27 @@ WAYS = [
 ]
 
 
+def status_of(thread):
+    with open(f"/proc/self/task/{thread}/stat", "rb") as file:
+        return file.read()
+
+
 def descend(rng, depth):
     litter(rng)
     if depth == 0:
-        parked.append(depth)
+        parked.append(_thread.get_native_id())
         time.sleep(3600)
     return rng.choice(WAYS)(lambda: descend(rng, depth - 1))
 
 
+# No thread is interrupted, so each leaves the same litter in every run.
+sys.setswitchinterval(3600)
 _thread.stack_size(512 << 10)
 for seed in range(THREADS):
     _thread.start_new_thread(descend, (random.Random(seed), 2 + seed % 5))
 while len(parked) < THREADS:
     time.sleep(0.05)
-time.sleep(0.2)
+for thread in parked:
+    while b") S " not in status_of(thread):
+        time.sleep(0.001)
 os.abort()
