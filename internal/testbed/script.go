@@ -19,12 +19,16 @@ import (
 func Scripts(t *testing.T) {
 	t.Helper()
 	path := filepath.Dir(Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+	// The scripts share the tracing hooks, which are slow to compile. Files stand in the place of the cache's other folders.
+	cache := t.TempDir()
+	Write(t, filepath.Join(cache, "index"), "")
+	Write(t, filepath.Join(cache, "symbols"), "")
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "script"),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", path)
 			env.Setenv("ROOT", Root())
-			env.Setenv("BACKTRAIL_CACHE", "off")
+			env.Setenv("BACKTRAIL_CACHE", cache)
 			env.Values[scriptTest{}] = env.T()
 			return nil
 		},
