@@ -35,7 +35,8 @@ func TestAFlippedBitInACompressedSectionGivesNoWrongAnswer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			source := testbed.Write(t, filepath.Join(t.TempDir(), "many.c"), manyFunctions())
-			dir := shell(t, "gcc -g -O1 "+source+" -o app; cp app plain; "+c.script, "xz")
+			// With no folder's name in the file, each run flips the same bits.
+			dir := shell(t, "gcc -g -O1 -ffile-prefix-map=$PWD=/src -xc - <"+source+" -o app; cp app plain; "+c.script, "xz")
 			plain, path := open(t, dir, "plain").Symbols(), filepath.Join(dir, c.damaged)
 			addresses := codeAddresses(plain)[:400]
 			good := chainsAt(open(t, dir, "app").Symbols(), addresses)

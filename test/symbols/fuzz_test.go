@@ -19,7 +19,9 @@ import (
 func smallFiles(f testing.TB) (files [][]byte) {
 	const library = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
 	for _, flags := range []string{library, library + " -gdwarf-4", library + " -gz", "-c"} {
-		files = append(files, testbed.Read(f, testbed.GCC.Build(f, fixture("other.c"), strings.Fields("-g -O2 "+flags)...)))
+		// With no folder's name in a file, a seed does the same damage in every checkout.
+		all := append(strings.Fields(flags), "-g", "-O2", "-ffile-prefix-map="+testbed.Root()+"=/src")
+		files = append(files, testbed.Read(f, testbed.GCC.Build(f, fixture("other.c"), all...)))
 	}
 	return files
 }
