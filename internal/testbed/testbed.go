@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// commandTimeout ends a command that hangs.
-const commandTimeout = 5 * time.Minute
+// commandTimeout ends a command that hangs. The longest are a board's script, and a first build of backtrail for another CPU.
+const commandTimeout = 10 * time.Minute
 
 // firstFolder is that of the package under test.
 var firstFolder, _ = os.Getwd()

@@ -13,7 +13,7 @@ func UClibc(t testing.TB) Toolchain {
 	lock := Write(t, root+".lock", "")
 	Command{
 		Args:    []string{"flock", lock, "sh", Root("internal", "testbed", "testdata", "uclibc.sh"), archive, root},
-		Timeout: 6 * commandTimeout,
+		Timeout: 3 * commandTimeout,
 	}.Output(t)
 	return Toolchain{
 		Name: "uclibc", Arch: ARMv5.Arch, Emulator: ARMv5.Emulator, Sysroot: root,

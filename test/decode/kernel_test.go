@@ -36,8 +36,9 @@ func loadDriver(t *testing.T, headers, driver string) string {
 	}
 	initrd := filepath.Join(t.TempDir(), "initrd")
 	testbed.Command{Args: []string{"sh", "-c", `find . | cpio --quiet -o -H newc -R 0:0 >"$0"`, initrd}, Dir: root}.Output(t)
+	// Without no_timer_check, the kernel panics if QEMU is too late with its first ticks.
 	return testbed.Output(t, "qemu-system-x86_64", "-m", "256", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
-		"-kernel", kernel, "-initrd", initrd, "-append", "console=ttyS0 loglevel=5 panic=-1 cryptomgr.notests")
+		"-kernel", kernel, "-initrd", initrd, "-append", "console=ttyS0 loglevel=5 panic=-1 no_timer_check cryptomgr.notests")
 }
 
 func TestKernelOops(t *testing.T) {

@@ -138,7 +138,8 @@ func TestCore(t *testing.T) {
 	save := func(stop string) {
 		qemu := strings.Join(m4f.failing(t, image, writeInInterrupt), " ")
 		testbed.Command{Args: []string{
-			"gdb-multiarch", "-nx", "-batch", image, "-ex", "target remote | exec " + qemu + " -S -gdb stdio", "-ex", "break " + stop, "-ex", "continue", "-ex", "gcore " + core, "-ex", "kill",
+			// By default gdb gives QEMU two seconds to start.
+			"gdb-multiarch", "-nx", "-batch", image, "-ex", "set remotetimeout 300", "-ex", "target remote | exec " + qemu + " -S -gdb stdio", "-ex", "break " + stop, "-ex", "continue", "-ex", "gcore " + core, "-ex", "kill",
 		}}.Run(t)
 	}
 	explain := func(args ...string) (r *report.Report) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/backtrail/backtrail/internal/procfs"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -68,6 +69,8 @@ func TestPidCutsNoCallShort(t *testing.T) {
 		for _, c := range cases {
 			t.Run(toolchain.Name+"/"+c.call, func(t *testing.T) {
 				s, pid := waiting(t, calls, c.call)
+				// A thread's state changes before its sleep is counted. The kernel tells its call only after both.
+				eventually(t, "it has left the CPU", func() bool { _, asleep := procfs.SleepOf(pid); return asleep })
 				sleeps := statusField(pid, "voluntary_ctxt_switches")
 				thread := sample(t, pid).Threads[0]
 				if thread.End != "complete" || statusField(pid, "voluntary_ctxt_switches") != sleeps {

@@ -38,7 +38,7 @@ for name in $(ls /subjects); do
 	exec 3>&-; wait $!; exec 4<&-
 
 	/calls/$name signals >$name.alone
-	backtrail run --timeout 90s /calls/$name signals >$name.watched
+	backtrail run --timeout 5m /calls/$name signals >$name.watched
 	backtrail run sh -c "/calls/$name epoll_robbed; exit" >$name.robbed
 	backtrail run $subject breaks_if_traced >$name.breaks
 

@@ -20,7 +20,7 @@ func waiting(t *testing.T, args ...string) (*session, int) {
 	t.Helper()
 	s := begin(t, args...)
 	pid := s.ready()
-	awaitState(t, pid, "SDZ")
+	awaitState(t, pid, "SZ")
 	return s, pid
 }
 
@@ -81,7 +81,9 @@ func TestPidOnAwkwardProcesses(t *testing.T) {
 		checkStandsAt(t, sample(t, pid).Threads[0], subjectSource, "await_input")
 	})
 	t.Run("it cannot be interrupted", func(t *testing.T) {
-		s, pid := waiting(t, subject, "waits_in_vfork")
+		s := begin(t, subject, "waits_in_vfork")
+		pid := s.ready()
+		awaitState(t, pid, "D")
 		if r := sample(t, pid); !strings.Contains(strings.Join(r.Warnings, ""), "cannot be interrupted") || r.Threads[0].Registers["rip"] == 0 {
 			t.Errorf("the report is %+v", r)
 		}

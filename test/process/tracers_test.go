@@ -48,7 +48,8 @@ func TestDebuggersAmongTheChildren(t *testing.T) {
 	testbed.Need(t, "strace", "gdb", "eu-stack")
 	subject := buildSubject(t, testbed.GCC)
 	// The subject's first line is its process ID, and it waits for as long as its input is open.
-	const attach = `mkfifo in out; "$0" waits <in >out & exec 3>in 4<out; read pid <&4; `
+	const attach = `mkfifo in out; "$0" waits <in >out & exec 3>in 4<out; read pid <&4
+		while grep -q 'State:.[^S]' /proc/$pid/task/*/status; do sleep 0.01; done; `
 	cases := []struct{ name, script, want string }{
 		{"strace", `strace -f sh -c 'true & wait' 2>&1`, "exit_group(0)"},
 		{"gdb", `gdb -q -nx -batch -ex run -ex bt --args "$0" fault 2>&1`, "#0  fault ()"},

@@ -79,8 +79,9 @@ func TestIndexIsBuiltUsedAndMended(t *testing.T) {
 		c.check("with an index that is " + name)
 		c.await(1, func(data []byte) bool { return !bytes.Equal(data, damaged) })
 	}
-	// A writer that was killed leaves its file, but not its lock.
-	testbed.Output(t, "mv", path, strings.TrimSuffix(path, "index")+"tmp")
+	// A writer that was killed leaves its file, but not its lock. This is a new file, since the last writer may still have the index locked.
+	testbed.Write(t, strings.TrimSuffix(path, "index")+"tmp", whole)
+	testbed.Output(t, "rm", path)
 	c.check("after a killed writer")
 	c.await(1, nil)
 	c.check("with the mended index")

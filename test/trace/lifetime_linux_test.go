@@ -209,6 +209,10 @@ func TestRecorderFallsBehind(t *testing.T) {
 	if err := w.Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
+	// This returns once all of the recorder's threads have stopped.
+	if _, err := syscall.Wait4(w.Process.Pid, nil, syscall.WUNTRACED, nil); err != nil {
+		t.Fatal(err)
+	}
 	w.input.Close()
 	// The program sleeps only while it waits for the recorder.
 	for !bytes.Contains(testbed.Read(t, "/proc/"+strconv.Itoa(w.pid)+"/wchan"), []byte("nanosleep")) {

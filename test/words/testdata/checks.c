@@ -1,14 +1,19 @@
 // Each argument is a mistake that the C library or a sanitizer has words for.
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 static int shared;
+static long turn;
 
-static void *race(void *unused) {
+// ThreadSanitizer may miss two writes at the same instant. It does not take relaxed turns for an order.
+static void *race(void *mine) {
+    while (__atomic_load_n(&turn, __ATOMIC_RELAXED) != (long)mine) sched_yield();
     shared++;
-    return unused;
+    __atomic_store_n(&turn, 1, __ATOMIC_RELAXED);
+    return NULL;
 }
 
 int main(int argc, char **argv) {
@@ -19,7 +24,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "race")) {
         pthread_t one, other;
         pthread_create(&one, NULL, race, NULL);
-        pthread_create(&other, NULL, race, NULL);
+        pthread_create(&other, NULL, race, (void *)1);
         pthread_join(one, NULL);
         pthread_join(other, NULL);
         return shared;
