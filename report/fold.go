@@ -16,7 +16,7 @@ func (r *Report) entriesOf(thread *Thread, fold bool) []entry {
 	entries := make([]entry, 0, min(len(rows), mostShown))
 	foldable := make([]bool, len(rows))
 	if fold {
-		r.markFoldable(rows, foldable)
+		r.markFoldable(thread, rows, foldable)
 	}
 	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
 		for foldable[start] && end < len(rows) && foldable[end] && rows[end].frame.Cycle == nil && rows[end-1].closes == nil {
@@ -40,14 +40,14 @@ func withoutMiddle(entries []entry) []entry {
 }
 
 // markFoldable says which frames of a stack may be folded into a line with their neighbours.
-func (r *Report) markFoldable(rows []row, foldable []bool) {
+func (r *Report) markFoldable(thread *Thread, rows []row, foldable []bool) {
 	isOwn := func(at row) bool { return at.frame.isOwn() }
 	if !slices.ContainsFunc(rows, isOwn) {
 		return
 	}
 	for i := range rows {
 		frame := rows[i].frame
-		askedFor := len(frame.Source) > 0 || r.Focus != nil && r.Focus.Frame != nil && frame.Locals != nil
+		askedFor := len(frame.Source) > 0 || r.Focus != nil && r.Focus.Frame != nil && frame.Locals != nil && r.showsLocals(thread, rows[i])
 		faulted := frame.AtFault && !r.aborted()
 		foldable[i] = frame.Library && !askedFor && !faulted && !frame.Trampoline && frame.LostBytes == 0 && !frame.isDoubtful()
 		// A recursion within a library is the whole story.

@@ -114,3 +114,28 @@ func TestEveryFrameKeepsItsNumberAndLinesFit(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatThePageNeedsLeavesTheTextAlone(t *testing.T) {
+	text := func(asked int, showLocals, forPage bool) string {
+		frames := []Frame{own("compare"), in(libc, "merge"), in(libc, "sort"), in(libc, "qsort"), own("main")}
+		for i := range frames {
+			if forPage || showLocals && i == asked {
+				frames[i].Locals = []Value{{Name: "in_" + frames[i].Function, Value: "1"}}
+			}
+		}
+		r := Report{Threads: []Thread{{ID: 7, End: EndComplete, Frames: frames}}, Focus: &Focus{Thread: 7, Frame: &asked}, ShowLocals: showLocals}
+		var out strings.Builder
+		_ = r.WriteText(&out, TextOptions{})
+		return out.String()
+	}
+	for asked := range 5 {
+		for _, showLocals := range []bool{false, true} {
+			if got, want := text(asked, showLocals, true), text(asked, showLocals, false); got != want {
+				t.Errorf("with frame %d chosen, got\n%s\nwant\n%s", asked, got, want)
+			}
+		}
+	}
+	if got := text(1, true, true); !regexp.MustCompile(`#1 +merge .*\n +in_merge = 1\n#2-3 +qsort\n`).MatchString(got) {
+		t.Errorf("want only the chosen frame unfolded:\n%s", got)
+	}
+}

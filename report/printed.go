@@ -87,3 +87,11 @@ func (r *Report) originOf(p *Printed) string {
 }
 
 func (r *Report) isFocused(thread Thread) bool { return r.Focus != nil && thread.ID == r.Focus.Thread }
+
+// showsLocals reports whether the text is to list a frame's variables. A report that was made for the page holds those of others too.
+func (r *Report) showsLocals(thread *Thread, at row) bool {
+	if r.Focus == nil {
+		return r.ShowLocals && !at.startup
+	}
+	return r.ShowLocals && thread.ID == r.Focus.Thread && (r.Focus.Frame == nil || *r.Focus.Frame == at.number)
+}

@@ -58,7 +58,7 @@ func (t *textWriter) stack(thread *Thread) {
 			t.quote(first.frame, margin, !quoted)
 			quoted = quoted || len(first.frame.Source) > 0
 		}
-		if t.report.ShowLocals && !e.folded && (!first.startup || t.report.Focus != nil) {
+		if !e.folded && t.report.showsLocals(thread, first) {
 			t.variables(e.withDroppedArguments(first.frame), margin)
 		}
 		if repeats := last.repeats(); repeats != "" {
