@@ -15,7 +15,7 @@ var stores = [...]struct {
 	skip   int
 }{
 	{"/rustc/", 1}, {"/rustlib/src/", 1}, {"/rust/deps/", 0}, {"cargo/registry/src/", 1}, {"cargo/git/checkouts/", 0},
-	{"/include/c++/", 1}, {"/VC/Tools/MSVC/", 2}, {"/pkg/mod/", 0},
+	{"/include/c++/", 1}, {"/VC/Tools/MSVC/", 2}, {"/pkg/mod/", 0}, {"/build/reproducible-path/", 0},
 }
 
 // Path takes off the part of a source file's path that only says where a toolchain or a package is kept.

@@ -9,7 +9,7 @@ import (
 // template arguments or parameters. A lambda is {lambda#1} in its function, and Rust's <T as Trait>::f is T::f.
 func Short(function string) string {
 	if isPlain(function) {
-		return function
+		return withInitializerDemangled(function)
 	}
 	return read(function).String()
 }
@@ -22,10 +22,10 @@ func isPlain(function string) bool {
 
 // read takes a name apart, and leaves out what says nothing. A name that cannot be read is one scope.
 func read(function string) name {
-	var n name
-	if !isPlain(function) {
-		n = parse(function, 0)
+	if isPlain(function) {
+		return name{scopes: []scope{{name: withInitializerDemangled(function)}}}
 	}
+	n := parse(function, 0)
 	var kept []scope
 	for i, s := range n.scopes {
 		last := i == len(n.scopes)-1

@@ -65,6 +65,11 @@ var shortNames = [][2]string{
 	{"core::str::<impl str>::parse", "core::str::parse"},
 	{"app::io::<impl app::Row>::load", "app::Row::load"},
 
+	{"_GLOBAL__sub_I__ZN3app5TableIiE6insertERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE", "_GLOBAL__sub_I_<app::Table::insert>"},
+	{"_GLOBAL__sub_I.00101__ZN3app8registryB5cxx11E", "_GLOBAL__sub_I.00101_<app::registry>"},
+	{"_GLOBAL__sub_I_table.cpp", "_GLOBAL__sub_I_table.cpp"},
+	{"_GLOBAL__sub_I__Zone.cpp", "_GLOBAL__sub_I__Zone.cpp"},
+
 	{"net/http.(*Server).Serve", "net/http.(*Server).Serve"},
 	{"-[View drawRect:]", "-[View drawRect:]"},
 	{"<unknown>", "<unknown>"},
@@ -93,6 +98,7 @@ func TestNamesThatWouldLookAlike(t *testing.T) {
 		{"put(int)", "put", "put(int)"},
 		{"put(" + stdString + " const&)", "put", "put(std::string const&)"},
 		{"app+0x1f00", "app+0x1f00", ""},
+		{"_GLOBAL__sub_I__Z5parsePKc", "_GLOBAL__sub_I_<parse>", ""},
 		{"alone<int>(int)", "alone", ""},
 	}
 	var functions []string
@@ -128,6 +134,7 @@ func TestPaths(t *testing.T) {
 		"/home/me/.cargo/registry/src/index.crates.io-1949cf8c/tokio-1.40.0/src/task.rs": "tokio-1.40.0/src/task.rs",
 		"/usr/lib/gcc/x86_64-linux-gnu/12/../../../../include/c++/12/bits/stl_map.h":     "bits/stl_map.h",
 		`C:\VS\VC\Tools\MSVC\14.38.33130\include\vector`:                                 "vector",
+		"/build/reproducible-path/openssl-3.5.1/ssl/ssl_lib.c":                           "openssl-3.5.1/ssl/ssl_lib.c",
 		"/home/me/rustc/src/main.rs":                                                     "/home/me/rustc/src/main.rs",
 	} {
 		if got := Path(file); got != want {
