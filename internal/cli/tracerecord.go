@@ -46,7 +46,7 @@ The exit status is the program's own, as with backtrail run.`,
 				return usageError("--last must be at least 1")
 			}
 			if _, err := names.Compile(slices.Concat(options.Only, options.Exclude, options.Args)...); err != nil {
-				return usageError(err.Error())
+				return usageError("%w", err)
 			}
 			return recordTrace(cmd, &flags, options, args)
 		}),
