@@ -61,8 +61,11 @@ func (s *Slot) Purpose() string {
 // Slots returns a frame's variables, its canary and the slots that the walk read, from high addresses to low.
 // It needs only the frame's pc and CFA.
 func (s *Stack) Slots(index int) []Slot {
-	return slices.DeleteFunc(slices.Clone(s.frame(index).slots), func(slot Slot) bool { return slot.inferred })
+	return slices.DeleteFunc(s.AllSlots(index), func(slot Slot) bool { return slot.inferred })
 }
+
+// AllSlots is Slots, with the saved registers and the return address of an inferred frame, which only its unwind rule places.
+func (s *Stack) AllSlots(index int) []Slot { return slices.Clone(s.frame(index).slots) }
 
 // add takes a slot, unless a better known one has its place.
 func (f *frame) add(slot Slot) {

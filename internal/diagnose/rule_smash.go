@@ -132,7 +132,7 @@ func (s smash) destroyed(index int, damage *unwind.Damage, bufferOwner *unwind.F
 		if frames[i].State != bufferOwner.State {
 			owner = " of " + cmp.Or(frames[i].Function(), "a caller")
 		}
-		for _, slot := range slices.Backward(inside.Slots(i)) {
+		for _, slot := range slices.Backward(inside.AllSlots(i)) {
 			if slot.Address < damage.End && slot.End() > damage.Start {
 				lost = append(lost, cmp.Or(slot.Purpose(), "`"+slot.Name+"`")+owner)
 			}
