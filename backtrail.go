@@ -8,7 +8,6 @@ package backtrail
 import (
 	"context"
 
-	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/report"
 )
@@ -76,18 +75,24 @@ type Options struct {
 // Reader reads dumps, processes, logs and traces. Its calls share each binary's
 // symbols, until that is rebuilt.
 type Reader struct {
-	options analyze.Options
+	options Options
 	finder  *locate.Finder
 }
 
 // Open returns a reader. The context bounds its downloads from symbol servers, of
 // which there are none unless DEBUGINFOD_URLS or _NT_SYMBOL_PATH is set.
 func Open(ctx context.Context, options Options) (*Reader, error) {
-	finder, err := analyze.Options(options).NewFinder(ctx)
+	finder, err := options.newFinder(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{analyze.Options(options), finder}, nil
+	return &Reader{options, finder}, nil
+}
+
+func (o *Options) newFinder(ctx context.Context) (*locate.Finder, error) {
+	return locate.NewFinder(ctx, locate.Options{
+		Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map, Progress: o.Progress, Warn: o.Warn, Unindexed: o.Unindexed,
+	})
 }
 
 // Close releases the reader's files, once no call is in progress. What it has returned stays valid.

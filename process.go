@@ -45,7 +45,11 @@ func (r *Reader) Process(ctx context.Context, pid int) (built *Report, err error
 }
 
 func (r *Reader) report(s *snapshot.Snapshot) *Report {
-	return analyze.Build(s, r.options, r.finder.Given()...)
+	o := &r.options
+	return analyze.Build(s, analyze.Options{
+		SourceMap: o.SourceMap, Locals: o.Locals, Anatomy: o.Anatomy, Page: o.Page,
+		Print: o.Print, Thread: o.Thread, Frame: o.Frame, CrashedThreadOnly: o.CrashedThreadOnly,
+	}, r.finder.Given()...)
 }
 
 // Dumps reads many dumps in parallel, and groups them by crash. A folder stands for

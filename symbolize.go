@@ -51,7 +51,7 @@ func (r *Reader) Frames(ctx context.Context, log io.Reader) ([]Frame, error) {
 
 func (r *Reader) decode(ctx context.Context, log io.Reader, output logs.Output) error {
 	// A log may outlive a build, so the decoder opens files for itself.
-	open := func() (*locate.Finder, error) { return r.options.NewFinder(ctx) }
+	open := func() (*locate.Finder, error) { return r.options.newFinder(ctx) }
 	return mapped.Guard(func() error { return logs.Decode(contextReader{ctx, log}, output, logs.Options{Open: open}) })
 }
 

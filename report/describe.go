@@ -11,7 +11,7 @@ import (
 	"github.com/backtrail/backtrail/internal/names"
 )
 
-// What is here is said alike by the text and the page.
+// This file has the wording that the text and the page share.
 
 func (r *Report) crashed() bool { return r.Crash != nil && r.Crash.Kind != KindTimeout }
 

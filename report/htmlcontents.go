@@ -58,7 +58,7 @@ type (
 	}
 )
 
-// claim is one thread's wish for room for one chain. The lowest rank goes first.
+// claim asks for room on the page for the contents of one chain of one thread. The lowest rank is served first.
 type claim struct {
 	thread, rank int
 	chain        listedChain

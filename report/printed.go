@@ -67,7 +67,7 @@ func (p *Printed) Underline() (expression, marks string) {
 	if at == nil || at.Start < 0 || at.Start > at.End || at.End > len(p.Expression) {
 		return expression, ""
 	}
-	return expression, strings.Repeat(" ", columns(p.Expression[:at.Start])) + strings.Repeat("^", max(columns(p.Expression[at.Start:at.End]), 1))
+	return expression, strings.Repeat(" ", terminal.Columns(p.Expression[:at.Start])) + strings.Repeat("^", max(terminal.Columns(p.Expression[at.Start:at.End]), 1))
 }
 
 // originOf says where a value was found, if that could be in doubt.

@@ -11,7 +11,7 @@ const mostShown = 400
 
 const hiddenByTailCalls = "tail calls may hide frames here"
 
-// row is a frame with its number, which counts the frames that folding left out.
+// row is a frame with its number, which counts the repeats of any recursion before it.
 type row struct {
 	frame         *Frame
 	index, number int

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 )
 
@@ -102,12 +101,12 @@ func (t *textWriter) line(parts ...string) {
 
 // paragraph writes a lead and some text after a margin, and wraps the text to the width.
 func (t *textWriter) paragraph(margin int, leadStyle terminal.Style, lead string, style terminal.Style, text string) {
-	width, hanging := t.Width-margin, min(columns(lead), len("note: "))
+	width, hanging := t.Width-margin, min(terminal.Columns(lead), len("note: "))
 	if t.Full {
 		width = math.MaxInt
 	}
 	before := strings.Repeat(" ", margin) + t.Paint(leadStyle, lead)
-	for _, line := range terminal.Wrap(text, width-columns(lead), width-hanging) {
+	for _, line := range terminal.Wrap(text, width-terminal.Columns(lead), width-hanging) {
 		t.line(before, t.Paint(style, line))
 		before = strings.Repeat(" ", margin+hanging)
 	}
@@ -124,7 +123,7 @@ func (t *textWriter) registers(thread *Thread) {
 	for perLine, total := mostPerLine, math.MaxInt; perLine > 0 && total-gap > t.Width; perLine-- {
 		widths, total = make([]int, perLine), 0
 		for i, cell := range cells {
-			widths[i%perLine] = max(widths[i%perLine], columns(cell[0])+len(cell[1])+gap)
+			widths[i%perLine] = max(widths[i%perLine], terminal.Columns(cell[0])+len(cell[1])+gap)
 		}
 		for _, width := range widths {
 			total += width
@@ -133,60 +132,8 @@ func (t *textWriter) registers(thread *Thread) {
 	for row := range slices.Chunk(cells, len(widths)) {
 		var parts []string
 		for i, cell := range row {
-			parts = append(parts, t.Paint(terminal.Faint, cell[0]), t.cell(terminal.Plain, cell[1], widths[i]-columns(cell[0])))
+			parts = append(parts, t.Paint(terminal.Faint, cell[0]), t.cell(terminal.Plain, cell[1], widths[i]-terminal.Columns(cell[0])))
 		}
 		t.line(parts...)
 	}
-}
-
-// footnotes identifies the modules whose frames lack lines, so that the report
-// can be decoded where their symbols are, and gives the warnings.
-func (t *textWriter) footnotes() {
-	unresolved := slices.DeleteFunc(slices.Clone(t.report.Modules), func(m Module) bool {
-		return !t.unresolved[m.Path] || m.Symbols == SymbolsDWARF || m.Symbols == SymbolsPDB
-	})
-	notes := t.notes()
-	if len(unresolved)+len(notes) > 0 {
-		t.line("")
-	}
-	for _, m := range unresolved {
-		t.line(t.Paint(terminal.Faint, t.identify(&m)))
-	}
-	for _, note := range notes {
-		t.paragraph(0, terminal.Caution, "note: ", terminal.Plain, note)
-	}
-}
-
-// identify describes a module on one line, as decode reads it. Where room is short, the build ID is what matters.
-func (t *textWriter) identify(m *Module) string {
-	text := fmt.Sprintf("module %s  base %s", m.Path, m.Base)
-	if m.ID == "" {
-		return text
-	}
-	id := "  build ID " + m.ID
-	for _, shorter := range []string{"module " + m.Path, "module " + names.Base(m.Path)} {
-		if !t.Full && columns(text+id) > t.Width {
-			text = shorter
-		}
-	}
-	return text + id
-}
-
-// notes returns the warnings, less what they say of libraries that no line has shown.
-func (t *textWriter) notes() (notes []string) {
-	for _, warning := range t.report.Warnings {
-		var all, shown []string
-		for _, m := range t.report.Modules {
-			if m.Warning != warning {
-				continue
-			}
-			if all = append(all, names.Base(m.Path)); t.Full || t.shown[m.Path] {
-				shown = append(shown, names.Base(m.Path))
-			}
-		}
-		if len(all) == 0 || len(shown) > 0 {
-			notes = append(notes, strings.Replace(warning, strings.Join(all, ", "), strings.Join(shown, ", "), 1))
-		}
-	}
-	return notes
 }

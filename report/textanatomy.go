@@ -50,7 +50,7 @@ func (t *textWriter) anatomy(thread *Thread) {
 			slot := &r.frame.Slots[i]
 			widths = slotWidths{
 				max(widths.address, len(slot.Address.String())), max(widths.offset, len(r.frame.offsetOf(slot))),
-				max(widths.name, min(columns(slot.Name), 20)),
+				max(widths.name, min(terminal.Columns(slot.Name), 20)),
 			}
 		}
 	}
@@ -86,7 +86,7 @@ func (t *textWriter) drawFrame(r row, widths slotWidths, innermost bool) {
 			mark += " → "
 		}
 		role := strings.ReplaceAll(slot.Role, "-", " ")
-		t.line(strings.Repeat(" ", max(margin-columns(mark), 0)), t.Paint(terminal.Strong, mark), t.Paint(terminal.Faint, "│ "),
+		t.line(strings.Repeat(" ", max(margin-terminal.Columns(mark), 0)), t.Paint(terminal.Strong, mark), t.Paint(terminal.Faint, "│ "),
 			t.cell(terminal.Faint, slot.Address.String(), widths.address+2), t.cell(terminal.Plain, frame.offsetOf(slot), widths.offset+2),
 			t.cell(roleStyles[slot.Role], role, len(RoleReturnAddress)+2),
 			t.cell(terminal.Strong, slot.Name, widths.name), "  ", t.slotContents(slot))
@@ -135,7 +135,7 @@ func (t *textWriter) instructions(thread *Thread) {
 	t.line(t.Paint(terminal.Strong, "The instructions"), t.Paint(terminal.Faint, " in "+cmp.Or(t.nameOf(frame), names.Base(frame.Module), "??")))
 	width, lastLine := 0, 0
 	for _, instruction := range frame.Instructions {
-		width = max(width, min(columns(instruction.Text), widestLabel))
+		width = max(width, min(terminal.Columns(instruction.Text), widestLabel))
 	}
 	for _, instruction := range frame.Instructions {
 		mark, style, line := "    ", terminal.Plain, ""

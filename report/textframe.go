@@ -169,16 +169,16 @@ func (l *frameLine) fit(width int) {
 		l.file, l.library = names.Base(l.file), ""
 	}
 	if l.width() > width {
-		l.name = names.Fit(l.name, max(columns(l.name)-(l.width()-width), width/4))
+		l.name = names.Fit(l.name, max(terminal.Columns(l.name)-(l.width()-width), width/4))
 	}
 }
 
 func (l *frameLine) width() int { return l.callWidth() + l.place.width() }
 
 func (l *frameLine) callWidth() int {
-	width := columns(l.module) + columns(l.name)
+	width := terminal.Columns(l.module) + terminal.Columns(l.name)
 	for i := range l.arguments {
-		width += len(", =") + columns(l.arguments[i].Name) + columns(l.arguments[i].brief())
+		width += len(", =") + terminal.Columns(l.arguments[i].Name) + terminal.Columns(l.arguments[i].brief())
 	}
 	if l.dropped {
 		width += len(", ...")
@@ -194,7 +194,7 @@ func (p *place) width() int {
 	width := len(p.line)
 	for _, part := range [...]string{p.file, p.library, p.marks, p.caution} {
 		if part != "" {
-			width += len("  ") + columns(part)
+			width += len("  ") + terminal.Columns(part)
 		}
 	}
 	return width

@@ -16,7 +16,7 @@ func (t *textWriter) headline() {
 		if t.Full {
 			return frame.Function
 		}
-		rest := columns(program + r.fate(func(*Frame) string { return " " }))
+		rest := terminal.Columns(program + r.fate(func(*Frame) string { return " " }))
 		return names.Fit(frame.shortName(), max(t.Width-rest, t.Width/2))
 	})
 	if !r.crashed() {
@@ -27,7 +27,7 @@ func (t *textWriter) headline() {
 		t.paragraph(0, terminal.Strong, program+" ", terminal.Plain, facts)
 		return
 	}
-	if lead := columns(program + " " + fate + " "); t.Full || lead+columns(r.Crash.Summary) <= t.Width {
+	if lead := terminal.Columns(program + " " + fate + " "); t.Full || lead+terminal.Columns(r.Crash.Summary) <= t.Width {
 		t.line(t.Paint(terminal.Strong, program), " ", terminal.Clean(fate), " ", t.Paint(terminal.Alarm, r.Crash.Summary))
 	} else {
 		t.paragraph(0, terminal.Strong, program+" ", terminal.Plain, fate)

@@ -111,7 +111,7 @@ func fitSource(lines []SourceLine, width int) {
 	shared, widest := width, 0
 	for _, line := range lines {
 		if text := strings.TrimLeft(line.Text, " "); text != "" {
-			shared, widest = min(shared, len(line.Text)-len(text)), max(widest, columns(line.Text))
+			shared, widest = min(shared, len(line.Text)-len(text)), max(widest, terminal.Columns(line.Text))
 		}
 	}
 	for i := 0; i < len(lines) && widest > width; i++ {

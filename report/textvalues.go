@@ -3,7 +3,6 @@ package report
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/backtrail/backtrail/internal/terminal"
 )
@@ -23,7 +22,7 @@ func (t *textWriter) variables(frame *Frame, indent int) {
 	values = append(values, inSourceOrder(frame.Locals)...)
 	width := 0
 	for _, v := range values {
-		width = max(width, min(columns(v.Name), widestName))
+		width = max(width, min(terminal.Columns(v.Name), widestName))
 	}
 	for i, v := range values {
 		note := ""
@@ -42,9 +41,7 @@ func inSourceOrder(locals []Value) []Value {
 	return slices.SortedStableFunc(slices.Values(locals), func(a, b Value) int { return a.Line - b.Line })
 }
 
-func columns(text string) int { return utf8.RuneCountInString(terminal.Clean(text)) }
-
 // cell paints text, and pads it to a width.
 func (t *textWriter) cell(style terminal.Style, text string, width int) string {
-	return t.Paint(style, text) + strings.Repeat(" ", max(width-columns(text), 0))
+	return t.Paint(style, text) + strings.Repeat(" ", max(width-terminal.Columns(text), 0))
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// For the page, this many frames of the first thread are looked inside, and the other threads share pageBudget.
-// Pointers are followed in as many, since each can add pages of text.
+// The page looks inside pageFrames frames of the first thread. The others share pageBudget, but each gets leastShare.
+// The same shares bound the frames whose pointers are followed, since each of those can add pages of text.
 const (
 	pageFrames = 256
 	pageBudget = 1024

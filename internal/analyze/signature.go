@@ -101,3 +101,16 @@ func originOf(s *snapshot.Snapshot, m *module.Module, call symbol.Frame) origin.
 	}
 	return origin.Of(code)
 }
+
+// hangSignature names the place of each thread that is stuck. Which thread is where, and how many are, is chance.
+func hangSignature(s *snapshot.Snapshot, stacks []unwind.Stack, hang *diagnose.Hang) string {
+	const depth = 3
+	var places []string
+	for _, i := range hang.Threads {
+		functions := telltales(s, stacks[i].Frames, hang.Kind)
+		places = append(places, strings.Join(functions[:min(len(functions), depth)], " < "))
+	}
+	slices.Sort(places)
+	places = slices.Compact(places)
+	return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), hang.Kind, strings.Join(places[:min(len(places), signatureDepth)], ", "))
+}

@@ -7,11 +7,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backtrail/backtrail"
-	"github.com/backtrail/backtrail/internal/analyze"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/outfile"
 	"github.com/backtrail/backtrail/internal/source"
@@ -41,7 +41,10 @@ func (f *symbolFlags) register(cmd *cobra.Command) {
 
 // finder opens the files that the flags name. The caller closes it.
 func (f *symbolFlags) finder(cmd *cobra.Command) (*locate.Finder, error) {
-	return analyze.Options(f.options).NewFinder(cmd.Context())
+	o := &f.options
+	return locate.NewFinder(cmd.Context(), locate.Options{
+		Files: o.Files, Sysroot: o.Sysroot, SymbolDirs: o.SymbolDirs, Map: o.Map, Progress: o.Progress, Warn: o.Warn, Unindexed: o.Unindexed,
+	})
 }
 
 // target describes an output, which must spare the files that the flags name, and any other inputs.
@@ -85,4 +88,28 @@ func (c *colorFlag) Set(value string) error {
 
 func (c *colorFlag) palette(w io.Writer) terminal.Palette {
 	return *c == "always" || *c == "auto" && terminal.PaletteFor(w)
+}
+
+// durationFlag is a time such as 30s. A bare number is seconds, as it is to timeout(1).
+type durationFlag time.Duration
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *durationFlag) Set(value string) error {
+	duration, err := time.ParseDuration(value)
+	if err != nil {
+		duration, err = time.ParseDuration(value + "s")
+	}
+	if err != nil || duration < 0 {
+		return errors.New("it must be a time such as 500ms, 30s or 5m")
+	}
+	*d = durationFlag(duration)
+	return nil
 }

@@ -16,7 +16,6 @@ import (
 const (
 	exitFailed   = 1
 	exitUsage    = 2
-	exitTimeout  = 124
 	exitOurFault = 125
 )
 

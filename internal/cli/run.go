@@ -61,27 +61,3 @@ func run(cmd *cobra.Command, flags *reportFlags, command backtrail.Command) erro
 	}
 	return outcomeOf(process.Exit(exit), err)
 }
-
-// durationFlag is a time such as 30s. A bare number is seconds, as it is to timeout(1).
-type durationFlag time.Duration
-
-func (d *durationFlag) Type() string { return "duration" }
-
-func (d *durationFlag) String() string {
-	if *d == 0 {
-		return ""
-	}
-	return time.Duration(*d).String()
-}
-
-func (d *durationFlag) Set(value string) error {
-	duration, err := time.ParseDuration(value)
-	if err != nil {
-		duration, err = time.ParseDuration(value + "s")
-	}
-	if err != nil || duration < 0 {
-		return errors.New("it must be a time such as 500ms, 30s or 5m")
-	}
-	*d = durationFlag(duration)
-	return nil
-}

@@ -10,7 +10,7 @@ import (
 // maxLeadOut counts the instructions that are shown after the return, to the end of the caller's line.
 const maxLeadOut = 8
 
-// attempt is one thread's way from a caller's line.
+// attempt is what one thread has done since it came to a line that may call the function.
 type attempt struct {
 	*watch
 	moments []*moment

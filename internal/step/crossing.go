@@ -36,7 +36,7 @@ func crossingFrom(s *snapshot.Snapshot, m *moment) *crossing {
 	return nil
 }
 
-// cross returns the next move of a thread that is crossing, unless it has come to code that is followed.
+// cross returns the next move of a thread that is crossing. unseen is false once it has come to code that is followed, and there is then no move.
 func (r *Recorder) cross(s *snapshot.Snapshot, a *attempt) (move process.Move, unseen bool) {
 	registers, way := &s.Threads[0].Registers, a.crossing
 	pc := registers.Value(s.Arch.PC)

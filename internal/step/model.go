@@ -4,6 +4,9 @@
 // A moment is the thread as it stands before an instruction. The recorder takes moments down while the
 // program runs, and a narrator then makes a step of each pair. A call is either followed, with moments
 // of its own, or stepped over.
+//
+// A site is a call instruction that may lead to the function, and its lead-in is the instructions of its line up to it.
+// An attempt is the moments of a thread from a lead-in on. The first attempt that reaches the function becomes the Walk.
 package step
 
 import (

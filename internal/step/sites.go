@@ -6,6 +6,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/where"
 )
 
@@ -52,7 +53,7 @@ func findTarget(image *module.Image, name string, isProgram bool) (t target) {
 		case instance.Depth > 0:
 			t.inlined = true
 			continue
-		case named && strings.Contains(s.Name, ".cold"), named && strings.HasSuffix(s.Name, "@plt"):
+		case named && strings.Contains(s.Name, ".cold"), named && strings.HasSuffix(s.Name, symbol.PLTSuffix):
 			continue
 		case !image.IsResolver(entry):
 			t.entries = append(t.entries, entry)
@@ -64,7 +65,7 @@ func findTarget(image *module.Image, name string, isProgram bool) (t target) {
 
 func mentions(image *module.Image, word string) bool {
 	for s := range image.Symbols().All() {
-		if !s.Data && strings.Contains(s.Name, word) && !strings.HasSuffix(s.Name, "@plt") {
+		if !s.Data && strings.Contains(s.Name, word) && !strings.HasSuffix(s.Name, symbol.PLTSuffix) {
 			return true
 		}
 	}
@@ -110,7 +111,7 @@ func branchesOf(image *module.Image) (all []cpu.Call) {
 	}
 	seen := map[uint64]bool{}
 	for s := range image.Symbols().All() {
-		if !s.Data && !seen[s.Address] && !strings.HasSuffix(s.Name, "@plt") {
+		if !s.Data && !seen[s.Address] && !strings.HasSuffix(s.Name, symbol.PLTSuffix) {
 			seen[s.Address] = true
 			all = append(all, slices.DeleteFunc(image.Code().Branches(cpu.Place{Address: s.Address}, s.Address+s.Size), func(c cpu.Call) bool { return !c.Jump })...)
 		}
@@ -149,35 +150,4 @@ func buildsFrame(image *module.Image, in cpu.Instruction) bool {
 	before, _ := image.Code().Rule(cpu.Exact(in.Address))
 	after, _ := image.Code().Rule(cpu.Exact(in.End()))
 	return in.Writes(image.Arch.FP) || len(before.Saved) != len(after.Saved)
-}
-
-// statement is a source line, in a function that may have been inlined.
-type statement struct {
-	file        string
-	line, depth int
-}
-
-func statementAt(image *module.Image, address uint64) statement {
-	chain := image.Symbols().Lookup(address, nil)
-	if len(chain) == 0 {
-		return statement{}
-	}
-	return statement{chain[0].File, chain[0].Line, len(chain)}
-}
-
-// holds reports whether an instruction is for the statement. A call's arguments may be on the lines below it.
-func (s statement) holds(image *module.Image, address uint64) bool {
-	return s.distanceTo(image, address) <= maxStatementLines
-}
-
-// distanceTo returns how many lines below the statement an instruction's is, or a great many.
-func (s statement) distanceTo(image *module.Image, address uint64) uint {
-	chain := image.Symbols().Lookup(address, nil)
-	if len(chain) < s.depth || s.depth == 0 || chain[len(chain)-s.depth].File != s.file {
-		return ^uint(0)
-	}
-	if line := chain[len(chain)-s.depth].Line; line != 0 {
-		return uint(line - s.line)
-	}
-	return 0 // the compiler gave it no line
 }

@@ -7,9 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/report"
@@ -24,65 +22,6 @@ const (
 	framesAtEachEnd = 4
 )
 
-// Title is the call, as its source might write it.
-func (w *Walk) Title() string {
-	var arguments []string
-	for _, argument := range w.Arguments {
-		arguments = append(arguments, argument.Name+"="+argument.Value)
-	}
-	return withArguments(w.Name, arguments)
-}
-
-// label tells a call from others of its function, in few words: an address or a struct is only named.
-func (c *call) label(short *names.Shortener) string {
-	var arguments []string
-	for _, argument := range c.arguments {
-		if isPlain := !strings.Contains(argument.Value, "0x") && !strings.ContainsAny(argument.Value, "<{"); isPlain {
-			arguments = append(arguments, argument.Name+"="+argument.Value)
-		} else if argument.Name != "this" && argument.Name != "" && !strings.HasPrefix(argument.Name, "__") {
-			arguments = append(arguments, argument.Name)
-		}
-	}
-	return withArguments(short.Function(c.function), arguments)
-}
-
-// label is that of the frame's call, unless a tail call has taken the frame over.
-func (f *frame) label(short *names.Shortener) string {
-	if f.function != f.call.function {
-		return short.Function(f.function)
-	}
-	return f.call.label(short)
-}
-
-func withArguments(name string, arguments []string) string {
-	if len(arguments) == 0 {
-		return name
-	}
-	if names.WithoutParameters(name) != name {
-		name += " "
-	}
-	return name + "(" + strings.Join(arguments, ", ") + ")"
-}
-
-// Ending says why there are no more steps.
-func (w *Walk) Ending() string {
-	name, steps := w.Name, terminal.Count(len(w.Steps), "step")
-	switch w.End {
-	case Returned:
-		return "Back in " + cmp.Or(w.names.Function(w.Steps[len(w.Steps)-1].after.place.Function), "the caller") + " after " + steps + ". The program runs on."
-	case Limit:
-		return "Stopped at the limit of " + steps + ", which --limit raises. The program runs on."
-	case Crashed:
-		return "The program crashed after " + steps + "."
-	case Exited:
-		if w.Calls[0].Unwound {
-			return "After " + steps + ", an exception left " + name + ". The program runs on."
-		}
-		return "After " + steps + ", " + name + " did not return: the program ended, or a longjmp left the call."
-	}
-	return "The program ended without calling " + name + "."
-}
-
 type textWriter struct {
 	*bufio.Writer
 	terminal.Palette
@@ -94,7 +33,7 @@ func (t textWriter) line(parts ...string) {
 }
 
 func (t textWriter) cell(style terminal.Style, text string, width int) string {
-	return t.Paint(style, text) + strings.Repeat(" ", max(width-utf8.RuneCountInString(terminal.Clean(text)), 0))
+	return t.Paint(style, text) + strings.Repeat(" ", max(width-terminal.Columns(text), 0))
 }
 
 // WriteText writes the walk for a terminal.
@@ -186,78 +125,4 @@ func slotTitle(slot *report.Slot) string {
 		return strings.ReplaceAll(slot.Role, "-", " ")
 	}
 	return slot.Name
-}
-
-// stack draws the frames of the open calls, as they were when the deepest had the most in it.
-func (t textWriter) stack() {
-	if t.fullest < 0 {
-		return
-	}
-	m := t.Steps[t.fullest].after
-	frames := slices.DeleteFunc(slices.Clone(m.frames), func(f *frame) bool { return f.call.depth == 0 })
-	title := "The frame of " + t.Name
-	if len(frames) > 1 {
-		title = "The stack at its deepest,"
-	}
-	t.line()
-	t.line(t.Paint(terminal.Strong, title), t.Paint(terminal.Faint, fmt.Sprintf(" after step %d, from high addresses to low", t.fullest+1)))
-	offsets, nameWidth := 0, 0
-	for _, f := range frames {
-		for _, slot := range f.slots {
-			offsets, nameWidth = max(offsets, len(m.offsetOf(&slot))), max(nameWidth, min(len(slot.Name), 20))
-		}
-	}
-	folded := len(frames) - 2*framesAtEachEnd
-	for i, f := range frames {
-		if !t.names.Full && folded > 1 && i >= framesAtEachEnd && i < framesAtEachEnd+folded {
-			if i == framesAtEachEnd {
-				t.line(t.Paint(terminal.Faint, fmt.Sprintf("%11s┆ %d more frames, which --full shows", "", folded)))
-			}
-			continue
-		}
-		if len(frames) > 1 {
-			t.line(t.Paint(terminal.Faint, fmt.Sprintf("%11s├ ", "")), t.Paint(terminal.Function, f.label(t.names)))
-		}
-		for _, slot := range f.slots {
-			t.slot(m, &slot, offsets, nameWidth)
-		}
-	}
-}
-
-func (t textWriter) slot(m *moment, slot *report.Slot, offsetWidth, nameWidth int) {
-	var pointers []string
-	for _, register := range []cpu.Register{t.arch.FP, t.arch.SP} {
-		if holds(slot, m.registers.Value(register)) {
-			pointers = append(pointers, t.arch.RegisterNames[register])
-		}
-	}
-	mark, pointee := strings.Join(pointers, ","), ""
-	if mark != "" {
-		mark += " → "
-	}
-	// What an unnamed slot points at is left over from earlier calls, as a rule.
-	if slot.PointsAt != "" && slot.Role != report.RoleUnknown {
-		pointee = " → " + slot.PointsAt
-	}
-	t.line(t.Paint(terminal.Strong, fmt.Sprintf("%11s", mark)), t.Paint(terminal.Faint, "│ "+slot.Address.String()+"  "), t.cell(terminal.Plain, m.offsetOf(slot), offsetWidth+2),
-		t.cell(terminal.Faint, strings.ReplaceAll(slot.Role, "-", " "), len(report.RoleReturnAddress)+2), t.cell(terminal.Strong, slot.Name, nameWidth+2),
-		t.Paint(terminal.Value, shorten(slot.Value, 64)), terminal.Clean(pointee))
-}
-
-// excerpts returns the text of each line that was run, and of some around it, by file and number.
-func (w *Walk) excerpts(around int) map[string]map[int]string {
-	texts, read := map[string]map[int]string{}, map[statement]bool{}
-	for _, s := range w.Steps {
-		at := statement{file: s.File, line: s.Line}
-		if s.Line == 0 || read[at] {
-			continue
-		}
-		if read[at] = true; texts[s.File] == nil {
-			texts[s.File] = map[int]string{}
-		}
-		for _, line := range w.sources[s.File].Around(s.Line, around) {
-			texts[s.File][line.Number] = line.Text
-		}
-	}
-	return texts
 }

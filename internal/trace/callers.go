@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// MaxChains bounds the steps from a chain of callers to a function that Callers remembers.
-const MaxChains = 1 << 20
+// maxChains bounds the steps from a chain of callers to a function that Callers remembers.
+const maxChains = 1 << 20
 
 // Callers is how some functions came to be called.
 type Callers struct {
@@ -49,7 +49,7 @@ type Path struct {
 	number int
 }
 
-// Chain is a function and its callers. One with no Function stands for all that are past MaxChains or MaxTreeDepth.
+// Chain is a function and its callers. One with no Function stands for all that are past maxChains or MaxTreeDepth.
 type Chain struct {
 	Function *Function
 	Above    *Chain
@@ -107,7 +107,8 @@ type pathFinder struct {
 	paths  map[[2]int32]*Path
 	direct map[[2]*Function]*Path
 
-	// The open calls are those placed, and then those pending. Most end before a chain is ever made for them.
+	// placed holds the outer open calls, each with its chain, and pending the inner ones, which have none yet.
+	// Most calls end while pending, so that no chain is ever made for them.
 	placed  stack[placedCall]
 	pending []int32
 }
@@ -169,7 +170,7 @@ func (f *pathFinder) step(from, function int32) int32 {
 		return to
 	}
 	chain := &Chain{Function: f.trace.Functions[function], Above: f.chains[from], length: f.chains[from].Len() + 1}
-	if from == pastLimit || len(f.steps) >= MaxChains || chain.length > MaxTreeDepth {
+	if from == pastLimit || len(f.steps) >= maxChains || chain.length > MaxTreeDepth {
 		return pastLimit
 	}
 	for above := chain.Above; f.foldRecursion && above != nil && !known; above = above.Above {

@@ -6,12 +6,9 @@ import (
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 )
 
-// KeptFrom returns the time before which --last kept only a thread's open calls, or 0.
-func (t *Trace) KeptFrom(thread *Thread) int64 { return t.resumes(thread) }
-
-// resumes returns when the calls that --last kept of a thread begin, or 0 if it dropped none of their
-// callers' time. Those callers come first in the trace, and are the calls beyond Trace.Last in number.
-func (t *Trace) resumes(thread *Thread) int64 {
+// KeptFrom returns the time before which --last kept only a thread's open calls, or 0 if it dropped nothing.
+// Those open calls come first in the trace, so they are however many the thread has beyond Trace.Last.
+func (t *Trace) KeptFrom(thread *Thread) int64 {
 	if t.Last == 0 {
 		return 0
 	}
@@ -48,7 +45,7 @@ func (t *Trace) resumes(thread *Thread) int64 {
 // accounted narrows a filter to the time that a thread's calls account for. What its
 // open callers spent in the calls that --last dropped must not pass for their own.
 func (t *Trace) accounted(thread *Thread, filter Filter) Filter {
-	if from := time.Duration(t.resumes(thread)); filter.To == 0 || from < filter.To {
+	if from := time.Duration(t.KeptFrom(thread)); filter.To == 0 || from < filter.To {
 		filter.From = max(filter.From, from)
 	} else {
 		filter.From, filter.To = maxTime, 0

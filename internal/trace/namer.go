@@ -97,7 +97,7 @@ func (n *Namer) Name(site tracefile.Site) tracefile.Name {
 	switch {
 	case site.Imported:
 		callee = n.imported(site.Function)
-	case len(entry) > 0 && !strings.HasSuffix(entry[len(entry)-1].Function, "@plt"):
+	case len(entry) > 0 && !strings.HasSuffix(entry[len(entry)-1].Function, symbol.PLTSuffix):
 		callee = entry[len(entry)-1]
 	case len(hook) > 0 && (site.Function.Module != site.Hook.Module || len(hook) > 1):
 		// A program that is not PIE lends a library's function the address of its own stub.

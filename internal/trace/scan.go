@@ -39,8 +39,8 @@ type Event struct {
 	Cut bool
 }
 
-// MaxDepth bounds the calls that are open at once.
-const MaxDepth = 1 << 24
+// maxDepth bounds the calls that are open at once.
+const maxDepth = 1 << 24
 
 // batchSize is the most events in a batch.
 const batchSize = 1024
@@ -80,7 +80,7 @@ type waitingResult struct {
 
 type openCall struct {
 	site uint32
-	// ghosts counts the calls above it that we have ended, but the stored events have not.
+	// ghosts counts its inlined callees that we know to have been left, and whose ends the stored events have yet to give.
 	ghosts  uint32
 	inlined bool
 }
@@ -134,8 +134,8 @@ func (s *scanner) follow(stored []tracefile.Event) error {
 			return err
 		}
 	}
-	if s.open.depth() > MaxDepth+1 {
-		return fmt.Errorf("more than %d calls are open at once", MaxDepth)
+	if s.open.depth() > maxDepth+1 {
+		return fmt.Errorf("more than %d calls are open at once", maxDepth)
 	}
 	return nil
 }

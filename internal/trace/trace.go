@@ -104,7 +104,7 @@ type Thread struct {
 	stream  uint32
 	extents []extent
 	first   Event
-	// resumedAt is what Trace.resumes has found.
+	// resumedAt is what Trace.KeptFrom has found.
 	resumed   sync.Once
 	resumedAt int64
 }

@@ -79,9 +79,6 @@ func (v Value) Show(name string, contents bool) report.Value {
 	return v.showWith(name, writer{})
 }
 
-// Followed is Show with the contents, and with what the value points at if it is a pointer.
-func (v Value) Followed(name string) report.Value { return v.showWith(name, writer{follow: true}) }
-
 func (v Value) showWith(name string, w writer) report.Value {
 	shown := v.Show(name, false)
 	if shown.Children = w.whole(v); string(w.out) != shown.Value {

@@ -39,7 +39,7 @@ type ending struct {
 	callers, last []endRow
 	// skipped means that other rows have been left out too.
 	skipped bool
-	// rows counts all so far. The first lead down from the root, and floor is the least depth since the last of those.
+	// rows counts all so far. A trace starts with the calls that were open, each below the last. floor is the least depth since those.
 	rows, floor int
 }
 

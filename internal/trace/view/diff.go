@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
@@ -234,11 +233,4 @@ func (d *diffWriter) table(rows [][]string, counts int, functions []*trace.Funct
 			fmt.Fprintf(d.out, "%s  %s\n", line, d.function(functions[n-1], len(line)+2))
 		}
 	}
-}
-
-func signed(nanoseconds int64) string {
-	if nanoseconds < 0 {
-		return "-" + strings.TrimLeft(duration(-nanoseconds), " ")
-	}
-	return "+" + strings.TrimLeft(duration(nanoseconds), " ")
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
@@ -62,7 +63,7 @@ func DiffJSON(w io.Writer, traces [2]*trace.Trace, diff *trace.Diff, options Opt
 	for _, c := range rows {
 		document.Changes = append(document.Changes, jsonChange{options.jsonFunction(c.Function()), newJSONTotal(traces[0], c[0]), newJSONTotal(traces[1], c[1])})
 	}
-	return writeJSON(w, document)
+	return jsonline.Write(w, document)
 }
 
 func (o *Options) jsonStep(t *trace.Trace, side *trace.Side) jsonStep {

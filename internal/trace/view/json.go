@@ -1,10 +1,9 @@
 package view
 
 import (
-	"encoding/json"
-	"io"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/trace"
 )
 
@@ -82,7 +81,7 @@ func timed(t *trace.Trace, nanoseconds int64) *int64 {
 // marshal is for values that cannot fail.
 func marshal(value any) []byte {
 	var text strings.Builder
-	_ = writeJSON(&text, value)
+	_ = jsonline.Write(&text, value)
 	return []byte(strings.TrimSuffix(text.String(), "\n"))
 }
 
@@ -90,10 +89,4 @@ func marshal(value any) []byte {
 func fields(object any) []byte {
 	text := marshal(object)
 	return text[1 : len(text)-1]
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
 )
@@ -86,91 +85,4 @@ func topRows[Row any](all []Row, n int, first, second func(a, b Row) int) (rows,
 	slices.SortStableFunc(all[(n+1)/2:], second)
 	slices.SortStableFunc(all[:n], first)
 	return all[:n], all[n:]
-}
-
-func (o *Options) recordingNotes(t *trace.Trace) (text string) {
-	for _, note := range RecordingNotes(t) {
-		text += o.faint("%s", note) + "\n"
-	}
-	return text
-}
-
-// RecordingNotes says which functions the trace cannot show.
-func RecordingNotes(t *trace.Trace) (notes []string) {
-	if flags := selectionFlags(t); flags != "" {
-		notes = append(notes, "Recorded with "+flags+".")
-	}
-	var leftAlone uint64
-	var files []string
-	for _, p := range t.Patched {
-		if p.LeftAlone > 0 && !slices.Contains(files, names.Base(p.Path)) {
-			leftAlone, files = leftAlone+p.LeftAlone, append(files, names.Base(p.Path))
-		}
-	}
-	if len(files) > 2 {
-		files = []string{terminal.Count(len(files), "file")}
-	}
-	if leftAlone > 0 {
-		notes = append(notes, fmt.Sprintf("Not recorded: %s of %s that could not be patched safely.", terminal.Count(leftAlone, "function"), strings.Join(files, " and ")))
-	}
-	return notes
-}
-
-func selectionFlags(t *trace.Trace) string {
-	var flags []string
-	for _, s := range t.Selections {
-		for _, pattern := range s.Only {
-			flags = append(flags, "--only '"+pattern+"'")
-		}
-		for _, pattern := range s.Exclude {
-			flags = append(flags, "--exclude '"+pattern+"'")
-		}
-	}
-	return strings.Join(flags, " ")
-}
-
-type jsonTotal struct {
-	Calls int64  `json:"calls"`
-	Total *int64 `json:"total_ns,omitempty"`
-	Self  *int64 `json:"self_ns,omitempty"`
-}
-
-func newJSONTotal(t *trace.Trace, total trace.Total) jsonTotal {
-	return jsonTotal{total.Calls, timed(t, total.Time), timed(t, total.Self)}
-}
-
-type jsonFunctionTotal struct {
-	jsonFunction
-	jsonTotal
-}
-
-// ReportJSON writes the same table as one line of JSON.
-func ReportJSON(w io.Writer, t *trace.Trace, totals []trace.Total, order string, options Options) error {
-	type patched struct {
-		Path      string `json:"path"`
-		Functions uint64 `json:"functions"`
-		Inexact   uint64 `json:"inexact"`
-		LeftAlone uint64 `json:"left_alone"`
-	}
-	report := struct {
-		Version    int                 `json:"version"`
-		Calls      int64               `json:"calls"`
-		Lost       uint64              `json:"lost"`
-		Last       int                 `json:"last,omitempty"`
-		Incomplete string              `json:"incomplete,omitempty"`
-		Functions  []jsonFunctionTotal `json:"functions"`
-		Patched    []patched           `json:"patched,omitempty"`
-		Warnings   []string            `json:"warnings,omitempty"`
-	}{Version: jsonVersion, Lost: t.Lost, Last: t.Last, Incomplete: t.Incomplete, Functions: []jsonFunctionTotal{}, Warnings: t.Notes()}
-	for _, total := range totals {
-		report.Calls += total.Calls
-	}
-	rows, _ := reportRows(t, totals, order, options.Top)
-	for _, total := range rows {
-		report.Functions = append(report.Functions, jsonFunctionTotal{options.jsonFunction(total.Function), newJSONTotal(t, total)})
-	}
-	for _, p := range t.Patched {
-		report.Patched = append(report.Patched, patched(p))
-	}
-	return writeJSON(w, report)
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"time"
 
+	"github.com/backtrail/backtrail/internal/jsonline"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/internal/trace"
 )
@@ -45,11 +45,6 @@ func Slowest(w io.Writer, t *trace.Trace, calls []*trace.Slow, options Options) 
 	}
 	fmt.Fprintf(out, "\n%s\n%s", options.faint("%s", advice), options.foldedNote())
 	return out.Flush()
-}
-
-// exact writes a time to the nanosecond, as --from and --to take it.
-func exact(nanoseconds int64) string {
-	return strconv.FormatFloat(time.Duration(max(nanoseconds, 0)).Seconds(), 'f', 9, 64) + "s"
 }
 
 func (o *Options) slowWords(call *trace.Slow, values *trace.Values, indent int) []word {
@@ -93,5 +88,5 @@ func SlowestJSON(w io.Writer, t *trace.Trace, calls []*trace.Slow, options Optio
 			newJSONValues(values, c.Arguments, c.Result), c.Cut, c.Ended.String(), options.jsonStack(c.Stack),
 		})
 	}
-	return writeJSON(w, document)
+	return jsonline.Write(w, document)
 }

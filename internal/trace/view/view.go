@@ -4,8 +4,6 @@ package view
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/source"
@@ -24,34 +22,9 @@ type Options struct {
 	Full bool
 	// Width is how many columns a line should keep to, and Top how many rows a table may have. Zero is any number.
 	Width, Top int
-	// Terse lets a table that has to be cut stop before Top, at rows that are trifles beside its first.
+	// Terse lets a table that has to be cut stop before Top, at rows that are at most a hundredth of its first.
 	Terse bool
 }
-
-// durationWidth is that of the longest duration below 1,000 seconds.
-const durationWidth = 10
-
-// appendDuration writes nanoseconds in a unit that suits them, padded on the left.
-func appendDuration(text []byte, nanoseconds int64) []byte {
-	unit, thousandths := " ns", int64(-1)
-	for _, larger := range [...]string{" us", " ms", " s "} {
-		if nanoseconds < 1000 {
-			break
-		}
-		unit, nanoseconds, thousandths = larger, nanoseconds/1000, nanoseconds%1000
-	}
-	var buffer [32]byte
-	digits := strconv.AppendInt(buffer[:0], nanoseconds, 10)
-	if thousandths >= 0 {
-		digits = append(digits, '.', '0'+byte(thousandths/100), '0'+byte(thousandths/10%10), '0'+byte(thousandths%10))
-	}
-	return append(append(appendSpaces(text, durationWidth-len(digits)-len(unit)), digits...), unit...)
-}
-
-func duration(nanoseconds int64) string { return string(appendDuration(nil, nanoseconds)) }
-
-// trimmed is a duration for a sentence.
-func trimmed(nanoseconds int64) string { return strings.TrimSpace(duration(nanoseconds)) }
 
 func appendSpaces(text []byte, n int) []byte {
 	const spaces = "                                                                "
@@ -147,28 +120,9 @@ func CallValues(v *trace.Values, arguments, result trace.Record) string {
 	return text
 }
 
-// foldedNote says what a filter has folded, if anything.
-func (o *Options) foldedNote() string {
-	f := &o.Filter
-	if f.Tally == nil || f.Tally.Folded.Load() == 0 || !f.Tally.Kept.Load() {
-		return ""
-	}
-	calls := "Calls"
-	if f.Depth == 0 && f.MinDuration == 0 && f.From == 0 && f.To == 0 && f.Exclude == nil { // Those would have dropped some of them.
-		calls = "Another " + terminal.Count(f.Tally.Folded.Load(), "call")
-	}
-	return o.faint("%s inside libraries: folded. --no-fold shows them.", calls) + "\n"
-}
-
 func describeThread(thread *trace.Thread) string {
 	if thread.Process == 0 {
 		return names.Base(thread.Program)
 	}
 	return fmt.Sprintf("%s, process %d, thread %d %q", names.Base(thread.Program), thread.Process, thread.ID, thread.Name)
-}
-
-// instant writes a time as --from and --to take it.
-func instant(nanoseconds int64) string {
-	nanoseconds = max(nanoseconds, 0)
-	return fmt.Sprintf("%d.%06ds", nanoseconds/1e9, nanoseconds%1e9/1e3)
 }
