@@ -118,7 +118,7 @@ func (c *chunk) leavesWith(e exit) (cfa, returnAddress value, _ confidence) {
 	return sp, lr, tailCallConfidence(tailCall, e.released)
 }
 
-// tailCallTrust judges a jump, which may also be that of a switch.
+// tailCallConfidence judges a jump, which may also be that of a switch.
 func tailCallConfidence(certain, afterEpilogue bool) confidence {
 	switch {
 	case certain:

@@ -56,7 +56,7 @@ func (w *overwrite) reason() Reason {
 	return overranBuffer
 }
 
-// ledTo reports whether the write is what a frame's fault came from, and not damage that is yet to tell.
+// ledTo reports whether the write is what a frame's fault came from, and not damage that has had no effect yet.
 func (w *overwrite) ledTo(symptom *Finding, faulted int) bool {
 	switch symptom.Kind {
 	case report.KindStackSmash:

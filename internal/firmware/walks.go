@@ -19,7 +19,7 @@ type walk struct {
 }
 
 func (j *judge) walk(thread *snapshot.Thread) walk {
-	// A first step from no stack pointer can only be through the link register, which any will do for.
+	// Without a stack pointer the first step can only be through the link register, so a made-up one serves.
 	arch := j.snapshot.Arch
 	_, hasSP := thread.Registers.Get(arch.SP)
 	if !hasSP {

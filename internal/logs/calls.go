@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/logs/facts"
 )
 
@@ -131,9 +132,9 @@ type callee struct {
 	branches []cpu.Call
 }
 
-func (c *callee) jumps() bool {
-	return slices.ContainsFunc(c.branches, func(branch cpu.Call) bool { return branch.Jump })
-}
+func (c *callee) jumps() bool { return slices.ContainsFunc(c.branches, isJump) }
+
+func isJump(branch cpu.Call) bool { return branch.Jump }
 
 // callee returns the function of its own image that a mention calls directly, or nil.
 func (m *mention) callee() *callee {
@@ -166,7 +167,7 @@ func leadsAbove(m *mention) answer {
 // cannotBeCalledBy reports whether the caller below an exact frame rules it out. A walk by frame pointers
 // misses the innermost function's caller, so one function may lie between the two.
 func cannotBeCalledBy(m, caller *mention) bool {
-	if caller == nil || caller.image != m.image || caller.afterGap || caller.Register != 0 || caller.at == m.at || caller.role == exact || caller.Unreliable ||
+	if caller == nil || caller.image != m.image || caller.afterGap || caller.Register != cpus.NoRegister || caller.at == m.at || caller.role == exact || caller.Unreliable ||
 		leadsAbove(caller) != never || takesTrace(caller) {
 		return false
 	}
@@ -176,8 +177,7 @@ func cannotBeCalledBy(m, caller *mention) bool {
 			return true
 		}
 		_, to, ok := m.image.Extent(branch.Target.Address)
-		jumpsOn := func(c cpu.Call) bool { return c.Jump }
-		return !m.image.InPLT(branch.Target.Address) && (!ok || slices.ContainsFunc(m.image.Code().Branches(branch.Target, to), jumpsOn))
+		return !m.image.InPLT(branch.Target.Address) && (!ok || slices.ContainsFunc(m.image.Code().Branches(branch.Target, to), isJump))
 	})
 }
 
@@ -192,52 +192,4 @@ func takesTrace(m *mention) bool {
 		name = function.Name
 	}
 	return facts.ContainsAny(strings.ToLower(strings.ReplaceAll(name, "_", "")), "backtrace", "stacktrace", "callstack", "dumpstack", "unwind")
-}
-
-// canFault reports whether an instruction traps, or uses memory that may not be there.
-func (b *binary) canFault(at cpu.Place) (can bool, size int) {
-	in, ok := b.Arch.Decode(b.Bytes(at.Address), at)
-	if !ok || in.Flow == cpu.Traps {
-		return true, in.Size
-	}
-	return slices.ContainsFunc(b.Arch.Accesses(&in), func(access cpu.Access) bool {
-		if access.Base == cpu.None && access.Index == cpu.None {
-			segment := b.Segment(uint64(access.Displacement))
-			return !access.Partial && (segment == nil || access.Write && !segment.Writable)
-		}
-		r, hasRule := b.Rule(at.Address)
-		return access.Index != cpu.None || access.Base != b.Arch.SP && (!hasRule || access.Base != r.CFA.Register)
-	}), in.Size
-}
-
-// canFault reports whether the instruction after a mention's call can.
-func (m *mention) canFault() bool {
-	if m.image.Arch == nil {
-		return true
-	}
-	returns, _ := m.returnAddress()
-	for _, mode := range m.image.Arch.Modes() {
-		at := cpu.Place{Address: m.image.Arch.PlaceOf(returns).Address, Mode: mode}
-		if len(m.image.Code().CallsBefore(at)) > 0 {
-			can, _ := m.image.canFault(at)
-			return can
-		}
-	}
-	return true
-}
-
-// callsHarmless reports whether a mention's callee can neither fault nor call, so that no trace starts inside it.
-func callsHarmless(m *mention) bool {
-	c := m.callee()
-	if c == nil || len(c.branches) > 0 {
-		return false
-	}
-	for at := c.Address; at < c.end; {
-		can, size := m.image.canFault(c.At(at))
-		if can {
-			return false
-		}
-		at += uint64(size)
-	}
-	return true
 }

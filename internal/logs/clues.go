@@ -43,3 +43,18 @@ func (all clues) next(lines string, from int) int {
 	}
 	return first
 }
+
+// lineReader reads whole lines that mean something only together with others.
+type lineReader struct {
+	// clues are texts, one of which is in each such line that facts.Worth would pass over and that can come first.
+	clues []string
+	// read reports whether the line was its own.
+	read func(line string, into *block) bool
+}
+
+var lineReaders = []lineReader{
+	{[]string{"layout of "}, readRuntimeLayout},
+	{[]string{"Fault", "Exception Offset"}, readWindowsEvent},
+	{nil, readESP},
+	{nil, readKernelCode},
+}

@@ -7,6 +7,9 @@
 // addresses were stepped back. Any fact can refute a reading. One that survives is taken
 // only if its evidence is too good for chance.
 //
+// A producer is the program or handler that printed a trace. Some step a return address back, into its call,
+// before they print it. To place a mention is to give it an address in a binary. A frame is above its caller.
+//
 // Evidence is counted in bits: n bits come about by chance once in 2^n tries. A shape
 // (shapes.go) is a layout that we know. It lowers the bits demanded, so that one frame is enough.
 //

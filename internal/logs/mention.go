@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/linkmap"
 	"github.com/backtrail/backtrail/internal/logs/facts"
 )
@@ -27,7 +28,7 @@ const (
 	sure                     // nothing but a frame looks like it
 )
 
-// demand is the evidence, in bits, that makes up for a standing. That for stray
+// demand is the evidence, in bits, that a mention of this standing needs. That for stray
 // mentions keeps a gigabyte of pointers and IDs from being taken for a trace.
 func (s standing) demand() int {
 	return [...]int{stray: 24, likely: 10, alone: callBits, labelled: 0, sure: 0}[s]
@@ -105,7 +106,7 @@ func (m *mention) isShown() bool {
 		return true
 	}
 	// The frames of libraries lie between and after those that were placed.
-	return m.Address.Known && m.trace.anyPlaced && m.Register == 0 && (m.standing >= likely || !m.isTop() && m.previous.image != nil)
+	return m.Address.Known && m.trace.anyPlaced && m.Register == cpus.NoRegister && (m.standing >= likely || !m.isTop() && m.previous.image != nil)
 }
 
 func bestStanding(mentions []*mention) (best standing) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/logs/facts"
 	"github.com/backtrail/backtrail/internal/module"
 )
@@ -93,7 +94,7 @@ func (t trial) demandFor(r reading, demand int) int {
 	// Addresses this close to a program, and yet outside it, belong to a larger one.
 	const nearby = 16 << 20
 	switch isNear := func(m *mention) bool {
-		return m.image == nil && m.Address.Known && m.Address.Value-r.bias.Value-t.image.Start < t.image.End-t.image.Start+nearby && m.Register == 0
+		return m.image == nil && m.Address.Known && m.Address.Value-r.bias.Value-t.image.Start < t.image.End-t.image.Start+nearby && m.Register == cpus.NoRegister
 	}; {
 	case t.named || !r.bias.Known:
 		return demand

@@ -58,7 +58,7 @@ func (t trial) search(demand int) error {
 	return problem
 }
 
-// mayMeet spares the search of what cannot be a trace: too few addresses, or only such as data has.
+// mayMeet reports whether a cluster could meet a demand at all. It cannot with too few addresses, or with only aligned ones, as data has.
 func mayMeet(cluster []*mention, demand int) bool {
 	const dataAlignment = 8
 	hasName := slices.ContainsFunc(cluster, func(m *mention) bool { return m.Name != "" && m.standing > stray })

@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -41,21 +40,6 @@ func recognize(m *mention, b *block) shape {
 		return shapes[i]
 	}
 	return shape{}
-}
-
-// lineReader reads whole lines that mean something only together with others.
-type lineReader struct {
-	// clues are texts, one of which is in each such line that facts.Worth would pass over and that can come first.
-	clues []string
-	// read reports whether the line was its own.
-	read func(line string, into *block) bool
-}
-
-var lineReaders = []lineReader{
-	{[]string{"layout of "}, readRuntimeLayout},
-	{[]string{"Fault", "Exception Offset"}, readWindowsEvent},
-	{nil, readESP},
-	{nil, readKernelCode},
 }
 
 // followsMark reports whether a mention comes right after its "#3".
@@ -166,40 +150,6 @@ func asJVM(m *mention, b *block) bool {
 	return true
 }
 
-// Linux's own frames, with the function's size: ? parse+0x1d/0x40 [module]
-func asKernel(m *mention, _ *block) bool {
-	if !m.Size.Known || m.Address.Known && m.Digits != 8 && m.Digits != 16 {
-		return false
-	}
-	if m.Module != "" && !m.ModuleGuessed && !facts.IsPath(m.Module) {
-		m.Module += ".ko"
-	}
-	if m.Number = facts.Unnumbered; m.role == unsure {
-		m.role = returned
-	}
-	m.certain = true
-	return true
-}
-
-// readKernelCode reads the bytes at a program's faulting instruction, which prove or refute a binary.
-//
-//	Code: 48 8b 05 a3 2e 00 00 <c7> 00 01 00 00 00 90
-func readKernelCode(line string, into *block) bool {
-	pc := into.faultingPC
-	if pc == nil || pc.mapping == nil || pc.code != nil {
-		return false
-	}
-	_, text, _ := strings.Cut(line, "Code: ")
-	_, text, found := strings.Cut(text, "<")
-	text, _, _ = strings.Cut(text, `"`)
-	code, err := hex.DecodeString(strings.Join(strings.Fields(strings.Replace(text, ">", "", 1)), ""))
-	if !found || err != nil {
-		return false
-	}
-	pc.code = code
-	return true
-}
-
 // #1  0x00005555555551a7 in ?? () from /srv/libfoo.so
 func asGDB(m *mention, b *block) bool {
 	if !m.followsMark() || !strings.HasPrefix(m.After, " in ") || !strings.Contains(m.After, " (") || strings.Contains(m.After, ") in ") || m.Offset.Known || m.Digits%8 != 0 {
@@ -285,7 +235,7 @@ func asGlibc(m *mention, _ *block) bool {
 	switch {
 	case m.Offset.Known || m.FromName.Known || facts.IsPath(m.Module) && isClose:
 		m.standing = sure
-	case m.After == "]" && !hasLetters(head):
+	case m.After == "]" && !facts.HasLetters(head):
 		m.standing = alone
 	case m.Module != "":
 		m.ModuleGuessed = true
@@ -303,8 +253,4 @@ func asBareAddress(m *mention, _ *block) bool {
 		m.standing = alone
 	}
 	return false
-}
-
-func hasLetters(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return 'a' <= r|0x20 && r|0x20 <= 'z' })
 }

@@ -154,7 +154,8 @@ func distinctPlaces(placed []*mention) []*mention {
 	return distinct
 }
 
-// settle holds each doubt against all the evidence. One with no excuse outweighs any about a trampoline.
+// settle decides whether the evidence excuses the frames that follow no call. If some are not, it
+// reports the first that nothing explains, or else the first that only an unseen trampoline would.
 func settle(doubts []doubt, found evidence, unexplained int) (problem error) {
 	for _, d := range doubts {
 		switch m := d.mention; {
@@ -263,7 +264,7 @@ func weighCallee(m *mention, found *evidence) {
 	}
 }
 
-// unexplainedVerdict is the part of isExcused that takes no time.
+// unexplainedVerdict refutes at once a frame that isExcused would never excuse, which spares the slower tests.
 func unexplainedVerdict(m *mention) verdict {
 	if m.next == nil || m.next.afterGap || m.isTop() || m.previous.isTop() || m.image.Arch == nil || m.Size.Known || m.isFunctionStart() || isRepeated(m) {
 		return needsExcuse

@@ -43,7 +43,7 @@ func (r *recovery) bestCandidate(from, to uint64, g *gap) *candidate {
 		return c
 	}
 	// Where each function has only one caller, the frames above the gap are known without the stack.
-	// A candidate that lies inside them is stale, if they lead on exactly to another.
+	// A candidate inside one of those frames is stale, if they end exactly where a higher candidate begins.
 	callers, rest := g.soleCallers(to)
 	if !r.isStaleAmong(c, callers) {
 		return c

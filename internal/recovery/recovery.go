@@ -9,7 +9,7 @@
 //   - Its paths, the sequences of calls that could lead from it down to the frame below the gap.
 //     If only one fills the gap exactly, its frames are inferred.
 //
-// The thresholds were tuned on the trials that docs/recovery.md describes.
+// The thresholds were tuned on the trials that docs/internals/recovering.md describes.
 package recovery
 
 import (

@@ -28,8 +28,8 @@ const (
 	pieceSize = 64 << 10
 )
 
-// ErrNoCore means that a report is of something else, such as a Python exception.
-var ErrNoCore = errors.New("it is an apport report that holds no core")
+// errNoCore means that a report is of something else, such as a Python exception.
+var errNoCore = errors.New("it is an apport report that holds no core")
 
 // Report is what a report says up to its core.
 type Report struct {
@@ -50,7 +50,7 @@ func Read(input io.Reader) (Report, error) {
 		piece, err := lines.ReadSlice('\n')
 		switch {
 		case errors.Is(err, io.EOF):
-			return Report{}, ErrNoCore
+			return Report{}, errNoCore
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 			return Report{}, err
 		}

@@ -54,7 +54,7 @@ func TestLinesOfAnyLength(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	if _, err := coreOf("ProblemType: Crash\nTraceback:\n CoreDump: base64\n"); !errors.Is(err, ErrNoCore) {
+	if _, err := coreOf("ProblemType: Crash\nTraceback:\n CoreDump: base64\n"); !errors.Is(err, errNoCore) {
 		t.Errorf("without a core: %v", err)
 	}
 	if _, err := coreOf(preamble + "\n AA?A\n"); err == nil {

@@ -57,8 +57,8 @@ func Is(data []byte) bool {
 	return bytes.HasPrefix(bytes.TrimPrefix(data, []byte(byteOrderMark)), []byte("MODULE "))
 }
 
-// ParseHeader reads only the first lines of a file.
-func ParseHeader(data []byte) (Header, error) {
+// parseHeader reads only the first lines of a file.
+func parseHeader(data []byte) (Header, error) {
 	line, rest := nextLine(bytes.TrimPrefix(data, []byte(byteOrderMark)))
 	isModule := line.take("MODULE ")
 	h := Header{OS: strings.ToLower(string(line.word())), CPU: string(line.word()), ID: strings.ToUpper(string(line.word()))}
@@ -75,7 +75,7 @@ func ParseHeader(data []byte) (Header, error) {
 
 // Parse indexes a file. A function's lines are read when an address first falls in it.
 func Parse(data []byte) (*File, error) {
-	header, err := ParseHeader(data)
+	header, err := parseHeader(data)
 	if err != nil {
 		return nil, err
 	}

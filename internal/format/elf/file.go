@@ -12,8 +12,8 @@ import (
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// ErrNotELF means that the data does not start as an ELF file does.
-var ErrNotELF = errors.New("not an ELF file")
+// errNotELF means that the data does not start as an ELF file does.
+var errNotELF = errors.New("not an ELF file")
 
 // File is a parsed ELF file. It is safe for concurrent use.
 type File struct {
@@ -55,7 +55,7 @@ func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
 // ParseHeader reads the ELF header alone.
 func ParseHeader(data []byte) (*File, error) {
 	if !Is(data) {
-		return nil, ErrNotELF
+		return nil, errNotELF
 	}
 	identity := cursor.At(data, cursor.Little, elf.EI_CLASS)
 	f := &File{Data: data, WordSize: 4 * int(identity.U8()), Order: elf.Data(identity.U8()) == elf.ELFDATA2MSB}

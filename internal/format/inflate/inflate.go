@@ -10,8 +10,8 @@ import (
 	"errors"
 )
 
-// ErrCorrupt means that the data is not DEFLATE, ends early, or holds more than the output has room for.
-var ErrCorrupt = errors.New("the compressed data is damaged")
+// errCorrupt means that the data is not DEFLATE, ends early, or holds more than the output has room for.
+var errCorrupt = errors.New("the compressed data is damaged")
 
 // Decoder is a stream that is partly decoded.
 type Decoder struct {
@@ -36,7 +36,7 @@ func (d *Decoder) Consumed() int { return min(max(d.in-8, 0), len(d.src)) }
 func (d *Decoder) Fill(n int) (int, error) {
 	for d.out < n {
 		if before := d.out; !d.advance(n) {
-			return before, ErrCorrupt
+			return before, errCorrupt
 		}
 	}
 	return d.out, nil
@@ -46,7 +46,7 @@ func (d *Decoder) Fill(n int) (int, error) {
 func (d *Decoder) Finish() ([]byte, error) {
 	for d.inBlock || !d.final {
 		if !d.advance(len(d.dst)) {
-			return nil, ErrCorrupt
+			return nil, errCorrupt
 		}
 	}
 	return d.src[d.in-int(d.count/8):], nil

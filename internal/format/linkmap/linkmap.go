@@ -27,8 +27,8 @@ const (
 
 var errLongLine = fmt.Errorf("it has a line of more than %d bytes", maxLineLength)
 
-// ErrUnknown means that the text is not a MAP file of a linker that we know.
-var ErrUnknown = errors.New("it lists no code as the MAP file of GNU ld, gold, lld, MSVC, Keil or IAR does")
+// errUnknown means that the text is not a MAP file of a linker that we know.
+var errUnknown = errors.New("it lists no code as the MAP file of GNU ld, gold, lld, MSVC, Keil or IAR does")
 
 // File is what a MAP file says of a program. For Windows, its addresses are RVAs.
 type File struct {
@@ -148,7 +148,7 @@ func Parse(text io.Reader) (*File, error) {
 	}
 	list.arrange()
 	if !slices.ContainsFunc(list.Stretches, func(s Stretch) bool { return !s.Data }) {
-		return nil, ErrUnknown
+		return nil, errUnknown
 	}
 	return &list.File, nil
 }

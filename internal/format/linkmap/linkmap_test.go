@@ -66,7 +66,7 @@ func TestFiles(t *testing.T) {
 
 func TestOtherFilesAreRefused(t *testing.T) {
 	for _, text := range []string{"", "int main(void) {}\n", `{"version":3,"mappings":"AAAA"}`, "ffffffff81000000 T _text\n"} {
-		if _, err := Parse(strings.NewReader(text)); !errors.Is(err, ErrUnknown) {
+		if _, err := Parse(strings.NewReader(text)); !errors.Is(err, errUnknown) {
 			t.Errorf("%q gives %v", text, err)
 		}
 	}

@@ -78,13 +78,13 @@ type Header struct {
 	Last uint32
 }
 
-// ErrNotTrace means that the data does not start as a trace does.
-var ErrNotTrace = errors.New("it is not a trace; make one with `backtrail trace record`, or from a text log with `backtrail trace import`")
+// errNotTrace means that the data does not start as a trace does.
+var errNotTrace = errors.New("it is not a trace; make one with `backtrail trace record`, or from a text log with `backtrail trace import`")
 
 // ParseHeader reads the start of a file.
 func ParseHeader(data []byte) (Header, error) {
 	if !bytes.HasPrefix(data, []byte(Magic)) {
-		return Header{}, ErrNotTrace
+		return Header{}, errNotTrace
 	}
 	c := cursor.At(data, cursor.Little, uint64(len(Magic)))
 	version := c.U32()

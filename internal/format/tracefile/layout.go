@@ -6,8 +6,8 @@ import (
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
-// MaxNesting bounds the cases within cases of a layout.
-const MaxNesting = 16
+// maxNesting bounds the cases within cases of a layout.
+const maxNesting = 16
 
 // Layout says what the fields of a record mean. A record starts with its layout's ID.
 type Layout struct {
@@ -71,7 +71,7 @@ func (d *Definitions) layout(c *cursor.Cursor) Layout {
 }
 
 func (d *Definitions) parts(c *cursor.Cursor, depth int) (parts []Part) {
-	if depth > MaxNesting {
+	if depth > maxNesting {
 		c.Fail(errors.New("a layout is nested too deeply"))
 	}
 	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {

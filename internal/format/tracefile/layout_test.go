@@ -50,7 +50,7 @@ func TestALayoutIsReadAsItWasWritten(t *testing.T) {
 
 func TestALayoutThatNestsTooDeeplyIsRefused(t *testing.T) {
 	var parts []Part
-	for range MaxNesting + 1 {
+	for range maxNesting + 1 {
 		parts = []Part{{Form: Behind, Cases: []Case{{Parts: parts}}}}
 	}
 	data := writeLayout(Layout{Values: []Value{{Parts: parts}}})[BlockSize:]

@@ -94,7 +94,7 @@ func FuzzRead(f *testing.F) {
 		Worth(text)
 		for line := range Parts(text) {
 			end := 0
-			for _, n := range Numbers(line) {
+			for _, n := range readNumbers(line) {
 				if n.Start < end || n.End <= n.Start || n.End > len(line) {
 					t.Fatalf("%+v is out of place", n)
 				}

@@ -20,7 +20,7 @@ type record struct {
 }
 
 func readFrames(line string) []Frame {
-	addresses, offsets := sortNumbers(line, Numbers(line))
+	addresses, offsets := sortNumbers(line, readNumbers(line))
 	records := split(line, addresses, offsets)
 	frames := make([]Frame, 0, len(records))
 	for _, r := range records {
@@ -84,7 +84,7 @@ func namesAddress(label string) bool {
 
 // namesCode reports whether the text before an address says that it is one of code.
 func namesCode(before string, label Label) bool {
-	return isOneOf(label.Word, "by", "caller", "instruction_addr", "return_address") && (label.Separator != 0 || label.Word != "by" || !hasLetters(before[:label.start])) ||
+	return isOneOf(label.Word, "by", "caller", "instruction_addr", "return_address") && (label.Separator != 0 || label.Word != "by" || !HasLetters(before[:label.start])) ||
 		strings.HasSuffix(before, "alled from ") || strings.HasSuffix(before, "alled by ") || strings.HasSuffix(before, "eturn address ") || strings.HasSuffix(before, "function (ip: ")
 }
 
@@ -192,7 +192,7 @@ func numberBefore(text string, mayHaveName bool) (number, end int) {
 	following := ""
 	for words := range maxWords {
 		text = strings.TrimRight(text, " \t")
-		before, word := Trailing(text, func(c byte) bool { return !IsSpace(c) && c != '"' })
+		before, word := Trailing(text, func(c byte) bool { return !isSpace(c) && c != '"' })
 		if word == "" {
 			break
 		}

@@ -29,8 +29,8 @@ type Label struct {
 	start int
 }
 
-// Numbers returns those in a line that may be addresses or offsets.
-func Numbers(line string) []Number {
+// readNumbers returns those in a line that may be addresses or offsets.
+func readNumbers(line string) []Number {
 	var numbers []Number
 	for at := 0; at < len(line); at++ {
 		if !IsWord(line[at]) {
@@ -131,7 +131,7 @@ func readAddress(line string, start, end int) (Number, bool) {
 
 // labelOf reads the end of the text before a number: "pc=", "lr : [<", "RIP: 0033:", "(r15/pc): " or "PC is at ".
 func labelOf(text string) Label {
-	text, _ = Trailing(text, func(c byte) bool { return IsSpace(c) || c == '[' || c == '<' || c == '(' || c == '"' || c == '\'' })
+	text, _ = Trailing(text, func(c byte) bool { return isSpace(c) || c == '[' || c == '<' || c == '(' || c == '"' || c == '\'' })
 	if rest, ok := strings.CutSuffix(text, ":"); ok {
 		if before, segment := Trailing(rest, IsHex); len(segment) == 4 && strings.HasSuffix(before, ": ") {
 			text = before[:len(before)-1]
@@ -140,7 +140,7 @@ func labelOf(text string) Label {
 	var label Label
 	if n := len(text); n > 0 && (text[n-1] == '=' || text[n-1] == ':') {
 		label.Separator = text[n-1]
-		text, _ = Trailing(text[:n-1], func(c byte) bool { return IsSpace(c) || c == '=' || c == '"' || c == '\'' || c == ')' })
+		text, _ = Trailing(text[:n-1], func(c byte) bool { return isSpace(c) || c == '=' || c == '"' || c == '\'' || c == ')' })
 	}
 	text, word := Trailing(strings.TrimSuffix(text, " is at"), IsWord)
 	if word != "" && !IsDigit(word[0]) {

@@ -9,8 +9,8 @@ import (
 	"github.com/backtrail/backtrail/internal/module"
 )
 
-// IsSpace reports whether a byte is a space or a tab.
-func IsSpace(c byte) bool { return c == ' ' || c == '\t' }
+// isSpace reports whether a byte is a space or a tab.
+func isSpace(c byte) bool { return c == ' ' || c == '\t' }
 
 // IsDigit reports whether a byte is a decimal digit.
 func IsDigit(c byte) bool { return '0' <= c && c <= '9' }
@@ -22,6 +22,11 @@ func IsHex(c byte) bool { return IsDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
 func IsWord(c byte) bool { return IsDigit(c) || isLetter(c) || c == '_' }
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+// HasLetters reports whether a text has any of A to Z, in either case.
+func HasLetters(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })
+}
 
 // Trailing splits text before its last run of wanted bytes.
 func Trailing(text string, wanted func(byte) bool) (before, run string) {

@@ -85,24 +85,20 @@ func isPlain(line string, start, end int) bool {
 	case label.Separator == '=' || label.Word != "" && strings.HasSuffix(before, `"`):
 		return (label.Separator != ':' || !strings.Contains(before, "[{")) && label.Word != "base"
 	case line[start+1]|0x20 != 'x':
-		startsLine := end-start <= 16 && !hasLetters(before) && (line[start] == '0' || hasLetters(line[start:end]))
+		startsLine := end-start <= 16 && !HasLetters(before) && (line[start] == '0' || HasLetters(line[start:end]))
 		return !startsLine && !strings.HasSuffix(before, "build-id ")
-	case isProse(after) && hasLetters(before):
+	case isProse(after) && HasLetters(before):
 		return true
 	case strings.HasSuffix(before, " ["):
 		_, word := Trailing(before[:len(before)-2], func(c byte) bool { return c != ' ' && c != ']' && c != '}' })
-		return len(after) > 2 && after[:2] == "] " && (IsWord(after[2]) || after[2] == '[') && !strings.ContainsAny(word, "/.)\x1b") && hasLetters(before)
+		return len(after) > 2 && after[:2] == "] " && (IsWord(after[2]) || after[2] == '[') && !strings.ContainsAny(word, "/.)\x1b") && HasLetters(before)
 	case strings.HasSuffix(before, "["):
 		return false
 	}
 	if previous := strings.TrimRight(before, " ,->"); strings.Contains(previous[strings.LastIndexByte(previous, ' ')+1:], "0x") {
 		return true // the second of a pair
 	}
-	return label.Word != "" && hasLetters(before[:label.start]) && label.Word != "base" && !strings.HasSuffix(before, " loaded at ")
-}
-
-func hasLetters(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })
+	return label.Word != "" && HasLetters(before[:label.start]) && label.Word != "base" && !strings.HasSuffix(before, " loaded at ")
 }
 
 // startsList reports whether two more numbers follow one, or the rest of a line of a memory map.

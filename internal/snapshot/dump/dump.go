@@ -19,8 +19,8 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// ErrNotDump means that a file is of no format that holds a process.
-var ErrNotDump = errors.New("it is not an ELF core or a minidump")
+// errNotDump means that a file is of no format that holds a process.
+var errNotDump = errors.New("it is not an ELF core or a minidump")
 
 // format is a kind of dump.
 type format struct {
@@ -47,7 +47,7 @@ func formatOf(head []byte) (format, error) {
 	case "KDUMP   ", "makedump":
 		return format{}, errors.New("it is a Linux kernel dump, and only dumps of programs can be read; open it with crash or drgn")
 	}
-	return format{}, fmt.Errorf("%w; for a stack trace in a log, use `backtrail decode`", ErrNotDump)
+	return format{}, fmt.Errorf("%w; for a stack trace in a log, use `backtrail decode`", errNotDump)
 }
 
 // With passes the snapshot in a file to use. The snapshot dies when use returns.

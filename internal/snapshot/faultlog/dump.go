@@ -130,7 +130,7 @@ func (d *Dump) startOfWords(first *entry) uint64 {
 	return nominalStack
 }
 
-// Words returns those of memory, in no order.
+// Words returns the dump's words of memory, in no order.
 func (d *Dump) Words() (values []uint64) {
 	for _, w := range d.words {
 		values = append(values, w.value)

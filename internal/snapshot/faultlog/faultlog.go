@@ -2,6 +2,7 @@
 //
 // It knows no layout. A value is a number after a register's label, and a row is a run of words, most often after
 // their address. Neighbouring lines that have either make a dump, whatever else is on them or between them.
+// A phrase is a line that names a cause in words, with no number.
 package faultlog
 
 import (
@@ -13,7 +14,7 @@ import (
 
 // Limits on one dump.
 const (
-	// MaxLines bounds those that are part of it. At one word to a line, that is a stack of 256 KiB.
+	// MaxLines bounds its lines. At one word to a line, that is a stack of 256 KiB.
 	MaxLines = 1 << 16
 	// MaxLineLength is that of the longest line that is read.
 	MaxLineLength = 4096
@@ -65,7 +66,7 @@ type Reader struct {
 	heading string
 }
 
-// NewReader returns one for the dumps of a CPU that has Firmware.
+// NewReader returns a reader of the dumps of a CPU that has Firmware.
 func NewReader(arch *cpu.Arch) *Reader {
 	return &Reader{arch: arch, first: map[string]int{}, rows: map[uint64]bool{}}
 }
@@ -201,7 +202,8 @@ func (r *Reader) add(e entry) {
 	r.entries, r.values = append(r.entries, e), r.values+len(e.values)
 }
 
-// startsAnother reports whether a line gives again what the dump has. NuttX does so within one, but by another statement.
+// startsAnother reports whether a line repeats what the dump already has, and so begins the next.
+// NuttX prints some registers twice in one dump, but in other words the second time.
 func (r *Reader) startsAnother(e *entry) bool {
 	if len(r.entries) >= MaxLines || r.values >= maxValues {
 		return true

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// mark starts the runtime's root, and names this layout.
-	mark = "\x89backtrail-1\r\n\x1a\x00"
+	// Mark starts the runtime's btt_root, and names this layout. It is in the data of whatever links the runtime.
+	Mark = "\x89backtrail-1\r\n\x1a\x00"
 	// callWords is the size of a call.
 	callWords  = 6
 	maxThreads = 1 << 20
@@ -81,8 +81,8 @@ func firstThread(s *snapshot.Snapshot) uint64 {
 			if len(data) == 0 {
 				data = snapshot.Read(s, start, int(min(segment.Size, maxData)))
 			}
-			if i := bytes.Index(data, []byte(mark)); i >= 0 {
-				fields := start + uint64(i+len(mark))
+			if i := bytes.Index(data, []byte(Mark)); i >= 0 {
+				fields := start + uint64(i+len(Mark))
 				if self, _ := s.Pointer(fields); self == start+uint64(i) {
 					first, _ := s.Pointer(fields + uint64(s.Arch.PointerSize))
 					return first

@@ -7,6 +7,7 @@
 // to make room for a door: the jump to the stub from where a moved instruction was. An instruction is
 // pinned if something other than its function's own jumps leads to it, so it needs a door if it moves.
 // A door with room for only a short jump goes by way of an island, a full jump in spare bytes nearby.
+// A function is inexact if it has an exit with no probe, so that its calls may end unseen.
 package patch
 
 import (

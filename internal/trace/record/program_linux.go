@@ -8,13 +8,12 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/cpu/cpus"
 	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
 )
 
 const (
 	hostArch  = runtime.GOARCH
 	enterHook = "__cyg_profile_func_enter"
-	// runtimeMark is in the data of whatever links the C runtime: see btt_root.
-	runtimeMark = "\x89backtrail-1\r\n\x1a\x00"
 )
 
 // program is what the file of a program or library says about how to record it. A script says nothing.
@@ -76,7 +75,7 @@ func (p *program) read(file *elf.File) {
 	mayHaveRuntime := p.definesHooks || p.static && file.Entry != 0
 	for _, s := range file.Segments {
 		if s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_W != 0 && mayHaveRuntime {
-			p.hasRuntime = p.hasRuntime || bytes.Contains(file.Range(s.Offset, s.FileSize), []byte(runtimeMark))
+			p.hasRuntime = p.hasRuntime || bytes.Contains(file.Range(s.Offset, s.FileSize), []byte(opencalls.Mark))
 		}
 	}
 }

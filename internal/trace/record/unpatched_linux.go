@@ -53,18 +53,3 @@ func (p *patcher) noteAwaited() {
 		}
 	}
 }
-
-// file is inspect for one who does not hold the lock.
-func (a *audit) file(path string) program {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	_, file := a.inspect(path)
-	return file
-}
-
-// noteGap is note for one who does not hold the lock.
-func (a *audit) noteGap(pid int, path, why string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.note(pid, path, why)
-}

@@ -7,6 +7,8 @@ import (
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
+// This file is the walk of a microcontroller's dump, in which every step is checked and nothing is searched for.
+
 // Check returns the frames that follow from a thread's registers, up to the first step that
 // fails. Unlike Walk, it searches for nothing, so it suits words that may not be the stack at all.
 func (w *Walker) Check(thread *snapshot.Thread) unwind.Stack {
