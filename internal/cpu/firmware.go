@@ -30,6 +30,8 @@ type Firmware struct {
 	// Interrupted takes that frame off the stack. banked holds the stack pointers that are not in use.
 	// It returns the registers that were interrupted, and the slot that held their pc.
 	Interrupted func(stored uint64, handler, banked *Registers, word func(uint64) (uint64, bool)) (Registers, uint64, FrameError)
+	// FindBanked adds the stack pointer that a core lacks to the registers of a handler, if memory shows it.
+	FindBanked func(handler *Registers, memory []Stretch)
 	// LeavesTrap recognizes the instruction that ends a handler, where no return address leads out of one.
 	LeavesTrap func(code []byte) bool
 	// Vector returns the handler of an exception, if some bytes are a table of those, or else zero.

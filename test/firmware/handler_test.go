@@ -135,8 +135,8 @@ func TestCore(t *testing.T) {
 	t.Parallel()
 	testbed.Need(t, "gdb-multiarch")
 	image, core := m4f.build(t, "-g -O1", faults), filepath.Join(t.TempDir(), "core")
-	save := func(stop string) {
-		qemu := strings.Join(m4f.failing(t, image, writeInInterrupt), " ")
+	save := func(how int, stop string) {
+		qemu := strings.Join(m4f.failing(t, image, how), " ")
 		testbed.Command{Args: []string{
 			// By default gdb gives QEMU two seconds to start.
 			"gdb-multiarch", "-nx", "-batch", image, "-ex", "set remotetimeout 300", "-ex", "target remote | exec " + qemu + " -S -gdb stdio", "-ex", "break " + stop, "-ex", "continue", "-ex", "gcore " + core, "-ex", "kill",
@@ -148,7 +148,7 @@ func TestCore(t *testing.T) {
 		}
 		return r
 	}
-	save("HardFault_Handler")
+	save(writeInInterrupt, "HardFault_Handler")
 	r := explain("-e", image)
 	if got := marksOf(t, r.Threads[0].Frames); got != "| write handler | idle fail_idle main" || r.Crash == nil || r.Crash.Signal != "HardFault" || r.Threads[0].End != "complete" {
 		t.Errorf("the frames are %q, and the crash %+v", got, r.Crash)
@@ -159,7 +159,11 @@ func TestCore(t *testing.T) {
 	if r = explain(); !strings.Contains(fmt.Sprint(r.Warnings), "-e FILE") {
 		t.Errorf("with no firmware, the warnings are %q", r.Warnings)
 	}
-	save("idle")
+	save(inTask, "HardFault_Handler")
+	if r = explain("-e", image); marksOf(t, r.Threads[0].Frames) != "| read sample task" {
+		t.Errorf("a task's fault gives %q", marksOf(t, r.Threads[0].Frames))
+	}
+	save(writeInInterrupt, "idle")
 	if r = explain("-e", image); r.Crash != nil || !strings.HasSuffix(marksOf(t, r.Threads[0].Frames), "fail_idle main") {
 		t.Errorf("a breakpoint gives %+v, and %q", r.Crash, marksOf(t, r.Threads[0].Frames))
 	}

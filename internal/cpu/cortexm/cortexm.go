@@ -25,7 +25,10 @@ const (
 
 // Arch is a Cortex-M whose firmware leaves any FPU off, and WithFPU one that may push its registers too.
 // Their programs are ARM's, so only a snapshot has these.
-var Arch, WithFPU = newArch(false), newArch(true)
+var (
+	Arch    = newArch(false)
+	WithFPU = newArch(true)
+)
 
 func newArch(hasFPU bool) *cpu.Arch {
 	a := *arm.Arch
@@ -37,7 +40,7 @@ func newArch(hasFPU bool) *cpu.Arch {
 		Clues:   []string{"pc", "PC", "r15", "R15", "SR", "sr", "EXC_RET", "exc_ret", "nstruction address"},
 		Explain: explain, Contexts: func(p *cpu.Printout) []cpu.Registers { return contexts(&a, p, hasFPU) },
 		CompactOnly: true, Strayed: strayed, Handling: handling,
-		IsExceptionReturn: isExceptionReturn, Interrupted: interrupted, Vector: vector, Exception: exception,
+		IsExceptionReturn: isExceptionReturn, Interrupted: interrupted, FindBanked: findProcessStack, Vector: vector, Exception: exception,
 	}
 	return &a
 }

@@ -1,6 +1,11 @@
 package cortexm
 
-import "github.com/backtrail/backtrail/internal/cpu"
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/backtrail/backtrail/internal/cpu"
+)
 
 // excReturn is what an exception leaves in lr. Before ARMv8-M the bits for security are all ones.
 type excReturn uint64
@@ -106,4 +111,26 @@ func interrupted(stored uint64, handler, banked *cpu.Registers, word memory) (cp
 	}
 	registers.Put(sp, above(basic, flags, !e.has(withoutFloats)))
 	return registers, basic + pcInFrame, 0
+}
+
+// findProcessStack looks for the frame of a task's fault. A handler that only waits still has the task's r0 to r3 and r12.
+func findProcessStack(handler *cpu.Registers, memory []cpu.Stretch) {
+	const unchanged = 5
+	var wanted []byte
+	for _, register := range stacked[:unchanged] {
+		wanted = binary.LittleEndian.AppendUint32(wanted, uint32(handler.Value(register)))
+	}
+	var found []uint64
+	for _, stretch := range memory {
+		for at := (stretch.Address + 3) &^ 3; at+basicSize <= stretch.End(); at += 4 {
+			frame := stretch.From(at)
+			if flags := binary.LittleEndian.Uint32(frame[pcInFrame+4:]); flags&exceptionNumber == 0 && flags&thumbBit != 0 && bytes.HasPrefix(frame, wanted) {
+				found = append(found, at)
+			}
+		}
+	}
+	// A task that has not yet run has a frame too, with one value in most of them.
+	if len(found) == 1 && !bytes.Equal(wanted[4:len(wanted)-4], wanted[8:]) {
+		handler.Put(psp, found[0])
+	}
 }

@@ -12,7 +12,10 @@ import (
 )
 
 // Bare32 and Bare64 run with no operating system. Their traps are those of the manual's volume II, under mcause.
-var Bare32, Bare64 = bare(RV32), bare(RV64)
+var (
+	Bare32 = bare(RV32)
+	Bare64 = bare(RV64)
+)
 
 func bare(hosted *cpu.Arch) *cpu.Arch {
 	a := *hosted

@@ -63,7 +63,7 @@ func Read(data []byte, finder *locate.Finder, hints snapshot.Hints) (*snapshot.S
 		}
 	}
 	if arch := cpus.FirmwareFor(file); arch != nil && byDebugger && len(n.auxv) == 0 && len(n.files) == 0 {
-		readFirmware(s, arch, finder)
+		readFirmware(s, file, arch, finder)
 		return s, nil
 	}
 	s.Regions = nameRegions(s.Regions, n.files)

@@ -2,22 +2,33 @@ package core
 
 import (
 	"bytes"
+	stdelf "debug/elf"
 	"fmt"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
 // readFirmware completes the snapshot of a board that has no operating system. Its core names no file.
-func readFirmware(s *snapshot.Snapshot, arch *cpu.Arch, finder *locate.Finder) {
+func readFirmware(s *snapshot.Snapshot, file *elf.File, arch *cpu.Arch, finder *locate.Finder) {
 	// The segments are only what gdb chose to save, and so no map of what is there.
 	s.Arch, s.Regions = arch, nil
 	if handling := arch.Firmware.Handling; handling != nil {
 		if trap := handling(&s.Threads[0].Registers); trap.Name != "" {
 			s.Fault = &snapshot.Fault{Thread: s.Threads[0].ID, Trap: &trap}
 		}
+	}
+	if find := arch.Firmware.FindBanked; find != nil {
+		var memory []cpu.Stretch
+		for _, segment := range file.Segments {
+			if segment.Type == stdelf.PT_LOAD {
+				memory = append(memory, cpu.Stretch{Address: segment.Address, Bytes: file.Range(segment.Offset, segment.FileSize)})
+			}
+		}
+		find(&s.Threads[0].Registers, memory)
 	}
 	problem := "The core is of firmware, and does not name it; pass its ELF file with -e FILE."
 	for _, image := range finder.Given() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -74,9 +75,15 @@ func (n *notes) readStatus(data []byte) {
 	thread := &snapshot.Thread{ID: int(c.Int(4))}
 	c.Skip(12 + 8*word) // three more IDs, and four times
 	thread.Task.NoteEntry(s.Arch, data[min(len(data), len(data)-c.Left()):])
-	var err error
-	if thread.Registers, err = s.Arch.LinuxRegisters(c.Rest()); err != nil {
-		return
+	// gdb 13 cuts the set short for RISC-V, after the registers that a walk starts from.
+	thread.Registers, _ = s.Arch.LinuxRegisters(c.Rest())
+	for _, missing := range s.Arch.Linux.General[min(c.Left()/int(word), len(s.Arch.Linux.General)):] {
+		thread.Registers.Forget(missing)
+	}
+	for _, needed := range []cpu.Register{s.Arch.PC, s.Arch.SP, s.Arch.Flags} {
+		if _, ok := thread.Registers.Get(needed); !ok && needed != cpu.None {
+			return
+		}
 	}
 	n.status = c.Rest()
 	thread.Pointer = s.Arch.Linux.Threads.ThreadPointer(n.status, nil)
