@@ -5,11 +5,12 @@ import (
 	"github.com/backtrail/backtrail/internal/format/stubs"
 )
 
-// sections holds a number for each of the parts of the stubs' image to which every stub adds.
-type sections struct{ points, code, frames int }
+// sections holds a number for each of the parts of a linked plan to which every stub adds.
+type sections struct{ points, code, frames, doors int }
 
 func (s *sections) add(other sections) {
 	s.points, s.code, s.frames = s.points+other.points, s.code+other.code, s.frames+other.frames
+	s.doors += other.doors
 }
 
 // layout is where the parts of the stubs' image start. The index is .eh_frame_hdr.
@@ -31,9 +32,9 @@ func (p *Plan) arrange() {
 	var total sections
 	for _, s := range p.stubs {
 		total.add(s.size)
-		p.layout.doors += len(s.doors)
 	}
 	l := &p.layout
+	l.doors = total.doors / DoorSize
 	l.start.points = int(hookSlot(hookCount))
 	l.start.code = l.start.points + total.points
 	l.index = (l.start.code + total.code + 7) &^ 7
@@ -66,12 +67,14 @@ func (p *Plan) Link(memory []byte, bias, base uint64) {
 	stubs.Header{Index: uint64(l.index), Frames: uint64(l.start.frames), Size: p.Size()}.Put(memory, order)
 	copy(memory[l.start.frames:], commonEntry(p.arch))
 	inBatches(len(p.stubs), func(first, end int) {
-		w := newStubWriter(p.arch, p, bias, base)
+		w, spare := newStubWriter(p.arch, p, bias, base), new(stub)
 		for _, s := range p.stubs[first:end] {
+			s = p.whole(s, spare)
 			w.write(s)
 			copy(memory[s.offset.points:], w.points)
 			copy(memory[s.offset.code:], w.code.Bytes)
 			copy(memory[s.offset.frames:], w.frames.bytes)
+			w.writeDoors(memory[l.size+s.offset.doors:], s)
 		}
 	})
 	const version = 1
@@ -80,24 +83,20 @@ func (p *Plan) Link(memory []byte, bias, base uint64) {
 	for i, s := range p.stubs {
 		putWords(memory[l.index+indexHeaderSize+i*indexEntrySize:], p.arch, s.offset.code-l.index, s.offset.frames-l.index)
 	}
-	p.writeDoors(memory[l.size:], bias, base)
 }
 
 // writeDoors gives each its address, its size, the bytes that must be there, and those to put in their place.
-func (p *Plan) writeDoors(memory []byte, bias, base uint64) {
-	var jump cpu.Stretch
-	w := p.arch.Tracing.Patching.NewWriter(&jump, nil)
-	for _, s := range p.stubs {
-		for _, d := range s.doors {
-			record := append(p.arch.Order.AppendUint(memory[:0], d.Address+bias, 8), byte(len(d.Bytes)))
-			copy(memory[len(record):], d.Bytes)
-			jump = cpu.Stretch{Address: d.Address + bias, Bytes: memory[len(record)+maxJumpSize:][:0]}
-			if d.move == nowhere {
-				w.ShortJump(d.island + bias)
-			} else {
-				w.Jump(base + uint64(s.offset.code+s.moves[d.move].start))
-			}
-			memory = memory[DoorSize:]
+func (w *stubWriter) writeDoors(memory []byte, s *stub) {
+	for _, d := range s.doors {
+		w.code = cpu.Stretch{Address: d.Address + w.bias, Bytes: w.code.Bytes[:0]}
+		if d.move == nowhere {
+			w.ShortJump(d.island + w.bias)
+		} else {
+			w.Jump(w.base + uint64(s.offset.code+s.moves[d.move].start))
 		}
+		record := append(w.plan.arch.Order.AppendUint(memory[:0], w.code.Address, 8), byte(len(d.Bytes)))
+		copy(memory[len(record):], d.Bytes)
+		copy(memory[len(record)+maxJumpSize:], w.code.Bytes)
+		memory = memory[DoorSize:]
 	}
 }

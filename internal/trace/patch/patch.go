@@ -70,6 +70,8 @@ type Plan struct {
 	Summary Summary
 
 	arch *cpu.Arch
+	// image is set if the stubs are stored.
+	image *module.Image
 	// stubs are in order of their functions' addresses.
 	stubs  []*stub
 	layout layout

@@ -17,7 +17,7 @@ func (p *Plan) Bytes() []byte {
 
 // FromBytes returns the plan that Bytes was called on. The data must be undamaged, and the image the same.
 func FromBytes(image *module.Image, data []byte) *Plan {
-	p := &Plan{arch: image.Arch, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
+	p := &Plan{arch: image.Arch, image: image, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
 	(&coder{data, image}).plan(p)
 	p.arrange()
 	return p
@@ -54,8 +54,8 @@ func (c *coder) flags(flags ...*bool) {
 
 func list[T any](c *coder, items *[]T, each func(*T)) {
 	n := len(*items)
-	if number(c, &n); c.image != nil && n > 0 {
-		*items = make([]T, n)
+	if number(c, &n); c.image != nil {
+		*items = slices.Grow((*items)[:0], n)[:n]
 	}
 	for i := range *items {
 		each(&(*items)[i])
@@ -101,30 +101,41 @@ func (c *coder) plan(p *Plan) {
 		})
 		p.Summary.LeftAlone[*reason] = functions
 	})
-	// Each stub is a string of bytes, so that all cores can read them.
-	parts := make([][]byte, len(p.stubs))
-	for i, s := range p.stubs {
-		var own coder
-		own.stub(s)
-		parts[i] = own.data
-	}
-	if list(c, &parts, c.bytes); c.image != nil {
-		p.stubs = make([]*stub, len(parts))
-		inBatches(len(parts), func(first, end int) {
-			for i := first; i < end; i++ {
-				p.stubs[i] = new(stub)
-				(&coder{parts[i], c.image}).stub(p.stubs[i])
-			}
-		})
-	}
+	list(c, &p.stubs, func(s **stub) {
+		if *s == nil {
+			*s = new(stub)
+		}
+		c.stub(*s)
+	})
 }
 
+// stub leaves the bulk of one unread until it is linked. Holding all of them at once would double the time to start.
 func (c *coder) stub(s *stub) {
 	number(c, &s.function)
 	c.flags(&s.records, &s.inexact)
-	for _, n := range [...]*int{&s.size.points, &s.size.code, &s.size.frames} {
+	for _, n := range [...]*int{&s.size.points, &s.size.code, &s.size.frames, &s.size.doors} {
 		number(c, n)
 	}
+	if c.image != nil {
+		c.bytes(&s.stored)
+		return
+	}
+	var own coder
+	own.contents(s)
+	c.bytes(&own.data)
+}
+
+// whole returns a stub with its contents. If those are stored, it reads them into a spare one.
+func (p *Plan) whole(s, spare *stub) *stub {
+	if s.stored == nil {
+		return s
+	}
+	spare.function, spare.offset = s.function, s.offset
+	(&coder{s.stored, p.image}).contents(spare)
+	return spare
+}
+
+func (c *coder) contents(s *stub) {
 	list(c, &s.moves, c.move)
 	list(c, &s.points, func(p *point) {
 		number(c, &p.function)

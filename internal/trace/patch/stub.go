@@ -19,7 +19,9 @@ type stub struct {
 	// points has the function's own first.
 	points []point
 	doors  []door
-	// size and offset are those of its points, its code and its entry in the unwind table.
+	// stored stands for those three in a plan that FromBytes made.
+	stored []byte
+	// size and offset are those of its points, its code, its entry in the unwind table and its doors.
 	size, offset sections
 }
 

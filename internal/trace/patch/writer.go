@@ -10,7 +10,7 @@ func (f *function) measure(s *stub) {
 	}
 	w := f.measurer
 	w.write(s)
-	s.size = sections{len(w.points), len(w.code.Bytes), len(w.frames.bytes)}
+	s.size = sections{len(w.points), len(w.code.Bytes), len(w.frames.bytes), len(s.doors) * DoorSize}
 }
 
 // stubWriter writes stubs for one process.
