@@ -160,12 +160,17 @@ static long read_terminal(void) {
     return must(write(ends[1], "abc", 3) == 3), later(type_byte), read(ends[0], copy, SIZE);
 }
 
-/* The signals come from a timer, since this call never sleeps. */
+/* The signals come from a timer, since this call never sleeps. One that repeated would leave
+ * no time to work between stops on a slow machine. The first short count is the result. */
 static long zero_read(void) {
     void *room = mmap(NULL, 8 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    long count = 8 * SIZE;
     signal(SIGALRM, SIG_IGN);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
-    return read(open("/dev/zero", O_RDONLY), room, 8 * SIZE);
+    for (int zero = open("/dev/zero", O_RDONLY), delay = 2000; count == 8 * SIZE && delay > 100; delay /= 2) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = delay}, NULL);
+        count = read(zero, room, 8 * SIZE);
+    }
+    return count;
 }
 
 /* Counts the short reads that it gets before a handler runs. */
