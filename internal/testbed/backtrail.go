@@ -19,10 +19,10 @@ func BinaryFor(t testing.TB, goos, goarch string) string {
 	built.Lock()
 	defer built.Unlock()
 	if !built.paths[path] {
-		// Test packages run side by side; go build leaves a current binary alone.
+		// Test packages run side by side; go build leaves a current binary alone. With git's state in it, a stray file would outdate it.
 		Write(t, path+".lock", "")
 		Command{
-			Args: []string{"flock", path + ".lock", "go", "build", "-o", path, "./cmd/backtrail"},
+			Args: []string{"flock", path + ".lock", "go", "build", "-buildvcs=false", "-o", path, "./cmd/backtrail"},
 			Dir:  Root(),
 			Env:  []string{"CGO_ENABLED=0", "GOARM=5", "GOMIPS=softfloat", "GOOS=" + goos, "GOARCH=" + goarch},
 		}.Output(t)
