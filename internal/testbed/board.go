@@ -20,15 +20,12 @@ type Board struct {
 	emulator       []string
 }
 
-// countedTime has time on a board go by its instructions. On a busy host, MIPS would miss its timer, and wait for that to wrap.
-const countedTime = "shift=2,sleep=off"
-
 // The boards. The AArch64 one also runs static 32-bit programs.
 var (
 	ARMBoard   = Board{"arm", "armhf", "text/*/*/vmlinuz", "ttyAMA0", []string{"qemu-system-arm", "-M", "virt", "-cpu", "cortex-a15"}}
 	ARM64Board = Board{"arm64", "arm64", "text/*/*/linux", "ttyAMA0", []string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53"}}
-	MIPSBoard  = Board{"mipsle", "mipsel", "malta/vmlinuz-*", "ttyS0", []string{"qemu-system-mipsel", "-M", "malta", "-vga", "none", "-icount", countedTime}}
-	RISCVBoard = Board{"riscv64", "riscv64", "text/*/*/linux", "ttyS0", []string{"qemu-system-riscv64", "-M", "virt", "-icount", countedTime}}
+	MIPSBoard  = Board{"mipsle", "mipsel", "malta/vmlinuz-*", "ttyS0", []string{"qemu-system-mipsel", "-M", "malta", "-vga", "none"}}
+	RISCVBoard = Board{"riscv64", "riscv64", "text/*/*/linux", "ttyS0", []string{"qemu-system-riscv64", "-M", "virt"}}
 )
 
 const boardInit = `#!/bin/sh

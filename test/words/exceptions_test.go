@@ -24,7 +24,7 @@ func TestWhatOnEveryCPU(t *testing.T) {
 	for _, build := range []struct {
 		toolchain testbed.Toolchain
 		flags     string
-	}{{testbed.GCC, "-O2 -static -s"}, {testbed.I386, "-O2 -s"}, {testbed.Thumb2, "-O2"}, {testbed.AArch64, "-O2 -s"}} {
+	}{{testbed.GCC, "-O2 -static -s"}, {testbed.I386, "-O2 -s"}, {testbed.Thumb2, "-O2"}, {testbed.AArch64, "-O2 -s"}, {testbed.RISCV, "-O2"}, {testbed.MIPS, "-O2 -s"}} {
 		t.Run(build.toolchain.Name, func(t *testing.T) {
 			testbed.Long(t)
 			t.Parallel()
