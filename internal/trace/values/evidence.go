@@ -107,6 +107,10 @@ func (f *function) observe(p *debuginfo.Variable) (found place) {
 		}
 		offset += size
 	}
+	// The slot of what takes no room is the next variable's.
+	if f.Rust && mayBeFunctionItem(p.Type) && (len(found.Pieces) != 1 || found.Pieces[0].Size != word) {
+		return place{}
+	}
 	return found
 }
 

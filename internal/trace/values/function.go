@@ -58,11 +58,14 @@ func (f *function) byConvention() (*cpu.Location, []cpu.Location) {
 		return placeInC(f.Prototype, f.arch)
 	}
 	result, arguments := placeInRust(f.Prototype, f.arch)
+	// Debug info does not say which functions are extern "C". Most with a plain name are, and any other may be.
+	resultInC, argumentsInC := placeInC(f.Prototype, f.arch)
 	if strings.HasPrefix(f.symbol.Name, "_ZN") || strings.HasPrefix(f.symbol.Name, "_R") {
+		if result != nil && mayBeForC(f.Result) && (!reflect.DeepEqual(result, resultInC) || isLoneFloat(f.Result)) && !f.isSeenIn(*result) {
+			result = nil
+		}
 		return result, arguments
 	}
-	// Debug info does not say which functions are extern "C", but most with a plain name are.
-	resultInC, argumentsInC := placeInC(f.Prototype, f.arch)
 	agreed := 0
 	for agreed < min(len(arguments), len(argumentsInC)) && reflect.DeepEqual(arguments[agreed], argumentsInC[agreed]) {
 		agreed++
@@ -71,6 +74,17 @@ func (f *function) byConvention() (*cpu.Location, []cpu.Location) {
 		result = nil
 	}
 	return result, arguments[:agreed]
+}
+
+// isSeenIn reports whether the code shows the result to be at a location.
+func (f *function) isSeenIn(result cpu.Location) bool {
+	return !slices.ContainsFunc(result.Pieces, func(p cpu.Piece) bool {
+		if result.Indirect {
+			return !isRead(f.image, f.symbol.Address, p.Register)
+		}
+		// GCC keeps a value of its own in a scratch register across a call that it knows to leave that alone.
+		return !isReadByCaller(f.image, f.symbol.Address, p.Register) || f.isClone() && !isWritten(f.image, f.symbol.Address, p.Register)
+	})
 }
 
 // locate returns where each argument is, and the result. What is in doubt has no pieces.
@@ -109,11 +123,16 @@ func (f *function) unassigned(observed []place) []place {
 	for i, p := range observed {
 		others := slices.Delete(slices.Clone(observed), i, i+1)
 		if slices.ContainsFunc(others, func(other place) bool { return p.shares(other.Location) }) ||
-			p.constant != nil && !f.isClone() && !f.mayHaveLost(observed) {
+			p.constant != nil && !f.isClone() && !f.mayHaveLost(observed) || slices.ContainsFunc(p.Pieces, f.isFilledLater) {
 			kept[i] = place{}
 		}
 	}
 	return kept
+}
+
+// isFilledLater reports whether a piece is in a part of the caller's stack that the prologue stores to, as with ms_abi.
+func (f *function) isFilledLater(piece cpu.Piece) bool {
+	return piece.Register == cpu.None && slices.ContainsFunc(f.prologue().spills, func(spill cpu.Piece) bool { return spill.Offset-piece.Stack < piece.Size })
 }
 
 // mayHaveLost reports whether LLVM may have dropped a parameter, so that a constant is what every caller would have passed.
@@ -129,18 +148,14 @@ func (f *function) changedResult(usual *cpu.Location, arguments []place) cpu.Loc
 	switch {
 	case usual == nil || f.isPart():
 	case !usual.Indirect:
-		isDropped := func(p cpu.Piece) bool {
-			// GCC keeps a value of its own in a scratch register across a call that it knows to leave that alone.
-			return !isReadByCaller(f.image, f.symbol.Address, p.Register) || f.isClone() && !isWritten(f.image, f.symbol.Address, p.Register)
-		}
-		if f.MarksChanges && !f.Unusual || !slices.ContainsFunc(usual.Pieces, isDropped) {
+		if f.MarksChanges && !f.Unusual || f.isSeenIn(*usual) {
 			return *usual
 		}
 	case !f.isClone():
 		// LLVM may make the result's address an ordinary first argument.
 		for _, r := range []cpu.Register{usual.Pieces[0].Register, f.arch.Arguments[0]} {
 			address := cpu.Location{Pieces: []cpu.Piece{{Size: word, Register: r}}, Indirect: true}
-			if !slices.ContainsFunc(arguments, func(p place) bool { return p.shares(address) }) && isRead(f.image, f.symbol.Address, r) {
+			if !slices.ContainsFunc(arguments, func(p place) bool { return p.shares(address) }) && f.isSeenIn(address) {
 				return address
 			}
 		}

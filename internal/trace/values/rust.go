@@ -3,9 +3,11 @@ package values
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/value"
 )
 
 // Rust's own convention is not specified. This is what rustc does, in the cases that have not changed since 1.61: it
@@ -52,6 +54,18 @@ func mayBeFunctionItem(t *debuginfo.Type) bool {
 func isOneBit(t *debuginfo.Type) bool {
 	return t.Kind == debuginfo.Bool || t.Kind == debuginfo.Enum && t.Layout != nil &&
 		!slices.ContainsFunc(t.Layout().Enumerators, func(e debuginfo.Enumerator) bool { return e.Value > 1 })
+}
+
+// mayBeForC reports whether a type may be a small #[repr(C)] struct, which debug info does not say.
+func mayBeForC(t *debuginfo.Type) bool {
+	isOwn := !isLibrarys(value.Family(t)) && !strings.HasPrefix(t.Tag, "&") && !strings.HasPrefix(t.Tag, "(")
+	return t.Kind == debuginfo.Struct && t.Size <= 4*word && t.Layout != nil && len(t.Layout().Variants) == 0 && isOwn
+}
+
+// isLoneFloat reports whether a struct is just a float. With #[repr(C)], even Rust passes that as an integer.
+func isLoneFloat(t *debuginfo.Type) bool {
+	scalars := formOf(t, 0).scalars
+	return len(scalars) == 1 && scalars[0].Class == cpu.Floating
 }
 
 // fieldsOf returns those that take room, in the order of memory.

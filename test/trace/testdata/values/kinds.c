@@ -50,6 +50,10 @@ KEEP int t_assigned(int a, int b) { a = b; b = 7; return a * b + HIDE(a); }
 KEEP int t_unused(int unused, int used) { (void)unused; return used + 1; }
 KEEP int t_variadic(const char *format, ...) { va_list all; va_start(all, format); int n = va_arg(all, int); va_end(all); return n; }
 KEEP int t_address(int n, double d) { int *volatile p = &n; double *volatile q = &d; return *p + (int)*q; }
+#ifdef __x86_64__
+__attribute__((ms_abi))
+#endif
+KEEP int t_foreign(int a, double d, int b) { USE(d); return a - b; }
 KEEP struct big t_deep(int n) { if (n == 0) return (struct big){0, 0, 0, NULL}; struct big inner = t_deep(HIDE(n - 1)); return (struct big){inner.a + 1, n, 0, "up"}; }
 
 /* An optimizer may drop, split or fix the parameters of these, and drop their results. */
@@ -95,6 +99,7 @@ int main(void)
     USE(t_unused(5, 6)); // ?unused=5 | used=6 | 7
     USE(t_variadic("%d", 12)); // ?format="%d" | 12
     USE(t_address(3, 4.5)); // n=3 | d=4.5 | 7
+    USE(t_foreign(5, 1.5, 2)); // ?a=5 | ?d=1.5 | ?b=2 | ?3
     USE(t_deep(1)); // n=1 | {a = 1, b = 1, c = 0, name = "up"}
     // t_deep: n=0 | {a = 0, b = 0, c = 0, name = 0x0}
     USE(t_constant(6, HIDE(7))); // ?fixed=6 | varies=7 | 42

@@ -10,6 +10,9 @@ struct Rgb { r: u8, g: u8, b: u8 }
 struct Triple { a: i32, b: i32, c: i32 }
 struct Big { a: u64, b: u64, c: u64 }
 struct Meters(f32);
+#[repr(C)] struct Floats { a: f32, b: f32 }
+#[repr(C)] struct Lone { real: f64 }
+#[repr(C)] struct Ints { a: i32, b: i32, c: i32 }
 struct Counter { count: u64 }
 
 impl Counter {
@@ -32,6 +35,14 @@ impl Counter {
 #[inline(never)] fn t_many(a: u64, b: u64, c: u64, d: u64, e: u64, text: &str, f: u64, g: u64, h: u8) -> u64 { hide(text); a + b + c + d + e + f + g + h as u64 }
 #[inline(never)] fn t_printed(a: i32, b: u64) -> bool { hide(format!("{a} {b}")).len() > 1 }
 #[inline(never)] fn t_constant(fixed: u32, _unused: u32, varies: u32) -> u32 { fixed * varies }
+#[inline(never)] extern "C" fn t_callback(f: Floats, after: f32) -> Floats { Floats { a: f.b, b: f.a + after } }
+#[inline(never)] extern "C" fn t_makes() -> Ints { hide(Ints { a: 1, b: 2, c: 3 }) }
+#[inline(never)] fn t_lone(l: Lone, after: f64) -> Lone { Lone { real: hide(l.real + after) - 1.0 } }
+#[inline(never)] fn t_calls<F: Fn(u8) -> u8>(f: F, after: u8) -> u8 { f(after) }
+#[inline(never)] fn t_others(a: [u8; 3], b: Option<f64>, c: Result<f32, u32>, d: Option<char>, e: (bool, u8), after: i32) -> Option<f64> { hide((a, c, d, e, after)); hide(b) }
+#[inline(never)] fn t_wide(d: &dyn Send, w: u128, after: i32) -> u128 { hide((d, after)); hide(w) + 1 }
+#[inline(never)] fn t_fails(n: usize) -> Result<(), String> { Err("e".repeat(n)) }
+#[inline(never)] fn t_half(n: u32) -> (u32, u32) { (hide(n) + 1, hide(n) + 2) }
 #[no_mangle] #[inline(never)] pub extern "C" fn t_in_c(a: i32, b: f64) -> f64 { a as f64 + b }
 
 fn main() {
@@ -55,6 +66,14 @@ fn main() {
     hide(t_many(hide(1), hide(2), hide(3), hide(4), hide(5), hide("split"), hide(6), hide(7), hide(8))); // a=1 | b=2 | c=3 | d=4 | e=5 | ?text="split" | ?f=6 | ?g=7 | ?h=8 | 36
     hide(t_printed(hide(1), hide(2))); // a=1 | b=2 | true
     hide(t_constant(6, hide(1), hide(7))); // ?fixed=6 | ?_unused=1 | varies=7 | 42
+    hide(t_callback(hide(Floats { a: 1.0, b: 2.0 }), hide(3.0))); // ?f={a = 1, b = 2} | ?after=3 | ?{a = 2, b = 4}
+    hide(t_makes()); // ?{a = 1, b = 2, c = 3}
+    hide(t_lone(hide(Lone { real: 1.5 }), hide(2.0))); // ?l={real = 1.5} | ?after=2 | ?{real = 2.5}
+    hide(t_calls(u8::reverse_bits, hide(1))); // after=1 | 128
+    hide(t_others(hide([1, 2, 3]), hide(Some(0.5)), hide(Ok(1.5)), hide(Some('c')), hide((true, 9)), hide(4))); // ?a={1, 2, 3} | b=Some(0.5) | ?c=Ok(1.5) | d=Some(99 'c') | e=(true, 9) | after=4 | Some(0.5)
+    hide(t_wide(hide(&1), hide(1 << 64), hide(5))); // d={...} | ?w=18446744073709551616 | after=5 | 18446744073709551617
+    hide(t_fails(hide(2))).ok(); // n=2 | Err("ee")
+    hide(t_half(hide(1)).1); // n=1 | ?(2, 3)
     hide(t_in_c(hide(1), hide(0.5))); // a=1 | b=0.5 | 1.5
     hide(hide(&mut counter).t_method(hide(2))); // self=* | by=2 | 3
     counter.t_ignored(hide(1), hide(2)); // ?self=* | ?_unused=1 | n=2 | ?2000
