@@ -75,7 +75,7 @@ func (r recording) expectStatedValues(t *testing.T, source string) {
 	}
 	for i, c := range calls {
 		got := c.values()
-		for _, want := range strings.Split(strings.ReplaceAll(stated[i][2], "| APPEND", "|APPEND"), " | ") {
+		for want := range strings.SplitSeq(strings.ReplaceAll(stated[i][2], "| APPEND", "|APPEND"), " | ") {
 			want, optional := strings.CutPrefix(strings.ReplaceAll(want, "|APPEND", "| APPEND"), "?")
 			if len(got) > 0 && fits(got[0], want, optional) {
 				got = got[1:]

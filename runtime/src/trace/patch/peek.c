@@ -11,6 +11,13 @@ BT_INLINE int btt_page_is_readable(uintptr_t address)
     return address >= BTT_SMALLEST_PAGE && btt_raw_syscall(SYS_rt_sigprocmask, (uintptr_t)-1, address & ~(uintptr_t)7, 0, 8, 0) == -EINVAL;
 }
 
+/* Another thread could unmap a page between a test and our reading it. But a sandbox, which
+ * starts by giving up new privileges, may kill a process for the call that avoids that. */
+BT_INLINE int btt_should_copy_by_kernel(void)
+{
+    return (!&btt_single_threaded || !btt_single_threaded || btt_local.guests) && btt_raw_syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
+}
+
 /* Has the kernel copy some bytes, and returns how many, or a negative error. A process may have lost its first thread. */
 BT_INLINE long btt_copy_by_kernel(const struct btt_thread *thread, uint8_t *to, uintptr_t from, size_t size)
 {
@@ -66,8 +73,7 @@ BT_INLINE size_t btt_peek_in_page(const struct btt_thread *thread, uint8_t *to, 
     long copied;
 
     if (from - btt_constants.start >= btt_constants.size && (from ^ (uintptr_t)&copied) >= BTT_SMALLEST_PAGE) {
-        /* Another thread could unmap the page between a test and our reading it. */
-        copied = &btt_single_threaded && btt_single_threaded && !btt_local.guests ? -ENOSYS : btt_copy_by_kernel(thread, to, from, size);
+        copied = btt_should_copy_by_kernel() ? btt_copy_by_kernel(thread, to, from, size) : -ENOSYS;
         if (copied == (long)size)
             from = (uintptr_t)to;
         else if (copied >= 0 || copied == -EFAULT || !btt_page_is_readable(from))

@@ -1,8 +1,13 @@
-/* Threads pass strings that another keeps making unreadable, while a timer's handler makes calls of its own. Then it forks, and crashes. */
+/* Threads pass strings that another keeps making unreadable, while a timer's handler makes calls of its own.
+ * Then it forks, forbids the reading of processes' memory, and crashes. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,6 +45,19 @@ static void *churn(void *none)
     return none;
 }
 
+static void enter_sandbox(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof rules / sizeof *rules, rules});
+}
+
 int main(void)
 {
     struct itimerval timer = {{0, 500}, {0, 500}}, off = {0};
@@ -59,6 +77,8 @@ int main(void)
     if (fork() == 0)
         _exit(down(DEPTH) != 2 * DEPTH);
     wait(NULL);
+    enter_sandbox();
+    twice(-1, "-1", page);
     onwards(-1);
     return (int)crash(8) + 1;
 }
