@@ -77,6 +77,8 @@ func (j *judge) prove(w walk, fit diagnose.Fit) (int, error) {
 		demand = certainBits
 	}
 	switch {
+	case !top.Point.Code && fits == 0 && !j.saysJumpFailed(w.Thread):
+		return 0, fmt.Errorf("%#x, on line %d, is outside its code", top.PC.Address(), pcLine)
 	case fit == diagnose.Contradicted && (w.bits < certainBits || w.End == unwind.Damaged):
 		return 0, fmt.Errorf("the instruction at %#x, on line %d, cannot have caused that fault", top.PC.Address(), pcLine)
 	case w.End == unwind.Damaged && top.Point.Code && (bits < firmDemand && (!same || strays > 0) || strays > fits), bits < firmDemand && strays > fits:
