@@ -5,8 +5,8 @@ import "strings"
 // Short returns a function's name as a person would say it: its scopes and its own name, without a return type,
 // template arguments or parameters. A lambda is {lambda#1} in its function, and Rust's <T as Trait>::f is T::f.
 func Short(function string) string {
-	if isPlain(function) {
-		return withInitializerDemangled(function)
+	if isPlain(function) && !isInitializer(function) {
+		return function
 	}
 	return read(function).String()
 }
@@ -19,10 +19,13 @@ func isPlain(function string) bool {
 
 // read takes a name apart, and leaves out what says nothing. A name that cannot be read is one scope.
 func read(function string) name {
-	if isPlain(function) {
-		return name{scopes: []scope{{name: withInitializerDemangled(function)}}}
+	if short, ok := shortInitializer(function); ok {
+		return name{scopes: []scope{{name: short}}}
 	}
-	n := parse(function, 0)
+	var n name
+	if !isPlain(function) {
+		n = parse(function, 0)
+	}
 	var kept []scope
 	for i, s := range n.scopes {
 		last := i == len(n.scopes)-1

@@ -67,6 +67,8 @@ var shortNames = [][2]string{
 
 	{"_GLOBAL__sub_I__ZN3app5TableIiE6insertERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE", "_GLOBAL__sub_I_<app::Table::insert>"},
 	{"_GLOBAL__sub_I.00101__ZN3app8registryB5cxx11E", "_GLOBAL__sub_I.00101_<app::registry>"},
+	{"_GLOBAL__sub_I__ZN3app1fEv()", "_GLOBAL__sub_I_<app::f>"},
+	{"_GLOBAL__sub_I_main()", "_GLOBAL__sub_I_main"},
 	{"_GLOBAL__sub_I_table.cpp", "_GLOBAL__sub_I_table.cpp"},
 	{"_GLOBAL__sub_I__Zone.cpp", "_GLOBAL__sub_I__Zone.cpp"},
 
