@@ -53,7 +53,7 @@ type StringLayout struct {
 	Size, Pointer, Length uint64
 }
 
-// StringLayoutOf returns that of one of C++'s or Rust's strings, on a CPU whose pointers have some size.
+// StringLayoutOf returns the layout of one of C++'s or Rust's strings, on a CPU whose pointers have some size.
 func StringLayoutOf(t *debuginfo.Type, word uint64) StringLayout {
 	var pointer, length []string
 	switch _, library := familyOf(t); Family(t) {

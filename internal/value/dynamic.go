@@ -48,7 +48,7 @@ func (v Value) hasBase(base Value, budget *int) bool {
 	return false
 }
 
-// virtualTable is what one tells of the objects that point at it: their class, or nil, and where in one the pointer is.
+// virtualTable is what a vtable tells of the objects that point at it: their class, or nil, and where in them that pointer is.
 type virtualTable struct {
 	class  *debuginfo.Type
 	offset uint64

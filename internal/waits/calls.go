@@ -8,7 +8,7 @@ import (
 	"github.com/backtrail/backtrail/report"
 )
 
-// maxDescriptors bounds those that are listed for one call of poll or select. It is the size of an fd_set.
+// maxDescriptors bounds the descriptors that are listed for one call of poll or select. It is the size of an fd_set.
 const maxDescriptors = 1024
 
 // readCall finds what a thread waits for from its system call.

@@ -6,7 +6,7 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot"
 )
 
-// blocker returns the thread without which one cannot go on, or nobody. A timed wait ends by itself.
+// blocker returns the thread without which a waiter cannot go on, or nobody. A timed wait ends by itself.
 // A priority-inheriting mutex that names its waiter has just been handed to it by the kernel.
 func (t *Thread) blocker(self int) int {
 	if t.Timed || t.inherits && t.holder == self {

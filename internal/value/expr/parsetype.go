@@ -84,7 +84,7 @@ func argumentsLength(text string) int {
 	return 0
 }
 
-// typeInParentheses reads one, or else reads nothing. A plain name counts only if wanted says so, once the parentheses have closed.
+// typeInParentheses reads the type of a cast or a sizeof, or else reads nothing. A plain name counts only if wanted says so, once the parentheses have closed.
 func (p *parser) typeInParentheses(wanted func(name *node) bool) *node {
 	if !p.is("(") {
 		return nil

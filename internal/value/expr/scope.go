@@ -33,7 +33,7 @@ func (e *evaluator) scopeAt(place *Place) *scope {
 	return s
 }
 
-// scopes yields those of the program's own places, or of the others. A recursion's are the same each time.
+// scopes yields the scopes of the program's own frames, or of the libraries'. A recursion's are the same each time.
 func (e *evaluator) scopes(library bool) iter.Seq[*scope] {
 	return func(yield func(*scope) bool) {
 		seen := map[[2]uint64]bool{}
