@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -113,10 +115,7 @@ func TestModuleNames(t *testing.T) {
 
 // However the input is cut into reads, the text and the frames are the same.
 func TestReadsDoNotMatter(t *testing.T) {
-	samples := []string{"", "plain text", "\r"}
-	for log := range lines {
-		samples = append(samples, log)
-	}
+	samples := append([]string{"", "plain text", "\r"}, slices.Sorted(maps.Keys(lines))...)
 	options := emptyMachine(t.TempDir())
 	rapid.Check(t, func(t *rapid.T) {
 		log := strings.Join(rapid.SliceOfN(rapid.SampledFrom(samples), 0, 8).Draw(t, "lines"), "\n")

@@ -46,10 +46,11 @@ func TestFreedChunks(t *testing.T) {
 
 func TestAScrambledChunkIsNotFree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		damage := rapid.Uint64Min(1<<12).Draw(t, "damage")
 		for name, words := range freed {
 			for offset, word := range words {
 				memory := handmade(words)
-				binary.LittleEndian.PutUint64(memory[offset:], word^rapid.Uint64Min(1<<12).Draw(t, "damage"))
+				binary.LittleEndian.PutUint64(memory[offset:], word^damage)
 				if chunk, ok := heapOf(memory).Freed(start + 0x420); ok {
 					t.Fatalf("%s, with the word at %#x damaged: %+v", name, offset, chunk)
 				}

@@ -65,9 +65,10 @@ func TestOnlyAnAccessorHasAText(t *testing.T) {
 
 func TestAScrambledExceptionHasNoText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		damage := rapid.Uint64Min(0x100).Draw(t, "damage")
 		for offset, target := range links {
 			memory := thrown(returnsMember)
-			binary.LittleEndian.PutUint64(memory[offset:], (base+target)^rapid.Uint64Min(0x100).Draw(t, "damage"))
+			binary.LittleEndian.PutUint64(memory[offset:], (base+target)^damage)
 			if got := messageOf(memory); got != "" {
 				t.Fatalf("with the word at %#x damaged, it says %q", offset, got)
 			}
