@@ -68,8 +68,8 @@ type decoded struct {
 
 func decode(t *testing.T, log, image string) (result decoded) {
 	t.Helper()
-	command := testbed.Backtrail(t, "decode", "--json", "-e", image)
-	command.Stdin = log
+	// In a pipe, a pause in our writing would end a dump.
+	command := testbed.Backtrail(t, "decode", "--json", "-e", image, testbed.Write(t, filepath.Join(t.TempDir(), "log"), log))
 	if err := json.Unmarshal([]byte(command.Output(t)), &result); err != nil {
 		t.Fatal(err)
 	}
