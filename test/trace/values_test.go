@@ -142,7 +142,11 @@ func TestValuesInCAndCxx(t *testing.T) {
 		r := b.record(t, program, "--args", `\bt_`)
 		r.expectStatedValues(t, source)
 		if info, err := os.Stat(r.path()); err != nil || info.Mode().Perm() != 0o600 {
-			t.Errorf("the trace is %v, %v", info.Mode(), err)
+			t.Errorf("the trace is %v, %v", info, err)
+		}
+		if b.source == "classes.cpp" && b.Emulator == "" && !strings.Contains(b.flags, "instrument") {
+			b.record(t, program, "--libcalls", "--only", "^t_(catches|throws)$").
+				expect(t, "t_catches(t_throws!(__cxa_allocate_exception __cxa_throw!) __cxa_begin_catch __cxa_end_catch)")
 		}
 	})
 }
@@ -156,6 +160,10 @@ func TestValuesInRust(t *testing.T) {
 			testbed.Need(t, strings.Fields(build)[0])
 			testbed.Output(t, append(strings.Fields(build), "-g", "-Awarnings", "-o", program, source)...)
 			recorded.record(t, "--only", `\bt_`, "--args", ".", "--", program).expectStatedValues(t, source)
+			// Rust calls through the GOT, and not the PLT.
+			if r := recorded.record(t, "--libcalls", "--", program); r.Status != 0 || r.report(t).counts()["malloc"] == 0 {
+				t.Errorf("with --libcalls its status is %d, or no malloc is seen\n%s", r.Status, r.Stderr)
+			}
 		})
 	}
 }
