@@ -6,6 +6,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/diagnose/culprit"
+	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
@@ -138,6 +139,8 @@ func (e *evidence) placeOf(address uint64) Place {
 	const stackReach = 1 << 20
 	m, region := e.snapshot.ModuleAt(address), e.snapshot.RegionAt(address)
 	switch unloaded := e.snapshot.UnloadedAt(address); {
+	case m != nil && region != nil && region.Path != "" && len(m.Image().Segments) > 0 && isBetweenSegments(m, region):
+		return Place{report.RegionFile, region.Path}
 	case m != nil:
 		return Place{report.RegionLibrary, m.Path}
 	case unloaded != "":
@@ -152,6 +155,11 @@ func (e *evidence) placeOf(address uint64) Place {
 		return Place{report.RegionFile, region.Path}
 	}
 	return Place{Kind: report.RegionAnonymous}
+}
+
+// isBetweenSegments reports whether another file is mapped in a hole that a module has left, as MIPS's loader does.
+func isBetweenSegments(m *module.Module, region *snapshot.Region) bool {
+	return region.Offset == 0 && region.Start != m.Base && m.Image().Segment(region.End-1-m.Bias) == nil && m.Image().Segment(region.Start-m.Bias) == nil
 }
 
 // trail returns the way to a frame's instruction, by which a bad pointer can be named.

@@ -57,17 +57,22 @@ func (r *Registers) restoreArgument(call *Call, number uint64) bool {
 		call.Arguments[0] = r.Arch.Wrap(sleep.Arguments[0])
 		return ok && sleep.Number >= 0
 	case tracing.Flagged != nil:
-		var fourth uintptr
-		err := requestWith(unix.PTRACE_PEEKUSR, r.TID, uintptr(tracing.Flagged.FourthArgument), &fourth)
-		call.Arguments[3] = uint64(fourth)
-		return err == nil && !r.isBackFromHandler()
+		call.Arguments[3] = r.keptByKernel(tracing.Flagged.FourthArgument)
+		return !r.isBackFromHandler()
 	}
 	return true
 }
 
+// keptByKernel returns a register that the register set shows as zero.
+func (r *Registers) keptByKernel(register cpu.Register) uint64 {
+	var value uintptr
+	_ = requestWith(unix.PTRACE_PEEKUSR, r.TID, uintptr(register), &value)
+	return uint64(value)
+}
+
 // isBackFromHandler reports whether the flagged call that seems to have just ended did so before a signal was handled.
 func (r *Registers) isBackFromHandler() bool {
-	if r.Result() < 0 && r.Value(r.Arch.Tracing.Flagged.FailedNumber) == 0 && r.Result() > -r.Arch.Tracing.FirstCall {
+	if r.Result() < 0 && r.keptByKernel(r.Arch.Tracing.Flagged.FailedNumber) == 0 && r.Result() > -r.Arch.Tracing.FirstCall {
 		return true
 	}
 	// Only newer kernels keep the number of the last call.

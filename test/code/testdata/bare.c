@@ -1,5 +1,5 @@
 /* A RISC-V program with no C library, for RV32, which Debian has none for. It stops for
- * a debugger and then makes every kind of frame; or, given an argument, faults in a handler. */
+ * a debugger and then makes every kind of frame. Given an argument, it faults in a handler. */
 #include <stdarg.h>
 
 #define FUNCTION __attribute__((noinline))
