@@ -61,6 +61,7 @@ func BenchmarkRuntimeSizeOnBoards(b *testing.B) {
 		most  float64
 	}{
 		{testbed.RISCV, "-Os", 32},
+		{testbed.MIPS, "-Os", 48},
 		{testbed.MIPS, "-Os -fno-pie -no-pie -mplt", 48},
 		{testbed.MIPS, "-Os -DBACKTRAIL_NO_TRACE", 48},
 	} {
