@@ -112,5 +112,5 @@ func hangSignature(s *snapshot.Snapshot, stacks []unwind.Stack, hang *diagnose.H
 	}
 	slices.Sort(places)
 	places = slices.Compact(places)
-	return fmt.Sprintf("%s: %s in %s", names.Base(s.Program), hang.Kind, strings.Join(places[:min(len(places), signatureDepth)], ", "))
+	return fmt.Sprintf("%s: %s in %s", s.Name(), hang.Kind, strings.Join(places[:min(len(places), signatureDepth)], ", "))
 }

@@ -13,8 +13,8 @@ import (
 const (
 	// Magic starts every trace.
 	Magic = "\x89BTRACE\n"
-	// Version is the newest version that we read. A trace is written as the oldest that can hold it.
-	Version = 3
+	// Version is the one that we write, and the newest that we read.
+	Version = 2
 	// BlockSize is the size of the header, and the unit of a file's length.
 	BlockSize = 256
 	// ChunkHeaderSize is the size of what precedes a chunk's bytes.
@@ -25,7 +25,7 @@ const (
 	ChunkAlignment = 8
 )
 
-// Flags say what a trace lacks, and what it has beyond version 1.
+// Flags say what a trace lacks.
 type Flags uint32
 
 // The flags.
@@ -44,10 +44,6 @@ const (
 	Overwritten
 	// HasGaps means that the trace defines a Gap.
 	HasGaps
-	// HasInexact means that some site is Inexact.
-	HasInexact
-	// HasValues means that the trace defines a Layout, and so may hold the contents of memory.
-	HasValues
 )
 
 // Why says why a trace with these flags ends early, or is empty.
@@ -100,13 +96,7 @@ func ParseHeader(data []byte) (Header, error) {
 
 // Bytes returns the file's first block.
 func (h Header) Bytes() []byte {
-	version := uint32(1)
-	if h.Flags&(HasInexact|HasValues) != 0 {
-		version = 3
-	} else if h.Flags&HasGaps != 0 {
-		version = 2
-	}
-	data := cursor.AppendU32s([]byte(Magic), version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
+	data := cursor.AppendU32s([]byte(Magic), Version, uint32(h.Flags), h.Blocks, uint32(h.Lost), uint32(h.Lost>>32), h.Last)
 	return append(data, make([]byte, BlockSize-len(data))...)
 }
 

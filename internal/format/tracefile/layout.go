@@ -86,7 +86,6 @@ func (d *Definitions) parts(c *cursor.Cursor, depth int) (parts []Part) {
 
 // Layout defines a layout.
 func (w *Writer) Layout(layout Layout) {
-	w.Header.Flags |= HasValues
 	fields := cursor.AppendULEBs(nil, uint64(layout.ID), uint64(len(layout.Values)))
 	for _, v := range layout.Values {
 		fields = w.appendParts(cursor.AppendULEBs(fields, w.intern(v.Name)), v.Parts)

@@ -43,8 +43,8 @@ func TestALayoutIsReadAsItWasWritten(t *testing.T) {
 		{"limit", []Part{{Form: Choice, Bits: 32, Cases: []Case{{Number: 1, Parts: some}, {Default: true, Parts: []Part{{Text: "None"}}}}}}},
 	}}
 	data := writeLayout(want)
-	if diff := cmp.Diff([]Layout{want}, readAll(t, data).Layouts); diff != "" || data[len(Magic)] != 3 {
-		t.Errorf("version %d: %s", data[len(Magic)], diff)
+	if diff := cmp.Diff([]Layout{want}, readAll(t, data).Layouts); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -131,7 +131,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		Patched:    []Patched{{"/bin/p", 10, 2, 1}},
 		Names:      []Name{{Site: 1, Inlined: true, Imported: true, Callee: Place{"f", "p.c", 3}, Linkage: "_Z1fv", Callers: []Place{{"main", "p.c", 9}, {}}}},
 	}
-	for version, gaps := range map[byte][]Gap{1: nil, 2: {{43, "/bin/q", "is static"}}} {
+	for _, gaps := range [][]Gap{nil, {{43, "/bin/q", "is static"}}} {
 		file := disk{room: 1 << 20}
 		w, _ := NewWriter(&file, Header{Last: 7})
 		if readAll(t, file.data).Flags != Unfinished {
@@ -159,7 +159,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		if !slices.Equal(got.kinds, []Kind{KindDefinitions, KindEvents, KindPacked}) || !bytes.Equal(got.events, append(calls(2), calls(10000)...)) {
 			t.Errorf("the chunks are %v, with %d bytes of events", got.kinds, len(got.events))
 		}
-		if file.data[len(Magic)] != version || got.Flags&^HasGaps != 0 || got.Last != 7 || int(got.Blocks)*BlockSize != len(file.data) {
+		if file.data[len(Magic)] != 2 || got.Flags&^HasGaps != 0 || got.Last != 7 || int(got.Blocks)*BlockSize != len(file.data) {
 			t.Errorf("version %d, header %+v, length %d", file.data[len(Magic)], got.Header, len(file.data))
 		}
 	}
@@ -192,7 +192,7 @@ func TestDamageIsRefused(t *testing.T) {
 	}{
 		{header("\x7fELF"), "not a trace"},
 		{header(Magic + "\x01"), "cut short"},
-		{header(Magic + "\x04" + strings.Repeat("\x00", 30)), "version 4"},
+		{header(Magic + "\x03" + strings.Repeat("\x00", 30)), "version 3"},
 		{chunk(40, 0), "impossible size"},
 		{chunk(52, 0), "impossible size"},
 		{chunk(56, 9), "impossible size"},

@@ -102,9 +102,6 @@ func (w *Writer) Crash(c Crash) {
 
 // Name names a site.
 func (w *Writer) Name(name Name) {
-	if name.Inexact {
-		w.Header.Flags |= HasInexact
-	}
 	flags := siteInlined*oneIf(name.Inlined) | siteInexact*oneIf(name.Inexact) | siteImported*oneIf(name.Imported)
 	callers := name.Callers[:min(len(name.Callers), maxCallers)]
 	fields := cursor.AppendULEBs(w.appendPlace(cursor.AppendULEBs(nil, uint64(name.Site), flags), name.Callee), uint64(len(callers)))

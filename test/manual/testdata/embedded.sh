@@ -1,0 +1,2 @@
+# This machine stands in for the board. test/runtime tells the story on real ones.
+CC=cc

@@ -1,0 +1,3 @@
+# This machine stands in for the board.
+BOARD_CC=cc
+scp() { test -f "$1"; }
