@@ -81,7 +81,7 @@ func run(t *testing.T, page string, commands []command) string {
 	path := filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	return testbed.Command{
 		Args: []string{"bash", "-c", script}, Dir: dir,
-		Env: []string{"PATH=" + path, "HOME=" + dir, "ROOT=" + testbed.Root(), "BACKTRAIL_CACHE=" + filepath.Join(dir, "cache")},
+		Env: []string{"PATH=" + path, "HOME=" + dir, "ROOT=" + testbed.Root()},
 	}.Run(t).Stdout
 }
 
