@@ -242,7 +242,8 @@ func FuzzCode(f *testing.F) {
 	for kind, text := range map[uint8]string{
 		0: "56 6a01 e802000000 5e c3 c20400", 1: "55 4889e5 53 4883e4e0 e802000000 ffe0 488b5df8 c9 c3",
 		2: "10402de9 020050e3 00f19f97 010000ea 00000100 1080bde8", 2 | 0x20: "10b5 0228 03d8 dfe800f0 0203 0400 8047 10bd",
-		3: "fd7bbea9 00003fd6 fd7bc2a8 c0035fd6",
+		3: "fd7bbea9 00003fd6 fd7bc2a8 c0035fd6", 4: "4111 06e4 ef008000 a260 4101 8280", 5: "ef02c000 0297 6f008000 4111 06c6 8282",
+		6: "27bdffe0 afbf001c 0320f809 00000000 8fbf001c 03e00008 27bd0020", 7: "e0ffbd27 02008010 1c00bfaf 09f82003 1c00bf8f 0800e003 2000bd27",
 	} {
 		f.Add(kind, bytesOf(f, text))
 		f.Add(kind|0x80, bytesOf(f, text))

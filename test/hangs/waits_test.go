@@ -84,8 +84,9 @@ func TestEachSource(t *testing.T) {
 }
 
 // The cross toolchains' C libraries have no symbols but those that they export.
+// Big-endian MIPS is in the next test: QEMU hands a priority-inheriting lock to the host's kernel unswapped, which garbles it.
 func TestEachCPU(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPS} {
+	for _, tc := range []testbed.Toolchain{testbed.I386, testbed.ARMv5, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPSLE} {
 		t.Run(tc.Name, func(t *testing.T) { play(t, tc, byCore, fewScenes, "-g", "-O2") })
 	}
 	t.Run("i386 live", func(t *testing.T) { play(t, testbed.I386, byPid, []scene{joined("join"), idle}, "-g", "-O2") })

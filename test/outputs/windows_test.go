@@ -16,7 +16,7 @@ func TestOnWindows(t *testing.T) {
 	source := testbed.Write(t, filepath.Join(dir, cruntime.SourceName), "an earlier copy")
 	write := testbed.Wine(t, backtrail, "runtime", testbed.WinePath(dir))
 	write.Output(t)
-	if left, _ := os.ReadDir(dir); len(left) != 2 || !bytes.Equal(testbed.Read(t, source), cruntime.Source()) {
+	if left, _ := os.ReadDir(dir); len(left) != 3 || !bytes.Equal(testbed.Read(t, source), cruntime.Source()) {
 		t.Errorf("the folder holds %v", left)
 	}
 	testbed.Write(t, source, testbed.Read(t, backtrail)[:512])
