@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"github.com/backtrail/backtrail/internal/callgraph"
 	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
@@ -24,4 +25,12 @@ func (r *recovery) repairFromTrace(damage *unwind.Damage) bool {
 		clear(r.chains)
 	}
 	return len(r.Repaired) > 0
+}
+
+// recordedVictim returns the function that the tracing runtime saw leave with its return address in a slot, or nil.
+func (r *recovery) recordedVictim(slot uint64) *callgraph.Function {
+	if last := opencalls.Of(r.Snapshot, r.thread).Returned; last != nil && last.Slot == slot {
+		return r.FunctionOf(r.ReturnPoint(last.Inside))
+	}
+	return nil
 }

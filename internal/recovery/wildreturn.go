@@ -87,7 +87,11 @@ func (r *recovery) calleeLeftBelow(caller *unwind.Frame) *unwind.Frame {
 func (r *recovery) findVictim(frame *unwind.Frame, c *candidate) (unwind.Frame, bool) {
 	var best frameID
 	bestScore, tied := 0, false
+	callee := r.recordedVictim(frame.SP - r.word)
 	for _, at := range r.lastCalls(frame, frame.SP) {
+		if callee != nil && r.FunctionOf(at.point) != callee {
+			continue
+		}
 		if score := r.scoreVictim(frame, at, c); score > bestScore {
 			best, bestScore, tied = at, score, false
 		} else if score > 0 && score == bestScore && r.FunctionOf(at.point) != r.FunctionOf(best.point) {
@@ -97,10 +101,9 @@ func (r *recovery) findVictim(frame *unwind.Frame, c *candidate) (unwind.Frame, 
 	if best.point != nil && !tied {
 		return r.laidOut(best), true
 	}
-	if c == nil || c.sp != frame.SP {
-		return unwind.Frame{}, false
+	if callee == nil && c != nil && c.sp == frame.SP {
+		callee, _ = r.soleCallee(c.point)
 	}
-	callee, _ := r.soleCallee(c.point)
 	if callee == nil {
 		return unwind.Frame{}, false
 	}

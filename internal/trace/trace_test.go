@@ -361,7 +361,8 @@ func FuzzTrace(f *testing.F) {
 		for _, total := range totals {
 			calls += total.Calls
 		}
-		if err == nil && calls != int64(len(lines)) {
+		// The totals leave out what came before the calls that --last kept.
+		if err == nil && trace.Last == 0 && calls != int64(len(lines)) {
 			t.Errorf("%d calls are counted, and %d listed", calls, len(lines))
 		}
 		_, _ = trace.Tree(Filter{MinDuration: 3, Depth: 4, From: 12, To: 30, Fold: true})

@@ -93,7 +93,14 @@ func (w *Walker) LeadsTo(to callgraph.Target, callee *Point) Link {
 // isSuspect reports whether a step is a direct call that leads elsewhere. Unlike
 // LinkOf, it never scans a whole module, so it suits a stack that is most likely whole.
 func (w *Walker) isSuspect(caller, callee *Point) bool {
-	if !caller.PC.IsReturn() || len(caller.Calls) != 1 || caller.Calls[0].Kind != cpu.Direct || caller.Module == nil || !mayHaveJumped(caller, callee) {
+	if !caller.PC.IsReturn() || len(caller.Calls) != 1 || caller.Calls[0].Kind != cpu.Direct || caller.Module == nil {
+		return false
+	}
+	// After a return to a wild address the link register still holds that of some earlier call.
+	if !callee.Code && !w.Arch.CallPushes() {
+		return true
+	}
+	if !mayHaveJumped(caller, callee) {
 		return false
 	}
 	to := w.TargetsOf(caller)[0].Function

@@ -100,11 +100,12 @@ func FuzzRead(f *testing.F) {
 				}
 				end = n.End
 			}
+			rest, _, _ := cutFaultMapping(line)
 			for _, frame := range Read(line).Frames {
 				if !frame.Address.Known && !frame.Offset.Known && !frame.FromName.Known {
 					t.Errorf("%+v is nowhere", frame)
 				}
-				if !strings.Contains(line, frame.Before) || !strings.Contains(line, frame.After) {
+				if !strings.Contains(line+rest, frame.Before) || !strings.Contains(line+rest, frame.After) {
 					t.Errorf("%+v has text that the line has not", frame)
 				}
 			}
