@@ -2,7 +2,7 @@ package analyze
 
 import (
 	"iter"
-	"slices"
+	"sync"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/module"
@@ -29,24 +29,30 @@ func placeOf(frame *unwind.Frame) place {
 
 // symbolize looks each distinct pc up once.
 func (b *builder) symbolize() {
-	var places []place
+	places := map[*module.Module][]place{}
 	b.chains[place{}] = []report.Frame{{}}
 	for _, stack := range b.stacks {
 		for i := range stack.Frames {
 			at := placeOf(&stack.Frames[i])
 			if _, seen := b.chains[at]; !seen {
-				b.chains[at], places = nil, append(places, at)
-				if !slices.Contains(b.used, at.module) {
+				if places[at.module] == nil {
 					b.used = append(b.used, at.module)
 				}
+				b.chains[at], places[at.module] = nil, append(places[at.module], at)
 			}
 		}
 	}
-	chains := make([][]report.Frame, len(places))
-	parallel.For(len(places), func(i int) { chains[i] = b.chainAt(places[i]) })
-	for i, at := range places {
-		b.chains[at] = chains[i]
-	}
+	// The places in one module wait for the same things, so all modules start at once.
+	var mu sync.Mutex
+	parallel.For(len(b.used), func(i int) {
+		within := places[b.used[i]]
+		parallel.For(len(within), func(j int) {
+			chain := b.chainAt(within[j])
+			mu.Lock()
+			defer mu.Unlock()
+			b.chains[within[j]] = chain
+		})
+	})
 	b.shortenNames()
 }
 

@@ -12,7 +12,7 @@ import (
 // Twins returns the other functions whose code is that of the outermost frame at an address. A linker that folds
 // identical functions keeps the debug info of only one, so any of them may be the one that ran.
 func (t *Table) Twins(address uint64, outermost Frame) (twins []string) {
-	linkages := t.sharingCode(address)
+	linkages := t.sharingCode(address, outermost.Linkage)
 	if len(linkages) < 2 {
 		return nil
 	}
@@ -29,11 +29,15 @@ func (t *Table) Twins(address uint64, outermost Frame) (twins []string) {
 }
 
 // sharingCode returns the linkage names of all the functions that cover an address.
-func (t *Table) sharingCode(address uint64) []string {
+func (t *Table) sharingCode(address uint64, linkage string) []string {
 	for _, lines := range t.Lines {
 		if source, ok := lines.(*pdbSource); ok {
 			return source.sharingCode(address)
 		}
+	}
+	// One function of C's often has several names.
+	if !isMangled(linkage) {
+		return nil
 	}
 	for table := range t.elfTables() {
 		return table.sharingCode(address)
@@ -41,10 +45,9 @@ func (t *Table) sharingCode(address uint64) []string {
 	return nil
 }
 
-// sharingCode leaves out C's names, of which one function often has several.
 func (n *ELFNames) sharingCode(address uint64) (linkages []string) {
 	s, ok := n.At(address)
-	if !ok || !isMangled(s.Name) {
+	if !ok {
 		return nil
 	}
 	add := func(index int) {
