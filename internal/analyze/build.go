@@ -37,6 +37,7 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 	b.walk()
 	b.symbolize()
 	b.inside = anatomy.New(s)
+	b.inside.Values.Prepare(b.stacks, depth{locals: options.Locals}.detail())
 	diagnosis := diagnose.Of(s, b.stacks, b.inside)
 	r := &report.Report{Version: report.Version, Arch: s.Arch.Name, Process: s.Process, Program: s.Program, Windows: s.System == system.Windows}
 	r.PointerSize, r.ShowLocals, r.ShowAnatomy = s.Arch.PointerSize, options.Locals, options.Anatomy

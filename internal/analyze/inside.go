@@ -15,7 +15,6 @@ import (
 func (b *builder) lookInside(r *report.Report, atFault int) {
 	o := b.options
 	asked := depth{locals: o.Locals, contents: o.Locals || o.Anatomy, layout: o.Anatomy}
-	b.inside.Values.Prepare(b.stacks, asked.detail())
 	lines := &sourceLines{files: source.Files{Map: o.SourceMap}}
 	shares := b.shares(r)
 	parallel.For(len(b.stacks), func(i int) {

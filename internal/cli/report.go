@@ -77,8 +77,8 @@ func (f *reportFlags) read(cmd *cobra.Command, get func(*backtrail.Reader) (docu
 	} else if err != nil {
 		return err
 	}
-	if (f.all || f.json) && bits.UintSize == 64 {
-		// Nearly all that is allocated for many threads lives until they are written.
+	if (f.all || f.json || f.options.Print != nil) && bits.UintSize == 64 {
+		// Nearly all that is allocated for many threads, or for the names of whole files, lives until the end.
 		delayCollection(48)
 	}
 	reader, err := f.reader(cmd)
