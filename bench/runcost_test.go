@@ -13,7 +13,8 @@ import (
 // BenchmarkRunReal watches programs that start many processes and threads, and take many signals.
 func BenchmarkRunReal(b *testing.B) {
 	testbed.Need(b, "make", "/usr/include/stb")
-	const makefile = `all: $(foreach n,$(shell seq %d),$(foreach part,%s,$(part).$(n).o))
+	const makefile = `.PHONY: all
+all: $(foreach n,$(shell seq %d),$(foreach part,%s,$(part).$(n).o))
 %%.o: ; $(CC) -w -c -xc -o /dev/null -D$(shell echo $(basename $*) | tr a-z A-Z)_IMPLEMENTATION /usr/include/stb/$(basename $*).h
 `
 	const parts = "stb_ds stb_dxt stb_image stb_image_write stb_perlin stb_rect_pack stb_sprintf stb_truetype"

@@ -2,8 +2,8 @@ package analyze
 
 import (
 	"iter"
-	"sync"
 	"strings"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
