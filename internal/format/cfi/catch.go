@@ -56,8 +56,11 @@ func (s *Section) hasHandler(action uint64) (found, ok bool) {
 		c := cursor.At(s.Data, s.Order, action)
 		kind, from := c.SLEB(), c.Pos()
 		link := c.SLEB()
-		if kind > 0 || link == 0 || c.Err() != nil {
-			return kind > 0, c.Err() == nil
+		if c.Err() != nil {
+			return false, false
+		}
+		if kind > 0 || link == 0 {
+			return kind > 0, true
 		}
 		action = from + uint64(link)
 	}

@@ -19,6 +19,13 @@ func TestCatches(t *testing.T) {
 	}
 }
 
+func TestAHandlerThatIsCutShortIsNone(t *testing.T) {
+	section := Section{Data: []byte("\xff\xff\x01\x04" + "\x00\x04\x20\x01" + "\x01"), PointerSize: 8}
+	if catches, ok := section.Catches(0); catches || ok {
+		t.Errorf("it gives %v and %v", catches, ok)
+	}
+}
+
 func FuzzCatches(f *testing.F) {
 	f.Add([]byte(callSites), uint64(8))
 	f.Fuzz(func(t *testing.T, data []byte, offset uint64) {
