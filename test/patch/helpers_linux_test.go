@@ -108,18 +108,9 @@ func (r recording) calls(t *testing.T, flags ...string) (calls []call) {
 
 // outline writes calls as "f(g h!)", with ! after one that was unwound, ~ after one whose end was not seen, and ? after one left open.
 func outline(calls []call) string {
-	var text strings.Builder
-	depth := 0
-	for i, c := range calls {
-		if c.Depth > depth {
-			text.WriteString("(")
-		} else if i > 0 {
-			text.WriteString(strings.Repeat(")", depth-c.Depth) + " ")
-		}
-		text.WriteString(c.Function + map[string]string{"unwound": "!", "inexact": "~", "open": "?"}[c.Ended])
-		depth = c.Depth
-	}
-	return text.String() + strings.Repeat(")", depth)
+	return testbed.Outline(calls, func(c call) (int, string) {
+		return c.Depth, c.Function + map[string]string{"unwound": "!", "inexact": "~", "open": "?"}[c.Ended]
+	})
 }
 
 func (r recording) expect(t *testing.T, want string, flags ...string) {

@@ -185,19 +185,10 @@ func (r recording) calls(t *testing.T, flags ...string) []call {
 
 // outline writes calls as "f(g h!)", with ! after one that was unwound and ? after one left open.
 func outline(calls []call) string {
-	var text strings.Builder
-	depth := 0
-	for i, c := range calls {
-		if c.Depth > depth {
-			text.WriteString("(")
-		} else if i > 0 {
-			text.WriteString(strings.Repeat(")", depth-c.Depth) + " ")
-		}
+	return testbed.Outline(calls, func(c call) (int, string) {
 		name, _, _ := strings.Cut(c.Function, "(")
-		text.WriteString(name + map[string]string{"unwound": "!", "open": "?"}[c.Ended])
-		depth = c.Depth
-	}
-	return text.String() + strings.Repeat(")", depth)
+		return c.Depth, name + map[string]string{"unwound": "!", "open": "?"}[c.Ended]
+	})
 }
 
 func (r recording) expect(t *testing.T, want string) {
