@@ -3,6 +3,7 @@ package tracefile
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -162,6 +163,34 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		if file.data[len(Magic)] != 2 || got.Flags&^HasGaps != 0 || got.Last != 7 || int(got.Blocks)*BlockSize != len(file.data) {
 			t.Errorf("version %d, header %+v, length %d", file.data[len(Magic)], got.Header, len(file.data))
 		}
+	}
+}
+
+// The reader is huff0's. A code outlives the bytes that it was made for, so each chunk here has others.
+func TestPackedBytesComeBack(t *testing.T) {
+	var p packer
+	random, packedCount := rand.New(rand.NewPCG(1, 2)), 0
+	for i := range 3 * maxCodeUses {
+		events, spread := make([]byte, leastToPack+i), []float64{0, 0.3, 2, 10, 1000}[i/3%5]
+		if i%100 == 99 {
+			events = make([]byte, MaxEvents)
+		}
+		for at := range events {
+			events[at] = byte(int(random.ExpFloat64()*spread) + i/100)
+		}
+		packed, worthwhile := p.pack(events)
+		if packed == nil {
+			continue
+		}
+		if got, err := new(Unpacker).Unpack(packed); err != nil || !bytes.Equal(got, events) {
+			t.Fatalf("chunk %d comes back otherwise: %v", i, err)
+		}
+		if worthwhile {
+			packedCount++
+		}
+	}
+	if packedCount < 2*maxCodeUses {
+		t.Errorf("only %d chunks were packed", packedCount)
 	}
 }
 

@@ -3,8 +3,6 @@ package tracefile
 import (
 	"io"
 
-	"github.com/klauspost/compress/huff0"
-
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
 
@@ -33,8 +31,7 @@ type Writer struct {
 	definitions []byte
 	sequences   map[uint32]uint32
 	strings     map[string]uint64
-	packed      []byte
-	scratch     huff0.Scratch
+	packer      packer
 }
 
 // NewWriter writes the header of a trace that is marked as unfinished.
@@ -131,15 +128,13 @@ func (w *Writer) intern(text string) uint64 {
 // Events adds whole events to a thread's stream, after the definitions given so far.
 func (w *Writer) Events(origin Origin, events []byte) {
 	w.endDefinitions()
-	var worthwhile bool
 	if !w.Hurry || !isCompact(events) {
-		w.packed, worthwhile = pack(w.packed[:0], events, &w.scratch)
+		if packed, worthwhile := w.packer.pack(events); worthwhile {
+			w.chunk(KindPacked, origin, packed)
+			return
+		}
 	}
-	if worthwhile {
-		w.chunk(KindPacked, origin, w.packed)
-	} else {
-		w.chunk(KindEvents, origin, events)
-	}
+	w.chunk(KindEvents, origin, events)
 }
 
 // EndStream frees what is kept for a stream that will have no more events.
