@@ -21,6 +21,9 @@ const (
 	exitHook
 	// tailHook is for a jump to another function. It becomes exitHook unless that one's end will be seen.
 	tailHook
+	// A stub calls these in place of enterHook and exitHook if the point has data.
+	enterValuesHook
+	exitValuesHook
 	hookCount
 	// libraryHook begins a library call. To the runtime it is enterHook.
 	libraryHook

@@ -74,6 +74,12 @@ func (w *stubWriter) writeMove(s *stub, m *move) {
 		} else if p.hook == libraryHook {
 			p.hook = enterHook
 		}
+		switch hasData := len(s.points[p.point].data) > 0; {
+		case hasData && p.hook == enterHook:
+			p.hook = enterValuesHook
+		case hasData && p.hook == exitHook:
+			p.hook = exitValuesHook
+		}
 		w.Probe(w.base+hookSlot(p.hook), w.base+uint64(s.offset.points+s.points[p.point].offset))
 		if isFirst {
 			w.note(&m.inner, len(w.code.Bytes))
@@ -112,6 +118,6 @@ func (p *point) append(data []byte, arch *cpu.Arch, bias uint64) []byte {
 	}
 	order := arch.Order
 	data = order.AppendUint(order.AppendUint(data, p.function+bias, 8), from, 8)
-	data = order.AppendUint(order.AppendUint(order.AppendUint(data, uint64(p.slot), 4), flags, 2), uint64(len(p.data)), 2)
+	data = order.AppendUint(order.AppendUint(data, uint64(p.slot), 4), flags, 4)
 	return append(append(data, p.data...), make([]byte, -len(p.data)&7)...)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/format/tracefile"
 )
 
 // A step is one instruction of the little machine in runtime/src/trace/patch/steps.c, which says what each does.
@@ -48,6 +50,8 @@ const (
 	vectorSize  = 16
 	// maxStackOffset bounds where an argument is read, since nothing checks that the stack reaches so far.
 	maxStackOffset = 4096
+	// recordHead is how many bytes come before a record in its event.
+	recordHead = 5
 )
 
 // program is the steps that make one record.
@@ -67,32 +71,51 @@ func (p program) room() (size int) {
 			size += 1 + int(s.Operand)
 		}
 	}
-	const head = 5
-	return head + binary.MaxVarintLen32 + size
+	return recordHead + binary.MaxVarintLen32 + size
 }
 
-// heading is a struct btt_program.
-type heading struct {
-	Layout, Room, Steps                     uint32
-	UsesVectors, ReadsMemory, OnlyRegisters bool
-	_                                       byte
+// isSimple reports whether the runtime can run the program without its interpreter: see struct btt_program.
+func (p program) isSimple() bool {
+	const mostSteps, mostLayouts = 6, 1 << 21
+	return len(p.steps) <= mostSteps && p.layout < mostLayouts &&
+		!slices.ContainsFunc(p.steps, func(s step) bool { return s.Op != opNumber || s.Space != inGeneral || s.Shift != 0 || s.Offset%word != 0 })
 }
 
-func (p program) heading() heading {
-	h := heading{Layout: p.layout, Room: uint32(p.room()), Steps: uint32(len(p.steps)), OnlyRegisters: true}
+// appendHeading appends a struct btt_program.
+func (p program) appendHeading(data []byte) []byte {
+	var usesVectors, readsMemory, headSize byte
 	for _, s := range p.steps {
-		h.UsesVectors = h.UsesVectors || s.Space == inVectors
-		h.ReadsMemory = h.ReadsMemory || s.Op == opCString || s.Op == opString || s.Op == opFetch
-		h.OnlyRegisters = h.OnlyRegisters && s.Op == opNumber && s.Space == inGeneral
+		if s.Space == inVectors {
+			usesVectors = 1
+		}
+		if s.Op == opCString || s.Op == opString || s.Op == opFetch {
+			readsMemory = 1
+		}
 	}
-	return h
+	var head [8]byte
+	if p.isSimple() {
+		headSize = byte(copy(head[:], tracefile.AppendRecord(nil, tracefile.Arguments, binary.AppendUvarint(nil, uint64(p.layout)))))
+	}
+	data = append(cursor.AppendU32s(data, p.layout, uint32(p.room()), uint32(len(p.steps))), usesVectors, readsMemory, headSize, 0)
+	return append(data, head[:]...)
+}
+
+// appendSteps appends each as a struct btt_step.
+func (p program) appendSteps(data []byte) []byte {
+	isSimple := p.isSimple()
+	for _, s := range p.steps {
+		if isSimple {
+			s.Operand = 1<<s.Bits - 1
+		}
+		data = append(data, byte(s.Op), byte(s.Space), s.Shift, s.Bits)
+		data = binary.LittleEndian.AppendUint64(cursor.AppendU32s(data, uint32(s.Offset)|uint32(s.Skip)<<16), s.Operand)
+	}
+	return data
 }
 
 // encode returns a struct btt_values. Only little-endian CPUs are patched.
 func encode(arguments, result program) []byte {
-	data, _ := binary.Append(nil, binary.LittleEndian, []heading{arguments.heading(), result.heading()})
-	data, _ = binary.Append(data, binary.LittleEndian, slices.Concat(arguments.steps, result.steps))
-	return data
+	return result.appendSteps(arguments.appendSteps(result.appendHeading(arguments.appendHeading(nil))))
 }
 
 // span is where the runtime finds size bytes of a value, from offset on.

@@ -98,7 +98,8 @@ BTT_COLD uint32_t btt_open_doors(const struct dl_phdr_info *image, const struct 
 
 BTT_COLD uint32_t btt_install(const struct dl_phdr_info *image, struct btt_patched *patched, const struct btt_request *linked, size_t size)
 {
-    static void (*const hooks[])(void) = {btt_enter_entry, btt_arguments_entry, btt_returned_entry, btt_resume_entry, btt_exit_entry, btt_tail_entry};
+    static void (*const hooks[])(void) = {btt_enter_entry, btt_arguments_entry, btt_returned_entry, btt_resume_entry,
+                                          btt_exit_entry, btt_tail_entry, btt_enter_values_entry, btt_exit_values_entry};
     char *memory = (char *)linked->base;
     const struct btt_door *doors = (const struct btt_door *)(const void *)((const char *)(linked + 1) + size);
     uint32_t failure;

@@ -18,7 +18,7 @@ struct btt_point {
     uintptr_t function;
     uintptr_t from; /* The call site, if that is not the return address. */
     int32_t slot;   /* To add to the slot that a function would have if it began here. */
-    uint16_t flags, size; /* That many bytes follow. */
+    uint32_t flags;
 };
 
 /* An imported one is for a call into a library, or for where that returns to. */

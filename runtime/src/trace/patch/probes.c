@@ -17,8 +17,8 @@
 /* Set if btt_ticks runs only code that keeps the vector registers. */
 static int btt_clock_is_plain;
 
-/* Begins an event, unless that takes the slow way. */
-BT_INLINE uint8_t *btt_begin_event(struct btt_writer *writer, uint32_t has_more, uint64_t *now)
+/* Begins an event at a place in the writer's chunk, unless that takes the slow way. */
+BT_INLINE uint8_t *btt_begin_event(struct btt_writer *writer, uint8_t *at, uint32_t has_more, uint64_t *now)
 {
     uint32_t mode = *writer->mode;
     uint64_t elapsed;
@@ -28,13 +28,13 @@ BT_INLINE uint8_t *btt_begin_event(struct btt_writer *writer, uint32_t has_more,
     if (!BTT_RARELY(mode != BTT_QUICK)) {
         *now = BTT_COUNTER();
         if (!BTT_RARELY((elapsed = *now - writer->ticks) >= BTT_SHORT_TIME))
-            return btt_put_short_number(writer->cursor, (uint32_t)elapsed << 1 | has_more);
+            return btt_put_short_number(at, (uint32_t)elapsed << 1 | has_more);
     }
     if (mode == BTT_STOPPED || !btt_clock_is_plain)
         return NULL;
     elapsed = btt_ticks_since(writer->ticks);
     *now = writer->ticks + elapsed;
-    return btt_put_number(writer->cursor, elapsed << 1 | has_more);
+    return btt_put_number(at, elapsed << 1 | has_more);
 }
 
 /* Reports whether a call has been seen to end, by another call from its caller having taken its slot. That is
@@ -104,8 +104,10 @@ BT_PRIVATE BT_NOINLINE int btt_end_inexact_call(uintptr_t limit)
 
 /* ---- Entering ---- */
 
-BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_point *point)
+/* If it is given values, their program for the arguments is simple, and it records those too. */
+BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_point *point, const struct btt_values *values)
 {
+    const struct btt_thread *thread = btt_local.owner.thread;
     struct btt_writer *writer = btt_local.quick;
     uintptr_t sp = (uintptr_t)frame, from, chain = 0;
     const struct btt_call *top;
@@ -125,7 +127,7 @@ BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_
             from = top->return_address;
             chain = (top->state & BTT_CHAIN) + BTT_CHAIN_STEP;
         } else if (top->slot <= call.slot || BTT_IS_DOUBTFUL(top) ||
-                   call.slot - btt_local.owner.thread->verified_sp + BTT_SAME_STACK >= 2 * BTT_SAME_STACK) {
+                   call.slot - thread->verified_sp + BTT_SAME_STACK >= 2 * BTT_SAME_STACK) {
             goto refuse;
         }
     } else if (btt_was_overwritten(top, call.slot) || BTT_RARELY(BTT_IS_DOUBTFUL(top))) {
@@ -139,10 +141,19 @@ BT_INLINE int btt_enter_quickly(const struct btt_frame *frame, const struct btt_
             btt_count_lost_call();
         return btt_commit_silently(writer, sp, btt_fill_probed_call(writer, &call, chain));
     }
-    if (!(end = btt_begin_event(writer, 1, &now)))
+    if (values) {
+        if (BTT_RARELY((size_t)(top + 1 - thread->bottom) >= thread->note_count || !btt_has_room_for(writer, values->arguments.room)))
+            goto refuse;
+        BTT_NOTE(thread, top + 1)->values = values;
+        call.state |= BTT_STATE_FOR(values);
+    }
+    if (!(end = btt_begin_event(writer, writer->cursor, 1, &now)))
         goto refuse;
     __builtin_memcpy(end, &site->id, sizeof site->id);
-    return btt_commit(writer, sp, btt_fill_probed_call(writer, &call, chain | BTT_RECORDED), 1, end + site->id_size, now);
+    end += site->id_size;
+    if (values)
+        end = btt_record_registers(frame, values, 0, end);
+    return btt_commit(writer, sp, btt_fill_probed_call(writer, &call, chain | BTT_RECORDED), 1, end, now);
 refuse:
     btt_unclaim(writer, sp);
     return 0;
@@ -214,7 +225,7 @@ BT_PRIVATE BT_NOINLINE void btt_enter_again(struct btt_frame *frame, const struc
 
     btt_describe_call(&call, frame, point);
     while (writer && !btt_has_jumped_to(writer->top, &call) && btt_end_inexact_call(call.slot + 1)) {
-        if (btt_enter_quickly(frame, point))
+        if (btt_enter_quickly(frame, point, NULL))
             return;
     }
     visit.frame = frame;
@@ -222,12 +233,18 @@ BT_PRIVATE BT_NOINLINE void btt_enter_again(struct btt_frame *frame, const struc
     btt_aside(btt_enter_aside, &visit);
 }
 
-BTT_FROM_ASSEMBLY void btt_probe_enter(struct btt_frame *frame, const struct btt_point *point)
+BTT_FROM_ASSEMBLY BT_NOINLINE void btt_probe_enter(struct btt_frame *frame, const struct btt_point *point)
 {
-    if (BTT_RARELY(!btt_enter_quickly(frame, point)))
+    if (BTT_RARELY(!btt_enter_quickly(frame, point, NULL)))
         btt_enter_again(frame, point);
-    if (BTT_RARELY(point->size))
+}
+
+BTT_FROM_ASSEMBLY void btt_probe_enter_values(struct btt_frame *frame, const struct btt_point *point)
+{
+    if (BTT_RARELY(!BTT_VALUES(point)->arguments.head_size || !btt_enter_quickly(frame, point, BTT_VALUES(point)))) {
+        btt_probe_enter(frame, point);
         btt_record_arguments(frame, point);
+    }
 }
 
 /* ---- Leaving ---- */
@@ -267,7 +284,7 @@ BT_INLINE int btt_leave_quickly(const struct btt_frame *frame, const struct btt_
         } else if (BTT_RARELY(!(state & BTT_RECORDED))) {
             if (!btt_commit_silently(writer, sp, top - 1))
                 break;
-        } else if (!(end = btt_begin_event(writer, 0, &now))) {
+        } else if (!(end = btt_begin_event(writer, writer->cursor, 0, &now))) {
             btt_unclaim(writer, sp);
             break;
         } else if (BTT_RARELY(!btt_commit(writer, sp, top - 1, 1, end, now))) {
@@ -322,12 +339,41 @@ BT_PRIVATE BT_NOINLINE void btt_leave_again(const struct btt_frame *frame, const
     btt_aside(jumps ? btt_jump_aside : btt_exit_aside, &visit);
 }
 
-BTT_FROM_ASSEMBLY void btt_probe_exit(struct btt_frame *frame, const struct btt_point *point)
+BTT_FROM_ASSEMBLY BT_NOINLINE void btt_probe_exit(struct btt_frame *frame, const struct btt_point *point)
 {
-    if (BTT_RARELY(point->size)) /* Any other call that is awaited goes the slow way. */
-        btt_record_result(frame, point);
     if (BTT_RARELY(!btt_leave_quickly(frame, point, 0)))
         btt_leave_again(frame, point, 0);
+}
+
+/* Records a simple result together with the return, if the call is the probe's own and all of its chain. */
+BT_INLINE int btt_return_quickly(const struct btt_frame *frame, const struct btt_point *point)
+{
+    const struct btt_values *values = BTT_VALUES(point);
+    struct btt_writer *writer = btt_local.quick;
+    uintptr_t sp = (uintptr_t)frame;
+    struct btt_call *top;
+    uint64_t now;
+    uint8_t *end;
+
+    if (!values->result.head_size || !btt_claim(writer, sp))
+        return 0;
+    top = writer->top;
+    if (BTT_RARELY(top->slot != BTT_SLOT(frame, point) || top->function != point->function ||
+                   (top->state & (BTT_RECORDED | BTT_AWAITED | BTT_CHAIN)) != (BTT_RECORDED | BTT_STATE_FOR(values)) ||
+                   *writer->mode == BTT_STOPPED || !btt_has_room_for(writer, values->result.room) ||
+                   !(end = btt_begin_event(writer, btt_record_registers(frame, values, 1, writer->cursor), 0, &now)))) {
+        btt_unclaim(writer, sp);
+        return 0;
+    }
+    return btt_commit(writer, sp, top - 1, 1, end, now);
+}
+
+BTT_FROM_ASSEMBLY void btt_probe_exit_values(struct btt_frame *frame, const struct btt_point *point)
+{
+    if (BTT_RARELY(!btt_return_quickly(frame, point))) {
+        btt_record_result(frame, point);
+        btt_probe_exit(frame, point);
+    }
 }
 
 BTT_FROM_ASSEMBLY void btt_probe_tail(struct btt_frame *frame, const struct btt_point *point)
@@ -405,3 +451,5 @@ BTT_ENTRY(btt_returned_entry, btt_probe_returned);
 BTT_ENTRY(btt_resume_entry, btt_probe_resume);
 BTT_ENTRY(btt_exit_entry, btt_probe_exit);
 BTT_ENTRY(btt_tail_entry, btt_probe_tail);
+BTT_ENTRY(btt_enter_values_entry, btt_probe_enter_values);
+BTT_ENTRY(btt_exit_values_entry, btt_probe_exit_values);

@@ -31,7 +31,10 @@ struct btt_program {
     uint32_t room;   /* The most bytes that its event takes. */
     uint32_t steps;
     uint8_t uses_vectors, reads_memory;
-    uint8_t only_registers; /* Each step records a general register, as most programs' do. */
+    /* Most programs are simple: each step records the bits of a general register that its operand has, in less than 64 bytes
+     * in all. Their event starts with head_size bytes of head, to which only its size need be added. Others have none. */
+    uint8_t head_size, spare;
+    uint8_t head[8];
 };
 
 /* What follows the point of a function whose values are wanted. The steps of both programs follow this. */
@@ -51,7 +54,7 @@ struct btt_scene {
 /* Writes the field of a number: its size, and its bytes up to the last that is not zero. */
 BT_INLINE uint8_t *btt_put_field(uint8_t *to, uint64_t number)
 {
-    size_t size = number ? (size_t)(71 - __builtin_clzll(number)) / 8 : 0;
+    size_t size = (size_t)(63 ^ __builtin_clzll(number | 1)) / 8 + (number != 0);
 
     *to = (uint8_t)size;
     __builtin_memcpy(to + 1, &number, sizeof number);
@@ -140,25 +143,42 @@ BT_PRIVATE BT_NOINLINE uint8_t *btt_interpret(const struct btt_thread *thread, c
     return to;
 }
 
+BT_INLINE const struct btt_step *btt_first_step(const struct btt_values *values, int is_result)
+{
+    return (const struct btt_step *)(values + 1) + (is_result ? values->arguments.steps : 0);
+}
+
+/* Runs a simple program, and returns the end of its event. */
+BT_INLINE uint8_t *btt_record_registers(const struct btt_frame *frame, const struct btt_values *values, int is_result, uint8_t *event)
+{
+    const struct btt_program *program = is_result ? &values->result : &values->arguments;
+    const struct btt_step *step = btt_first_step(values, is_result), *end = step + program->steps;
+    uint8_t *to = event + program->head_size;
+
+    if (!program->layout)
+        return event;
+    __builtin_memcpy(event, program->head, sizeof program->head);
+    for (; step < end; step++)
+        to = btt_put_field(to, BTT_AT((uintptr_t)frame->r + step->offset) & step->operand);
+    event[1] = (uint8_t)(0x80 + 2 * (to - event - BTT_RECORD_HEAD) + is_result);
+    return to;
+}
+
 /* Runs one of a function's two programs, and returns the end of the event that it has written, if it writes one. */
 BT_INLINE uint8_t *btt_run_steps(const struct btt_thread *thread, const struct btt_scene *scene, const struct btt_values *values, int is_result,
                                  uintptr_t *kept, uint8_t *event)
 {
     const struct btt_program *program = is_result ? &values->result : &values->arguments;
-    const struct btt_step *step = (const struct btt_step *)(values + 1) + (is_result ? values->arguments.steps : 0), *end = step + program->steps;
-    const uintptr_t registers = (uintptr_t)scene->frame->r;
+    const struct btt_step *step = btt_first_step(values, is_result);
     uint8_t *to = event + BTT_RECORD_HEAD;
     uint32_t layout;
 
+    if (program->head_size)
+        return btt_record_registers(scene->frame, values, is_result, event);
     for (layout = program->layout; layout >= 0x80; layout >>= 7)
         *to++ = (uint8_t)(layout | 0x80);
     *to++ = (uint8_t)layout;
-    if (program->only_registers) {
-        for (; step < end; step++)
-            to = btt_put_field(to, btt_read_number(registers + step->offset, step));
-    } else {
-        to = btt_interpret(thread, scene, step, end, kept, to);
-    }
+    to = btt_interpret(thread, scene, step, step + program->steps, kept, to);
     if (!program->layout)
         return event;
     btt_head_record(event, to, is_result);

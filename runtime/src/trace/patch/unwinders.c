@@ -7,7 +7,7 @@
 struct btt_stubs {
     char mark[16];
     uint64_t index, frames, size;
-    void (*hooks[6])(void);
+    void (*hooks[8])(void);
 };
 
 /* An image that the recorder has been asked about. Entries do not move, so that they can be read with no lock. */

@@ -25,6 +25,9 @@ BT_INLINE enum btt_outcome btt_give_up(struct btt_writer *writer, uintptr_t sp, 
     return btt_unclaim(writer, sp) || why != BTT_DONE ? why : BTT_TRY_AGAIN;
 }
 
+/* Reports whether some bytes fit, and one more event. */
+BT_INLINE int btt_has_room_for(const struct btt_writer *writer, size_t size) { return (uintptr_t)writer->cursor + size < (uintptr_t)writer->room_end; }
+
 /* Makes sure that the top call can have a note, and that some bytes fit. Otherwise it gives up. */
 BT_INLINE enum btt_outcome btt_check_room(const struct btt_thread *thread, struct btt_writer *writer, uintptr_t sp, size_t size)
 {
@@ -32,7 +35,7 @@ BT_INLINE enum btt_outcome btt_check_room(const struct btt_thread *thread, struc
         return btt_give_up(writer, sp, BTT_TRY_AGAIN);
     if (BTT_RARELY((size_t)(writer->top - thread->bottom) >= thread->note_count))
         return btt_give_up(writer, sp, BTT_NEEDS_NOTES);
-    if (BTT_RARELY((uintptr_t)writer->cursor + size >= (uintptr_t)writer->room_end))
+    if (BTT_RARELY(!btt_has_room_for(writer, size)))
         return btt_give_up(writer, sp, BTT_NEEDS_ROOM);
     return BTT_DONE;
 }
@@ -90,6 +93,7 @@ BT_PRIVATE void btt_write_slowly(btt_values_job *job, uintptr_t sp, const void *
 }
 
 #define BTT_NOTE(thread, call) (&(thread)->notes[(call) - (thread)->bottom])
+#define BTT_STATE_FOR(values) ((values)->result.layout ? BTT_AWAITED : 0)
 
 BT_INLINE enum btt_outcome btt_commit_record(struct btt_writer *writer, uintptr_t sp, uint8_t *end)
 {
@@ -114,8 +118,7 @@ BT_PRIVATE enum btt_outcome btt_write_arguments(struct btt_thread *thread, struc
     note = BTT_NOTE(thread, top);
     note->values = values;
     end = btt_run_steps(thread, scene, values, 0, &note->kept, writer->cursor);
-    if (values->result.layout)
-        top->state |= BTT_AWAITED;
+    top->state |= BTT_STATE_FOR(values);
     return btt_commit_record(writer, sp, end);
 }
 
