@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"os/signal"
 	"slices"
@@ -69,6 +70,9 @@ The exit status is the program's own, as with backtrail run.`,
 func recordTrace(cmd *cobra.Command, flags *reportFlags, options record.Options, args []string) error {
 	if err := flags.target(options.Path, outfile.Trace, inputsOf(args)...).Check(); err != nil {
 		return exitError{exitOurFault, err}
+	}
+	if bits.UintSize == 64 {
+		delayCollection(32) // The program waits while its patches are planned.
 	}
 	finder, err := flags.finder(cmd)
 	if err != nil {

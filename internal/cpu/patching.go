@@ -4,6 +4,8 @@ package cpu
 type Patching struct {
 	// Outline reads the instruction at the start of some code. Its Size is zero if that is none, or one that we do not know.
 	Outline func(code []byte, address uint64) Outline
+	// PlainSize is a quicker way to the size of a common instruction whose Outline says no more. It is 0 for any other.
+	PlainSize func(code []byte) int
 	// NewWriter returns one that appends to some code. It calls pushed after each instruction of its own that
 	// changes how many bytes it has on the program's stack, with the registers that lie at the bottom of those.
 	NewWriter func(code *Stretch, pushed func(size int, saved ...Register)) StubWriter

@@ -7,7 +7,7 @@ import (
 )
 
 var patching = &cpu.Patching{
-	Outline: outline,
+	Outline: outline, PlainSize: func([]byte) int { return 0 }, // Its outlines are quick enough.
 	NewWriter: func(code *cpu.Stretch, pushed func(int, ...cpu.Register)) cpu.StubWriter {
 		return stubWriter{assembler{code}, pushed}
 	},

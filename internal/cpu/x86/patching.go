@@ -8,7 +8,7 @@ import (
 )
 
 var longPatching = &cpu.Patching{
-	Outline: outline,
+	Outline: outline, PlainSize: plainSize,
 	NewWriter: func(code *cpu.Stretch, pushed func(int, ...cpu.Register)) cpu.StubWriter {
 		return &stubWriter{assembler{Stretch: code}, pushed}
 	},
@@ -37,6 +37,16 @@ func (x *decoder) split(code []byte) (modRM int, ok bool) {
 }
 
 func outline(code []byte, address uint64) cpu.Outline {
+	if size, conditional := commonBranch(code); size > 0 {
+		o := cpu.Outline{Address: address, Size: size, Flow: cpu.Jumps, Direct: true, Conditional: conditional}
+		if o.Target = o.End() + uint64(int8(code[1])); size > 2 {
+			o.Target = o.End() + uint64(int32(binary.LittleEndian.Uint32(code[size-4:])))
+		}
+		if code[0] == opcodeCall {
+			o.Flow = cpu.Calls
+		}
+		return o
+	}
 	var x decoder
 	o := cpu.Outline{Address: address}
 	if _, ok := x.split(code); !ok {

@@ -63,21 +63,33 @@ type Case struct {
 }
 
 func (d *Definitions) layout(c *cursor.Cursor) Layout {
-	layout := Layout{ID: uint32(c.ULEB())}
-	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
-		layout.Values = append(layout.Values, Value{Name: d.text(c), Parts: d.parts(c, 0)})
-	}
-	return layout
+	return Layout{ID: uint32(c.ULEB()), Values: textReader(d.text).values(c)}
 }
 
-func (d *Definitions) parts(c *cursor.Cursor, depth int) (parts []Part) {
+// ParseValues reads what AppendValues wrote.
+func ParseValues(data []byte) []Value {
+	c := cursor.New(data, cursor.Little)
+	return textReader(func(c *cursor.Cursor) string { return string(c.Bytes(c.ULEB())) }).values(&c)
+}
+
+// A textReader reads a layout, given how to read its strings.
+type textReader func(*cursor.Cursor) string
+
+func (text textReader) values(c *cursor.Cursor) (values []Value) {
+	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
+		values = append(values, Value{Name: text(c), Parts: text.parts(c, 0)})
+	}
+	return values
+}
+
+func (text textReader) parts(c *cursor.Cursor, depth int) (parts []Part) {
 	if depth > maxNesting {
 		c.Fail(errors.New("a layout is nested too deeply"))
 	}
 	for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
-		part := Part{Form: Form(c.ULEB()), Bits: uint8(c.ULEB()), Signed: c.ULEB()&1 != 0, Text: d.text(c)}
+		part := Part{Form: Form(c.ULEB()), Bits: uint8(c.ULEB()), Signed: c.ULEB()&1 != 0, Text: text(c)}
 		for n := c.ULEB(); n > 0 && c.Err() == nil; n-- {
-			part.Cases = append(part.Cases, Case{Number: c.ULEB(), Default: c.ULEB()&1 != 0, Parts: d.parts(c, depth+1)})
+			part.Cases = append(part.Cases, Case{Number: c.ULEB(), Default: c.ULEB()&1 != 0, Parts: text.parts(c, depth+1)})
 		}
 		parts = append(parts, part)
 	}
@@ -86,19 +98,32 @@ func (d *Definitions) parts(c *cursor.Cursor, depth int) (parts []Part) {
 
 // Layout defines a layout.
 func (w *Writer) Layout(layout Layout) {
-	fields := cursor.AppendULEBs(nil, uint64(layout.ID), uint64(len(layout.Values)))
-	for _, v := range layout.Values {
-		fields = w.appendParts(cursor.AppendULEBs(fields, w.intern(v.Name)), v.Parts)
-	}
-	w.define(tagLayout, fields)
+	interned := textWriter(func(data []byte, text string) []byte { return cursor.AppendULEBs(data, w.intern(text)) })
+	w.define(tagLayout, interned.values(cursor.AppendULEBs(nil, uint64(layout.ID)), layout.Values))
 }
 
-func (w *Writer) appendParts(data []byte, parts []Part) []byte {
+// AppendValues appends a layout's values with their strings in place, for keeping outside a trace.
+func AppendValues(data []byte, values []Value) []byte {
+	return textWriter(appendBytes[string]).values(data, values)
+}
+
+// A textWriter appends a layout, given how to append its strings.
+type textWriter func([]byte, string) []byte
+
+func (text textWriter) values(data []byte, values []Value) []byte {
+	data = cursor.AppendULEBs(data, uint64(len(values)))
+	for _, v := range values {
+		data = text.parts(text(data, v.Name), v.Parts)
+	}
+	return data
+}
+
+func (text textWriter) parts(data []byte, parts []Part) []byte {
 	data = cursor.AppendULEBs(data, uint64(len(parts)))
 	for _, p := range parts {
-		data = cursor.AppendULEBs(data, uint64(p.Form), uint64(p.Bits), oneIf(p.Signed), w.intern(p.Text), uint64(len(p.Cases)))
+		data = cursor.AppendULEBs(text(cursor.AppendULEBs(data, uint64(p.Form), uint64(p.Bits), oneIf(p.Signed)), p.Text), uint64(len(p.Cases)))
 		for _, c := range p.Cases {
-			data = w.appendParts(cursor.AppendULEBs(data, c.Number, oneIf(c.Default)), c.Parts)
+			data = text.parts(cursor.AppendULEBs(data, c.Number, oneIf(c.Default)), c.Parts)
 		}
 	}
 	return data

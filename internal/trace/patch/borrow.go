@@ -12,7 +12,7 @@ func (p *planner) borrowIslands(stubs []*stub, reasons []Reason) {
 	if p.ShortJumpSize == 0 {
 		return
 	}
-	f := function{planner: p}
+	f, borrower := p.newFunction(), p.newFunction()
 	// lent holds the doors that each piece has made room for, in order. It is empty for one that has borrowed.
 	lent := map[int][]uint64{}
 	for i := range p.pieces {
@@ -20,17 +20,19 @@ func (p *planner) borrowIslands(stubs []*stub, reasons []Reason) {
 			continue
 		}
 		p.mayBorrow = true
-		s, _ := f.plan(i)
+		s, _ := borrower.plan(i)
 		if p.mayBorrow = false; s == nil || stubs[i] != nil && s.inexact {
 			continue
 		}
 		// The island is the door after the one that jumps to it.
-		n := slices.IndexFunc(s.doors, func(d door) bool { return d.island == unplaced })
+		doors := borrower.contents.doors
+		n := slices.IndexFunc(doors, func(d door) bool { return d.island == unplaced })
 		if n < 0 {
 			continue
 		}
-		if island, ok := f.findLender(i, s.doors[n].Address, stubs, lent); ok {
-			s.doors[n].island, s.doors[n+1].Stretch = island, p.code(island, uint64(p.JumpSize))
+		if island, ok := f.findLender(i, doors[n].Address, stubs, lent); ok {
+			doors[n].island, doors[n+1].Stretch, s.lender = island, p.code(island, uint64(p.JumpSize)), f.own().Address
+			borrower.packer.pack(s, &borrower.contents)
 			stubs[i], reasons[i], lent[i] = s, "", nil
 		}
 	}
@@ -53,7 +55,7 @@ func (f *function) findLender(borrower int, door uint64, stubs []*stub, lent map
 		}
 		doors = append(slices.Clip(doors), door)
 		if _, reason := f.plan(i); reason == "" && !slices.ContainsFunc(doors, func(door uint64) bool { return !f.lend(door) }) {
-			if s := f.stub(); len(s.moves) > 0 {
+			if s := f.stub(); len(f.contents.moves) > 0 {
 				stubs[i] = s
 			}
 			lent[i] = doors

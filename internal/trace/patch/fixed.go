@@ -70,6 +70,6 @@ func (f *function) appendPredecessors(list []int, i int) ([]int, bool) {
 }
 
 func (f *function) decoded(i int) cpu.Instruction {
-	in, _ := f.image.Arch.Decode(f.instructions[i].code, cpu.Place{Address: f.instructions[i].Address})
+	in, _ := f.image.Arch.Decode(f.bytesOf(&f.instructions[i]), cpu.Place{Address: f.instructions[i].Address})
 	return in
 }

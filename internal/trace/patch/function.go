@@ -22,12 +22,17 @@ type function struct {
 	data      []byte
 	lacksRoom bool
 	doors
-	measurer *stubWriter
+	// contents is that of the last stub.
+	contents contents
+	packer   *packer
+}
+
+func (p *planner) newFunction() *function {
+	return &function{planner: p, packer: newPacker(p.image.Arch)}
 }
 
 type instruction struct {
 	cpu.Outline
-	code []byte
 	// target is where it jumps within the function. The jumps to it are a list, from firstSource by nextSource.
 	target, firstSource, nextSource int32
 	// follows is set if it starts where the one before ends, and fallenInto if that one also runs on into it.
@@ -44,7 +49,10 @@ type instruction struct {
 
 // plan returns the stub of the function that starts a piece, or why it has none.
 func (f *function) plan(index int) (*stub, Reason) {
-	*f = function{planner: f.planner, measurer: f.measurer, instructions: f.instructions[:0], owned: append(f.owned[:0], index)}
+	*f = function{
+		planner: f.planner, packer: f.packer, contents: f.contents, owned: append(f.owned[:0], index),
+		instructions: f.instructions[:0], probes: f.probes[:0], doors: doors{changes: f.changes},
+	}
 	switch own := &f.pieces[index]; {
 	case own.isPart:
 		return nil, OddEntry
@@ -69,11 +77,14 @@ func (f *function) decode() Reason {
 	for n := 0; n < len(f.owned); n++ { //nolint:intrange // The list grows.
 		code := &f.pieces[f.owned[n]]
 		for at := code.Address; at < code.End(); {
-			in := f.Outline(code.From(at), at)
-			if in.Size == 0 {
+			f.instructions = append(f.instructions, instruction{})
+			in, rest := &f.instructions[len(f.instructions)-1], code.Bytes[at-code.Address:]
+			if in.Address, in.Size = at, uint8(f.PlainSize(rest)); in.Size == 0 {
+				in.Outline = f.Outline(rest, at)
+			}
+			if at = in.End(); in.Size == 0 {
 				return Unreadable
 			}
-			f.instructions, at = append(f.instructions, instruction{Outline: in, code: code.From(at)[:in.Size]}), in.End()
 			if in.Direct && in.Flow == cpu.Jumps && !code.holds(in.Target) {
 				f.adopt(f.pieceAt(in.Target))
 			}
@@ -110,9 +121,11 @@ func (f *function) decodePadding(index int) {
 	}
 	padding := f.code(end-1, size+1) // Starting inside the piece keeps to its section.
 	for in := f.Outline(padding.From(end), end); in.Padding; in = f.Outline(padding.From(in.End()), in.End()) {
-		f.instructions = append(f.instructions, instruction{Outline: in, code: padding.From(in.Address)[:in.Size]})
+		f.instructions = append(f.instructions, instruction{Outline: in})
 	}
 }
+
+func (f *function) bytesOf(in *instruction) []byte { return f.image.Bytes(in.Address)[:in.Size] }
 
 // find returns the instruction that holds an address, or nowhere.
 func (f *function) find(address uint64) int {

@@ -43,8 +43,7 @@ func (f *function) sourceOfJump(i int) jumpSource {
 	arch := f.image.Arch
 	register := arch.PC
 	for at := i; at > i-furthest; at-- {
-		own := &f.instructions[at]
-		in, _ := arch.Decode(own.code, cpu.Place{Address: own.Address})
+		own, in := &f.instructions[at], f.decoded(at)
 		if in.Writes(register) {
 			n := slices.IndexFunc(in.Effects(), func(e cpu.Effect) bool { return e.Action != cpu.Store && e.Register == register })
 			if in.Accumulates {

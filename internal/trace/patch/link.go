@@ -30,8 +30,8 @@ func hookSlot(h hook) uint64 { return stubs.HooksOffset + 8*uint64(h) }
 // arrange gives each stub its place.
 func (p *Plan) arrange() {
 	var total sections
-	for _, s := range p.stubs {
-		total.add(s.size)
+	for i := range p.stubs {
+		total.add(p.stubs[i].size)
 	}
 	l := &p.layout
 	l.doors = total.doors / DoorSize
@@ -41,9 +41,9 @@ func (p *Plan) arrange() {
 	l.start.frames = l.index + indexHeaderSize + indexEntrySize*len(p.stubs)
 	next := l.start
 	next.frames += len(commonEntry(p.arch))
-	for _, s := range p.stubs {
-		s.offset = next
-		next.add(s.size)
+	for i := range p.stubs {
+		p.stubs[i].offset = next
+		next.add(p.stubs[i].size)
 	}
 	const terminator = 4
 	l.size = (next.frames + terminator + 7) &^ 7
@@ -67,14 +67,15 @@ func (p *Plan) Link(memory []byte, bias, base uint64) {
 	stubs.Header{Index: uint64(l.index), Frames: uint64(l.start.frames), Size: p.Size()}.Put(memory, order)
 	copy(memory[l.start.frames:], commonEntry(p.arch))
 	inBatches(len(p.stubs), func(first, end int) {
-		w, spare := newStubWriter(p.arch, p, bias, base), new(stub)
-		for _, s := range p.stubs[first:end] {
-			s = p.whole(s, spare)
-			w.write(s)
+		w, spare := newStubWriter(p.arch, p, bias, base), new(contents)
+		for i := first; i < end; i++ {
+			s := &p.stubs[i]
+			p.unpack(s, spare)
+			w.write(s, spare)
 			copy(memory[s.offset.points:], w.points)
 			copy(memory[s.offset.code:], w.code.Bytes)
 			copy(memory[s.offset.frames:], w.frames.bytes)
-			w.writeDoors(memory[l.size+s.offset.doors:], s)
+			w.writeDoors(memory[l.size+s.offset.doors:], s, spare)
 		}
 	})
 	const version = 1
@@ -86,13 +87,13 @@ func (p *Plan) Link(memory []byte, bias, base uint64) {
 }
 
 // writeDoors gives each its address, its size, the bytes that must be there, and those to put in their place.
-func (w *stubWriter) writeDoors(memory []byte, s *stub) {
-	for _, d := range s.doors {
+func (w *stubWriter) writeDoors(memory []byte, s *stub, c *contents) {
+	for _, d := range c.doors {
 		w.code = cpu.Stretch{Address: d.Address + w.bias, Bytes: w.code.Bytes[:0]}
 		if d.move == nowhere {
 			w.ShortJump(d.island + w.bias)
 		} else {
-			w.Jump(w.base + uint64(s.offset.code+s.moves[d.move].start))
+			w.Jump(w.base + uint64(s.offset.code+c.moves[d.move].start))
 		}
 		record := append(w.plan.arch.Order.AppendUint(memory[:0], w.code.Address, 8), byte(len(d.Bytes)))
 		copy(memory[len(record):], d.Bytes)

@@ -11,10 +11,9 @@
 package patch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"sort"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
@@ -33,6 +32,8 @@ type Function struct {
 type Options struct {
 	// Wants chooses the functions. If it is nil, all are wanted.
 	Wants func(Function) bool
+	// AllIfAny plans all the functions if Wants chooses any, for Subset to choose from.
+	AllIfAny bool
 	// Data, if set, returns what is to follow a function's point.
 	Data func(Function) []byte
 	// HasHooks means that the wanted functions record their own calls. Those with Data get probes for that alone.
@@ -69,11 +70,10 @@ type Summary struct {
 type Plan struct {
 	Summary Summary
 
-	arch *cpu.Arch
-	// image is set if the stubs are stored.
+	arch  *cpu.Arch
 	image *module.Image
 	// stubs are in order of their functions' addresses.
-	stubs  []*stub
+	stubs  []stub
 	layout layout
 	// low and high bound what the stubs must reach.
 	low, high uint64
@@ -86,6 +86,8 @@ type planner struct {
 	image      *module.Image
 	pieces     []piece
 	references []reference
+	// blocks holds the first piece to start in each block of code or after it, once all are known.
+	blocks []int32
 	// needsTables is set if the file's compiler wrote unwind tables, so that code without them is someone else's.
 	needsTables bool
 	// pointersEndInLibrary is set if a call through a pointer may come to a function that ends by a library call.
@@ -102,9 +104,13 @@ func New(image *module.Image, options Options) (*Plan, error) {
 		return nil, err
 	}
 	p := &planner{Options: options, Patching: image.Arch.Tracing.Patching, image: image}
-	plan := &Plan{arch: image.Arch, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
+	plan := newPlan(image)
 	if p.findFunctions(); !p.choose() && !p.AllCallers {
 		return plan, nil
+	}
+	if p.AllIfAny {
+		p.Wants = nil
+		p.choose()
 	}
 	if p.fillGaps(); len(p.pieces) == 0 {
 		return plan, nil
@@ -114,7 +120,7 @@ func New(image *module.Image, options Options) (*Plan, error) {
 	}
 	stubs, reasons := make([]*stub, len(p.pieces)), make([]Reason, len(p.pieces))
 	inBatches(len(p.pieces), func(first, end int) {
-		f := function{planner: p}
+		f := p.newFunction()
 		for i := first; i < end; i++ {
 			if at := &p.pieces[i]; at.wanted || p.Imports != nil && at.hasTable && !at.isData && !at.isPart && !at.isStartUp() {
 				stubs[i], reasons[i] = f.plan(i)
@@ -122,6 +128,7 @@ func New(image *module.Image, options Options) (*Plan, error) {
 		}
 	})
 	p.borrowIslands(stubs, reasons)
+	plan.stubs = make([]stub, 0, len(stubs))
 	for i, s := range stubs {
 		if s != nil {
 			plan.add(s)
@@ -133,14 +140,23 @@ func New(image *module.Image, options Options) (*Plan, error) {
 	if p.ReachesData {
 		plan.low, plan.high = p.pieces[0].Address, p.pieces[len(p.pieces)-1].End()
 	}
-	if plan.arrange(); plan.high-plan.low+plan.Size() > p.Reach {
-		return nil, fmt.Errorf("is too large for a jump to reach across, which is %d MiB", p.Reach>>20)
+	return plan.finish()
+}
+
+func newPlan(image *module.Image) *Plan {
+	return &Plan{arch: image.Arch, image: image, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
+}
+
+func (p *Plan) finish() (*Plan, error) {
+	reach := p.arch.Tracing.Patching.Reach
+	if p.arrange(); p.high-p.low+p.Size() > reach {
+		return nil, fmt.Errorf("is too large for a jump to reach across, which is %d MiB", reach>>20)
 	}
-	return plan, nil
+	return p, nil
 }
 
 func (p *Plan) add(s *stub) {
-	if p.stubs = append(p.stubs, s); !s.records {
+	if p.stubs = append(p.stubs, *s); !s.records {
 		return
 	}
 	if p.Summary.Patched++; s.inexact {
@@ -150,14 +166,14 @@ func (p *Plan) add(s *stub) {
 
 // seesEndOf reports whether a function is patched, with a probe at every exit.
 func (p *Plan) seesEndOf(function uint64) bool {
-	i, ok := slices.BinarySearchFunc(p.stubs, function, func(s *stub, at uint64) int { return cmp.Compare(s.function, at) })
-	return ok && p.stubs[i].records && !p.stubs[i].inexact
+	i := sort.Search(len(p.stubs), func(i int) bool { return p.stubs[i].Address >= function })
+	return i < len(p.stubs) && p.stubs[i].Address == function && p.stubs[i].records && !p.stubs[i].inexact
 }
 
 // Recorded yields the names of the functions whose calls its probes record.
 func (p *Plan) Recorded(yield func(string) bool) {
 	for _, s := range p.stubs {
-		for _, name := range s.names {
+		for _, name := range s.Names {
 			if s.records && !yield(name) {
 				return
 			}

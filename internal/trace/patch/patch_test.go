@@ -29,7 +29,7 @@ func load(t testing.TB, contents []byte) (*module.Image, error) {
 func check(t *testing.T, image *module.Image, plan *Plan) {
 	t.Helper()
 	covered, doors, moved := map[uint64]bool{}, map[uint64]bool{}, map[uint64]bool{}
-	for _, s := range plan.stubs {
+	for _, s := range unpacked(plan) {
 		for _, m := range s.moves {
 			moved[m.Address] = true
 		}
@@ -46,12 +46,12 @@ func check(t *testing.T, image *module.Image, plan *Plan) {
 			}
 		}
 	}
-	for _, s := range plan.stubs {
-		own, _ := image.Symbols().At(s.function)
+	for _, s := range unpacked(plan) {
+		own, _ := image.Symbols().At(s.Address)
 		seen := map[uint64]bool{}
 		var visit func(at uint64, fromStub bool)
 		visit = func(at uint64, fromStub bool) {
-			if at-s.function >= own.Size || own.Address != s.function {
+			if at-s.Address >= own.Size || own.Address != s.Address {
 				return
 			}
 			in := image.Arch.Tracing.Patching.Outline(image.Bytes(at), at)
@@ -76,9 +76,23 @@ func check(t *testing.T, image *module.Image, plan *Plan) {
 				visit(in.End(), moved[at] && in.Flow != cpu.Calls)
 			}
 		}
-		visit(s.function, false)
+		visit(s.Address, false)
 	}
 	checkRules(t, image, plan)
+}
+
+type wholeStub struct {
+	stub
+	contents
+}
+
+func unpacked(plan *Plan) []wholeStub {
+	stubs := make([]wholeStub, len(plan.stubs))
+	for i := range stubs {
+		stubs[i].stub = plan.stubs[i]
+		plan.unpack(&plan.stubs[i], &stubs[i].contents)
+	}
+	return stubs
 }
 
 const bias = 0x5555_0000_0000
@@ -100,7 +114,7 @@ func checkRules(t *testing.T, image *module.Image, plan *Plan) {
 	memory, base := link(plan), baseOf(plan)
 	start := uint64(plan.layout.start.frames)
 	table := cfi.New(cfi.Section{Data: memory[start:plan.Size()], Address: base + start, PointerSize: 8, EH: true})
-	for _, s := range plan.stubs {
+	for _, s := range unpacked(plan) {
 		for _, m := range s.moves {
 			r, _ := table.Rule(base + uint64(s.offset.code+m.start))
 			pc, _ := r.Find(image.Arch.PC)
@@ -134,6 +148,26 @@ func TestNearlyAllOfPythonIsPatched(t *testing.T) {
 	stored := FromBytes(image, plan.Bytes())
 	if !bytes.Equal(link(stored), link(plan)) || !cmp.Equal(stored.Summary, plan.Summary) {
 		t.Error("the plan is not the same once it has been stored")
+	}
+
+	// The functions that borrow an island are chosen, and their lenders are not.
+	chosen := map[uint64]bool{}
+	for _, s := range plan.stubs {
+		chosen[s.Address] = s.lender != 0
+	}
+	data := bytes.Repeat([]byte("own"), 3)
+	subset, err := stored.Subset(func(f Function) bool { return chosen[f.Address] }, func(Function) []byte { return data })
+	if err != nil || subset.Summary.Patched == 0 || subset.Summary.Patched == len(subset.stubs) {
+		t.Fatalf("%v: the subset is %+v", err, subset)
+	}
+	check(t, image, subset)
+	if n := bytes.Count(link(subset), data); n != subset.Summary.Patched {
+		t.Errorf("%d of %d functions have their data", n, subset.Summary.Patched)
+	}
+	for _, s := range unpacked(subset) {
+		if slices.ContainsFunc(s.moves, func(m move) bool { return len(m.probes) > 0 }) != chosen[s.Address] {
+			t.Errorf("the probes of %s are wrong", s.Names[0])
+		}
 	}
 }
 

@@ -109,6 +109,7 @@ func (p *planner) fillGaps() {
 	}
 	p.pieces = append(p.pieces, unnamed...)
 	slices.SortFunc(p.pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
+	p.indexPieces()
 	inBatches(len(p.pieces), func(first, end int) {
 		for i := first; i < end; i++ {
 			at := &p.pieces[i]
@@ -160,9 +161,28 @@ func (p *planner) isFrameless(r *rule.Rule) bool {
 	return inPlace && !r.Signal && r.CFA.Expression == nil && r.CFA.Register == arch.SP && r.CFA.Offset == arch.PushedByCall()
 }
 
+// blockSize is that of a few functions.
+const blockSize = 512
+
+// indexPieces spares most of a search for each call in the file. It stops at a stretch with few pieces, which might be huge.
+func (p *planner) indexPieces() {
+	for i := range p.pieces {
+		block := (p.pieces[i].Address - p.pieces[0].Address) / blockSize
+		for block >= uint64(len(p.blocks)) && len(p.blocks) < 16*len(p.pieces) {
+			p.blocks = append(p.blocks, int32(i))
+		}
+	}
+}
+
 // firstFrom returns the index of the first piece that starts at an address or after it.
 func (p *planner) firstFrom(address uint64) int {
-	return sort.Search(len(p.pieces), func(i int) bool { return p.pieces[i].Address >= address })
+	first, end := 0, len(p.pieces)
+	if len(p.blocks) > 0 {
+		if block := (address - p.pieces[0].Address) / blockSize; block < uint64(len(p.blocks)-1) {
+			first, end = int(p.blocks[block]), int(p.blocks[block+1])
+		}
+	}
+	return first + sort.Search(end-first, func(i int) bool { return p.pieces[first+i].Address >= address })
 }
 
 // nowhere is the index of no piece, and of no instruction.

@@ -36,18 +36,20 @@ const (
 // findReferences reads all the file's code and data. It may find too many, but never too few.
 func (p *planner) findReferences() {
 	var mu sync.Mutex
-	inBatches(len(p.pieces), func(first, end int) {
+	// The data takes its turn as the piece before the first.
+	inBatches(1+len(p.pieces), func(first, end int) {
 		s := survey{planner: p}
-		for s.index = first; s.index < end; s.index++ {
-			s.readPiece()
+		for s.index = first - 1; s.index < end-1; s.index++ {
+			if s.index == nowhere {
+				s.readData()
+			} else {
+				s.readPiece()
+			}
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		p.references = append(p.references, s.found...)
 	})
-	s := survey{planner: p, index: nowhere}
-	s.readData()
-	p.references = append(p.references, s.found...)
 	slices.SortFunc(p.references, func(a, b reference) int {
 		return cmp.Or(cmp.Compare(a.to, b.to), cmp.Compare(a.from, b.from), cmp.Compare(a.kind, b.kind))
 	})
@@ -92,8 +94,13 @@ func (s *survey) readPiece() {
 	}
 	s.starts, s.tables = s.starts[:0], s.tables[:0]
 	for at := own.Address; at < own.End(); {
-		in := s.Outline(own.From(at), at)
+		rest := own.Bytes[at-own.Address:]
 		s.starts = append(s.starts, at)
+		if size := s.PlainSize(rest); size > 0 {
+			at += uint64(size)
+			continue
+		}
+		in := s.Outline(rest, at)
 		at = max(in.End(), at+s.image.Arch.Sets[0].Alignment)
 		switch {
 		case in.Size == 0:

@@ -5,20 +5,21 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/module"
 )
 
-// Bytes returns a plan that was made with no options, in a form that only this build of backtrail reads.
+// Bytes returns a plan in a form that only this build of backtrail reads.
 func (p *Plan) Bytes() []byte {
-	var c coder
+	c := coder{data: make([]byte, 0, p.Size()/2)}
 	c.plan(p)
 	return c.data
 }
 
 // FromBytes returns the plan that Bytes was called on. The data must be undamaged, and the image the same.
 func FromBytes(image *module.Image, data []byte) *Plan {
-	p := &Plan{arch: image.Arch, image: image, Summary: Summary{LeftAlone: map[Reason][]Function{}}}
-	(&coder{data, image}).plan(p)
+	p := newPlan(image)
+	(&coder{data: data, image: image}).plan(p)
 	p.arrange()
 	return p
 }
@@ -27,15 +28,23 @@ func FromBytes(image *module.Image, data []byte) *Plan {
 type coder struct {
 	data  []byte
 	image *module.Image
+	// at is how much has been read, and address the last that was coded.
+	at      int
+	address uint64
 }
 
-func number[N ~int | ~int32 | ~uint8 | ~uint32 | ~uint64](c *coder, n *N) {
-	if c.image == nil {
-		c.data = binary.AppendVarint(c.data, int64(*n))
-		return
+func number[N ~int | ~int32 | ~int64 | ~uint8 | ~uint64](c *coder, n *N) {
+	switch {
+	case c.image == nil && uint64(*n) < 0x80:
+		c.data = append(c.data, byte(*n))
+	case c.image == nil:
+		c.data = binary.AppendUvarint(c.data, uint64(*n))
+	case c.data[c.at] < 0x80:
+		*n, c.at = N(c.data[c.at]), c.at+1
+	default:
+		value, size := binary.Uvarint(c.data[c.at:])
+		*n, c.at = N(value), c.at+size
 	}
-	value, size := binary.Varint(c.data)
-	*n, c.data = N(value), c.data[size:]
 }
 
 func (c *coder) flags(flags ...*bool) {
@@ -52,14 +61,13 @@ func (c *coder) flags(flags ...*bool) {
 	}
 }
 
-func list[T any](c *coder, items *[]T, each func(*T)) {
+// list codes how many items there are, and returns them.
+func list[T any](c *coder, items *[]T) []T {
 	n := len(*items)
 	if number(c, &n); c.image != nil {
 		*items = slices.Grow((*items)[:0], n)[:n]
 	}
-	for i := range *items {
-		each(&(*items)[i])
-	}
+	return *items
 }
 
 func (c *coder) bytes(bytes *[]byte) {
@@ -67,22 +75,38 @@ func (c *coder) bytes(bytes *[]byte) {
 	if number(c, &size); c.image == nil {
 		c.data = append(c.data, *bytes...)
 	} else {
-		*bytes, c.data = c.data[:size], c.data[size:]
+		*bytes, c.at = c.data[c.at:][:size], c.at+size
 	}
 }
 
 func (c *coder) text(text *string) {
 	bytes := []byte(*text)
-	c.bytes(&bytes)
-	*text = string(bytes)
+	if c.bytes(&bytes); c.image != nil {
+		*text = string(bytes)
+	}
 }
 
-// code keeps only where some of the file's bytes are.
+// index codes one that may be nowhere.
+func (c *coder) index(index *int) {
+	n := *index - nowhere
+	number(c, &n)
+	*index = n + nowhere
+}
+
+// code keeps only where some of the file's bytes are, by their distance from the last.
 func (c *coder) code(address *uint64, bytes *[]byte) {
-	size := len(*bytes)
-	number(c, address)
-	if number(c, &size); c.image != nil {
-		*bytes = c.image.Bytes(*address)[:size]
+	step, size := *address-c.address, len(*bytes)
+	number(c, &step)
+	number(c, &size)
+	if c.address += step; c.image != nil {
+		*address, *bytes = c.address, c.image.Bytes(c.address)[:size]
+	}
+}
+
+func (c *coder) function(f *Function) {
+	number(c, &f.Address)
+	for i := range list(c, &f.Names) {
+		c.text(&f.Names[i])
 	}
 }
 
@@ -92,74 +116,72 @@ func (c *coder) plan(p *Plan) {
 	number(c, &p.Summary.Patched)
 	number(c, &p.Summary.Inexact)
 	reasons := slices.Sorted(maps.Keys(p.Summary.LeftAlone))
-	list(c, &reasons, func(reason *Reason) {
-		c.text((*string)(reason))
-		functions := p.Summary.LeftAlone[*reason]
-		list(c, &functions, func(f *Function) {
-			number(c, &f.Address)
-			list(c, &f.Names, c.text)
-		})
-		p.Summary.LeftAlone[*reason] = functions
-	})
-	list(c, &p.stubs, func(s **stub) {
-		if *s == nil {
-			*s = new(stub)
+	for _, reason := range list(c, &reasons) {
+		c.text((*string)(&reason))
+		functions := p.Summary.LeftAlone[reason]
+		for i := range list(c, &functions) {
+			c.function(&functions[i])
 		}
-		c.stub(*s)
-	})
+		p.Summary.LeftAlone[reason] = functions
+	}
+	for i := range list(c, &p.stubs) {
+		s := &p.stubs[i]
+		c.function(&s.Function)
+		c.flags(&s.records, &s.inexact)
+		number(c, &s.lender)
+		for _, n := range [...]*int{&s.size.points, &s.size.code, &s.size.frames, &s.size.doors} {
+			number(c, n)
+		}
+		c.bytes(&s.data)
+		c.bytes(&s.packed)
+	}
 }
 
-// stub leaves the bulk of one unread until it is linked. Holding all of them at once would double the time to start.
-func (c *coder) stub(s *stub) {
-	number(c, &s.function)
-	c.flags(&s.records, &s.inexact)
-	for _, n := range [...]*int{&s.size.points, &s.size.code, &s.size.frames, &s.size.doors} {
-		number(c, n)
-	}
-	if c.image != nil {
-		c.bytes(&s.stored)
-		return
-	}
-	var own coder
-	own.contents(s)
-	c.bytes(&own.data)
+// unpack reads a stub's contents into spare ones.
+func (p *Plan) unpack(s *stub, into *contents) {
+	(&coder{data: s.packed, image: p.image}).contents(s.Address, into)
+	into.points[0].data = s.data
 }
 
-// whole returns a stub with its contents. If those are stored, it reads them into a spare one.
-func (p *Plan) whole(s, spare *stub) *stub {
-	if s.stored == nil {
-		return s
+// contents leaves out the data of the function's own point, which the stub has.
+func (c *coder) contents(function uint64, s *contents) {
+	c.address = function
+	for i := range list(c, &s.moves) {
+		c.move(&s.moves[i])
 	}
-	spare.function, spare.offset = s.function, s.offset
-	(&coder{s.stored, p.image}).contents(spare)
-	return spare
-}
-
-func (c *coder) contents(s *stub) {
-	list(c, &s.moves, c.move)
-	list(c, &s.points, func(p *point) {
+	for i := range list(c, &s.points) {
+		p := &s.points[i]
 		number(c, &p.function)
 		number(c, &p.from)
-		number(c, &p.offset)
-		c.flags(&p.inexact)
-	})
-	list(c, &s.doors, func(d *door) {
+		number(c, &p.slot)
+		if c.flags(&p.inexact, &p.imported); i > 0 {
+			c.bytes(&p.data)
+		}
+	}
+	c.address = function
+	for i := range list(c, &s.doors) {
+		d := &s.doors[i]
 		c.code(&d.Address, &d.Bytes)
-		number(c, &d.move)
+		c.index(&d.move)
 		number(c, &d.island)
-	})
+	}
 }
 
 func (c *coder) move(m *move) {
-	if c.code(&m.Address, &m.code); c.image != nil {
+	isPlain := m.Flow == cpu.Next && m.Use == cpu.NoAddress
+	c.code(&m.Address, &m.code)
+	if c.flags(&m.goesOn, &isPlain); c.image != nil && isPlain {
+		m.Outline = cpu.Outline{Address: m.Address, Size: uint8(len(m.code))}
+	} else if c.image != nil {
 		m.Outline = c.image.Arch.Tracing.Patching.Outline(m.code, m.Address)
 	}
-	for _, n := range [...]*int{&m.target, &m.start, &m.inner} {
-		number(c, n)
-	}
-	c.flags(&m.goesOn)
-	list(c, &m.probes, func(p *probe) {
+	c.index(&m.target)
+	number(c, &m.start)
+	number(c, &m.inner)
+	for i := range list(c, &m.probes) {
+		p := &m.probes[i]
 		number(c, &p.hook)
 		number(c, &p.point)
-	})
+		c.flags(&p.toLibrary)
+	}
 }

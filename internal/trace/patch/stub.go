@@ -9,20 +9,26 @@ import (
 
 // stub is all that is added for one function.
 type stub struct {
-	function uint64
-	names    []string
+	Function
 	// records is set if its probes record the function's calls.
 	records, inexact bool
 	// lacksRoom is set if that is what makes it inexact.
 	lacksRoom bool
-	moves     []move
+	// lender is the function from which it has borrowed an island, or 0.
+	lender uint64
+	// data follows the function's own point.
+	data []byte
+	// packed holds its contents until it is linked. Unpacked they take ten times the memory.
+	packed []byte
+	// size and offset are those of its points, its code, its entry in the unwind table and its doors.
+	size, offset sections
+}
+
+type contents struct {
+	moves []move
 	// points has the function's own first.
 	points []point
 	doors  []door
-	// stored stands for those three in a plan that FromBytes made.
-	stored []byte
-	// size and offset are those of its points, its code, its entry in the unwind table and its doors.
-	size, offset sections
 }
 
 // move is an instruction in its stub.
@@ -50,7 +56,6 @@ type point struct {
 	slot              int32
 	inexact, imported bool
 	data              []byte
-	offset            int
 }
 
 // door is a jump that is written over the file's code: to a move, or if it is short, to an island.
@@ -64,12 +69,12 @@ func (in *instruction) isCall() bool { return in.Flow == cpu.Calls }
 
 // stub collects what has been moved.
 func (f *function) stub() *stub {
-	own := f.own()
-	s := &stub{function: own.Address, names: own.names, records: f.records(own), inexact: f.inexact}
-	if s.points = []point{{function: own.Address, inexact: f.inexact || own.endsInLibrary, data: f.data}}; f.HasHooks {
+	own, s := f.own(), &f.contents
+	s.moves, s.doors = s.moves[:0], s.doors[:0]
+	s.points = append(s.points[:0], point{function: own.Address, inexact: f.inexact || own.endsInLibrary, data: f.data})
+	if f.HasHooks {
 		s.points[0].function = f.knownToHooks()
 	}
-	s.lacksRoom, s.moves = f.lacksRoom, make([]move, 0, f.countMoved())
 	for i := range f.instructions {
 		in := &f.instructions[i]
 		if !in.moved {
@@ -82,7 +87,9 @@ func (f *function) stub() *stub {
 			s.doors = append(s.doors, door{f.code(in.Address, uint64(f.JumpSize)), len(s.moves), 0})
 		}
 		goesOn := i+1 < len(f.instructions) && f.instructions[i+1].follows && f.instructions[i+1].moved
-		s.moves = append(s.moves, move{Outline: in.Outline, code: in.code, target: int(in.target), goesOn: goesOn})
+		s.moves = slices.Grow(s.moves, 1)[:len(s.moves)+1]
+		m := &s.moves[len(s.moves)-1]
+		m.Outline, m.code, m.probes, m.target, m.goesOn = in.Outline, f.bytesOf(in), m.probes[:0], int(in.target), goesOn
 	}
 	for i := range s.moves {
 		if m := &s.moves[i]; m.target != nowhere {
@@ -103,21 +110,13 @@ func (f *function) stub() *stub {
 		}
 		m.probes = append(m.probes, placed)
 	}
-	f.measure(s)
-	return s
-}
-
-func (f *function) countMoved() (n int) {
-	for i := range f.instructions {
-		if f.instructions[i].moved {
-			n++
-		}
-	}
-	return n
+	whole := &stub{Function: own.function(), records: f.records(own), inexact: f.inexact, lacksRoom: f.lacksRoom, data: f.data}
+	f.packer.pack(whole, s)
+	return whole
 }
 
 // find returns the move of the instruction at an address, or nowhere.
-func (s *stub) find(address uint64) int {
+func (s *contents) find(address uint64) int {
 	if i, ok := slices.BinarySearchFunc(s.moves, address, func(m move, at uint64) int { return cmp.Compare(m.Address, at) }); ok {
 		return i
 	}

@@ -1,16 +1,31 @@
 package patch
 
-import "github.com/backtrail/backtrail/internal/cpu"
+import (
+	"slices"
 
-// measure writes the stub once, to learn its sizes and where its moves start.
-func (f *function) measure(s *stub) {
-	if f.measurer == nil {
-		f.measurer = newStubWriter(f.image.Arch, &Plan{}, 0, 0)
-		f.measurer.measuring = true
-	}
-	w := f.measurer
-	w.write(s)
-	s.size = sections{len(w.points), len(w.code.Bytes), len(w.frames.bytes), len(s.doors) * DoorSize}
+	"github.com/backtrail/backtrail/internal/cpu"
+)
+
+// packer finishes one stub after another.
+type packer struct {
+	measurer *stubWriter
+	coder    coder
+}
+
+func newPacker(arch *cpu.Arch) *packer {
+	p := &packer{measurer: newStubWriter(arch, &Plan{}, 0, 0)}
+	p.measurer.measuring = true
+	return p
+}
+
+// pack writes a stub once, to learn its sizes and where its moves start, and then gives it its contents.
+func (p *packer) pack(s *stub, c *contents) {
+	w := p.measurer
+	w.write(s, c)
+	s.size = sections{len(w.points), len(w.code.Bytes), len(w.frames.bytes), len(c.doors) * DoorSize}
+	p.coder.data = p.coder.data[:0]
+	p.coder.contents(s.Address, c)
+	s.packed = slices.Clone(p.coder.data)
 }
 
 // stubWriter writes stubs for one process.
@@ -22,8 +37,10 @@ type stubWriter struct {
 	measuring  bool
 
 	points []byte
-	code   cpu.Stretch
-	frames frameWriter
+	// addresses holds that of each point.
+	addresses []uint64
+	code      cpu.Stretch
+	frames    frameWriter
 }
 
 func newStubWriter(arch *cpu.Arch, plan *Plan, bias, base uint64) *stubWriter {
@@ -35,15 +52,16 @@ func newStubWriter(arch *cpu.Arch, plan *Plan, bias, base uint64) *stubWriter {
 }
 
 // write leaves a stub's points, code and unwind rules in the writer.
-func (w *stubWriter) write(s *stub) {
+func (w *stubWriter) write(s *stub, c *contents) {
 	w.points, w.code = w.points[:0], cpu.Stretch{Address: w.base + uint64(s.offset.code), Bytes: w.code.Bytes[:0]}
-	for i := range s.points {
-		w.note(&s.points[i].offset, len(w.points))
-		w.points = s.points[i].append(w.points, w.frames.arch, w.bias)
+	w.addresses = w.addresses[:0]
+	for i := range c.points {
+		w.addresses = append(w.addresses, w.base+uint64(s.offset.points+len(w.points)))
+		w.points = c.points[i].append(w.points, w.frames.arch, w.bias)
 	}
 	w.frames.begin()
-	for i := range s.moves {
-		w.writeMove(s, &s.moves[i])
+	for i := range c.moves {
+		w.writeMove(c, &c.moves[i])
 	}
 	w.frames.end(s, w.plan.layout.start.frames, len(w.code.Bytes))
 }
@@ -55,7 +73,7 @@ func (w *stubWriter) note(place *int, offset int) {
 	}
 }
 
-func (w *stubWriter) writeMove(s *stub, m *move) {
+func (w *stubWriter) writeMove(s *contents, m *move) {
 	w.note(&m.start, len(w.code.Bytes))
 	w.note(&m.inner, len(w.code.Bytes))
 	w.frames.standsFor(len(w.code.Bytes), m.Address+w.bias)
@@ -80,7 +98,7 @@ func (w *stubWriter) writeMove(s *stub, m *move) {
 		case hasData && p.hook == exitHook:
 			p.hook = exitValuesHook
 		}
-		w.Probe(w.base+hookSlot(p.hook), w.base+uint64(s.offset.points+s.points[p.point].offset))
+		w.Probe(w.base+hookSlot(p.hook), w.addresses[p.point])
 		if isFirst {
 			w.note(&m.inner, len(w.code.Bytes))
 		}
@@ -119,5 +137,7 @@ func (p *point) append(data []byte, arch *cpu.Arch, bias uint64) []byte {
 	order := arch.Order
 	data = order.AppendUint(order.AppendUint(data, p.function+bias, 8), from, 8)
 	data = order.AppendUint(order.AppendUint(data, uint64(p.slot), 4), flags, 4)
-	return append(append(data, p.data...), make([]byte, -len(p.data)&7)...)
+	return append(append(data, p.data...), make([]byte, paddedSize(p.data)-len(p.data))...)
 }
+
+func paddedSize(data []byte) int { return (len(data) + 7) &^ 7 }

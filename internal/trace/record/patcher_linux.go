@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/elf"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
@@ -50,6 +51,7 @@ type patcher struct {
 	// recorded holds the functions that the plans so far record. A library is planned before the files that call it.
 	recorded map[string]bool
 	awaited  awaited
+	saving   sync.WaitGroup
 }
 
 type patchedFile struct {
@@ -61,6 +63,8 @@ type patchedFile struct {
 	uses int
 	// hasHooks is set if it is patched only for --args or --libcalls.
 	hasHooks bool
+	// saves put its plans in the cache. They are left until its process has stopped waiting.
+	saves []func()
 }
 
 // scope returns which files to ask about.
@@ -108,14 +112,16 @@ func (p *patcher) plan(image *module.Image, f *patchedFile, isProgram bool) *pat
 		f.refusal = errNoSymbols
 		return f
 	}
-	if p.selection.isEmpty() && !p.addsToHooks() {
-		f.plan, f.refusal = wholePlan(image)
-		return f
-	}
+	plans := &valuePlans{image: image}
+	f.saves = append(f.saves, plans.save)
 	options := patch.Options{
 		Wants:    func(f patch.Function) bool { return isNamed && p.selection.wants(f.Names...) },
-		Data:     func(f patch.Function) []byte { return p.arguments.steps(image, f) },
+		Data:     func(f patch.Function) []byte { return p.arguments.steps(plans, f) },
 		HasHooks: f.hasHooks, AllCallers: p.libcalls && p.selection.only == nil,
+	}
+	if !p.libcalls && !f.hasHooks {
+		f.plan, f.refusal = f.planCalls(image, options)
+		return f
 	}
 	if p.libcalls {
 		options.Imports = func(name string) bool { return !p.recorded[name] && !p.selection.excludes(name) }
@@ -188,6 +194,10 @@ func (p *patcher) answer(q *question, room []byte) {
 	q.low, q.high = f.plan.Range(q.bias)
 	if q.kind == askLink && uint64(len(room)) >= q.size {
 		f.plan.Link(room, q.bias, q.base)
+		for _, save := range f.saves {
+			p.saving.Go(save)
+		}
+		f.saves = nil
 	} else if q.kind == askPlan {
 		f.uses++
 	}

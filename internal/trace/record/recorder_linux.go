@@ -129,6 +129,7 @@ func (r *Recorder) Finish() (Result, error) {
 	r.stopping.Store(true)
 	r.arena.wake()
 	r.running.Wait()
+	defer r.patcher.saving.Wait()
 	left := r.arena.users()
 	r.drain(true)
 	r.finishStreams(func(*stream) bool { return true })

@@ -17,22 +17,21 @@ import (
 type arguments struct {
 	// pattern is nil if no values are wanted.
 	pattern *names.Pattern
-	planner values.Planner
 
 	mu sync.Mutex
 	// layouts are in the trace up to written.
-	layouts []tracefile.Layout
+	layouts values.Layouts
 	written int
 	// matched is set once the pattern has, and described once debug info has such a function.
 	matched, described bool
 }
 
 // steps returns what the runtime needs to record a function's values, or nil.
-func (a *arguments) steps(image *module.Image, f patch.Function) []byte {
+func (a *arguments) steps(plans *valuePlans, f patch.Function) []byte {
 	if !a.wants(f.Names...) {
 		return nil
 	}
-	return a.note(a.planner.Plan(image, f.Address))
+	return a.note(plans.of(f.Address))
 }
 
 // stepsOfCall is steps for a call into a library.
@@ -40,14 +39,14 @@ func (a *arguments) stepsOfCall(image *module.Image, caller uint64, linkage stri
 	if !a.wants(linkage) {
 		return nil
 	}
-	return a.note(a.planner.PlanCall(image, caller, linkage))
+	return a.note(values.PlanCall(image, caller, linkage))
 }
 
-func (a *arguments) note(plan values.Plan, described bool) []byte {
+func (a *arguments) note(plan values.Plan) []byte {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.layouts, a.matched, a.described = append(a.layouts, plan.Layouts...), true, a.described || described
-	return plan.Steps
+	a.matched, a.described = true, a.described || plan != nil
+	return a.layouts.Steps(plan)
 }
 
 func (a *arguments) wants(linkage ...string) bool {
@@ -61,10 +60,10 @@ func (a *arguments) writeNew(w *tracefile.Writer) { a.written = a.writeFrom(a.wr
 func (a *arguments) writeFrom(first int, w *tracefile.Writer) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, layout := range a.layouts[first:] {
+	for _, layout := range a.layouts.All[first:] {
 		w.Layout(layout)
 	}
-	return len(a.layouts)
+	return len(a.layouts.All)
 }
 
 // whyNoValues says why --args or --libcalls has had no effect, if it has not.

@@ -2,10 +2,10 @@ package values
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
+	"github.com/backtrail/backtrail/internal/format/cursor"
 	"github.com/backtrail/backtrail/internal/format/tracefile"
 	"github.com/backtrail/backtrail/internal/module"
 )
@@ -16,61 +16,88 @@ const maxArguments = 32
 // maxRecord bounds a record, which must fit in one of the runtime's chunks.
 const maxRecord = 8 << 10
 
-// Plan is how one function's values are recorded.
-type Plan struct {
-	// Steps are for the runtime.
-	Steps []byte
-	// Layouts must be in the trace before any record that the steps make.
-	Layouts []tracefile.Layout
-}
+// Plan is how one function's values are recorded, in any trace: the layouts of its arguments and of its result,
+// each after its size, and then the steps. It is nil if debug info does not describe the function.
+type Plan []byte
 
-// Planner makes the plans of one trace. Its zero value is ready, and it is safe for concurrent use.
-type Planner struct{ layouts atomic.Uint32 }
-
-// Plan returns the plan of the function that starts at an address. It reports whether debug info describes that;
-// even so, the plan is empty if the function has no values that can be found.
-func (p *Planner) Plan(image *module.Image, address uint64) (plan Plan, described bool) {
+// PlanFunction returns the plan of the function that starts at an address.
+func PlanFunction(image *module.Image, address uint64) Plan {
 	if image.Arch == nil || image.Arch.Passing.Place == nil {
-		return Plan{}, false
+		return nil
 	}
 	f := newFunction(image, address)
 	if f == nil {
-		return Plan{}, false
+		return nil
 	}
 	arguments, result := f.locate()
-	return p.plan(f.Prototype, f.arch, arguments, result), true
+	return plan(f.Prototype, f.arch, arguments, result)
 }
 
-// PlanCall is Plan for a call into a library, by the declaration that its caller was compiled with.
-func (p *Planner) PlanCall(image *module.Image, caller uint64, linkage string) (plan Plan, described bool) {
+// PlanCall returns that of a call into a library, by the declaration that its caller was compiled with.
+func PlanCall(image *module.Image, caller uint64, linkage string) Plan {
 	declared := image.Symbols().Declared(caller, linkage)
 	if declared == nil || declared.Rust || declared.Unusual || image.Arch.Passing.Place == nil {
-		return Plan{}, false
+		return nil
 	}
 	result, passed := placeInC(declared, image.Arch)
 	if result == nil {
-		return Plan{}, true
+		return Plan{}
 	}
 	arguments := make([]place, len(declared.Parameters))
 	for i := range passed {
 		arguments[i].Location = passed[i]
 	}
-	return p.plan(declared, image.Arch, arguments, *result), true
+	return plan(declared, image.Arch, arguments, *result)
+}
+
+// Layouts are those of one trace. Functions share any that are alike, which keeps their numbers short. The zero value is ready.
+type Layouts struct {
+	// All must be in the trace before any record that uses them.
+	All     []tracefile.Layout
+	numbers map[string]uint32
+}
+
+// Steps adds a plan's layouts, and returns what the runtime needs: nothing if there are no values that can be found.
+func (l *Layouts) Steps(p Plan) []byte {
+	if len(p) == 0 {
+		return nil
+	}
+	c := cursor.New(p, cursor.Little)
+	layouts := [...][]byte{c.Bytes(c.ULEB()), c.Bytes(c.ULEB())}
+	steps := slices.Clone(c.Rest())
+	for i, layout := range layouts {
+		if len(layout) > 0 {
+			setLayout(steps[i*headingSize:], l.number(layout))
+		}
+	}
+	return steps
+}
+
+func (l *Layouts) number(layout []byte) uint32 {
+	if l.numbers == nil {
+		l.numbers = map[string]uint32{}
+	}
+	id := l.numbers[string(layout)]
+	if id == 0 {
+		id = uint32(len(l.All) + 1)
+		l.numbers[string(layout)], l.All = id, append(l.All, tracefile.Layout{ID: id, Values: tracefile.ParseValues(layout)})
+	}
+	return id
 }
 
 // record is the steps and the layout of one record, as they are put together.
 type record struct {
-	program
+	steps  program
 	values []tracefile.Value
 }
 
 func (r *record) add(name string, d *describer, found parts) {
-	if grown := (program{steps: slices.Concat(r.steps, d.steps)}); found != nil && len(r.values) < maxArguments && grown.room() <= maxRecord {
-		r.program, r.values = grown, append(r.values, tracefile.Value{Name: name, Parts: joinLiterals(found)})
+	if grown := slices.Concat(r.steps, d.steps); found != nil && len(r.values) < maxArguments && grown.room() <= maxRecord {
+		r.steps, r.values = grown, append(r.values, tracefile.Value{Name: name, Parts: joinLiterals(found)})
 	}
 }
 
-func (p *Planner) plan(s *debuginfo.Prototype, arch *cpu.Arch, arguments []place, result cpu.Location) (plan Plan) {
+func plan(s *debuginfo.Prototype, arch *cpu.Arch, arguments []place, result cpu.Location) Plan {
 	var entry, exit record
 	if d := (&describer{arch: arch, rust: s.Rust}); result.Indirect {
 		d.steps = []step{{Op: opRecall}}
@@ -92,16 +119,18 @@ func (p *Planner) plan(s *debuginfo.Prototype, arch *cpu.Arch, arguments []place
 			entry.add(parameter.Name, d, d.place(parameter.Type, arguments[i]))
 		}
 	}
+	if len(entry.values)+len(exit.values) == 0 {
+		return Plan{}
+	}
+	data := make([]byte, 0, 256)
 	for _, r := range []*record{&entry, &exit} {
+		var layout []byte
 		if len(r.values) > 0 {
-			r.layout = p.layouts.Add(1)
-			plan.Layouts = append(plan.Layouts, tracefile.Layout{ID: r.layout, Values: r.values})
+			layout = tracefile.AppendValues(make([]byte, 0, 64), r.values)
 		}
+		data = append(cursor.AppendULEBs(data, uint64(len(layout))), layout...)
 	}
-	if len(plan.Layouts) > 0 {
-		plan.Steps = encode(entry.program, exit.program)
-	}
-	return plan
+	return appendPrograms(data, entry.steps, exit.steps)
 }
 
 // place describes a whole value.

@@ -55,15 +55,11 @@ const (
 )
 
 // program is the steps that make one record.
-type program struct {
-	// layout is zero if they make none.
-	layout uint32
-	steps  []step
-}
+type program []step
 
 // room returns the most bytes that the record can take, as an event.
 func (p program) room() (size int) {
-	for _, s := range p.steps {
+	for _, s := range p {
 		switch s.Op {
 		case opNumber, opFetch:
 			size += 1 + word
@@ -74,17 +70,22 @@ func (p program) room() (size int) {
 	return recordHead + binary.MaxVarintLen32 + size
 }
 
-// isSimple reports whether the runtime can run the program without its interpreter: see struct btt_program.
+// isSimple reports whether the runtime can run the program without its interpreter.
 func (p program) isSimple() bool {
-	const mostSteps, mostLayouts = 6, 1 << 21
-	return len(p.steps) <= mostSteps && p.layout < mostLayouts &&
-		!slices.ContainsFunc(p.steps, func(s step) bool { return s.Op != opNumber || s.Space != inGeneral || s.Shift != 0 || s.Offset%word != 0 })
+	const mostSteps = 6
+	return len(p) <= mostSteps &&
+		!slices.ContainsFunc(p, func(s step) bool {
+			return s.Op != opNumber || s.Space != inGeneral || s.Shift != 0 || s.Offset%word != 0
+		})
 }
 
-// appendHeading appends a struct btt_program.
+// A heading is a struct btt_program. These are its size, and the offsets of two of its fields.
+const headingSize, headSizeOffset, headOffset = 24, 14, 16
+
+// appendHeading appends one that has no layout.
 func (p program) appendHeading(data []byte) []byte {
 	var usesVectors, readsMemory, headSize byte
-	for _, s := range p.steps {
+	for _, s := range p {
 		if s.Space == inVectors {
 			usesVectors = 1
 		}
@@ -92,18 +93,26 @@ func (p program) appendHeading(data []byte) []byte {
 			readsMemory = 1
 		}
 	}
-	var head [8]byte
 	if p.isSimple() {
-		headSize = byte(copy(head[:], tracefile.AppendRecord(nil, tracefile.Arguments, binary.AppendUvarint(nil, uint64(p.layout)))))
+		headSize = recordHead
 	}
-	data = append(cursor.AppendU32s(data, p.layout, uint32(p.room()), uint32(len(p.steps))), usesVectors, readsMemory, headSize, 0)
-	return append(data, head[:]...)
+	data = append(cursor.AppendU32s(data, 0, p.room(), len(p)), usesVectors, readsMemory, headSize, 0)
+	return append(data, make([]byte, headingSize-headOffset)...)
+}
+
+func setLayout(heading []byte, layout uint32) {
+	binary.LittleEndian.PutUint32(heading, layout)
+	head := tracefile.AppendRecord(nil, tracefile.Arguments, binary.AppendUvarint(nil, uint64(layout)))
+	if heading[headSizeOffset] == 0 || len(head) > headingSize-headOffset {
+		head = nil
+	}
+	heading[headSizeOffset] = byte(copy(heading[headOffset:], head))
 }
 
 // appendSteps appends each as a struct btt_step.
 func (p program) appendSteps(data []byte) []byte {
 	isSimple := p.isSimple()
-	for _, s := range p.steps {
+	for _, s := range p {
 		if isSimple {
 			s.Operand = 1<<s.Bits - 1
 		}
@@ -113,9 +122,9 @@ func (p program) appendSteps(data []byte) []byte {
 	return data
 }
 
-// encode returns a struct btt_values. Only little-endian CPUs are patched.
-func encode(arguments, result program) []byte {
-	return result.appendSteps(arguments.appendSteps(result.appendHeading(arguments.appendHeading(nil))))
+// appendPrograms appends a struct btt_values. Only little-endian CPUs are patched.
+func appendPrograms(data []byte, arguments, result program) []byte {
+	return result.appendSteps(arguments.appendSteps(result.appendHeading(arguments.appendHeading(data))))
 }
 
 // span is where the runtime finds size bytes of a value, from offset on.
