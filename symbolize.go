@@ -9,6 +9,7 @@ import (
 	"github.com/backtrail/backtrail/internal/locate"
 	"github.com/backtrail/backtrail/internal/logs"
 	"github.com/backtrail/backtrail/internal/mapped"
+	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // Symbolize returns the chain of inlined calls at each address of a binary, a debug
@@ -26,7 +27,7 @@ func (r *Reader) Symbolize(ctx context.Context, path string, addresses ...uint64
 		table.Prepare(addresses)
 		for i := 0; i < len(addresses) && ctx.Err() == nil; i++ {
 			base := Frame{Module: path, Offset: new(Address(addresses[i]))}
-			chains[i] = analyze.AppendLoneChain(nil, base, table.Lookup(addresses[i], nil))
+			chains[i] = analyze.AppendLoneChain(nil, base, table.LookupUnfolded(addresses[i], symbol.Caller{}))
 		}
 		return ctx.Err()
 	})

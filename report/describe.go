@@ -85,13 +85,12 @@ func (f *Frame) shortName() string {
 	if name == "" {
 		name = names.Short(f.Function)
 	}
-	switch len(f.SameCode) {
-	case 0:
-		return name
-	case 1:
-		return name + " or " + names.Short(f.SameCode[0])
-	}
-	return fmt.Sprintf("%s or %d others", name, len(f.SameCode))
+	return f.qualify(name, false)
+}
+
+func (f *Frame) qualify(name string, full bool) string {
+	caveat := names.Caveat{SameCode: f.SameCode, FoldedInto: f.FoldedInto, PastSymbol: f.PastSymbol}
+	return caveat.Qualify(name, full)
 }
 
 func (c *Crash) signal() string {

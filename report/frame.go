@@ -18,6 +18,12 @@ type Frame struct {
 	Column int    `json:"column,omitempty"`
 	// SameCode has the other functions that the linker has folded into this one. Any of them may be the one that ran.
 	SameCode []string `json:"same_code,omitempty"`
+	// FoldedInto is set where the caller proves that Function ran, but its code is described as another's.
+	// The line, the variables and the inlined calls are then that one's.
+	FoldedInto string `json:"folded_into,omitempty"`
+	// PastSymbol is the distance from the start of Function, if that is only the nearest name in a MAP file
+	// which leaves static functions out. The frame may be in one of those.
+	PastSymbol uint64 `json:"past_symbol,omitempty"`
 	// Object is the object file, where a MAP file gives it.
 	Object string `json:"object,omitempty"`
 	// Inlined means inlined into the next frame.

@@ -83,7 +83,8 @@ func (e *encoder) threads(threads []Thread) {
 }
 
 func (e *encoder) frame(f *Frame) {
-	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Unreliable || f.Trampoline || f.AfterTailCalls || f.AtFault || f.Excerpt != nil || f.SameCode != nil || f.isLaidOut() {
+	if f.PC == nil || f.Cycle != nil || f.LostBytes != 0 || f.LogLine != 0 || f.Unreliable || f.Trampoline || f.AfterTailCalls || f.AtFault || f.Excerpt != nil || f.SameCode != nil ||
+		f.FoldedInto != "" || f.PastSymbol != 0 || f.isLaidOut() {
 		e.encode(f)
 		return
 	}

@@ -88,7 +88,7 @@ func (t *textWriter) lineOf(frame *Frame) frameLine {
 
 func (t *textWriter) nameOf(frame *Frame) string {
 	if t.Full {
-		return strings.Join(append([]string{frame.Function}, frame.SameCode...), " or ")
+		return frame.qualify(frame.Function, true)
 	}
 	return frame.shortName()
 }

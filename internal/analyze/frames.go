@@ -61,14 +61,32 @@ func (b *builder) chainAt(at place) []report.Frame {
 	if len(calls) == 0 {
 		calls = []symbol.Frame{{}}
 	}
+	if last := &calls[len(calls)-1]; originOf(b.snapshot, at.module, symbol.Frame{}) == origin.Own {
+		*last = at.module.Image().Symbols().Unfold(at.offset, *last, symbol.Caller{})
+	}
 	chain := appendChain(nil, report.Frame{Module: at.module.Path}, calls)
 	for i, call := range calls {
 		chain[i].Library = originOf(b.snapshot, at.module, call) != origin.Own
 	}
-	if last := len(chain) - 1; !chain[last].Library {
-		chain[last].SameCode = at.module.Image().Symbols().Twins(at.offset, calls[last])
-	}
 	return chain
+}
+
+// nameByCaller settles which of the functions that share a frame's code it is, if its caller's debug info says.
+func (b *builder) nameByCaller(listed *report.Frame, frames []unwind.Frame) {
+	chain := unwind.UnfoldedChain(frames)
+	call := chain[len(chain)-1]
+	if call.Function != listed.Function {
+		listed.Function, listed.Name = call.Function, names.Short(call.Function)
+		listed.Library = originOf(b.snapshot, frames[0].Module, symbol.Frame{Function: call.Function, Linkage: call.Linkage}) != origin.Own
+	}
+	setCaveat(listed, call.Caveat)
+}
+
+func setCaveat(frame *report.Frame, caveat *names.Caveat) {
+	if caveat == nil {
+		caveat = &names.Caveat{}
+	}
+	frame.SameCode, frame.FoldedInto, frame.PastSymbol = caveat.SameCode, caveat.FoldedInto, caveat.PastSymbol
 }
 
 func (b *builder) thread(stack *unwind.Stack) report.Thread {
@@ -86,6 +104,12 @@ func (b *builder) thread(stack *unwind.Stack) report.Thread {
 	for i := range stack.Frames {
 		thread.Frames = b.appendFrames(thread.Frames, &stack.Frames[i])
 		starts[i+1] = len(thread.Frames)
+		if last := &thread.Frames[len(thread.Frames)-1]; last.SameCode != nil {
+			b.nameByCaller(last, stack.Frames[i:])
+		} else if last.PastSymbol != 0 && last.Offset != nil {
+			// A return address was stepped back to be looked up.
+			last.PastSymbol += uint64(*last.Offset) - stack.Frames[i].Offset()
+		}
 	}
 	for i := range stack.Frames {
 		if cycle := stack.Frames[i].Cycle; cycle.Times > 0 {
@@ -160,6 +184,7 @@ func appendChain(frames []report.Frame, base report.Frame, chain []symbol.Frame)
 	for i, link := range chain {
 		base.Function, base.Object, base.Inlined = link.Function, link.Object, i < len(chain)-1
 		base.File, base.Line, base.Column = link.File, link.Line, link.Column
+		setCaveat(&base, link.Caveat)
 		frames = append(frames, base)
 	}
 	return frames

@@ -92,7 +92,7 @@ func anyNamed(frames []logs.Frame) bool {
 }
 
 func (d *TextOutput) describe(call symbol.Frame, inlined bool) string {
-	text := d.palette.Paint(terminal.Function, d.Names.Function(call.Function))
+	text := d.palette.Paint(terminal.Function, call.Caveat.Qualify(d.Names.Function(call.Function), d.Names.Full))
 	if call.Function == "" {
 		text = d.palette.Paint(terminal.Faint, "??")
 	}

@@ -3,7 +3,6 @@ package logs
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/backtrail/backtrail/internal/diagnose"
@@ -64,18 +63,20 @@ func (r *resolver) explain(dump *faultlog.Dump) Fault {
 	line := dump.LineOf(dump.Arch.PC)
 	for i := range best.Frames {
 		frame := &best.Frames[i]
-		if fault.Frames = append(fault.Frames, unwoundFrame(frame, line)); frame.State != nil {
+		if fault.Frames = append(fault.Frames, unwoundFrame(best.Frames[i:], line)); frame.State != nil {
 			line = cmp.Or(dump.LineAt(frame.State.ReturnSlot), dump.LineOf(dump.Arch.LR))
 		}
 	}
 	if best.Link != nil {
-		fault.Frames = append(fault.Frames, unwoundFrame(best.Link, dump.LineOf(dump.Arch.LR)))
+		fault.Frames = append(fault.Frames, unwoundFrame([]unwind.Frame{*best.Link}, dump.LineOf(dump.Arch.LR)))
 	}
 	return fault
 }
 
-func unwoundFrame(f *unwind.Frame, line int) Frame {
-	frame := Frame{Line: line, SP: f.SP, FoundBy: f.FoundBy, Trampoline: f.Trampoline, Cycle: f.Cycle, LostBytes: f.LostBytes, Calls: slices.Clone(f.Chain())}
+// unwoundFrame converts the first of some frames. The rest are its callers.
+func unwoundFrame(frames []unwind.Frame, line int) Frame {
+	f := &frames[0]
+	frame := Frame{Line: line, SP: f.SP, FoundBy: f.FoundBy, Trampoline: f.Trampoline, Cycle: f.Cycle, LostBytes: f.LostBytes, Calls: unwind.UnfoldedChain(frames)}
 	if !f.Entry || f.FoundBy == unwind.Context {
 		frame.PC = new(f.PC.Address())
 	}

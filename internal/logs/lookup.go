@@ -3,20 +3,75 @@ package logs
 import (
 	"slices"
 
+	"github.com/backtrail/backtrail/internal/cpu/cpus"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // lookUp returns the chain of calls at a placed mention. Where it may stand at either of two addresses, that is what they share.
 func lookUp(m *mention) []symbol.Frame {
 	var chain []symbol.Frame
-	for i, at := range addressesMeant(m) {
+	addresses := addressesMeant(m)
+	for i, at := range addresses {
 		if other := m.image.chainAt(at); i == 0 {
 			chain = other
 		} else {
 			chain = shared(chain, other)
 		}
 	}
+	if last := len(chain) - 1; last >= 0 && chain[last].Caveat != nil {
+		return append(slices.Clone(chain[:last]), weighCaveat(m, addresses[0], chain[last]))
+	}
 	return chain
+}
+
+// weighCaveat lifts the caveat from a mention's function, or the name with it, where the log has the evidence.
+func weighCaveat(m *mention, at uint64, function symbol.Frame) symbol.Frame {
+	past := function.Caveat.PastSymbol
+	if past == 0 {
+		function.Caveat = nil
+		return m.image.Symbols().Unfold(at, function, callerOf(m))
+	}
+	switch start, known := loggedStart(m, at-past, at); {
+	case known && start == at-past:
+		function.Caveat = nil
+	case known && start > at-past:
+		return symbol.Frame{Object: function.Object}
+	default:
+		// The distance is that of the address as the log has it, which may be the end of a call.
+		function.Caveat = &names.Caveat{PastSymbol: past + m.at - at}
+	}
+	return function
+}
+
+// loggedStart returns where the log says that the function around a mention's address starts, given the nearest symbol.
+func loggedStart(m *mention, nearest, at uint64) (uint64, bool) {
+	if m.layout != nil {
+		for _, bounds := range m.layout.Functions {
+			if bounds[0] <= at && at < bounds[1] {
+				return bounds[0], true
+			}
+		}
+		for _, callee := range m.layout.Callees {
+			if nearest < callee && callee <= at {
+				return callee, true
+			}
+		}
+	}
+	// An offset with no size may count from the nearest export, so it can only show that a later function has begun.
+	start := m.at - m.FromName.Value
+	return start, m.FromName.Known && (m.Size.Known || start > nearest+1)
+}
+
+// callerOf returns the call that the frame below a mention is in.
+func callerOf(m *mention) symbol.Caller {
+	// A link register may be left from an earlier call.
+	if next := m.next; next != nil && next.image != nil && next.role != exact && next.Register == cpus.NoRegister && !next.afterGap && !next.Unreliable {
+		if returns, follows := next.returnAddress(); follows {
+			return symbol.Caller{Table: next.image.Symbols(), Return: returns}
+		}
+	}
+	return symbol.Caller{}
 }
 
 // shared returns the outer calls that two chains have in common, down to a function in which their lines differ.

@@ -10,12 +10,14 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/linkmap"
 	"github.com/backtrail/backtrail/internal/format/pe"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
 // mapNames gives a MAP file's names. As a source of symbols it offers only those
 // whose bounds are sure, since the unwinder reads a function from its start. As
-// a source of lines it names all that the image's own code does not speak against.
+// a source of lines it names all that the image's own code does not speak against,
+// with a caveat where that code does not bear the name out either.
 type mapNames struct {
 	image *Image
 	file  *linkmap.File
@@ -25,9 +27,9 @@ type mapNames struct {
 }
 
 func addMapNames(table *symbol.Table, image *Image, file *linkmap.File) *symbol.Table {
-	names := &mapNames{image: image, file: file, better: slices.Clone(table.Names)}
-	names.byName = sync.OnceValue(names.index)
-	table.Lines, table.Names = append(table.Lines, names), append(table.Names, names)
+	source := &mapNames{image: image, file: file, better: slices.Clone(table.Names)}
+	source.byName = sync.OnceValue(source.index)
+	table.Lines, table.Names = append(table.Lines, source), append(table.Names, source)
 	if table.Kind == symbol.None || table.Kind == symbol.Symtab {
 		table.Kind = symbol.Map
 	}
@@ -62,29 +64,34 @@ func (n *mapNames) Lookup(address uint64, chain []symbol.Frame) []symbol.Frame {
 	if !ok {
 		return chain
 	}
-	name := n.plain(s.Name)
+	frame := symbol.Frame{Linkage: n.plain(s.Name), Object: s.Object}
 	if own, known := (&symbol.Table{Names: n.better}).At(address); known {
-		name = own.Name
-	} else if !s.Whole && !s.Data && n.image.endsBefore(s.Address, address) {
-		name = ""
+		frame.Linkage = own.Name
+	} else if !s.Whole && !s.Data && s.Name != "" && address > s.Address {
+		if reaches, known := n.image.reaches(s.Address, address); !known {
+			frame.Caveat = &names.Caveat{PastSymbol: address - s.Address}
+		} else if !reaches {
+			frame.Linkage = ""
+		}
 	}
-	return append(chain, symbol.Frame{Function: symbol.Demangle(name), Linkage: name, Object: s.Object})
+	frame.Function = symbol.Demangle(frame.Linkage)
+	return append(chain, frame)
 }
 
-// endsBefore reports whether the image shows that the function at start does not reach an address.
-func (m *Image) endsBefore(start, address uint64) bool {
+// reaches reports whether the function at start goes on to an address, if the image's tables or instructions show that.
+func (m *Image) reaches(start, address uint64) (reaches, known bool) {
 	if _, end, ok := m.tableExtent(start); ok {
-		return end <= address
+		return address < end, true
 	}
 	if other, _, ok := m.tableExtent(address); ok {
-		return other > start
+		return other <= start, true
 	}
 	for _, mode := range m.Arch.Modes() {
 		if f, ok := m.FunctionAround(cpu.Place{Address: address, Mode: mode}); ok {
-			return f.Start > start && !f.Part
+			return f.Start <= start || f.Part, true
 		}
 	}
-	return false
+	return false, false
 }
 
 // At implements symbol.Names.

@@ -11,10 +11,10 @@ func Short(function string) string {
 	return read(function).String()
 }
 
-// isPlain holds for a name that is short already: C's, Go's, or a module and an offset.
+// isPlain holds for a name that is short already: C's, Go's, a module and an offset, or the "a or b" of a Caveat.
 func isPlain(function string) bool {
 	first := strings.IndexAny(function, "<([{`:")
-	return first < 0 || strings.ContainsAny(function[:first], "./") && !strings.Contains(function[:first], "operator")
+	return first < 0 || strings.ContainsAny(function[:first], "./") && !strings.Contains(function[:first], "operator") || strings.Contains(function, " or ")
 }
 
 // read takes a name apart, and leaves out what says nothing. A name that cannot be read is one scope.

@@ -100,15 +100,20 @@ func (d *dwarfLines) setName(frame *Frame, name *functionName, address uint64, o
 	}
 }
 
-func (d *dwarfLines) nameOf(e dwarf.Entry) *functionName {
-	unit := e.Unit()
-	if e.Tag() == stddwarf.TagInlinedSubroutine {
-		e = e.Origin()
-	}
-	if !e.Valid() {
+// nameOf returns the name of a function, or of the one that an inlined call is a copy of.
+func (d *dwarfLines) nameOf(call dwarf.Entry) *functionName {
+	function := functionOf(call)
+	if !function.Valid() {
 		return &functionName{}
 	}
-	return d.names.Get(e, func(e dwarf.Entry) *functionName { return readName(e, unit) })
+	return d.names.Get(function, func(function dwarf.Entry) *functionName { return readName(function, call.Unit()) })
+}
+
+func functionOf(call dwarf.Entry) dwarf.Entry {
+	if call.Tag() == stddwarf.TagInlinedSubroutine {
+		return call.Origin()
+	}
+	return call
 }
 
 // readName reads the name of a function whose code, or an inlined copy of it, is in some unit.

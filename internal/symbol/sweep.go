@@ -1,8 +1,6 @@
 package symbol
 
 import (
-	stddwarf "debug/dwarf"
-
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 )
 
@@ -54,17 +52,14 @@ func (s *Sweep) lookup(address uint64, chain []Frame, readable bool) []Frame {
 	return chain
 }
 
-// nameOf is dwarfLines.nameOf, which a sweep of a single address uses instead.
+// nameOf is dwarfLines.nameOf, but keeps only recent names. A sweep of a single address has no room for those.
 func (s *Sweep) nameOf(d *dwarfLines, call dwarf.Entry) *functionName {
 	if s.names == nil {
 		return d.nameOf(call)
 	}
 	return s.recent(call, func() *functionName {
-		if call.Tag() != stddwarf.TagInlinedSubroutine {
-			return readName(call, call.Unit())
-		}
-		origin := call.Origin()
-		return s.recent(origin, func() *functionName { return readName(origin, call.Unit()) })
+		function := functionOf(call)
+		return s.recent(function, func() *functionName { return readName(function, call.Unit()) })
 	})
 }
 

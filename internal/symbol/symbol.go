@@ -3,7 +3,10 @@
 // or PE RVAs.
 package symbol
 
-import "github.com/backtrail/backtrail/internal/cpu"
+import (
+	"github.com/backtrail/backtrail/internal/cpu"
+	"github.com/backtrail/backtrail/internal/names"
+)
 
 // Kind names where an image's symbols come from.
 type Kind string
@@ -29,6 +32,8 @@ type Frame struct {
 	Line, Column, Discriminator int
 	// Object is the object file, where a MAP file gives it.
 	Object string
+	// Caveat is set, on the outermost frame, if Function must not be shown alone.
+	Caveat *names.Caveat
 }
 
 // Symbol is a named stretch of code or data.

@@ -34,7 +34,15 @@ type ELFNames struct {
 	byName func() map[string][]int
 	// searches and scans count the questions by name and by address that were answered without those.
 	searches, scans atomic.Int32
-	scanned         parallel.Memo[uint64, Symbol]
+	scanned         parallel.Memo[uint64, scanResult]
+}
+
+// scanResult is what one pass over the table finds at an address.
+type scanResult struct {
+	// best has no size if no symbol with one covers the address.
+	best Symbol
+	// covering has all that do.
+	covering []span.Span
 }
 
 // symbolLayout holds indexes in the table.
@@ -204,8 +212,8 @@ func (n *ELFNames) impliedSize(s elf.Symbol) uint64 {
 // At implements Names.
 func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	if n.scans.Load() < scansBeforeSort {
-		if found := n.scanned.Get(address, n.scan); found.Size > 0 {
-			return found, true
+		if found := n.scanned.Get(address, n.scan); found.best.Size > 0 {
+			return found.best, true
 		}
 	}
 	layout := n.layout()
@@ -231,24 +239,57 @@ func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	return n.withSource(int(s.Owner), found, layout.files), true
 }
 
-// scan returns the symbol with a size that covers an address, if one does, without sorting the table.
-func (n *ELFNames) scan(address uint64) Symbol {
+// scan finds the symbols with a size that cover an address, without sorting the table.
+func (n *ELFNames) scan(address uint64) (found scanResult) {
 	n.scans.Add(1)
 	var files []int
-	var best span.Span
 	for i := range n.table.Around(address) {
 		s := n.table.At(i)
 		this := span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)}
 		if s.Type == stdelf.STT_FILE {
 			files = append(files, i)
-		} else if this.Low <= address && address < this.High && n.defines(s) && (best.High == 0 || n.compare(this, best) < 0) {
-			best = this
+		} else if this.Low <= address && address < this.High && n.defines(s) {
+			found.covering = append(found.covering, this)
 		}
 	}
-	if best.High == 0 {
-		return Symbol{}
+	if len(found.covering) > 0 {
+		best := int(slices.MinFunc(found.covering, n.compare).Owner)
+		found.best = n.withSource(best, n.symbol(best), files)
 	}
-	return n.withSource(int(best.Owner), n.symbol(int(best.Owner)), files)
+	return found
+}
+
+// coinciding returns the symbols that have the bounds of the one at an address, if there are several.
+func (n *ELFNames) coinciding(address uint64) (symbols []elf.Symbol) {
+	var candidates []span.Span
+	if n.scans.Load() < scansBeforeSort {
+		candidates = n.scanned.Get(address, n.scan).covering
+	} else {
+		shared := n.layout().shared
+		end := sort.Search(len(shared), func(i int) bool { return shared[i].Low > address })
+		first := sort.Search(end, func(i int) bool { return shared[i].Low == shared[end-1].Low })
+		candidates = shared[first:end]
+	}
+	if len(candidates) < 2 || !slices.ContainsFunc(candidates, func(s span.Span) bool { return address < s.High }) {
+		return nil
+	}
+	best, _ := n.At(address)
+	for _, s := range candidates {
+		if s.Low == best.Address && s.High-s.Low == best.Size {
+			symbols = append(symbols, n.table.At(int(s.Owner)))
+		}
+	}
+	return symbols
+}
+
+// sharingStarts returns those of some sorted spans that start where another does.
+func sharingStarts(spans []span.Span) (shared []span.Span) {
+	for i, s := range spans {
+		if i > 0 && spans[i-1].Low == s.Low || i+1 < len(spans) && spans[i+1].Low == s.Low {
+			shared = append(shared, s)
+		}
+	}
+	return shared
 }
 
 // withSource adds the name of the STT_FILE symbol that heads a local symbol, or all of them.

@@ -104,21 +104,56 @@ func (n *Namer) Name(site tracefile.Site) tracefile.Name {
 		callee = hook[0]
 	}
 	name := tracefile.Name{Site: site.ID, Inexact: site.Inexact, Imported: site.Imported, Callee: place(callee), Linkage: callee.Linkage}
-	if callee.Function == "" {
-		name.Callee.Function = n.spell(site.Function)
-	}
 	callers := inlinedCallers(callee, hook)
 	if callers == nil && site.SharesFrame && (len(hook) == 0 || hook[0].Line == 0) {
 		// With no debug info only the runtime can tell, and all that is known is who holds the code.
 		callers = append([]symbol.Frame{}, hook...)
 	}
+	host := site.Hook
 	if name.Inlined = callers != nil; !name.Inlined {
 		callers, _ = n.lookup(site.Return, 1)
+		host = site.Return
+		if len(entry) > 0 && !site.Imported {
+			callee = n.unfold(site.Function, 0, callee, symbol.Caller{Table: n.symbols(site.Return), Return: site.Return.Offset})
+			name.Callee, name.Linkage = place(callee), callee.Linkage
+		}
 	}
-	for _, caller := range callers {
+	if callee.Function == "" {
+		name.Callee.Function = n.spell(site.Function)
+	}
+	for i, caller := range callers {
+		if i == len(callers)-1 {
+			caller = n.unfold(host, 1, caller, symbol.Caller{})
+		}
 		name.Callers = append(name.Callers, place(caller))
 	}
 	return name
+}
+
+// symbols returns those of an address's module, or nil.
+func (n *Namer) symbols(address tracefile.Address) *symbol.Table {
+	if m := n.modules[address.Module]; m != nil {
+		if image, err := m.image(); err == nil {
+			return image.Symbols()
+		}
+	}
+	return nil
+}
+
+// unfold names a function whose code others may share. A trace stores one name for it, so that must say all.
+func (n *Namer) unfold(address tracefile.Address, back uint64, f symbol.Frame, caller symbol.Caller) symbol.Frame {
+	table := n.symbols(address)
+	if table == nil {
+		return f
+	}
+	switch f = table.Unfold(address.Offset-back, f, caller); {
+	case f.Caveat == nil:
+	case f.Caveat.FoldedInto != "":
+		f.File, f.Line = "", 0
+	default:
+		f.Function, f.Linkage = f.Caveat.Qualify(names.Short(f.Function), false), ""
+	}
+	return f
 }
 
 func place(f symbol.Frame) Place { return Place{Function: f.Function, File: f.File, Line: f.Line} }

@@ -128,6 +128,23 @@ func (f *Frame) Chain() []symbol.Frame {
 	return f.Module.Image().Symbols().Lookup(f.Offset(), nil)
 }
 
+// UnfoldedChain is the Chain of the first of some frames, in which the next one settles
+// which function it is, if several share its code.
+func UnfoldedChain(frames []Frame) []symbol.Frame {
+	f := &frames[0]
+	if f.Module == nil {
+		return nil
+	}
+	var caller symbol.Caller
+	// One frame of a run that repeats stands for calls from several places.
+	if len(frames) > 1 && f.Cycle.Times == 0 {
+		if next := &frames[1]; next.Module != nil && next.PC.IsReturn() && next.LostBytes == 0 && !next.AfterTailCalls {
+			caller = symbol.Caller{Table: next.Module.Image().Symbols(), Return: next.PC.Address() - next.Module.Bias}
+		}
+	}
+	return f.Module.Image().Symbols().LookupUnfolded(f.Offset(), caller)
+}
+
 // Function names the function that owns the frame, or returns nothing.
 func (f *Frame) Function() string {
 	chain := f.Chain()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backtrail/backtrail/internal/format/dwarf"
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -20,11 +21,12 @@ func findFunction(image *module.Image, question string) ([]Place, error) {
 	table := image.Symbols()
 	var places []Place
 	for _, instance := range Instances(table, question) {
-		place := Place{Ranges: instance.Ranges, Chain: table.Lookup(instance.Ranges[0].Low, nil)}
+		place := Place{Ranges: instance.Ranges, Chain: table.LookupUnfolded(instance.Ranges[0].Low, symbol.Caller{})}
 		if len(place.Chain) <= instance.Depth {
 			continue
 		}
 		place.Chain = place.Chain[len(place.Chain)-1-instance.Depth:]
+		place.Chain[0] = asAsked(place.Chain[0], question)
 		place.function, place.Subject = place.Chain[0].Function, place.Chain[0].Function
 		if instance.Depth > 0 {
 			place.Subject += ", inlined"
@@ -39,6 +41,20 @@ func findFunction(image *module.Image, question string) ([]Place, error) {
 		return []Place{place}, err
 	}
 	return nil, fmt.Errorf("%s has no function %s%s", image.Path, question, advice(image))
+}
+
+// asAsked names a frame whose code several functions share by the one that the question means.
+func asAsked(frame symbol.Frame, question string) symbol.Frame {
+	if frame.Caveat == nil || isNamed(frame.Function, question) {
+		return frame
+	}
+	for _, other := range frame.Caveat.SameCode {
+		if other == symbol.Demangle(question) || isNamed(other, question) {
+			frame.Function, frame.Caveat = other, &names.Caveat{FoldedInto: frame.Function}
+			break
+		}
+	}
+	return frame
 }
 
 func findOffset(image *module.Image, name string, offset uint64) ([]Place, error) {

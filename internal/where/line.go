@@ -53,7 +53,7 @@ func placesOfLine(table *symbol.Table, code []symbol.LineCode, asked int) []Plac
 	var places []Place
 	copies := map[string]int{}
 	for _, c := range code {
-		chain := table.Lookup(c.Low, nil)
+		chain := table.LookupUnfolded(c.Low, symbol.Caller{})
 		at := slices.IndexFunc(chain, func(f symbol.Frame) bool { return f.Line == c.Line && cleanPath(f.File) == cleanPath(c.File) })
 		if at < 0 {
 			continue

@@ -90,7 +90,7 @@ func (p Printer) ranges(ranges []dwarf.Range) string {
 }
 
 func (p Printer) frame(frame symbol.Frame, name string, inlined bool) string {
-	parts := []string{p.Paint(terminal.Function, cmp.Or(name, "??"))}
+	parts := []string{p.Paint(terminal.Function, frame.Caveat.Qualify(cmp.Or(name, "??"), p.Full))}
 	paths := names.Shortener{Full: p.Full}
 	if place := cmp.Or(paths.Path(p.Sources.Path(frame.File)), frame.Object); frame.Line > 0 {
 		parts = append(parts, p.Paint(terminal.Path, fmt.Sprintf("%s:%d", place, frame.Line)))

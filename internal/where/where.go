@@ -69,7 +69,7 @@ func cutLine(question string) (file string, line int, ok bool) {
 
 func findAddress(image *module.Image, address uint64) (Place, error) {
 	table, shown := image.Symbols(), image.ShownAddress(address)
-	place := Place{Subject: fmt.Sprintf("%#x", shown), Chain: table.Lookup(address, nil)}
+	place := Place{Subject: fmt.Sprintf("%#x", shown), Chain: table.LookupUnfolded(address, symbol.Caller{})}
 	if len(place.Chain) == 0 {
 		if len(image.Segments) > 0 && image.Segment(address) == nil {
 			return place, fmt.Errorf("%#x is outside %s (%#x to %#x); take the load address off a running program's address, or give its whole trace to `backtrail decode`",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/testbed"
 )
 
@@ -23,8 +24,11 @@ int main(void) { return width(some) + height(some); }
 	table := open(t, dir, "folded.exe").Symbols()
 	for function, want := range map[string][]string{"height": {"height", "width"}, "main": {"main"}} {
 		address := entryOf(t, table, function)
-		frame := table.Lookup(address, nil)[0]
-		got := append(table.Twins(address, frame), frame.Function)
+		frame := table.LookupUnfolded(address, symbol.Caller{})[0]
+		got := []string{frame.Function}
+		if frame.Caveat != nil {
+			got = append(got, frame.Caveat.SameCode...)
+		}
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("%s may be %q", function, got)
 		}

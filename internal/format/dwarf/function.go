@@ -44,7 +44,7 @@ func (u *Unit) findFunctions(quick bool) *functionTable {
 		}
 		return true
 	})
-	t.spans = span.NewMap(spans, span.Highest)
+	t.spans = span.NewMap(spans, func(a, b span.Span) bool { return u.winsCode(t, a, b) })
 	return t
 }
 
