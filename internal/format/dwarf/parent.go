@@ -10,6 +10,8 @@ type container struct {
 	start, end uint32
 	// outer is the index of the container around it, or -1.
 	outer int32
+	// closed is set if the containers in this one are not listed with it.
+	closed bool
 }
 
 func isContainer(e Entry) bool {
@@ -21,34 +23,55 @@ func isContainer(e Entry) bool {
 	return false
 }
 
-func (u *Unit) findContainers() []container {
-	var found []container
+// mostListings bounds the lists that one search for a parent goes through.
+const mostListings = 4
+
+// listContainers lists those below an entry. It may leave one closed that states its end, as gcc's
+// do, since a unit of C++ has thousands and few are ever looked into.
+func listContainers(top Entry, mayClose bool) (found []container) {
 	var depths []int
 	open := int32(-1)
-	u.Root().Walk(func(e Entry, depth int) bool {
+	top.Walk(func(e Entry, depth int) bool {
 		for len(depths) > 0 && depths[len(depths)-1] >= depth {
 			found[open].end, open, depths = e.pos, found[open].outer, depths[:len(depths)-1]
 		}
-		if isContainer(e) {
-			found = append(found, container{e.pos, uint32(len(u.data)), open})
-			open, depths = int32(len(found)-1), append(depths, depth)
+		if !isContainer(e) {
+			return true
 		}
+		if end, stated := e.sibling(); stated && mayClose {
+			found = append(found, container{e.pos, end, open, true})
+			return false
+		}
+		found = append(found, container{e.pos, uint32(len(e.unit.data)), open, false})
+		open, depths = int32(len(found)-1), append(depths, depth)
 		return true
 	})
 	return found
 }
 
 // Parent returns the namespace, type or function that the entry stands in, if there is one.
-func (e Entry) Parent() Entry {
+func (e Entry) Parent() (parent Entry) {
 	if !e.Valid() {
 		return Entry{}
 	}
-	containers := e.unit.parents()
-	i := sort.Search(len(containers), func(i int) bool { return containers[i].start >= e.pos }) - 1
-	for ; i >= 0; i = int(containers[i].outer) {
-		if e.pos < containers[i].end {
-			return e.unit.read(containers[i].start)
+	for top, listing := e.unit.Root(), 1; ; top, listing = parent, listing+1 {
+		listed := e.unit.containers.Get(top.pos, func(uint32) []container { return listContainers(top, listing < mostListings) })
+		around, ok := innermost(listed, e.pos)
+		if !ok {
+			return parent
+		}
+		if parent = e.unit.read(around.start); !around.closed {
+			return parent
 		}
 	}
-	return Entry{}
+}
+
+func innermost(containers []container, pos uint32) (container, bool) {
+	i := sort.Search(len(containers), func(i int) bool { return containers[i].start >= pos }) - 1
+	for ; i >= 0; i = int(containers[i].outer) {
+		if pos < containers[i].end {
+			return containers[i], true
+		}
+	}
+	return container{}, false
 }

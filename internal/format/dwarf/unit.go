@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
+	"github.com/backtrail/backtrail/internal/parallel"
 )
 
 // Unit types.
@@ -54,8 +55,9 @@ type Unit struct {
 	abbrevs     *abbrevTable
 	lines       func() *LineTable
 	split       func() *Unit
-	parents     func() []container
-	outer, all  func() *functionTable
+	// containers holds those below an entry, by its position.
+	containers parallel.Memo[uint32, []container]
+	outer, all func() *functionTable
 }
 
 // Version returns the unit's DWARF version.
@@ -109,7 +111,7 @@ func (d *Data) readUnit(section Section, offset uint64, kind uint8) *Unit {
 		return nil
 	}
 	u.readBases()
-	u.lines, u.split, u.parents = sync.OnceValue(u.readLines), sync.OnceValue(u.openSplit), sync.OnceValue(u.findContainers)
+	u.lines, u.split = sync.OnceValue(u.readLines), sync.OnceValue(u.openSplit)
 	u.outer = sync.OnceValue(func() *functionTable { return u.findFunctions(true) })
 	u.all = sync.OnceValue(func() *functionTable { return u.findFunctions(false) })
 	return u
