@@ -11,10 +11,8 @@ package index
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,13 +42,11 @@ type File struct {
 	// Source is the path that the debug file had.
 	Source string
 
-	file  *os.File
-	parts map[string]Part
-	// Pages are read into a sparse copy: a mapping would bring in many more than are asked for.
-	data    []byte
-	free    func()
-	mu      sync.Mutex
-	loaded  []atomic.Uint32
+	file        *mapped.File
+	parts       map[string]Part
+	pages, sums []byte
+	// checked has a bit for each page that has been found to match its sum.
+	checked []atomic.Uint32
 	damaged atomic.Bool
 }
 
@@ -59,71 +55,63 @@ func Open(key Key) *File {
 	if key == "" || cache.Root() == "" {
 		return nil
 	}
-	file, err := mapped.OpenRegular(key.path())
+	file, err := mapped.Open(key.path())
 	if err != nil {
 		return nil
 	}
 	f := &File{file: file, parts: map[string]Part{}}
-	size, ok := f.readDirectory(key)
-	if ok {
-		f.data, f.free, err = mapped.Scratch(int(size))
-	}
-	if !ok || err != nil {
+	if !f.readDirectory(key) {
 		file.Close()
 		return nil
 	}
-	f.loaded = make([]atomic.Uint32, size/pageSize/32+1)
+	f.checked = make([]atomic.Uint32, len(f.pages)/pageSize/32+1)
 	return f
 }
 
 // Touch marks the index as used, to the hour, which keeps it from being the next to go. In a read-only cache it does nothing.
 func (f *File) Touch() {
-	if info, err := f.file.Stat(); err == nil && time.Since(info.ModTime()) > time.Hour {
-		_ = os.Chtimes(f.file.Name(), time.Time{}, time.Now())
+	if time.Since(f.file.Info.ModTime()) > time.Hour {
+		_ = os.Chtimes(f.file.Path, time.Time{}, time.Now())
 	}
 }
 
-func (f *File) read(offset, size int64) []byte {
-	data := make([]byte, size)
-	if _, err := f.file.ReadAt(data, offset); err != nil {
-		return nil
-	}
-	return data
-}
-
-// readDirectory returns the size of the pages, if the file is whole and was made for the key.
-func (f *File) readDirectory(key Key) (uint64, bool) {
-	end, err := f.file.Seek(-int64(trailerSize), io.SeekEnd)
-	trailer := cursor.New(f.read(end, int64(trailerSize)), cursor.Little)
+// readDirectory reports whether the file is whole and was made for the key.
+func (f *File) readDirectory(key Key) bool {
+	data, end := f.file.Data, len(f.file.Data)-trailerSize
+	trailer := cursor.New(data[max(end, 0):], cursor.Little)
 	size, sum := int64(trailer.U32()), trailer.U32()
-	if err != nil || string(trailer.Rest()) != magic || size > maxDirectorySize || end > maxFileSize {
-		return 0, false
+	if string(trailer.Rest()) != magic || size > int64(min(end, maxDirectorySize)) || end > maxFileSize {
+		return false
 	}
-	c := cursor.New(f.read(end-size, size), cursor.Little)
+	start := end - int(size)
+	c := cursor.New(data[start:end], cursor.Little)
 	if crc32.ChecksumIEEE(c.Rest()) != sum || Key(c.CString()) != key {
-		return 0, false
+		return false
 	}
 	f.Source = string(c.CString())
 	pages := uint64(c.U32())
 	for c.Left() > 0 {
 		name, part := string(c.CString()), Part{f, uint64(c.U32()), uint64(c.U32())}
 		if f.parts[name] = part; part.start+part.size > pages*pageSize {
-			return 0, false
+			return false
 		}
 	}
-	return pages * pageSize, c.Err() == nil && pages*(pageSize+4) == uint64(end-size)
+	if c.Err() != nil || pages*(pageSize+4) != uint64(start) {
+		return false
+	}
+	f.pages, f.sums = data[:pages*pageSize], data[pages*pageSize:start]
+	return true
 }
 
 // Damaged reports whether a page has failed its check.
 func (f *File) Damaged() bool { return f.damaged.Load() }
 
-// Close frees what was read, and removes a file that was found damaged.
+// Close unmaps the file, and removes it if it was found damaged.
 func (f *File) Close() error {
-	f.free()
 	err := f.file.Close()
 	if f.Damaged() {
 		// If it cannot be removed, it will fail the same check next time.
-		_ = os.Remove(f.file.Name())
+		_ = os.Remove(f.file.Path)
 	}
 	return err
 }
@@ -149,32 +137,23 @@ func (p Part) Range(offset, size uint64) []byte {
 		return nil
 	}
 	start, end := p.start+offset, p.start+offset+min(size, p.size-offset)
-	for page, last := start/pageSize, (end+pageSize-1)/pageSize; page < last; page++ {
-		if !p.file.has(page) && !p.file.load(page, last) {
+	for page := start / pageSize; page*pageSize < end; page++ {
+		if !p.file.isSound(page) {
 			return nil
 		}
 	}
-	return p.file.data[start:end:end]
+	return p.file.pages[start:end:end]
 }
 
-func (f *File) has(page uint64) bool { return f.loaded[page/32].Load()>>(page%32)&1 != 0 }
-
-// load reads and checks a run of pages, up to the first that is already there.
-func (f *File) load(first, limit uint64) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	end := first
-	for end < limit && !f.has(end) {
-		end++
+func (f *File) isSound(page uint64) bool {
+	checked, bit := &f.checked[page/32], uint32(1)<<(page%32)
+	if checked.Load()&bit != 0 {
+		return true
 	}
-	sums := f.read(int64(len(f.data))+4*int64(first), 4*int64(end-first))
-	_, err := f.file.ReadAt(f.data[first*pageSize:end*pageSize], int64(first*pageSize))
-	for page := first; page < end; page, sums = page+1, sums[4:] {
-		if err != nil || sums == nil || crc32.ChecksumIEEE(f.data[page*pageSize:][:pageSize]) != binary.LittleEndian.Uint32(sums) {
-			f.damaged.Store(true)
-			return false
-		}
-		f.loaded[page/32].Or(1 << (page % 32))
+	if crc32.ChecksumIEEE(f.pages[page*pageSize:][:pageSize]) != binary.LittleEndian.Uint32(f.sums[4*page:]) {
+		f.damaged.Store(true)
+		return false
 	}
+	checked.Or(bit)
 	return true
 }

@@ -73,8 +73,12 @@ func store(file *os.File, key Key, source string, parts []Contents) error {
 func write(file *os.File, key Key, source string, parts []Contents, limit int) (err error) {
 	var sums, list []byte
 	put := func(data []byte) {
-		if err == nil {
-			_, err = file.Write(data)
+		// Linux caches a write in pieces as large as it is, up to 2 MiB, and a reader who touches one maps it whole.
+		const piece = 64 << 10
+		for chunk := range slices.Chunk(data, piece) {
+			if err == nil {
+				_, err = file.Write(chunk)
+			}
 		}
 	}
 	for _, part := range parts {
