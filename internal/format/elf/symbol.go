@@ -1,6 +1,7 @@
 package elf
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"iter"
@@ -111,6 +112,10 @@ func (t *SymbolTable) Name(s Symbol) []byte { return cursor.StringAt(t.names, ui
 // WithPrefix yields the index of each symbol whose name starts with some text.
 func (t *SymbolTable) WithPrefix(prefix string) iter.Seq[int] {
 	return func(yield func(int) bool) {
+		// Most tables lack the name, and one pass in order is far quicker than a jump to each.
+		if !bytes.Contains(t.names, []byte(prefix)) {
+			return
+		}
 		for i, c := 0, cursor.New(t.entries, t.order); c.Left() >= t.entrySize(); i++ {
 			name := t.names[min(uint64(c.U32()), uint64(len(t.names))):]
 			if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix && !yield(i) {

@@ -32,12 +32,16 @@ func (e *evaluator) valueOf(f found) value.Value {
 	}
 	// The linker gives the program a copy of each library variable that it uses, and the library then uses that too.
 	if i := slices.IndexFunc(e.snap.Modules, func(m *module.Module) bool { return m.Main }); i >= 0 && f.External && !f.module.Main {
-		_, exported := f.module.Image().Symbols().Exported(linkages[0])
-		if s, copied := e.snap.Modules[i].Image().Symbols().Exported(linkages[0]); exported && copied && s.Data {
+		if s, copied := e.snap.Modules[i].Image().Symbols().Exported(linkages[0]); copied && s.Data && exports(f.module, linkages[0]) {
 			f.module, f.Location, f.Unit = e.snap.Modules[i], e.at(s.Address), nil
 		}
 	}
 	return e.stack.Global(f.module, &f.Declared)
+}
+
+func exports(m *module.Module, linkage string) bool {
+	_, ok := m.Image().Symbols().Exported(linkage)
+	return ok
 }
 
 // wasDiscarded reports whether the linker left a thread-local out. It then has the offset of some other one, and no symbol.
