@@ -58,7 +58,7 @@ func (e *evidence) firstStillOnStack() (first *evidence) {
 func (e *evidence) inferFault(trampoline *unwind.Frame) bool {
 	address, recorded := unwind.LastFaultAddress(e.snapshot, trampoline)
 	address = e.snapshot.Arch.Untag(address)
-	touched := recorded && (address == e.pc() || slices.ContainsFunc(e.uses, func(u use) bool { return u.covers(address) }))
+	touched := recorded && (address == e.pc() || e.overflowedInHook(address) || slices.ContainsFunc(e.uses, func(u use) bool { return u.covers(address) }))
 	refused := e.isOffCode(e.pc()) || slices.ContainsFunc(e.uses, e.refuses)
 	if touched {
 		e.fault.Address, e.fault.HasAddress = address, true

@@ -37,6 +37,11 @@ func (u use) finding(r Reason) *Finding {
 func (e *evidence) readInstruction() {
 	frame, arch := &e.frames[0], e.snapshot.Arch
 	e.code = snapshot.Read(e.snapshot, e.pc(), cpu.MaxInstructionSize)
+	if e.snapshot.Patched && frame.Module != nil {
+		if own := frame.Module.Image().Bytes(e.pc() - frame.Module.Bias); len(own) > 0 {
+			e.code = own[:min(len(own), cpu.MaxInstructionSize)]
+		}
+	}
 	e.instruction, _ = arch.Decode(e.code, frame.PC.Place())
 	for _, access := range arch.Accesses(&e.instruction) {
 		u := use{access: report.AccessRead, onStack: access.Base == arch.SP || access.Base == arch.FP && access.Index == cpu.None}
@@ -60,7 +65,7 @@ func (e *evidence) registers() *cpu.Registers {
 // read at -1. Where a dump has no si_code, it is at zero, and a signal that was sent is at its sender's ID.
 func (e *evidence) doubtAddress() {
 	address := e.fault.Address
-	mayUse := slices.ContainsFunc(e.uses, func(u use) bool { return !u.known || u.covers(address) })
+	mayUse := slices.ContainsFunc(e.uses, func(u use) bool { return !u.known || u.covers(address) }) || e.overflowedInHook(address)
 	if e.fault.Exception == exceptionAccessViolation && address == e.snapshot.Arch.Wrap(^uint64(0)) && address != e.pc() ||
 		e.fault.Signal != 0 && e.fault.Code == 0 && e.instruction.Size > 0 && !mayUse && address != e.pc() {
 		e.fault.Address, e.fault.HasAddress = 0, false

@@ -59,6 +59,11 @@ func (e *evidence) overflowsStack(u use) bool {
 	return false
 }
 
+// overflowedInHook reports whether a tracer's hook, which is shown as no frame, may have run out of stack at an address.
+func (e *evidence) overflowedInHook(address uint64) bool {
+	return e.snapshot.Patched && e.overflowsStack(use{address: address})
+}
+
 // isGuard reports whether an address that faulted, though its mapping is writable, is in
 // a guard page that madvise made there, as glibc 2.42 does. Cores show one as zeros.
 func (e *evidence) isGuard(address uint64) bool {

@@ -24,8 +24,10 @@ type Snapshot struct {
 	HasEveryThread bool
 	// Emulated marks the registers as QEMU's, which a system call leaves as they were until it returns.
 	Emulated bool
-	Memory   Memory
-	Live     Live
+	// Patched is set by the first walk if `trace record` has written jumps over the code in memory.
+	Patched bool
+	Memory  Memory
+	Live    Live
 	// Regions and Modules are sorted by address. Regions is empty if the source has no map.
 	Regions []Region
 	Modules []*module.Module

@@ -32,18 +32,28 @@ func findTracerStubs(s *snapshot.Snapshot) (tables tracerStubs) {
 
 // leaveTracer puts each thread where it would be if its program had not been patched.
 func (w *Walker) leaveTracer() {
-	// A hook takes no more stack than this.
-	const hookStack = 16 << 10
 	s := w.Snapshot
 	if w.tracer = findTracerStubs(s); w.tracer == nil {
 		return
 	}
+	s.Patched = true
 	for _, thread := range s.Threads {
-		// A fault inside a hook is not the program's, unless its stack has overflowed.
-		faulted := s.Fault != nil && s.Fault.Thread == thread.ID && s.Fault.HasAddress
-		overflowed := faulted && s.Fault.Address-thread.Registers.Value(w.Arch.SP)+hookStack < 2*hookStack
-		w.leaveStub(&thread.Registers, !faulted || overflowed)
+		w.leaveStub(&thread.Registers, s.Fault == nil || s.Fault.Thread != thread.ID || w.isProgramsOwn(s.Fault, &thread.Registers))
 	}
+	// The faults that were handled are copied, since whoever watches the process still has them.
+	for fault := s.Fault; fault != nil && fault.Earlier != nil; fault = fault.Earlier {
+		earlier := *fault.Earlier
+		earlier.Registers = new(*earlier.Registers)
+		w.leaveStub(earlier.Registers, w.isProgramsOwn(&earlier, earlier.Registers))
+		fault.Earlier = &earlier
+	}
+}
+
+// isProgramsOwn reports whether a fault would be the program's even inside a hook: a signal that was sent, or the end of its stack.
+func (w *Walker) isProgramsOwn(fault *snapshot.Fault, registers *cpu.Registers) bool {
+	// A hook takes no more stack than this.
+	const hookStack = 16 << 10
+	return !fault.HasAddress || fault.Address-registers.Value(w.Arch.SP)+hookStack < 2*hookStack
 }
 
 // leaveStub makes the registers those of the program's own instruction, if they stand in a stub or, if asked, in a hook that one has called.

@@ -15,9 +15,13 @@ OWN void give_up(int signal) { (void)signal; abort(); }
 
 int main(int argc, char **argv)
 {
-    if (strcmp(argv[1], "overflow") == 0)
+    static char spare[1 << 16];
+
+    if (strstr(argv[1], "handled")) {
+        sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, NULL);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_ONSTACK}, NULL);
+    }
+    if (strstr(argv[1], "overflow"))
         return (int)descend(argc) + 1;
-    if (strcmp(argv[1], "handled") == 0)
-        signal(SIGSEGV, give_up);
     return (int)look_up(NULL) + 1;
 }
