@@ -124,6 +124,18 @@ func TestLibrariesAtOneAddress(t *testing.T) {
 	})
 }
 
+func TestAStaticProgramUnloadsItsLibraries(t *testing.T) {
+	t.Parallel()
+	host := linked.build(t, "host.c", "-static")
+	plugin := func(name string) string {
+		return testbed.GCC.Build(t, "testdata/plugin.c", "-shared", "-fPIC", "-DHELPER="+name)
+	}
+	r := linked.record(t, host, plugin("one"), plugin("two"))
+	if lines := strings.Split(r.Stdout, "\n"); len(lines) < 3 || lines[0] != lines[1] {
+		t.Errorf("the second library did not take the place of the first: %+v", r)
+	}
+}
+
 func TestLastCalls(t *testing.T) {
 	t.Parallel()
 	program := recorded.build(t, "family.c")

@@ -238,8 +238,10 @@ BTT_COLD int btt_define_site(const struct btt_call *call, uint32_t flags)
     return known;
 }
 
-/* Wrapping dlopen would change whose $ORIGIN it searches, but dlclose does not
- * depend on its caller. A static program has no next one, and keeps its libraries. */
+/* A static program has no next dlclose. But glibc's has this name too, and is linked whenever dlopen is. */
+extern int btt_static_dlclose(void *handle) __asm__("__dlclose") __attribute__((weak));
+
+/* Wrapping dlopen would change whose $ORIGIN it searches, but dlclose does not depend on its caller. */
 BT_PUBLIC BT_TUNED __attribute__((weak)) int dlclose(void *handle)
 {
     void *symbol = BTT_LINKED(dlsym) ? dlsym(RTLD_NEXT, "dlclose") : NULL;
@@ -247,7 +249,7 @@ BT_PUBLIC BT_TUNED __attribute__((weak)) int dlclose(void *handle)
 
     memcpy(&next, &symbol, sizeof next);
     btt_scan_modules(); /* If the library's calls never reached us, this is the last chance to learn of it. */
-    result = next ? next(handle) : 0;
+    result = next ? next(handle) : btt_static_dlclose ? btt_static_dlclose(handle) : 0;
     btt_scan_modules();
     btt_release_stubs();
     return result;
