@@ -245,6 +245,22 @@ func TestValuesAmongThreadsAndSignals(t *testing.T) {
 	})
 }
 
+func TestMemoryIsReadOnlyWhereThatIsSafe(t *testing.T) {
+	t.Parallel()
+	program := testbed.GCC.Build(t, "testdata/values/busy.c", "-g", "-O2", "-pthread")
+	status, _ := os.ReadFile("/proc/self/status")
+	// In a container the test itself may have a filter.
+	for how, isRead := range map[string]bool{"sandbox": false, "no-new-privileges": strings.Contains(string(status), "Seccomp:\t0")} {
+		r := recorded.record(t, "--args", "^twice$", "--only", "^twice$", "--", program, how)
+		if !strings.Contains(r.Stderr, "crashed in crash") || !strings.Contains(r.Stderr, "cannot be read safely") {
+			t.Errorf("%s: it ends with:\n%s", how, r.Stderr)
+		}
+		if slices.ContainsFunc(r.valued(t), func(c valued) bool { return len(c.Args) == 3 && c.Args[2].Value == `"far"` }) != isRead {
+			t.Errorf("%s: the string on the heap is wrong", how)
+		}
+	}
+}
+
 func TestArgsSaysWhyItHadNoEffect(t *testing.T) {
 	t.Parallel()
 	program := testbed.GCC.Build(t, testbed.Root("examples", "trace", "addmul.c"), "-g0")

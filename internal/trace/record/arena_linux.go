@@ -42,6 +42,7 @@ type control struct {
 	patching, selecting                  uint32
 	watching                             atomic.Uint32
 	requests                             [16]atomic.Uint32
+	couldNotRead                         atomic.Uint32
 }
 
 // arena is the memory that we share with the programs.

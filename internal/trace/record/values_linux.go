@@ -66,7 +66,7 @@ func (a *arguments) writeFrom(first int, w *tracefile.Writer) int {
 	return len(a.layouts.All)
 }
 
-// whyNoValues says why --args or --libcalls has had no effect, if it has not.
+// whyNoValues says why --args or --libcalls has had no effect, or less than it should.
 func (r *Recorder) whyNoValues() []string {
 	var flags []string
 	if r.arguments.pattern != nil {
@@ -77,6 +77,8 @@ func (r *Recorder) whyNoValues() []string {
 	}
 	ignored, a, p := strings.Join(flags, " and ")+" had no effect: ", r.arguments, r.program
 	switch refusal := r.patcher.refusalOf(p.path); {
+	case a.described && r.arena.couldNotRead.Load() != 0:
+		return []string{"some strings and referenced values were left out: they cannot be read safely in a program that has threads, and is in a seccomp sandbox or an emulator"}
 	case flags == nil, a.described:
 	case p.static || p.musl || p.definesHooks || p.importsHooks && p.patching() == nil:
 		return []string{ignored + "the program must be for x86-64 or AArch64, be linked dynamically with glibc, and not link the runtime"}

@@ -40,6 +40,7 @@ struct btt_arena {
     uint32_t patching, selecting; /* What to ask the recorder for: see request.c. */
     uint32_t watching;            /* It sees each exec. */
     uint32_t requests[BTT_MAILBOXES];
+    uint32_t could_not_read; /* Set by a process that has no safe way to: see patch/peek.c. */
 };
 
 static struct {

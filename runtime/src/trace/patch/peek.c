@@ -11,11 +11,13 @@ BT_INLINE int btt_page_is_readable(uintptr_t address)
     return address >= BTT_SMALLEST_PAGE && btt_raw_syscall(SYS_rt_sigprocmask, (uintptr_t)-1, address & ~(uintptr_t)7, 0, 8, 0) == -EINVAL;
 }
 
-/* Another thread could unmap a page between a test and our reading it. But a sandbox, which
- * starts by giving up new privileges, may kill a process for the call that avoids that. */
-BT_INLINE int btt_should_copy_by_kernel(void)
+/* Otherwise another thread could unmap a page between a test and our reading it. */
+BT_INLINE int btt_is_alone(void) { return &btt_single_threaded && btt_single_threaded && !btt_local.guests; }
+
+/* A sandbox may kill a process for reading memory. Unlike a container's filter, it must first give up new privileges. */
+BT_INLINE int btt_may_be_in_sandbox(void)
 {
-    return (!&btt_single_threaded || !btt_single_threaded || btt_local.guests) && btt_raw_syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
+    return btt_raw_syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 0 && btt_raw_syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) != 0;
 }
 
 /* Has the kernel copy some bytes, and returns how many, or a negative error. A process may have lost its first thread. */
@@ -67,17 +69,22 @@ BT_INLINE size_t btt_copy_bytes(uint8_t *to, const uint8_t *from, size_t size, i
     return i;
 }
 
-/* Copies bytes that lie in one page, or none if it cannot be read. */
+/* Copies bytes that lie in one page, or none if it cannot be read safely. */
 BT_INLINE size_t btt_peek_in_page(const struct btt_thread *thread, uint8_t *to, uintptr_t from, size_t size, int is_text)
 {
     long copied;
 
     if (from - btt_constants.start >= btt_constants.size && (from ^ (uintptr_t)&copied) >= BTT_SMALLEST_PAGE) {
-        copied = btt_should_copy_by_kernel() ? btt_copy_by_kernel(thread, to, from, size) : -ENOSYS;
-        if (copied == (long)size)
+        if (btt_is_alone()) {
+            if (!btt_page_is_readable(from))
+                return 0;
+        } else if ((copied = btt_may_be_in_sandbox() ? -EPERM : btt_copy_by_kernel(thread, to, from, size)) == (long)size) {
             from = (uintptr_t)to;
-        else if (copied >= 0 || copied == -EFAULT || !btt_page_is_readable(from))
+        } else {
+            if (copied < 0 && copied != -EFAULT)
+                btt.arena->could_not_read = 1;
             return 0;
+        }
     }
     return btt_copy_bytes(to, (const uint8_t *)from, size, is_text);
 }

@@ -1,10 +1,11 @@
 /* Threads pass strings that another keeps making unreadable, while a timer's handler makes calls of its own.
- * Then it forks, forbids the reading of processes' memory, and crashes. */
+ * Then it forks, and crashes. It forbids the reading of processes' memory at the end or, given "sandbox", at the start. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -58,12 +59,16 @@ static void enter_sandbox(void)
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof rules / sizeof *rules, rules});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct itimerval timer = {{0, 500}, {0, 500}}, off = {0};
     pthread_t workers[THREADS], churner;
 
     page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (argc > 1)
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (argc > 1 && strcmp(argv[1], "sandbox") == 0)
+        enter_sandbox();
     signal(SIGALRM, on_timer);
     setitimer(ITIMER_REAL, &timer, NULL);
     pthread_create(&churner, NULL, churn, NULL);
@@ -71,6 +76,7 @@ int main(void)
         pthread_create(&workers[i], NULL, work, NULL);
     for (int i = 0; i < THREADS; i++)
         pthread_join(workers[i], NULL);
+    twice(0, "0", strdup("far"));
     done = 1;
     pthread_join(churner, NULL);
     setitimer(ITIMER_REAL, &off, NULL);
