@@ -1,17 +1,18 @@
 package recovery
 
 import (
+	"slices"
+
 	"github.com/backtrail/backtrail/internal/callgraph"
-	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
 // repairFromTrace puts back the return addresses, from some damage upwards, that the tracing
 // runtime kept a copy of, and widens the damage over them. It reports whether there were any.
 func (r *recovery) repairFromTrace(damage *unwind.Damage) bool {
-	recorded := opencalls.Of(r.Snapshot, r.thread)
+	recorded := r.recorded()
 	if last := recorded.Returned; last != nil && last.Slot == damage.Start {
-		recorded.Open = append(recorded.Open, *last)
+		recorded.Open = append(slices.Clip(recorded.Open), *last)
 	}
 	r.Repaired = map[uint64]uint64{}
 	for _, call := range recorded.Open {
@@ -29,7 +30,7 @@ func (r *recovery) repairFromTrace(damage *unwind.Damage) bool {
 
 // recordedVictim returns the function that the tracing runtime saw leave with its return address in a slot, or nil.
 func (r *recovery) recordedVictim(slot uint64) *callgraph.Function {
-	if last := opencalls.Of(r.Snapshot, r.thread).Returned; last != nil && last.Slot == slot {
+	if last := r.recorded().Returned; last != nil && last.Slot == slot {
 		return r.FunctionOf(r.ReturnPoint(last.Inside))
 	}
 	return nil

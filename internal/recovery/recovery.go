@@ -13,8 +13,11 @@
 package recovery
 
 import (
+	"sync"
+
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -37,7 +40,10 @@ func (w *Walker) Walk(thread *snapshot.Thread) unwind.Stack {
 }
 
 func (w *Walker) newRecovery(thread *snapshot.Thread) *recovery {
-	return &recovery{Walker: w.walker, thread: thread, chains: map[frameID]chain{}, word: uint64(w.walker.Arch.PointerSize)}
+	return &recovery{
+		Walker: w.walker, thread: thread, chains: map[frameID]chain{}, word: uint64(w.walker.Arch.PointerSize),
+		recorded: sync.OnceValue(func() opencalls.Stack { return opencalls.Of(w.walker.Snapshot, thread) }),
+	}
 }
 
 // recovery is the careful walk of one thread.
@@ -46,6 +52,8 @@ type recovery struct {
 	thread *snapshot.Thread
 	word   uint64
 	chains map[frameID]chain
+	// recorded returns the thread's calls as the tracing runtime has them, which takes a search of every module's data.
+	recorded func() opencalls.Stack
 	// crossedGap is set once the frames no longer follow from the thread's registers alone.
 	crossedGap bool
 	// metUnknownCode is set once the walk has been in code that nothing describes.

@@ -10,6 +10,7 @@ import (
 	"github.com/backtrail/backtrail/internal/snapshot/dump"
 	"github.com/backtrail/backtrail/internal/snapshot/opencalls"
 	"github.com/backtrail/backtrail/internal/testbed"
+	"github.com/backtrail/backtrail/internal/testbed/reports"
 )
 
 func TestStrippedCoreHoldsOpenCalls(t *testing.T) {
@@ -56,5 +57,15 @@ func TestStrippedCoreHoldsOpenCalls(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+	}
+}
+
+func TestRecordNamesTheFunctionThatReturned(t *testing.T) {
+	t.Setenv("BACKTRAIL_TRACE", "calls.trace")
+	// In 32 bits the return itself succeeds, and the function's frame is gone by the fault.
+	w := way{testbed.I386, true, []string{"-static"}}
+	r := reports.OfCore(t, w.Toolchain, w.Core(t, w.build(t, "victim.c", "-O2", "-fno-stack-protector")))
+	if r.Crash.Overflow == nil || r.Crash.Overflow.Function != "spill" {
+		t.Errorf("the cause is %q", r.Crash.Summary)
 	}
 }
