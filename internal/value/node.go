@@ -89,6 +89,8 @@ func (v Value) Open() Node {
 		return v.openPointer()
 	case isScalar(v.Type):
 		return leaf(v.Brief())
+	case v.Tag == rustUnit:
+		return leaf(rustUnit)
 	}
 	return leaf(UnknownType)
 }

@@ -114,8 +114,7 @@ func (o *object) elementsOf(node *debuginfo.Type) (Shape, func(node uint64) Chil
 		// clang describes a node only where one is constructed, so the container is most likely empty.
 		return List, func(uint64) Child { return Child{Value: f.absent(opaque, Incomplete)} }
 	}
-	stored := o.field(node, "_M_storage", "_M_data", "_M_value_field", "__value_", "_Myval")
-	stored.Type = o.unbuffered(stored.Type)
+	stored := o.storedIn(node)
 	if !strings.HasSuffix(o.title, "map") {
 		return List, func(node uint64) Child { return Child{Value: f.At(node+stored.Offset, stored.Type)} }
 	}
@@ -124,6 +123,13 @@ func (o *object) elementsOf(node *debuginfo.Type) (Shape, func(node uint64) Chil
 		pair := f.At(node+stored.Offset, stored.Type)
 		return entry(pair.Member(key), pair.Member(mapped))
 	}
+}
+
+// storedIn returns where a node has its element.
+func (o *object) storedIn(node *debuginfo.Type) debuginfo.Member {
+	stored := o.field(node, "_M_storage", "_M_data", "_M_value_field", "__value_", "_Myval")
+	stored.Type = o.unbuffered(stored.Type)
+	return stored
 }
 
 func entry(key, mapped Value) Child { return Child{Value: mapped, Key: &key} }

@@ -9,9 +9,17 @@ import (
 
 // Rust's sequences.
 
+// rustUnit is the name of the type that has one value, and how that is written. Debug info has it as an integer of no size.
+const rustUnit = "()"
+
 var utf8Unit = &debuginfo.Type{Kind: debuginfo.Char, Size: 1}
 
 func rustString(o *object) Node { return o.rustSequence(utf8Unit) }
+
+// rustCString leaves out the NUL that a CStr or a CString ends in.
+func rustCString(o *object) Node {
+	return o.frame.At(o.read("data_ptr"), utf8Unit).sequence(max(o.read("length"), 1) - 1)
+}
 
 func rustSlice(o *object) Node { return o.rustSequence(o.pointee(o.member("data_ptr").Type)) }
 

@@ -78,6 +78,14 @@ func cxxAtomic(o *object) Node {
 	return parent(Reference, "", o.member("_M_i", "_M_p", "_M_fp", "__a_value", "_Value"))
 }
 
+func cxxPath(o *object) Node {
+	text := o.member("_M_pathname", "__pn_", "_Text")
+	if !o.require(isFamily(text.Type, "std::basic_string<")) {
+		return Node{}
+	}
+	return text.Open()
+}
+
 func cxxReferenceWrapper(o *object) Node {
 	pointer := o.member("_M_data", "__f_", "_Ptr")
 	if !o.require(pointer.Kind == debuginfo.Pointer) {

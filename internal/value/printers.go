@@ -22,6 +22,8 @@ func cxxPrinters(family string) []printer {
 		return []printer{cxxString}
 	case "std::basic_string_view<":
 		return []printer{cxxStringView}
+	case "std::filesystem::path", "std::filesystem::__cxx11::path":
+		return []printer{cxxPath}
 	case "std::vector<":
 		return []printer{cxxBitVector, cxxVector}
 	case "std::array<":
@@ -65,6 +67,8 @@ func rustPrinters(family string) []printer {
 	switch rustFamily(family) {
 	case "&str", "alloc::String", "&std::Path", "std::PathBuf", "&std::OsStr", "std::OsString":
 		return []printer{rustString}
+	case "&core::CStr", "&std::CStr", "alloc::CString", "std::CString":
+		return []printer{rustCString}
 	case "&[":
 		return []printer{rustSlice}
 	case "alloc::Vec<":

@@ -91,6 +91,13 @@ func TestCXX(t *testing.T) {
 	})
 }
 
+func TestIterators(t *testing.T) {
+	const source = "testdata/iterators.cpp"
+	eachBuild(t, []build{{testbed.GCC, "-std=c++17"}, {testbed.Clang, "-stdlib=libc++"}}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		ask(t, toolchain, toolchain.Core(t, toolchain.Build(t, source, flags...)), questionsIn(t, source))
+	})
+}
+
 func TestC(t *testing.T) {
 	builds := []build{{testbed.GCC, ""}, {testbed.GCC, "-flto"}, {testbed.Clang, ""}, {testbed.Musl, ""}, {testbed.I386, ""}, {testbed.AArch64, ""}}
 	eachBuild(t, builds, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {

@@ -28,10 +28,8 @@ func (e *evaluator) held(v value.Value) (value.Value, bool) {
 	if !isClass(v.Type) {
 		return v, false
 	}
-	// The iterators of vectors and strings only wrap a pointer.
-	word := debuginfo.SplitName(v.Tag).Word()
-	if members := membersOf(v.Type); (word == "__normal_iterator" || word == "__wrap_iter") && len(members) == 1 && members[0].Type.Kind == debuginfo.Pointer {
-		return e.target(v.Member(members[0])), true
+	if element, ok := v.Iterated(); ok {
+		return element, true
 	}
 	opened := v.Open()
 	single := opened.Shape == value.Pointer || opened.Shape == value.Reference || opened.Shape == value.Variant

@@ -45,6 +45,9 @@ fn main() {
     let ready = AtomicBool::new(true);                   // ready = true
     let path = std::path::PathBuf::from("/tmp");         // path = "/tmp"
     let borrowed = path.as_path();                       // borrowed = "/tmp"
+    let owned = std::ffi::CString::new("c").unwrap();    // owned = "c"
+    let lent = owned.as_c_str();                         // lent = "c"
+    let done: Result<(), u8> = Ok(());                   // done = Ok(())
     let first = Link { n: 1, next: Some(Box::new(Link { n: 2, next: None })) };
     crash(&first, &first);
 }
