@@ -1,8 +1,11 @@
 package process
 
 import (
+	"bytes"
 	"os"
 
+	"github.com/backtrail/backtrail/internal/format/elf"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/process/ptrace"
 	"github.com/backtrail/backtrail/internal/process/throws"
 	"github.com/backtrail/backtrail/internal/procfs"
@@ -11,6 +14,20 @@ import (
 
 // statusOfPanic is what a Rust program exits with when a panic comes out of main.
 const statusOfPanic = 101
+
+// noticePanic tells of --throws, without which a panic leaves nothing to report. It must see a process's end before that is taken.
+func (w *watcher) noticePanic(e ptrace.Event) {
+	t := w.threads[e.TID]
+	// Cargo has the same status for a failed build or test.
+	if e.Status != statusOfPanic || e.TID != w.pid || w.Throws || w.stepper != nil || w.Observer != nil || t == nil || names.Base(t.program) == "cargo" {
+		return
+	}
+	elf.Peek(t.program, func(file *elf.File) {
+		if bytes.Contains(sectionBytes(file, ".rodata"), []byte("RUST_BACKTRACE")) {
+			w.notice("%s exited with status %d, as Rust does after a panic; `backtrail run --throws` reports one, with its stack and variables", names.Base(t.program), e.Status)
+		}
+	})
+}
 
 // hookProgram is for a process that has just loaded one.
 func (w *watcher) hookProgram(pid int) {

@@ -174,6 +174,7 @@ func (w *watcher) serveOne(tid int) bool {
 	switch {
 	case e.Kind == ptrace.Gone && isLeader(e.TID):
 		w.noticeKilled(e)
+		w.noticePanic(e)
 		e, _ = w.calls.Collect(e.TID)
 	case e.Kind != ptrace.Signal:
 		e, _ = ptrace.Take(e.TID)

@@ -4,6 +4,7 @@ package throws
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/backtrail/backtrail/internal/testbed"
@@ -29,6 +30,9 @@ func checkNothingFatal(t *testing.T, program string) {
 		if r := run(t, status, program, mode); r != nil {
 			t.Errorf("%s is reported: %+v", mode, r.Crash)
 		}
+	}
+	if said := testbed.Backtrail(t, "run", program, "direct").Run(t).Stderr; !strings.Contains(said, "`backtrail run --throws` reports") {
+		t.Errorf("without the flag, nothing suggests it:\n%s", said)
 	}
 }
 
