@@ -34,7 +34,7 @@ func withoutMiddle(entries []entry) []entry {
 // markFoldable says which frames of a stack may be folded into a line with their neighbours.
 func (r *Report) markFoldable(thread *Thread, rows []row, foldable []bool) {
 	isOwn := func(at row) bool { return at.frame.isOwn() }
-	if !slices.ContainsFunc(rows, isOwn) {
+	if !slices.ContainsFunc(rows, isOwn) && !r.isBystander(thread) {
 		return
 	}
 	for i := range rows {
@@ -47,4 +47,10 @@ func (r *Report) markFoldable(thread *Thread, rows []row, foldable []bool) {
 			clear(foldable[i+1-cycle.Frames : i+1])
 		}
 	}
+}
+
+// isBystander reports whether a thread only waits for work, as those of a library's pool do, while the program's own code is in others.
+func (r *Report) isBystander(thread *Thread) bool {
+	isIdle := thread.WaitsFor != nil && thread.WaitsFor.Kind != WaitJoin && !thread.mayExplainHang() && thread.End == EndComplete
+	return isIdle && (r.Focus == nil || r.Focus.Thread != thread.ID) && thread != &r.Threads[0] && r.Threads[0].ownPlace() != ""
 }

@@ -29,10 +29,25 @@ func (r *Report) hang() hang {
 	if abandoned := r.threadsThat((*Thread).isAbandoned); len(abandoned) > 0 {
 		return hang{"is stuck: the owner of a lock has exited", overview(abandoned)}
 	}
+	if r.Stalled {
+		return r.stall()
+	}
 	if r.crashed() || len(r.Threads) < 2 {
 		return hang{}
 	}
 	return hang{"", overview(r.inOrderOfInterest(r.threadsThat((*Thread).mayExplainHang)))}
+}
+
+// stall lists the threads that wait for locks first, and those that are only in libraries last: they are most likely idle.
+func (r *Report) stall() hang {
+	locked := r.threadsThat((*Thread).mayExplainHang)
+	others := r.threadsThat(func(thread *Thread) bool { return !thread.mayExplainHang() && thread.ownPlace() != "" })
+	pooled := r.threadsThat(func(thread *Thread) bool { return !thread.mayExplainHang() && thread.ownPlace() == "" })
+	lines := overview(slices.Concat(locked, others, pooled))
+	if len(r.Threads) == 1 {
+		return hang{"is stuck: its only thread waits for another to wake it", lines}
+	}
+	return hang{"is stuck: every thread waits for another to wake it", lines}
 }
 
 // mayExplainHang reports whether a thread runs, or waits for what is known to be a lock.

@@ -21,6 +21,8 @@ type Report struct {
 	Crash *Crash `json:"crash,omitempty"`
 	// Deadlocks holds the IDs of each cycle's threads. Each waits for the next, and the last for the first.
 	Deadlocks [][]int `json:"deadlocks,omitempty"`
+	// Stalled means that every thread waits, with no time limit, for another to wake it.
+	Stalled bool `json:"stalled,omitempty"`
 	// Threads has the crashed thread first.
 	Threads []Thread `json:"threads"`
 	Modules []Module `json:"modules"`

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,10 +73,32 @@ func (thread *Thread) activity() string {
 		return ""
 	case w.Kind == WaitSleep && w.Timed:
 		return "sleeps"
+	case w.Kind == WaitFutex && thread.libraryCalled() != "":
+		return "waits in " + thread.libraryCalled() + w.futexDetails()
 	case w.Timed:
 		return "waits, with a time limit, for " + w.object() + w.holder(thread.ID)
 	}
 	return "waits for " + w.object() + w.holder(thread.ID)
+}
+
+// libraryCalled names the C++ or Rust library function that the program's own code is in, such as std::future::get, if it is in one.
+func (thread *Thread) libraryCalled() string {
+	own := slices.IndexFunc(thread.Frames, func(f Frame) bool { return f.isOwn() })
+	if own < 1 || thread.Frames[own].LostBytes > 0 || !strings.Contains(thread.Frames[own-1].shortName(), "::") {
+		return ""
+	}
+	return thread.Frames[own-1].shortName()
+}
+
+// futexDetails follows the name of a function that waits on a futex. A bare address would be of some part of the library's.
+func (w *Wait) futexDetails() (details string) {
+	if w.Name != "" && !strings.HasPrefix(w.Name, "std::") {
+		details = ", on `" + w.Name + "`"
+	}
+	if w.Timed {
+		details += ", with a time limit"
+	}
+	return details
 }
 
 func (w *Wait) object() string {

@@ -70,7 +70,7 @@ func Build(s *snapshot.Snapshot, options Options, given ...*module.Image) *repor
 func crashOf(cause *diagnose.Finding) *report.Crash {
 	crash := &report.Crash{
 		Thread: cause.Thread, Signal: cause.Signal, Kind: cause.Kind, Access: cause.Access,
-		Summary: cause.Sentence(), Message: cause.Message, Variable: cause.Pointer, Overflow: cause.Overflow,
+		Summary: cause.Sentence(), Message: cause.Message, Variable: cause.Pointer.Name, Overflow: cause.Overflow,
 	}
 	if cause.Remark != nil {
 		crash.Pointer = cause.Remark.Kind

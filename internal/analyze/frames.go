@@ -66,7 +66,7 @@ func (b *builder) chainAt(at place) []report.Frame {
 	}
 	chain := appendChain(nil, report.Frame{Module: at.module.Path}, calls)
 	for i, call := range calls {
-		chain[i].Library = originOf(b.snapshot, at.module, call) != origin.Own
+		chain[i].Library = b.snapshot.OriginOf(at.module, call) != origin.Own
 	}
 	return chain
 }

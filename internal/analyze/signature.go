@@ -9,7 +9,6 @@ import (
 
 	"github.com/backtrail/backtrail/internal/anatomy"
 	"github.com/backtrail/backtrail/internal/diagnose"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/snapshot"
@@ -83,7 +82,7 @@ func functionsIn(s *snapshot.Snapshot, frames []unwind.Frame, enough int) (own, 
 		}
 		for _, call := range chain {
 			name := cmp.Or(call.Function, fmt.Sprintf("%s+%#x", names.Base(frame.Module.Path), frame.PC.Address()-frame.Module.Bias))
-			switch from := originOf(s, frame.Module, call); {
+			switch from := s.OriginOf(frame.Module, call); {
 			case from == origin.Own:
 				own = slices.Compact(append(own, name))
 			case from == origin.Dependency && len(own) == 0 && len(entered) < signatureDepth:
@@ -92,14 +91,6 @@ func functionsIn(s *snapshot.Snapshot, frames []unwind.Frame, enough int) (own, 
 		}
 	}
 	return own, entered
-}
-
-func originOf(s *snapshot.Snapshot, m *module.Module, call symbol.Frame) origin.Origin {
-	code := origin.Code{Program: s.Program, Function: call.Function, Linkage: call.Linkage, File: call.File}
-	if !m.Main {
-		code.Library = m.Path
-	}
-	return origin.Of(code)
 }
 
 // hangSignature names the place of each thread that is stuck. Which thread is where, and how many are, is chance.

@@ -21,7 +21,9 @@ func (b *builder) addWaits(r *report.Report, diagnosis diagnose.Diagnosis) {
 		r.Deadlocks = append(r.Deadlocks, ids)
 	}
 	namer := lockNamer{builder: b, names: map[lockUse]string{}}
-	if diagnosis.Hang != nil {
+	r.Stalled = p.Stalled
+	// A stall is of every thread, and they may be thousands.
+	if diagnosis.Hang != nil && diagnosis.Hang.Kind != "stall" {
 		for _, i := range diagnosis.Hang.Threads {
 			namer.searches = 0
 			namer.name(i, &p.Threads[i])

@@ -13,6 +13,7 @@ import (
 	"github.com/backtrail/backtrail/internal/cpu/arm"
 	"github.com/backtrail/backtrail/internal/cpu/arm64"
 	"github.com/backtrail/backtrail/internal/cpu/x86"
+	"github.com/backtrail/backtrail/internal/diagnose/culprit"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/system"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -156,6 +157,7 @@ func TestRules(t *testing.T) {
 
 		"overrun with text":    {at(nop).returnedOver(text, text, text), overranSomeBuffer},
 		"overrun with a count": {at(nop).returnedOver(4, 5, 6), overranSomeBuffer},
+		"write above a hash":   {at(nop).returnedOver(0, 0x9e3779b97f4a7c15, 0x80ff00ff80ff0001), mayHaveOverrun},
 		"stray write":          {at(nop).returnedOver(0, sp+48, text), strayWrite},
 		"return to a hole":     {at(nop).returnedOver(0, sp+48, hole), jumpToVacated},
 		"return to new data":   {at(nop).returnedOver(0, sp+48, constants), jumpToMemory},
@@ -227,7 +229,7 @@ func TestDamageDeepInAStack(t *testing.T) {
 func TestSentences(t *testing.T) {
 	for want, f := range map[string]Finding{
 		"it reached through a null pointer":                          {Reason: nullPointer},
-		"it wrote through a null pointer, `a[1]`":                    {Reason: nullPointer, Access: report.AccessWrite, Pointer: "a[1]"},
+		"it wrote through a null pointer, `a[1]`":                    {Reason: nullPointer, Access: report.AccessWrite, Pointer: culprit.Pointer{Name: "a[1]"}},
 		"it failed an assertion: {name} [x]":                         {Reason: assertionFailed, Text: "{name} [x]", Name: "no"},
 		"it ran out of stack, 1,000 calls deep":                      {Reason: outOfStack, Number: 1000},
 		"it made system call 0, which its seccomp filter forbids":    {Reason: filteredCall},

@@ -183,5 +183,8 @@ func (e *evidence) blame(f *Finding) *Finding {
 	return f
 }
 
-// throughPointer ends the wording of a reason that can name one.
-const throughPointer = "[, through `{pointer}`]"
+// These end the wording of a reason that can name a pointer.
+const (
+	namedPointer   = "[, `{pointer}`][ in {whose}]"
+	throughPointer = "[, through `{pointer}`][ in {whose}]"
+)

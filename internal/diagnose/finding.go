@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/backtrail/backtrail/internal/diagnose/culprit"
 	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/terminal"
 	"github.com/backtrail/backtrail/report"
@@ -38,7 +39,7 @@ type Finding struct {
 	// Returned means that a return led there.
 	Returned bool
 	// Pointer is the one that the fault went through, as the source would write it.
-	Pointer string
+	Pointer culprit.Pointer
 
 	// Name is that of a type or a function. Message is the program's own last words, and Text is the part of them to tell.
 	Name, Text, Message string
@@ -90,7 +91,8 @@ func (f *Finding) field(name string) string {
 		"went":     map[bool]string{false: "jumped", true: "returned"}[f.Returned],
 		"place":    f.Place.describe(),
 		"file":     names.Base(f.Place.Path),
-		"pointer":  f.Pointer,
+		"pointer":  f.Pointer.Name,
+		"whose":    f.Pointer.Function,
 		"name":     f.Name,
 		"text":     oneLine(cmp.Or(f.Text, f.Message)),
 		"where":    f.Where,

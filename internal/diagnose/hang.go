@@ -9,14 +9,14 @@ import (
 
 // Hang is the finding that some threads will never go on. It holds beside any cause of a crash.
 type Hang struct {
-	// Kind is "deadlock" or "abandoned-lock".
+	// Kind is "deadlock", "abandoned-lock" or "stall".
 	Kind string
 	// Threads are the indexes of their stacks.
 	Threads []int
 }
 
 // hangRules are tried in order.
-var hangRules = []func(*waits.Process) *Hang{deadlock, abandonedLock}
+var hangRules = []func(*waits.Process) *Hang{deadlock, abandonedLock, stall}
 
 func hangOf(p *waits.Process) *Hang {
 	for _, try := range hangRules {
@@ -45,6 +45,17 @@ func abandonedLock(p *waits.Process) *Hang {
 		return nil
 	}
 	return &Hang{"abandoned-lock", threads}
+}
+
+func stall(p *waits.Process) *Hang {
+	if !p.Stalled {
+		return nil
+	}
+	hang := &Hang{Kind: "stall"}
+	for i := range p.Threads {
+		hang.Threads = append(hang.Threads, i)
+	}
+	return hang
 }
 
 // IsHang reports whether a hang is the whole story: any crash may only be how a user or a watchdog ended it.

@@ -14,7 +14,8 @@ const nullReach = 64 << 10
 const cutShort = "a part of {file} that is past the end of the file, or cannot be read, as when a file is cut short while it is mapped"
 
 var (
-	nullPointer    = Reason{report.KindNullDereference, "it {used} through a null pointer[, `{pointer}`]"}
+	nullPointer    = Reason{report.KindNullDereference, "it {used} through a null pointer" + namedPointer}
+	belowNull      = Reason{report.KindBadAccess, "it {touched} an address just below zero" + throughPointer + ", as when back() is called on an empty vector, or mmap has failed"}
 	misaligned     = Reason{report.KindBadAccess, "it {touched} an address that is not aligned as the instruction needs" + throughPointer}
 	invalidAddress = Reason{report.KindBadAccess, "it {touched} an address that is not valid" + throughPointer}
 	dataCutShort   = Reason{report.KindBadAccess, "it {touched} " + cutShort + throughPointer}
@@ -52,6 +53,8 @@ func (e *evidence) whyRefused(u use) Reason {
 		return invalidAddress
 	case u.address < nullReach && region == nil:
 		return nullPointer
+	case e.snapshot.Arch.Wrap(-u.address) <= module.PageSize && region == nil:
+		return belowNull
 	case e.isMissingPage(u) && (region.Executable || m != nil):
 		return dataCutShort
 	case e.isMissingPage(u):

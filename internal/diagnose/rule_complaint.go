@@ -10,7 +10,7 @@ import (
 )
 
 // maxMessage bounds the text that is read from a process.
-const maxMessage = 1024
+const maxMessage = 4096
 
 var stoppedByLibrary = Reason{report.KindAbort, "it was stopped by the C library: {text}"}
 
@@ -68,9 +68,17 @@ func (e *evidence) messageAt(address uint64) string {
 		return ""
 	}
 	size, _ := e.snapshot.Uint(address, 4)
-	text, whole := e.snapshot.CString(address+4, maxMessage)
-	if size == 0 || size%module.PageSize != 0 || size > 1<<20 || whole && (!strings.HasSuffix(text, "\n") || !utf8.ValidString(text)) {
+	if size == 0 || size%module.PageSize != 0 || size > 1<<20 {
 		return ""
+	}
+	text, whole := e.snapshot.CString(address+4, int(size))
+	if whole && (!strings.HasSuffix(text, "\n") || !utf8.ValidString(text)) {
+		return ""
+	}
+	// An assertion's condition comes after its function's name, which in a template can be of any length.
+	if len(text) > maxMessage {
+		const kept = (maxMessage - len("…")) / 2
+		text = strings.ToValidUTF8(text[:kept]+"…"+text[len(text)-kept:], "")
 	}
 	return strings.TrimSpace(text)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	nullCall       = Reason{report.KindBadJump, "it called through a null function pointer[, `{pointer}`]"}
+	nullCall       = Reason{report.KindBadJump, "it called through a null function pointer" + namedPointer}
 	jumpToZero     = Reason{report.KindBadJump, "it jumped to address zero, as a call through a null function pointer does"}
 	jumpToUnloaded = Reason{report.KindBadJump, "it {went} into {file}, which had been unloaded" + throughPointer}
 	jumpMisaligned = Reason{report.KindBadJump, "it {went} to an address that is not aligned as code must be" + throughPointer}

@@ -4,12 +4,16 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/module"
+	"github.com/backtrail/backtrail/internal/names"
 	"github.com/backtrail/backtrail/internal/snapshot"
+	"github.com/backtrail/backtrail/internal/terminal"
+	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
 
 var (
 	outOfStack       = Reason{report.KindStackOverflow, "it ran out of stack[, {count} calls deep]"}
+	frameTooLarge    = Reason{report.KindStackOverflow, "it ran out of stack, of which {where} takes {text}"}
 	noRoomForHandler = Reason{report.KindStackOverflow, outOfStack.wording + ", and had no room for a signal handler"}
 )
 
@@ -32,8 +36,23 @@ func stackOverflow(e *evidence) *Finding {
 	// With fewer calls than this, it is their size that matters.
 	if depth >= 100 {
 		f.Number = uint64(depth)
+	} else if frame, size := e.largestFrame(); size >= largeFrame && f.Reason == outOfStack {
+		f.Reason, f.Where, f.Text = frameTooLarge, names.Short(frame.Chain()[len(frame.Chain())-1].Function), terminal.Size(size)
 	}
 	return f
+}
+
+// largeFrame is the size from which a frame is worth naming: half of the stack that musl gives a thread.
+const largeFrame = 64 << 10
+
+// largestFrame returns the frame with a name that takes the most stack, and how much.
+func (e *evidence) largestFrame() (largest *unwind.Frame, size uint64) {
+	for i := range e.innermost() {
+		if low, high := e.boundsOf(i); high-low > size && e.frames[i].Function() != "" {
+			largest, size = &e.frames[i], high-low
+		}
+	}
+	return largest, size
 }
 
 // overflowsStack reports whether a use of memory that faulted is where the innermost

@@ -104,7 +104,17 @@ func (e *evidence) freedSource(p pointer) *Finding {
 		if chunk, ok := allocator.Freed(p.source); ok {
 			return &Finding{Reason: loadedFromFreed, Number: chunk.Size}
 		}
-	} else if e.wasWrittenByFree(allocator, p.value) {
+		return nil
+	}
+	// The pointer may be a member's address, which was computed from one that the thread still holds.
+	const largestOffset = 256
+	candidates := []uint64{p.value}
+	for held := range e.wordsNearFault {
+		if p.value-held < largestOffset && !slices.Contains(candidates, held) {
+			candidates = append(candidates, held)
+		}
+	}
+	if slices.ContainsFunc(candidates, func(value uint64) bool { return e.wasWrittenByFree(allocator, value) }) {
 		return loadedFromFreed.found()
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 var (
 	overranBuffer     = Reason{report.KindStackSmash, "it overran the {size}-byte buffer `{buffer}`[ in {function}][, by about {overrun}]"}
 	overranSomeBuffer = Reason{report.KindStackSmash, "it overran a buffer on the stack[ in {function}]"}
+	mayHaveOverrun    = Reason{report.KindStackSmash, "something overwrote a part of the stack[ of {function}], as when it overruns a buffer[ such as `{buffer}`]"}
 	strayWrite        = Reason{report.KindStackSmash, "it returned through a part of the stack[ of {function}] that something had overwritten"}
 	stackDamaged      = Reason{report.KindStackSmash, "The stack of thread {thread} is damaged[, starting in {function}]: something overwrote {losses}."}
 )
@@ -43,13 +44,17 @@ type overwrite struct {
 	frame int
 	// isOverrun is set if the write ran up to the damage from below, and is no stray one.
 	// isPlain is set if a canary or a fill shows that, and not only a word that looks out of place.
-	isOverrun, isPlain bool
+	// counts is set if the words that lead up to the damage rise or fall evenly, which shows it as well.
+	isOverrun, isPlain, counts bool
 }
 
 func (w *overwrite) reason() Reason {
 	switch {
 	case !w.isOverrun:
 		return strayWrite
+	case !w.isPlain && !w.counts:
+		// A saved register can look out of place too.
+		return mayHaveOverrun
 	case w.Variable == "":
 		return overranSomeBuffer
 	}
@@ -82,6 +87,7 @@ func findOverwrite(e *evidence, stack *unwind.Stack, guarded int) *overwrite {
 	frame := &stack.Frames[index]
 	w := &overwrite{Damage: frame.Damage, frame: index, isOverrun: index == guarded || s.wasOverrun(frame), isPlain: index == guarded}
 	if w.isOverrun {
+		w.counts = s.countsUpTo(frame)
 		s.findBuffer(w, index == guarded)
 	} else {
 		w.Function, w.Destroyed = frame.Function(), s.destroyed(index, w.Damage, frame)

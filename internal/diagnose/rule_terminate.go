@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/diagnose/lastwords"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/unwind"
 	"github.com/backtrail/backtrail/report"
 )
@@ -16,6 +18,9 @@ var (
 	uncaught            = Reason{report.KindUncaughtException, "nothing caught {name}" + saying}
 	escapedNoexcept     = Reason{report.KindUncaughtException, "{name} escaped {where}, which is noexcept" + saying}
 	escapedWithin       = Reason{report.KindUncaughtException, "{name} escaped a destructor or a noexcept function[, in {where}]" + saying}
+	escapedUnwinding    = Reason{report.KindUncaughtException, "{name} escaped a destructor or a noexcept function[, in {where}], while another exception was unwinding" + saying}
+	nothingToRethrow    = Reason{report.KindAbort, "it ran `throw;` with no C++ exception to rethrow"}
+	droppedThread       = Reason{report.KindAbort, "it {text} a std::thread that had not been joined or detached"}
 	pureCall            = Reason{report.KindAbort, "it called a pure virtual function"}
 	calledTerminate     = Reason{report.KindAbort, "it called std::terminate"}
 	terminatedInHandler = Reason{report.KindAbort, "it called std::terminate while it handled {name}" + saying}
@@ -76,6 +81,8 @@ func (e *evidence) itaniumTermination() *Finding {
 		}
 	}
 	switch {
+	case byProgram && e.dropsThread() != "":
+		return &Finding{Reason: droppedThread, Text: e.dropsThread()}
 	case found && byProgram:
 		return terminatedInHandler.about(header.Exception())
 	case found && (terminated || e.isRunning(header.TerminateHandler())):
@@ -84,6 +91,8 @@ func (e *evidence) itaniumTermination() *Finding {
 		return nil
 	case !byProgram && e.isInside("__cxa_call_terminate", "__clang_call_terminate"):
 		return escapedWithin.about(lastwords.Exception{})
+	case !byProgram && e.isInside("__cxa_rethrow") && e.hasHeap():
+		return nothingToRethrow.found()
 	case !byProgram && e.isInside(throwers...):
 		return uncaught.about(lastwords.Exception{})
 	}
@@ -96,6 +105,24 @@ func (e *evidence) terminatesItself() bool {
 	caller := e.callerOf("std::terminate")
 	return caller != nil && caller.Function() != "" &&
 		!startsWithAny(caller.Function(), "__", "std::rethrow_exception", "std::unexpected", "execute_native_thread_routine")
+}
+
+// dropsThread says what was being done to a std::thread, if it was one of that class's functions that called std::terminate.
+func (e *evidence) dropsThread() string {
+	// libstdc++ calls it through a function that is always inlined.
+	for _, call := range e.callerOf("std::terminate").Chain() {
+		if name := names.Short(call.Function); name != "std::__terminate" {
+			return map[string]string{"std::thread::~thread": "destroyed", "std::thread::operator=": "assigned over"}[name]
+		}
+	}
+	return ""
+}
+
+// hasHeap reports whether an exception would be in the snapshot if there were one. Small dumps hold only stacks.
+func (e *evidence) hasHeap() bool {
+	return e.hasMap() && !slices.ContainsFunc(e.snapshot.Regions, func(r snapshot.Region) bool {
+		return r.Writable && (r.Path == "" || r.Path == "[heap]") && len(e.snapshot.Memory.View(r.Start)) == 0
+	})
 }
 
 // isRunning reports whether one of the innermost frames is in the function that a pointer leads to.

@@ -110,6 +110,12 @@ func (s smash) wasOverrun(frame *unwind.Frame) bool {
 	return s.isWild(below)
 }
 
+// countsUpTo reports whether the word at the start of a frame's damage is the third of an even series.
+func (s smash) countsUpTo(frame *unwind.Frame) bool {
+	word, below, lower := s.suspect(frame), s.word(frame.Damage.Start, -1), s.word(frame.Damage.Start, -2)
+	return word != below && word-below == below-lower
+}
+
 func (s smash) isSmall(word uint64) bool {
 	return s.snapshot.Arch.Wrap(word+nullReach) < 2*nullReach
 }

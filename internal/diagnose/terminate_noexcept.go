@@ -24,6 +24,10 @@ func (e *evidence) whyUnhandled(header lastwords.Header) *Finding {
 		// The compiler gives its landing pad the place of the noexcept function, or no line if several share it.
 		f.Reason, f.Where = escapedFrom(caller.Chain(), true)
 	}
+	// While an exception unwinds through a function, no other may leave it, though it is not noexcept.
+	if f.Reason != uncaught && e.isUnwindingBehind(header) {
+		f.Reason = escapedUnwinding
+	}
 	return f
 }
 

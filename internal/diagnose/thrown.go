@@ -30,9 +30,18 @@ func (e *evidence) heldWords(yield func(uint64) bool) {
 	}
 }
 
-// threadLocalWords yields the start of the thread's storage in each module of the innermost
-// frames. A C++ runtime keeps its list of caught exceptions there, with no symbol if it is stripped.
+// threadLocalWords yields what is at each of threadLocals.
 func (e *evidence) threadLocalWords(yield func(uint64) bool) {
+	for at := range e.threadLocals {
+		if !yield(e.word(at, 0)) {
+			return
+		}
+	}
+}
+
+// threadLocals yields the addresses of the first words of the thread's storage in each module of the innermost
+// frames. A C++ runtime keeps its list of caught exceptions there, with no symbol if it is stripped.
+func (e *evidence) threadLocals(yield func(uint64) bool) {
 	const mostWords = 16
 	storage, seen := tls.New(e.snapshot), map[*module.Module]bool{nil: true}
 	for _, frame := range e.innermost() {
@@ -42,11 +51,25 @@ func (e *evidence) threadLocalWords(yield func(uint64) bool) {
 		seen[frame.Module] = true
 		block, err := storage.Block(e.stacks[0].Thread, frame.Module)
 		for i := 0; i < mostWords && err == nil; i++ {
-			if !yield(e.word(block, i)) {
+			if !yield(block + uint64(i*e.snapshot.Arch.PointerSize)) {
 				return
 			}
 		}
 	}
+}
+
+// isUnwindingBehind reports whether another exception had yet to reach its handler when one was
+// caught. The runtime's __cxa_eh_globals points at the last that was caught, and then counts those.
+func (e *evidence) isUnwindingBehind(caught lastwords.Header) bool {
+	size := uint64(e.snapshot.Arch.PointerSize)
+	for at := range e.threadLocals {
+		// The header of libc++abi may start two words earlier.
+		if caught.Address-e.word(at, 0) <= 2*size {
+			uncaught, _ := e.snapshot.Uint(at+size, 4)
+			return int32(uncaught) > 0
+		}
+	}
+	return false
 }
 
 // lastCaught returns the last to be caught of the exceptions that some words point to.

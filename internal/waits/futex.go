@@ -50,6 +50,7 @@ func (f *finder) readFutex(t *Thread, stack *unwind.Stack, x futex) {
 		return
 	}
 	at := f.siteOf(stack)
+	t.futex = x
 	t.Kind, t.Address, t.Timed, t.inherits = report.WaitFutex, report.Address(x.address), x.timed, x.inherits()
 	if at.kind != "" {
 		t.Kind = at.kind

@@ -21,6 +21,8 @@ type Process struct {
 	Threads []Thread
 	// Cycles holds each deadlock's threads, by index. Each waits for the next, and the last for the first.
 	Cycles [][]int
+	// Stalled means that every thread waits for another to wake it.
+	Stalled bool
 }
 
 // Thread is what one thread is doing.
@@ -35,6 +37,8 @@ type Thread struct {
 	holder int
 	// inherits marks a wait for a priority-inheriting mutex.
 	inherits bool
+	// futex is the one that it sleeps on, or zero.
+	futex futex
 }
 
 // nobody stands in place of a thread's index.
@@ -80,6 +84,7 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack) *Process {
 	}
 	p.Cycles = cyclesOf(p.Threads)
 	f.confirm(p)
+	p.Stalled = f.isStalled(p)
 	return p
 }
 
@@ -92,7 +97,7 @@ func MayBeStuck(s *snapshot.Snapshot) bool {
 		stacks[i].Thread = thread
 	}
 	p := Of(&still, stacks)
-	return len(p.Cycles) > 0 || slices.ContainsFunc(p.Threads, func(t Thread) bool { return t.OwnerExited || t.OwnerElsewhere || t.inherits })
+	return len(p.Cycles) > 0 || p.Stalled || slices.ContainsFunc(p.Threads, func(t Thread) bool { return t.OwnerExited || t.OwnerElsewhere || t.inherits })
 }
 
 // words fills an array with the 32-bit words at an address, and reports whether they are all there.

@@ -72,7 +72,7 @@ func TestBusyProgramIsNeverStuck(t *testing.T) {
 		for samples := 0; samples < 20 || owned == 0; samples++ {
 			r := sample(t, pid)
 			for _, thread := range r.Threads {
-				if w := thread.WaitsFor; len(r.Deadlocks) > 0 || w != nil && (w.OwnerExited || w.OwnerElsewhere) {
+				if w := thread.WaitsFor; len(r.Deadlocks) > 0 || r.Stalled || w != nil && (w.OwnerExited || w.OwnerElsewhere) {
 					t.Fatalf("the report is\n%s", textOf(t, r))
 				} else if w != nil && w.Owner != 0 {
 					owned++

@@ -159,7 +159,27 @@ func TestRust(t *testing.T) {
 			return thread.WaitsFor == nil || thread.WaitsFor.Kind+" "+thread.WaitsFor.Name != want[thread.Name]
 		})
 	})
+	checkHas(t, textOf(t, sampleUntil(t, pid, func(r *report.Report) bool { return r.Stalled })), "locks is stuck: every thread waits for another to wake it")
 	if len(r.Deadlocks) > 0 {
 		t.Errorf("Rust's locks keep no owner, but the deadlocks are %v", r.Deadlocks)
+	}
+}
+
+func TestStall(t *testing.T) {
+	program := testbed.Clang.Build(t, "testdata/stalls.cpp", "-g", "-std=c++17", "-pthread")
+	for how, want := range map[string]string{
+		"join": "waits for condition `queue.filled`", "future": "waits in std::__basic_future::wait, on `answer`", "upgrade": "waits for rwlock `table`",
+		"timed": "", "signal": "", "shared": "", "sleep": "",
+	} {
+		pid := hung(t, program, how)["ready"]
+		r := sampleUntil(t, pid, func(r *report.Report) bool {
+			return r.Stalled || want == "" && !slices.ContainsFunc(r.Threads, func(thread report.Thread) bool { return thread.WaitsFor == nil })
+		})
+		if checkHas(t, textOf(t, r), "%s", want); r.Stalled != (want != "") {
+			t.Errorf("%s: the report is\n%s", how, textOf(t, r))
+		}
+		if how == "future" && !reports.OfDump(t, gcore(t, pid)).Stalled {
+			t.Error("the core shows no stall")
+		}
 	}
 }

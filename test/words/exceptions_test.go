@@ -62,6 +62,10 @@ func TestWhatIsWhatTheRuntimePrints(t *testing.T) {
 				"noexcept":   `std::runtime_error escaped promised, which is noexcept: "disk full"`,
 				"destructor": `std::runtime_error escaped File::~File, which is noexcept: "disk full"`,
 				"index":      "it failed an assertion: __n < ",
+				"template":   "it failed an assertion: count < 0",
+				"unwinding":  "escaped a destructor or a noexcept function, in main, while another exception was unwinding",
+				"nothing":    "it ran `throw;` with no C++ exception to rethrow",
+				"joinable":   "it destroyed a std::thread that had not been joined or detached",
 			} {
 				r, _ := run(t, nil, program, way)
 				checkSummary(t, way, r.Crash, want)

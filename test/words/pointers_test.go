@@ -11,7 +11,7 @@ import (
 func TestBadPointers(t *testing.T) {
 	const freed = report.PointerFreed
 	ways := map[string]string{
-		"tcache": freed, "key": freed, "passed": freed, "call": freed, "fast": freed, "small": freed, "large": freed,
+		"tcache": freed, "key": freed, "passed": freed, "member": freed, "call": freed, "fast": freed, "small": freed, "large": freed,
 		"live": "", "reused": "", "wild": "", "text": report.PointerText, "fill": report.PointerFill, "past": report.PointerPastEnd,
 	}
 	for _, build := range []struct {
@@ -28,8 +28,8 @@ func TestBadPointers(t *testing.T) {
 				}
 			}
 			for way := range ways {
-				// The key is random, and in 32 bits it may well be an address that can be read.
-				if random := way == "key" || way == "passed"; !random || build.toolchain.Name == "gcc" {
+				// The key is random, and in 32 bits it may well be an address that can be read. A link may there look null.
+				if random := way == "key" || way == "passed" || way == "member"; !random || build.toolchain.Name == "gcc" {
 					check(way)
 				}
 			}
@@ -40,5 +40,18 @@ func TestBadPointers(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestWhatIsBlamed(t *testing.T) {
+	t.Parallel()
+	program := testbed.GCC.Build(t, "testdata/blame.cpp", "-g", "-std=c++20", "-w")
+	for way, want := range map[string]string{
+		"library": "through a null pointer, `this` in std::string::size",
+		"empty":   "an address just below zero",
+		"large":   "it ran out of stack, of which grid takes 64",
+	} {
+		r, _ := run(t, nil, program, way)
+		checkSummary(t, way, r.Crash, want)
 	}
 }

@@ -3,12 +3,15 @@
 package culprit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/debuginfo"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
+	"github.com/backtrail/backtrail/internal/names"
+	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/snapshot"
 	"github.com/backtrail/backtrail/internal/symbol"
 	"github.com/backtrail/backtrail/internal/value"
@@ -38,19 +41,27 @@ func NewTrail(snap *snapshot.Snapshot, frame *value.Frame, through, after []cpu.
 	return &Trail{snap, frame, SureBlock(through, after), frame.State.Registers}, true
 }
 
-// Called names the function pointer that the frame has just called through, or returns nothing. registers are the callee's.
-func (t *Trail) Called(registers cpu.Registers) string {
+// Pointer is one that has a name, or is zero.
+type Pointer struct {
+	Name string
+	// Function has the variable that the name starts with, if that function is a library's. The
+	// program's own may have another variable of the same name, as it often has a `this`.
+	Function string
+}
+
+// Called names the function pointer that the frame has just called through. registers are the callee's.
+func (t *Trail) Called(registers cpu.Registers) Pointer {
 	last := len(t.block) - 1
 	if _, adjoins := t.frame.RealCallee(t.frame.Index); !adjoins || t.block[last].Flow != cpu.Calls {
-		return ""
+		return Pointer{}
 	}
 	// The call may have pushed its return address; all else is as it was.
 	t.registers = registers
 	t.registers.Put(t.snap.Arch.SP, t.frame.SP)
 	if found := t.written(t.snap.Arch.PC, last); found.Type == &untypedPointer || found.isPointer() && found.Element().Kind == debuginfo.Function {
-		return found.name
+		return Pointer{found.name, found.library}
 	}
-	return ""
+	return Pointer{}
 }
 
 // Fault is a read or write that failed.
@@ -61,8 +72,8 @@ type Fault struct {
 	Null bool
 }
 
-// Accessed names the pointer that the frame's instruction faulted on, or returns nothing.
-func (t *Trail) Accessed(fault Fault) string {
+// Accessed names the pointer that the frame's instruction faulted on.
+func (t *Trail) Accessed(fault Fault) Pointer {
 	const widestAccess = 64
 	last := len(t.block) - 1
 	accesses := t.snap.Arch.Accesses(&t.block[last])
@@ -72,18 +83,20 @@ func (t *Trail) Accessed(fault Fault) string {
 			continue
 		}
 		if found := t.sum(cpu.Operand{Base: access.Base, Index: access.Index}, last); found.isPointer() {
-			return found.name
+			return Pointer{found.name, found.library}
 		}
 		if fault.Null && access.Index == cpu.None && t.isConstant(access.Base) {
 			return t.constantNull()
 		}
 	}
-	return ""
+	return Pointer{}
 }
 
 // term is a source expression. A register that came from it holds its value plus offset.
 type term struct {
 	name string
+	// library is as Pointer.Function.
+	library string
 	*debuginfo.Type
 	offset int64
 	// indexed means that the offset has a part that is not known.
@@ -92,6 +105,19 @@ type term struct {
 
 func (t term) isPointer() bool {
 	return t.Type != nil && (t.Kind == debuginfo.Pointer || t.Kind == debuginfo.Reference)
+}
+
+func (t term) in(library string) term {
+	t.library = library
+	return t
+}
+
+// library returns the name of one of some inlined calls' functions, unless that is the program's own.
+func (t *Trail) library(chain []symbol.Frame, inlined int) string {
+	if inlined >= len(chain) || t.snap.OriginOf(t.frame.Module, chain[inlined]) == origin.Own {
+		return ""
+	}
+	return names.Short(chain[inlined].Function)
 }
 
 // isConstant reports whether a base register is absent, or was just set to a number.
@@ -106,18 +132,18 @@ func (t *Trail) isConstant(base cpu.Register) bool {
 }
 
 // constantNull names the one pointer of the innermost function that the compiler knew to be null.
-func (t *Trail) constantNull() (name string) {
+func (t *Trail) constantNull() (found Pointer) {
 	for _, v := range t.frame.Scope.Frames[0] {
 		object := t.frame.Variable(&v)
 		_, inMemory := object.Address()
 		if pointer, absent := object.Uint(); v.Type.Kind == debuginfo.Pointer && !inMemory && absent == value.Present && pointer == 0 {
-			if name != "" {
-				return ""
+			if found.Name != "" {
+				return Pointer{}
 			}
-			name = v.Name
+			found = Pointer{v.Name, t.library(t.frame.Chain(), 0)}
 		}
 	}
-	return name
+	return found
 }
 
 // held returns what a register holds just before instruction i.
@@ -125,12 +151,8 @@ func (t *Trail) held(register cpu.Register, i int) term {
 	if register == cpu.None {
 		return term{}
 	}
-	if scope := t.frame.Module.Image().Symbols().Scope(t.block[i].Address-t.frame.Module.Bias, debuginfo.Locals); scope != nil {
-		for _, v := range slices.Concat(scope.Frames...) {
-			if in, ok := dwarfexpr.SoleRegister(v.Location); ok && in == register && (term{Type: v.Type}).isPointer() {
-				return term{name: v.Name, Type: v.Type}
-			}
-		}
+	if found := t.variableIn(register, t.block[i].Address-t.frame.Module.Bias); found.Type != nil {
+		return found
 	}
 	for i--; i >= 0; i-- {
 		if t.block[i].Writes(register) {
@@ -138,6 +160,24 @@ func (t *Trail) held(register cpu.Register, i int) term {
 		}
 	}
 	return term{}
+}
+
+// variableIn returns the innermost pointer that lives in a register at an address, and prefers one of the program's own.
+func (t *Trail) variableIn(register cpu.Register, address uint64) (found term) {
+	table := t.frame.Module.Image().Symbols()
+	for inlined, variables := range cmp.Or(table.Scope(address, debuginfo.Locals), &debuginfo.Scope{}).Frames {
+		for _, v := range variables {
+			if in, ok := dwarfexpr.SoleRegister(v.Location); !ok || in != register || !(term{Type: v.Type}).isPointer() {
+				continue
+			}
+			next := term{name: v.Name, library: t.library(table.Lookup(address, nil), inlined), Type: v.Type}
+			if next.library == "" {
+				return next
+			}
+			found = cmp.Or(found, next)
+		}
+	}
+	return found
 }
 
 // written returns what instruction i puts in a register.
@@ -158,12 +198,12 @@ func (t *Trail) written(register cpu.Register, i int) term {
 	}
 	if from.Element().Kind == debuginfo.Pointer && from.Kind == debuginfo.Pointer {
 		if size := int64(t.snap.Arch.PointerSize); from.offset%size == 0 {
-			return term{name: fmt.Sprintf("%s[%d]", from.name, from.offset/size), Type: from.Element()}
+			return term{name: fmt.Sprintf("%s[%d]", from.name, from.offset/size), library: from.library, Type: from.Element()}
 		}
 	}
 	access := map[debuginfo.Kind]string{debuginfo.Pointer: "->", debuginfo.Reference: "."}[from.Kind]
 	// The register that held the pointer may be gone, so its target is searched as if it were at zero.
-	return pointerIn(from.name, access, t.frame.InMemory(0, from.Element()), uint64(from.offset), 0)
+	return pointerIn(from.name, access, t.frame.InMemory(0, from.Element()), uint64(from.offset), 0).in(from.library)
 }
 
 // sum returns the pointer that an address is computed from.
@@ -189,9 +229,11 @@ func (t *Trail) stored(source cpu.Operand, i int) term {
 		return term{}
 	}
 	address := t.snap.Arch.Untag(t.snap.Arch.Wrap(base + uint64(source.Displacement)))
-	for _, v := range slices.Concat(t.frame.Scope.Frames...) {
-		if object := t.frame.Variable(&v); holds(object, address) {
-			return pointerIn(v.Name, ".", object, address, 0)
+	for inlined, variables := range t.frame.Scope.Frames {
+		for _, v := range variables {
+			if object := t.frame.Variable(&v); holds(object, address) {
+				return pointerIn(v.Name, ".", object, address, 0).in(t.library(t.frame.Chain(), inlined))
+			}
 		}
 	}
 	// The symbol table has no types, but a word that is used as an address is a pointer.

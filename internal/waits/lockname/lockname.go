@@ -36,12 +36,28 @@ func InFrames(address uint64, frames []*value.Frame, isOwn func(frame *value.Fra
 		for inlined, variables := range frame.Scope.Frames {
 			for i := range variables {
 				if declared := &variables[i]; isOwn(frame, inlined) && declared.Name != "" && !strings.HasPrefix(declared.Name, "__") {
-					roots = append(roots, path{frame.Variable(declared), declared.Name, "."})
+					roots = append(roots, rootsIn(frame.Variable(declared), declared.Name)...)
 				}
 			}
 		}
 	}
 	return search(address, roots)
+}
+
+// rootsIn returns a variable or, for the `this` that clang gives a lambda, what that has captured.
+func rootsIn(variable value.Value, name string) (roots []path) {
+	// A lambda's class has no name.
+	if name != "this" || variable.Kind != debuginfo.Pointer || !strings.HasSuffix(variable.Element().Tag, "}") {
+		return []path{{variable, name, "."}}
+	}
+	closure, ok := variable.Target()
+	if !ok {
+		return nil
+	}
+	for captured := range closure.Members() {
+		roots = append(roots, path{captured.Value, captured.Name, "."})
+	}
+	return roots
 }
 
 // search goes one pointer further in each round.
@@ -95,10 +111,19 @@ func (s *searcher) partAround(p path) (path, bool) {
 		index := (s.address - start) / element.Size
 		return path{p.Part(index*element.Size, element), fmt.Sprintf("%s[%d]", p.object(), index), "."}, true
 	case p.Kind == debuginfo.Struct:
+		var last value.Child
+		var lastStart uint64
 		for member := range p.Members() {
 			if s.isIn(member.Value) {
 				return p.member(member), true
 			}
+			if start, ok := member.Address(); ok && lastStart <= start && start <= s.address {
+				last, lastStart = member, start
+			}
+		}
+		// clang only declares a class that a library constructs, such as std::condition_variable, and so gives it no size.
+		if lastStart != 0 && last.Kind == debuginfo.Struct && last.Layout == nil {
+			return p.member(last), true
 		}
 	}
 	return p, false

@@ -47,6 +47,7 @@ static void *fail(void *way) {
     if (!strcmp(way, "key")) release(n), sink = count(n);
     if (!strcmp(way, "passed")) release(n), sink = through(n->count) + n->name[0];
     if (!strcmp(way, "list")) destroy(n);
+    if (!strcmp(way, "member")) release(n), n = n->next, sink = through((int *)n->name) + (int)(intptr_t)n;
     if (!strcmp(way, "call")) release(n), finish(n);
     if (!strcmp(way, "fast")) sink = total(overflow(sizeof *n));
     if (!strcmp(way, "small")) sink = total(overflow(400));

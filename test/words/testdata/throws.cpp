@@ -1,5 +1,6 @@
 // Each argument is a way for a C++ program to end with something to say. A test holds what each one says.
 #include <any>
+#include <cassert>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -9,6 +10,9 @@
 #include <string>
 #include <system_error>
 #include <vector>
+#ifndef _WIN32
+#include <thread>
+#endif
 
 struct Derived : std::runtime_error {
     Derived() : std::runtime_error("derived") {}
@@ -56,6 +60,12 @@ struct File {
 };
 __attribute__((noinline)) void promised() noexcept { flush(); }
 
+struct Loud {
+    ~Loud() noexcept(false) { flush(); }
+};
+template <typename... Types> void checked(int count) { assert(count < 0); }
+template <int... N> void checkedAtLength(std::integer_sequence<int, N...>) { checked<std::integral_constant<int, N>...>(0); }
+
 int main(int argc, char **argv) {
 #ifdef _WIN32
     // As the Universal C Runtime's abort does, and Wine's does not.
@@ -83,6 +93,11 @@ int main(int argc, char **argv) {
     if (way == "lines") throw std::runtime_error("one\n\x1b[2Jand another line");
     if (way == "pointer") std::rethrow_exception(std::make_exception_ptr(Derived()));
     if (way == "index") return std::vector<int>(2)[argc];
+    if (way == "nothing") throw;
+    if (way == "template") checkedAtLength(std::make_integer_sequence<int, 200>());
+#ifndef _WIN32
+    if (way == "joinable") std::thread([] {});
+#endif
     if (way == "replaced" || way == "rethrown" || way == "terminate") {
         try {
             flush();
@@ -95,6 +110,7 @@ int main(int argc, char **argv) {
     try {
         if (way == "noexcept") promised();
         if (way == "destructor") File file;
+        if (way == "unwinding") Loud(), throw 1;
     } catch (...) {
     }
 }

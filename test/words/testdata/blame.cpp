@@ -1,0 +1,20 @@
+// Each argument is a way to fault whose headline could blame the wrong thing.
+#include <string>
+#include <vector>
+
+struct User {
+    std::string *name = nullptr;
+    size_t length() { return name->size(); }
+};
+
+int grid() {
+    volatile char cells[64 << 20];
+    return cells[0] = 1;
+}
+
+int main(int, char **argv) {
+    std::string way = argv[1];
+    if (way == "library") return User().length();
+    if (way == "empty") return std::vector<int>().back();
+    if (way == "large") return grid();
+}
