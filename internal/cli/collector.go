@@ -9,7 +9,7 @@ import (
 // delayCollection spares a job any collection until its heap reaches a size, and
 // then keeps its garbage well below what it needs.
 func delayCollection(mebibytes int) {
-	// The first collection comes at this many MiB for each 100 percent.
+	// Go first collects when the heap reaches this many MiB, times GOGC/100.
 	const firstHeap = 4
 	debug.SetGCPercent(100 * mebibytes / firstHeap)
 	paceAfterCollection()

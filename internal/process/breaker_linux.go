@@ -24,7 +24,7 @@ import (
 type breaker struct {
 	// opens is an inotify descriptor that tells when its status file is opened.
 	opens int
-	// places holds its breakpoints. One that keeps the answer comes back to them without looking again.
+	// places holds the breakpoints that it has hit. A program that remembers having seen a tracer hits them again without looking.
 	places map[uint64]bool
 }
 
@@ -48,7 +48,7 @@ func (w *watcher) stepOverBreak(tid int, info *signals.Info, status procfs.Statu
 	} else if !b.hasLooked() && !b.places[pc] {
 		return false
 	}
-	// Every call of raise is at one place, in the C library.
+	// A signal from raise has no instruction to step over, and its pc, in the C library, does not tell one caller from another.
 	if !raised {
 		b.places[pc] = true
 		registers.Put(registers.Arch.PC, next)
@@ -73,7 +73,7 @@ func afterBreakpoint(registers *ptrace.Registers, info *signals.Info) (uint64, b
 
 // newBreaker returns nil unless a process has looked for a tracer.
 func newBreaker(tid int, status procfs.Status) *breaker {
-	// Package procfs reads a thread's own status file, which is another.
+	// This is the file that /proc/self/status leads to. Our own reads go to a different one, and leave no trace on it.
 	path := procfs.Path(tid, "root/proc/"+strconv.Itoa(status.InnerPID())+"/status")
 	if !wasLookedUp(path) || !holdsText(tid, "TracerPid") {
 		return nil

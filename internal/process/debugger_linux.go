@@ -25,7 +25,7 @@ var ptraceFunctions = []string{"ptrace", "dwfl_linux_proc_attach"}
 
 // debugger is a program that may call ptrace, with its threads and the children that have not run another.
 type debugger struct {
-	// stops is how many more it makes at system calls.
+	// stops is how many more times it is stopped at a system call, before we conclude that it will not call ptrace.
 	stops int
 }
 
@@ -62,7 +62,8 @@ func (w *watcher) onNewThread(creator int) {
 	w.resume(creator, 0)
 }
 
-// inheritEarly is for a new thread whose first stop has come before its creator's. It does what that one's would have.
+// inheritEarly makes a new thread part of the debugger that created it. That is usually
+// done at the creator's clone event, but the kernel may report the new thread first.
 func (w *watcher) inheritEarly(tid int) {
 	if w.debuggers[tid] != nil {
 		return

@@ -108,7 +108,7 @@ func (w *watcher) reportIfProven(f *ptrace.Frozen, suspected *snapshot.Fault) (p
 	if w.Prove == nil {
 		return false
 	}
-	// Whatever cannot be read proves nothing.
+	// A process that cannot be read is not proved to have crashed, so the error is dropped.
 	_ = w.show(f, suspected.Thread, func(s *snapshot.Snapshot) {
 		s.Fault = suspected
 		w.inbox.Unattended(func() {

@@ -17,7 +17,7 @@ import (
 // child is a process that is about to become the program.
 type child struct {
 	pid int
-	// gate holds it back until it is closed. failure then brings the errno of its execve, if that fails.
+	// gate and failure are pipes. The child waits until gate is closed, and writes errno to failure if its execve fails.
 	gate, failure int
 }
 
@@ -58,7 +58,7 @@ func fork(path string, command *Command, start signals.Inheritance) (*child, err
 	}
 	defer unix.Close(p.fail[1])
 
-	// Go raises the limit on open files, and puts it back only before an exec. This one fails.
+	// Go raises the limit on open files at start-up, and restores it only before an exec. An exec that fails restores it for the child.
 	_ = syscall.Exec("", nil, nil)
 
 	previous := signals.SetMask(signals.All())

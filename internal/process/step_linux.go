@@ -63,7 +63,8 @@ func (g *guided) stopped(w *watcher, e ptrace.Event) bool {
 		}
 	}
 	if t.stepping {
-		// The watcher lets it run, perhaps through a signal handler. It will be back.
+		// The step was interrupted, and the watcher will let the thread run, perhaps through a
+		// signal handler. A breakpoint catches it when it returns to this instruction.
 		t.stepping, t.interrupted = false, true
 		if registers, err := ptrace.ReadRegisters(t.tid); err == nil && t.asked {
 			g.aim(t, []uint64{registers.PC()}, registers.SP())
@@ -80,7 +81,7 @@ func (g *guided) stopped(w *watcher, e ptrace.Event) bool {
 	return false
 }
 
-// onCrashSignal clears a process that is about to die, so that its report shows its own code.
+// onCrashSignal takes the breakpoints out of a process that is about to die, so that its report shows its own code.
 func (g *guided) onCrashSignal(t *pace) {
 	if info, err := ptrace.SignalInfo(t.tid); err != nil || !isFatal(procfs.StatusOf(t.tid), info) {
 		return

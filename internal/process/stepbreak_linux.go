@@ -15,7 +15,7 @@ import (
 // breakpoints are those in one process's code.
 type breakpoints struct {
 	pid int
-	// wanted are the guide's, and hooks are where its libraries have changed.
+	// wanted are those that the guide asked for, and hooks those that are hit when the process loads libraries.
 	wanted, hooks map[uint64]bool
 	// original keeps every byte that was ever replaced, since a thread may hit a
 	// breakpoint just before it is removed.

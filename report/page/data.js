@@ -1,4 +1,4 @@
-// What the page is written with, as the html*.go files beside this folder make it.
+// The page's data, as the html*.go files beside this folder make it.
 // Much is an index in one of the tables: in texts, 0 is the empty one.
 
 /**

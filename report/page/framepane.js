@@ -79,7 +79,7 @@ function instructionsOf(frame) {
   const lines = listing(instructions.map(({ address, text, current, line }, i) => ({
     number: address, text, current: !!current, note: line && line !== instructions[i - 1]?.line ? "line " + line : "",
   })));
-  // Without source, they are all that there is to see.
+  // Without source, the instructions are all that there is to see.
   return frame.source ? foldedSection("Instructions", lines) : element("section", "section", element("h2", "", "Instructions"), element("div", "sideways", lines));
 }
 

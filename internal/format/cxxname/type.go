@@ -9,7 +9,7 @@ var builtinTypes = [256]string{
 	'y': "unsigned long long", 'z': "...",
 }
 
-// moreTypes are those that follow a D.
+// moreTypes are the built-in types whose code starts with D.
 var moreTypes = [256]string{
 	'a': "auto", 'c': "decltype(auto)", 'i': "char32_t", 'n': "decltype(nullptr)", 's': "char16_t", 'u': "char8_t",
 }

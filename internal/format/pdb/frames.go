@@ -109,7 +109,7 @@ func (f *File) ruleFromSize(address uint32, exact bool) (rule.Rule, bool) {
 	} else {
 		r.CFA.Offset += size
 		r.Search = frame.flags&hasAlloca != 0 || frame.flags>>localPointerShift&3 != frame.flags>>paramPointerShift&3
-		// MSVC, which alone gives a prologue's size, leaves the registers that it pushes out of the frame's.
+		// MSVC, which alone gives a prologue's size, does not count the registers that it pushes in the frame's size.
 		if home := p.homeOffset(h); h.body != 0 && home >= r.CFA.Offset {
 			r.CFA.Offset = home
 		} else if h.body != 0 {

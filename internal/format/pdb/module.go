@@ -73,7 +73,7 @@ type module struct {
 type procedure struct {
 	module      *module
 	start, size uint32
-	// record is the offset of its symbol, and owner that of the function's.
+	// record is the offset of its symbol, and owner the offset of the symbol of the function that it is in.
 	record, owner uint32
 
 	// These are read on first use.

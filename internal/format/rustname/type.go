@@ -25,7 +25,7 @@ func (d *demangler) argument() {
 	}
 }
 
-// lifetime prints one that counts back from the last that was bound. 0 is one that was erased.
+// lifetime prints a lifetime by its index, which counts back from the last that was bound. 0 is an erased one.
 func (d *demangler) lifetime(index uint64) {
 	switch letter := uint64(d.lifetimes) - index; {
 	case index == 0:

@@ -21,7 +21,7 @@ function startPainting(canvas) {
 }
 
 /**
- * Writes in a box the first of some texts that fits. Failing that, it cuts the last, and its scopes first.
+ * Writes in a box the first of some texts that fits. If none does, it shortens the last, dropping its outer scopes first.
  * @param {CanvasRenderingContext2D} pen
  * @param {string[]} texts
  * @param {number} left @param {number} middle @param {number} width
@@ -36,7 +36,7 @@ function paintLabel(pen, texts, left, middle, width) {
 }
 
 /**
- * Bisects.
+ * Does a binary search.
  * @param {number} length
  * @param {(index: number) => boolean} test is false up to some index, and true from there
  * @returns {number} that index, or the length

@@ -10,7 +10,7 @@ function onThemeChange(listener) {
   systemIsDark.addEventListener("change", listener);
 }
 
-/** A browser may refuse a file its storage. @param {(storage: Storage) => void} use */
+/** A browser may deny localStorage to a page that is opened from a file. @param {(storage: Storage) => void} use */
 function withStorage(use) {
   try {
     use(localStorage);

@@ -93,7 +93,7 @@ func (f *Finisher) onWake(e ptrace.Event) {
 		delete(f.calls, e.TID)
 		f.handled[e.TID] = u
 	case e.Kind == ptrace.Signal && !ignores(status, e.Signal), e.IsJobStop():
-		// Alone, too, a stop ends the call. The SIGCONT that follows must not undo that.
+		// A handled signal or a job-control stop would end the call without ptrace too. The SIGCONT that follows must not resume it.
 		u.interrupt()
 		f.settle(e.TID)
 	case begun:

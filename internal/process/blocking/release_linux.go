@@ -73,7 +73,7 @@ func (f *Finisher) HandOver(stops []ptrace.Event) {
 	}
 }
 
-// Suffers reports whether to stop a sleeping thread, and let go of it at once, would change its call's count or timeout.
+// Suffers reports whether a sleeping thread's call would return another count, or at another time, if we stopped the thread for a moment.
 func Suffers(tid int, arch *cpu.Arch, sleep procfs.Sleep) bool {
 	c := call{ptrace.Call{Name: arch.Tracing.CallName(sleep.Number), Arguments: sleep.Arguments}, tid, arch}.unwrapped()
 	b, _ := behaviourOf(c)
@@ -84,10 +84,10 @@ func Suffers(tid int, arch *cpu.Arch, sleep procfs.Sleep) bool {
 	case b.rest == nil, c.Name == "write" && c.Arguments[2] <= pipeAtom && c.is(0, unix.S_IFIFO):
 		return false
 	case c.Name == "sendmmsg", c.Name == "io_uring_enter", strings.HasPrefix(c.Name, "recv") && c.messageFlags()&unix.MSG_WAITALL != 0:
-		// We cannot always go on with these.
+		// A Finisher cannot always run the rest of these.
 		return true
 	}
-	// Nothing tells how far it has got, so ask what would follow the least count.
+	// The kernel does not say how much the call has transferred, so assume one byte, and see whether more would be left.
 	_, more := b.rest(c, 1)
 	return more
 }

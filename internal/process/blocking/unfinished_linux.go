@@ -24,7 +24,7 @@ type unfinished struct {
 	done uint64
 	// running is set between the two stops of the next call.
 	running bool
-	// idleRuns counts those since there was last a reason to end early.
+	// idleRuns counts the times that the call has ended early with no signal or stop to explain it.
 	idleRuns int
 
 	limit timeout
@@ -127,7 +127,7 @@ func (u *unfinished) end(result int64) {
 // interrupt ends the call as a signal's handler does.
 func (u *unfinished) interrupt() { u.end(-int64(unix.EINTR)) }
 
-// isEchoOf reports whether this only looks like a call, because a handler has returned to where it cut one short.
+// isEchoOf reports whether this is no new call: a signal handler has returned to just after an earlier one, which it interrupted.
 func (u *unfinished) isEchoOf(earlier *unfinished) bool {
 	now, then := &u.registers, &earlier.registers
 	return !now.KnowsCall() && now.PC() == then.PC() && now.SP() == then.SP() && u.Arguments[0] != earlier.Arguments[0]

@@ -29,7 +29,7 @@ type Counter struct {
 // NewCounter starts from the present counts. root is that of the file system.
 func NewCounter(root fs.FS) *Counter {
 	c := &Counter{root: root, recent: map[string]int{system: 0}}
-	// Ours matters only once something has been killed, which is rare.
+	// Our own cgroup's count is zero unless the system's is not, so it is seldom looked for.
 	if c.count(system) > 0 {
 		c.recent[c.fileOf("self")] = 0
 	}

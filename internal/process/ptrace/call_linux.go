@@ -18,7 +18,7 @@ type Call struct {
 }
 
 // Call returns the system call that the thread is entering or leaving, if it is.
-// Unless KnowsCall, it is misled by a thread that a signal handler has returned to the same place.
+// Where KnowsCall is false it guesses from the pc, and so sees a call in a thread that a signal handler has returned to just after one.
 func (r *Registers) Call() Call {
 	tracing := &r.Arch.Tracing
 	number := r.Value(r.Arch.Linux.CallNumber)
@@ -70,7 +70,8 @@ func (r *Registers) keptByKernel(register cpu.Register) uint64 {
 	return uint64(value)
 }
 
-// isBackFromHandler reports whether the flagged call that seems to have just ended did so before a signal was handled.
+// isBackFromHandler reports whether a thread that stands just after a system call has come back there from a
+// signal handler, and is not leaving the call. It is for MIPS, which flags a call's failure in a register of its own.
 func (r *Registers) isBackFromHandler() bool {
 	if r.Result() < 0 && r.keptByKernel(r.Arch.Tracing.Flagged.FailedNumber) == 0 && r.Result() > -r.Arch.Tracing.FirstCall {
 		return true
@@ -83,7 +84,8 @@ func (r *Registers) isBackFromHandler() bool {
 // KnowsCall reports whether the kernel itself tells if the thread is in a system call.
 func (r *Registers) KnowsCall() bool { return r.Arch.Tracing.NumberWord != 0 }
 
-// sleepIn has /proc show the arguments of a call that the kernel has forgotten, by reminding it for a moment.
+// sleepIn reads a stopped thread's arguments from /proc, which shows them only while the
+// kernel has a call's number for the thread. So it sets the number, and then puts the old one back.
 func (r *Registers) sleepIn(number uint64) (procfs.Sleep, bool) {
 	note := r.Arch.Tracing.NumberNote
 	previous, err := transferSet(unix.PTRACE_GETREGSET, r.TID, note, make([]byte, 4))
@@ -131,7 +133,7 @@ func (r *Registers) Return(result int64) error {
 			r.Put(flagged.Flag, 1)
 			result = -result
 		} else {
-			// Or the kernel would take a count of 512 for ERESTARTSYS.
+			// Clear the kernel's note that the call failed, or it would take a count of 512 for ERESTARTSYS.
 			_, _, _ = unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_POKEUSR, uintptr(r.TID), uintptr(flagged.FailedNumber), 0, 0, 0)
 		}
 	}

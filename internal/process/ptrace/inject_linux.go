@@ -25,7 +25,7 @@ func LeaveExec(pid int) error {
 		return errors.Join(errKilled, err)
 	}
 	if e.IsJobStop() {
-		// It must stop again once it is resumed.
+		// Job control has stopped the process, and it must stay stopped after the caller resumes it.
 		return Interrupt(pid)
 	}
 	return nil

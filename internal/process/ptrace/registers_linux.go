@@ -92,7 +92,7 @@ func (r *Registers) Code(address uint64, size int) string {
 	return string(code[:n])
 }
 
-// readWord is a cpu.ReadWord.
+// readWord reads a pointer-sized word of the thread's memory.
 func (r *Registers) readWord(address uint64) (uint64, bool) {
 	word := r.Code(address, r.Arch.PointerSize)
 	return r.Arch.Order.Uint([]byte(word)), len(word) == r.Arch.PointerSize

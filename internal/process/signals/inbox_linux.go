@@ -61,7 +61,7 @@ func OpenInbox() (*Inbox, error) {
 	signal.Notify(in.fromGo, goSignals...)
 	in.passing.Go(func() {
 		for s := range in.fromGo {
-			// A broken pipe is ours, and must only not kill us.
+			// SIGPIPE comes of our own writes. It is caught so that it does not kill us, and is not passed on.
 			if s != unix.SIGPIPE {
 				in.Post(s.(unix.Signal))
 			}

@@ -18,7 +18,7 @@ import (
 )
 
 // At start-up the Go runtime replaces most ignored signals by its handler, and unblocks a few.
-// It keeps what it found, but has no API for that. Neither way to it here needs a symbol table.
+// It keeps what it found, but has no API for that. This file gets at both, also in a stripped binary.
 
 // Inheritance is how signals stood when this process was started, and so must stand for the program.
 type Inheritance struct {

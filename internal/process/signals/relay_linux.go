@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// twinWindow is how far apart we and the program may notice one signal to our process group.
+	// A signal to our process group reaches both us and the program, and the two copies
+	// are called twins. twinWindow is how far apart in time they may be noticed.
 	twinWindow = 500 * time.Millisecond
 	// settleTime lets the program's children act on a Ctrl-Z before we, who pass it to them, stop too.
 	settleTime = 50 * time.Millisecond
@@ -81,8 +82,8 @@ func (r *Relay) Pass(info *Info, catchUp func() (alive bool)) {
 	_ = unix.Kill(r.pid, s)
 }
 
-// wasOwed reports whether a signal from the kernel came to us alone, where the
-// program would have had it in our place.
+// wasOwed reports whether a signal from the kernel came only to us, and would
+// have gone to the program if that had been started directly.
 func (r *Relay) wasOwed(info *Info) bool {
 	self := os.Getpid()
 	session, _ := unix.Getsid(self)

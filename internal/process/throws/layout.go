@@ -21,7 +21,7 @@ const (
 	// The stacks are a table of the threads' own. A stub copies only what it knows to be mapped.
 	stacksOffset = 8 << 10
 	mostStacks   = 4096
-	// The sites are a hash table of how many slots each has taken, which is rare up to a limit.
+	// The sites are a hash table of how many slots each has taken. A site counts as rare until it has taken rareLimit.
 	sitesOffset = 192 << 10
 	sitesSize   = 64 << 10
 	siteBits    = 4

@@ -61,7 +61,7 @@ func (r *Recorder) Executed(pid int) error {
 
 // mainStackSize returns how much memory below the first stack pointer the kernel keeps for that stack alone.
 func mainStackSize(pid int) uint64 {
-	// It keeps twice this at least, whatever the limit.
+	// Linux maps nothing within twice this of the stack, however low its limit is.
 	const leastKept = 64 << 20
 	var limit unix.Rlimit
 	_ = unix.Prlimit(pid, unix.RLIMIT_STACK, nil, &limit)

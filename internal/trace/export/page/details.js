@@ -10,7 +10,7 @@ class Details {
     this.element = Object.assign(element("section", "panel details"), { tabIndex: 0, ariaLabel: "Details", ariaLive: "polite" });
   }
 
-  /** A link in it replaces itself, so the focus falls back on the whole. @param {...Child} children */
+  /** Following a link in the pane redraws it, so the focus moves to the pane itself. @param {...Child} children */
   show(...children) {
     const hadFocus = this.element.contains(document.activeElement);
     fill(this.element, ...children);

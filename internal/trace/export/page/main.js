@@ -114,7 +114,7 @@ class TracePage {
     if (!timeline) return;
     const lane = timeline.lanes[call.thread], box = boxOfCall(lane, call);
     if (box) return this.openBox(box);
-    // It is too deep for a row, so its deepest caller that has one stands in.
+    // The call is deeper than the chart's rows, so its deepest caller that has a row stands in.
     const caller = lane.rows.map(({ boxes }) => boxes[firstReaching(boxes, call.start + call.duration)]).findLast((other) => other?.start <= call.start);
     if (caller) this.openBox(caller);
     timeline.show(call.start, call.start + call.duration);
