@@ -112,7 +112,7 @@ func (s smash) wasOverrun(frame *unwind.Frame) bool {
 
 // countsUpTo reports whether the word at the start of a frame's damage is the third of an even series.
 func (s smash) countsUpTo(frame *unwind.Frame) bool {
-	word, below, lower := s.suspect(frame), s.word(frame.Damage.Start, -1), s.word(frame.Damage.Start, -2)
+	word, below, lower := s.word(frame.Damage.Start, 0), s.word(frame.Damage.Start, -1), s.word(frame.Damage.Start, -2)
 	return word != below && word-below == below-lower
 }
 

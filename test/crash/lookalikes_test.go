@@ -125,7 +125,7 @@ func TestLookalikesInTheRuntimesDumps(t *testing.T) {
 
 func TestTerminateNearAnException(t *testing.T) {
 	program := testbed.GCC.Build(t, "testdata/lookalikes.cpp", "-g", "-pthread")
-	checkCause(t, fromCore(t, testbed.GCC, program, "joinable"), "abort", "std::terminate while it handled std::runtime_error")
+	checkCause(t, fromCore(t, testbed.GCC, program, "joinable"), "abort", "destroyed a std::thread that had not been joined")
 	checkCause(t, fromCore(t, testbed.GCC, program, "pure"), "abort", "pure virtual")
 	checkCause(t, fromCore(t, testbed.GCC, program, "rethrown"), "uncaught-exception", "std::runtime_error")
 }

@@ -64,6 +64,7 @@ func TestWhatIsWhatTheRuntimePrints(t *testing.T) {
 				"index":      "it failed an assertion: __n < ",
 				"template":   "it failed an assertion: count < 0",
 				"unwinding":  "escaped a destructor or a noexcept function, in main, while another exception was unwinding",
+				"terminate":  "it called std::terminate while it handled std::runtime_error",
 				"nothing":    "it ran `throw;` with no C++ exception to rethrow",
 				"joinable":   "it destroyed a std::thread that had not been joined or detached",
 			} {
