@@ -61,7 +61,7 @@ func (b *builder) chainAt(at place) []report.Frame {
 	if len(calls) == 0 {
 		calls = []symbol.Frame{{}}
 	}
-	if last := &calls[len(calls)-1]; originOf(b.snapshot, at.module, symbol.Frame{}) == origin.Own {
+	if last := &calls[len(calls)-1]; b.snapshot.OriginOf(at.module, symbol.Frame{}) == origin.Own {
 		*last = at.module.Image().Symbols().Unfold(at.offset, *last, symbol.Caller{})
 	}
 	chain := appendChain(nil, report.Frame{Module: at.module.Path}, calls)
@@ -77,7 +77,7 @@ func (b *builder) nameByCaller(listed *report.Frame, frames []unwind.Frame) {
 	call := chain[len(chain)-1]
 	if call.Function != listed.Function {
 		listed.Function, listed.Name = call.Function, names.Short(call.Function)
-		listed.Library = originOf(b.snapshot, frames[0].Module, symbol.Frame{Function: call.Function, Linkage: call.Linkage}) != origin.Own
+		listed.Library = b.snapshot.OriginOf(frames[0].Module, symbol.Frame{Function: call.Function, Linkage: call.Linkage}) != origin.Own
 	}
 	setCaveat(listed, call.Caveat)
 }
