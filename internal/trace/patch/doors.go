@@ -15,8 +15,8 @@ const (
 	withIslands
 )
 
-// maxSteps bounds the search for one probe's room.
-const maxSteps = 200
+// maxSteps bounds the search for one probe's room, and maxIslands the list that each of its steps goes through.
+const maxSteps, maxIslands = 200, 256
 
 // doors is the state of the search for room. Moving an instruction never takes room from a door, so what is settled stays so.
 type doors struct {
@@ -159,6 +159,9 @@ func (f *function) room(i int) (size, next int) {
 
 // findIslands gives one to each short door that has none. If no bytes are spare, it moves a run that is long enough for two jumps.
 func (f *function) findIslands() bool {
+	if len(f.short) > maxIslands {
+		return false
+	}
 	defer func(own effort) { f.effort = own }(f.effort)
 	for len(f.islands) < len(f.short) {
 		door := f.short[len(f.islands)]

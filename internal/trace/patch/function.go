@@ -74,8 +74,11 @@ func (f *function) own() *piece { return &f.pieces[f.owned[0]] }
 
 // decode reads the function, and each part that only it jumps to.
 func (f *function) decode() Reason {
-	for n := 0; n < len(f.owned); n++ { //nolint:intrange // The list grows.
+	for n, size := 0, 0; n < len(f.owned); n++ {
 		code := &f.pieces[f.owned[n]]
+		if size += len(code.Bytes); size > maxFunctionSize {
+			return TooLong
+		}
 		for at := code.Address; at < code.End(); {
 			f.instructions = append(f.instructions, instruction{})
 			in, rest := &f.instructions[len(f.instructions)-1], code.Bytes[at-code.Address:]

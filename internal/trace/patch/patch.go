@@ -52,12 +52,19 @@ type Reason string
 // The reasons.
 const (
 	TooShort   Reason = "too short"
+	TooLong    Reason = "too long"
 	NoTable    Reason = "no unwind table"
 	OddEntry   Reason = "not entered by a call"
 	Unreadable Reason = "unknown instructions"
 	UsedAsData Reason = "code used as data"
 	OddJumps   Reason = "jumps that cannot be followed"
 )
+
+// These bound the planner's memory. maxFunctionSize counts a function's parts too.
+const maxFunctionSize, maxPieces = 1 << 20, 2_000_000
+
+// ErrOutOfReach is the refusal of a file that, with its stubs, is too large.
+var ErrOutOfReach = errors.New("is too large for a jump to reach across")
 
 // Summary says what became of the functions that were wanted.
 type Summary struct {
@@ -112,7 +119,15 @@ func New(image *module.Image, options Options) (*Plan, error) {
 		p.Wants = nil
 		p.choose()
 	}
-	if p.fillGaps(); len(p.pieces) == 0 {
+	// The reach is checked again at the end, but a file that is beyond it may take long to read.
+	plan.low, plan.high = p.span()
+	if err := plan.checkReach(); err != nil {
+		return nil, err
+	}
+	if err := p.fillGaps(); err != nil {
+		return nil, err
+	}
+	if len(p.pieces) == 0 {
 		return plan, nil
 	}
 	if p.findReferences(); p.Imports != nil {
@@ -136,11 +151,21 @@ func New(image *module.Image, options Options) (*Plan, error) {
 			plan.Summary.LeftAlone[reasons[i]] = append(plan.Summary.LeftAlone[reasons[i]], p.pieces[i].function())
 		}
 	}
-	plan.low, plan.high = image.Start, image.End
-	if p.ReachesData {
-		plan.low, plan.high = p.pieces[0].Address, p.pieces[len(p.pieces)-1].End()
-	}
 	return plan.finish()
+}
+
+// span returns the bounds of what the stubs must reach.
+func (p *planner) span() (low, high uint64) {
+	if !p.ReachesData {
+		return p.image.Start, p.image.End
+	}
+	low = p.image.End
+	for _, section := range p.image.Sections {
+		if section.Code {
+			low, high = min(low, section.Address), max(high, section.Address+section.Size)
+		}
+	}
+	return min(low, high), high
 }
 
 func newPlan(image *module.Image) *Plan {
@@ -148,11 +173,18 @@ func newPlan(image *module.Image) *Plan {
 }
 
 func (p *Plan) finish() (*Plan, error) {
-	reach := p.arch.Tracing.Patching.Reach
-	if p.arrange(); p.high-p.low+p.Size() > reach {
-		return nil, fmt.Errorf("is too large for a jump to reach across, which is %d MiB", reach>>20)
+	p.arrange()
+	if err := p.checkReach(); err != nil {
+		return nil, err
 	}
 	return p, nil
+}
+
+func (p *Plan) checkReach() error {
+	if reach := p.arch.Tracing.Patching.Reach; p.high-p.low > reach-min(reach, p.Size()) {
+		return fmt.Errorf("%w, which is %d MiB", ErrOutOfReach, reach>>20)
+	}
+	return nil
 }
 
 func (p *Plan) add(s *stub) {

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -93,7 +94,7 @@ func (p *planner) choose() bool {
 }
 
 // fillGaps adds the code that has no symbols, whose jumps matter too, and reads what the unwind tables say of each piece.
-func (p *planner) fillGaps() {
+func (p *planner) fillGaps() error {
 	var unnamed []piece
 	for _, section := range p.image.Sections {
 		if !section.Code || p.image.InPLT(section.Address) {
@@ -106,6 +107,9 @@ func (p *planner) fillGaps() {
 			at = min(next.End(), code.End())
 		}
 		unnamed = p.appendUnnamed(unnamed, cpu.Stretch{Address: at, Bytes: code.From(at)})
+	}
+	if len(p.pieces)+len(unnamed) > maxPieces {
+		return fmt.Errorf("has more than %d million functions and other pieces of code", maxPieces/1_000_000)
 	}
 	p.pieces = append(p.pieces, unnamed...)
 	slices.SortFunc(p.pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
@@ -126,11 +130,12 @@ func (p *planner) fillGaps() {
 		}
 	}
 	p.needsTables = balance > 0
+	return nil
 }
 
 // appendUnnamed splits a gap between symbols by the unwind tables, and failing those, after each jump or return.
 func (p *planner) appendUnnamed(pieces []piece, gap cpu.Stretch) []piece {
-	for at := gap.Address; at < gap.End(); {
+	for at := gap.Address; at < gap.End() && len(pieces) <= maxPieces; {
 		in := p.Outline(gap.From(at), at)
 		if in.Padding {
 			at = in.End()

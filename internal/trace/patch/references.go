@@ -95,7 +95,9 @@ func (s *survey) readPiece() {
 	s.starts, s.tables = s.starts[:0], s.tables[:0]
 	for at := own.Address; at < own.End(); {
 		rest := own.Bytes[at-own.Address:]
-		s.starts = append(s.starts, at)
+		if len(own.Bytes) <= maxFunctionSize {
+			s.starts = append(s.starts, at)
+		}
 		if size := s.PlainSize(rest); size > 0 {
 			at += uint64(size)
 			continue
@@ -148,7 +150,7 @@ func (s *survey) mayBeCase(target uint64) bool {
 	own := &s.pieces[s.index]
 	if own.holds(target) {
 		_, isStart := slices.BinarySearch(s.starts, target)
-		return isStart
+		return isStart || len(own.Bytes) > maxFunctionSize
 	}
 	if !s.isAmongCode(target) {
 		return false

@@ -72,8 +72,10 @@ func (f *patchedFile) planCalls(image *module.Image, options patch.Options) (*pa
 		return patch.New(image, options)
 	}
 	whole, err := patch.New(image, patch.Options{Wants: options.Wants, AllIfAny: true})
-	if err != nil {
-		return patch.New(image, options) // Fewer stubs may be within reach.
+	if errors.Is(err, patch.ErrOutOfReach) {
+		return patch.New(image, options) // Fewer stubs may be within it.
+	} else if err != nil {
+		return nil, err
 	}
 	if whole.Summary.Patched >= worthKeeping {
 		f.saves = append(f.saves, func() { file.write(whole.Bytes()) })
