@@ -35,8 +35,8 @@ var rules = []rule{
 	failedAssertion,
 	failedHardening,
 	libraryComplaint,
-	termination,
-	rustPanic,
+	pastHook(termination, terminators),
+	pastHook(rustPanic, hookCallers),
 	sanitizerReport,
 	abort,
 	stackOverflow,
@@ -80,7 +80,7 @@ func Of(s *snapshot.Snapshot, stacks []unwind.Stack, inside *anatomy.Process) Di
 	cause := e.next()
 	if cause != nil {
 		cause.Thread = cmp.Or(cause.Thread, stacks[0].Thread.ID)
-		cause.Frame, cause.Signal = len(stacks[0].Frames)-len(e.frames), e.faultName()
+		cause.Frame, cause.Signal = cause.Frame+len(stacks[0].Frames)-len(e.frames), e.faultName()
 		cause.Message = cmp.Or(cause.Message, e.abortMessage())
 		cause.Sequel = sequel(last, e.fault.Signal)
 		e.findFirstThrow(cause)

@@ -93,6 +93,7 @@ func (f *Finding) field(name string) string {
 		"file":     names.Base(f.Place.Path),
 		"pointer":  f.Pointer.Name,
 		"whose":    f.Pointer.Function,
+		"signal":   cmp.Or(f.Signal, "a signal"),
 		"name":     f.Name,
 		"text":     oneLine(cmp.Or(f.Text, f.Message)),
 		"where":    f.Where,

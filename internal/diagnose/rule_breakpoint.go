@@ -10,7 +10,7 @@ var (
 	// x86 reports its int1 instruction as a step.
 	stepped       = Reason{report.KindBreakpoint, "it was single-stepped, or hit a debug trap"}
 	hitWatchpoint = Reason{report.KindBreakpoint, "it hit a hardware breakpoint or watchpoint"}
-	sentByCounter = Reason{report.KindOther, "it was sent the signal by a performance counter"}
+	sentByCounter = Reason{report.KindOther, "it was sent {signal} by a performance counter"}
 )
 
 func breakpoint(e *evidence) *Finding {

@@ -6,10 +6,10 @@ import (
 )
 
 var (
-	sentByTimer      = Reason{report.KindOther, "it was sent the signal by a timer that it had set"}
-	sentByDescriptor = Reason{report.KindOther, "it was sent the signal because a descriptor was ready"}
-	sentByUnknown    = Reason{report.KindOther, "it was sent the signal from outside its container, or by the kernel"}
-	sentByProcess    = Reason{report.KindOther, "it was sent the signal by process {number}"}
+	sentByTimer      = Reason{report.KindOther, "it was sent {signal} by a timer that it had set"}
+	sentByDescriptor = Reason{report.KindOther, "it was sent {signal} because a descriptor was ready"}
+	sentByUnknown    = Reason{report.KindOther, "it was sent {signal} from outside its container, or by the kernel"}
+	sentByProcess    = Reason{report.KindOther, "it was sent {signal} by process {number}"}
 )
 
 // sentSignal finds a signal that neither an instruction nor a call of the program's raised.

@@ -8,7 +8,7 @@ import (
 var (
 	toldToQuit      = Reason{report.KindOther, "it was told to quit"}
 	raisedItself    = Reason{report.KindOther, "it raised the signal itself"}
-	sentFromWithin  = Reason{report.KindOther, "it was sent the signal from within its own process"}
+	sentFromWithin  = Reason{report.KindOther, "it was sent {signal} from within its own process"}
 	refusedSilently = Reason{report.KindOther, "it ran an instruction that is not allowed, or the kernel could not enter or leave a signal handler"}
 	unexplained     = Reason{report.KindOther, "it got the signal, and nothing shows why"}
 )

@@ -19,7 +19,7 @@ const customizable list = " hash less equal_to formatter swap default_delete "
 // cLibrary holds the functions that a crash or a wait passes through, and whose names are not
 // reserved by their spelling. They matter where the C library is linked in, with no debug info.
 const cLibrary list = " abort raise gsignal kill tgkill exit quick_exit syscall clone clone3 start_thread thread_start libc_start_main_stage2" +
-	" call_init call_fini frame_dummy a_crash" +
+	" call_init call_fini frame_dummy a_crash execute_native_thread_routine" +
 	" malloc calloc realloc reallocarray free cfree memalign aligned_alloc posix_memalign malloc_printerr malloc_consolidate" +
 	" sysmalloc munmap_chunk mremap_chunk unlink_chunk tcache_get tcache_put tcache_init tcache_thread_shutdown get_meta alloc_slot" +
 	" memchr memcmp memcpy memmove mempcpy memrchr memset bcmp stpcpy stpncpy strcasecmp strcat strchr strchrnul strcmp strcpy strcspn" +

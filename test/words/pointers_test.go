@@ -54,4 +54,7 @@ func TestWhatIsBlamed(t *testing.T) {
 		r, _ := run(t, nil, program, way)
 		checkSummary(t, way, r.Crash, want)
 	}
+	if text := testbed.Backtrail(t, "run", program, "hook").Run(t).Stderr; !strings.HasPrefix(text, "blame crashed in fail ") {
+		t.Errorf("the report is\n%s", text)
+	}
 }
