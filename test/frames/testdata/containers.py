@@ -82,6 +82,8 @@ def describe(value, depth):
         return pointer(value, depth) if depth == 0 or name.startswith("alloc::boxed") else {"Says": hex(int(value))}
     if kind.code == gdb.TYPE_CODE_BOOL and int(value) <= 1:
         return {"Text": str(bool(value)).lower()}
+    if name == "()":
+        return {"Text": name}
     if kind.code == gdb.TYPE_CODE_INT:
         return {"Number": str(int(value))}
     if kind.code != gdb.TYPE_CODE_STRUCT:
