@@ -60,10 +60,11 @@ var nowhere = &Point{PC: cpu.Return(0), hasFunction: true}
 func (w *Walker) PointAt(pc cpu.PC) *Point {
 	at, ok := w.points[pc]
 	if !ok {
-		at = &Point{PC: pc, Module: w.Snapshot.ModuleAt(pc.Lookup()), Code: w.Snapshot.IsCode(pc.Lookup())}
-		if pc.IsReturn() && !at.Code && !w.Snapshot.IsCode(pc.Address()) {
+		isCode := w.Snapshot.IsCode(pc.Lookup())
+		if pc.IsReturn() && !isCode && !w.Snapshot.IsCode(pc.Address()) {
 			return nowhere
 		}
+		at = &Point{PC: pc, Module: w.Snapshot.ModuleAt(pc.Lookup()), Code: isCode}
 		w.describe(at)
 		w.describeDelaySlot(at)
 		w.points[pc] = at
