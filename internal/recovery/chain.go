@@ -21,6 +21,26 @@ type chain struct {
 	next  frameID
 }
 
+// chainTable holds the chain from each frame that has been tried, by stretches of the stack. A search
+// goes up through those, so it stays in the CPU's cache where one table of millions would not.
+type chainTable map[uint64]map[frameID]chain
+
+const stretchSize = 16 << 10
+
+func (t chainTable) find(id frameID) (chain, bool) {
+	c, ok := t[id.sp/stretchSize][id]
+	return c, ok
+}
+
+func (t chainTable) of(id frameID) chain { return t[id.sp/stretchSize][id] }
+
+func (t chainTable) put(id frameID, c chain) {
+	if t[id.sp/stretchSize] == nil {
+		t[id.sp/stretchSize] = map[frameID]chain{}
+	}
+	t[id.sp/stretchSize][id] = c
+}
+
 // verify follows a frame's callers for as long as each step holds. It keeps what
 // it learns of every frame on the way, so that all chains together take linear time.
 func (r *recovery) verify(frame unwind.Frame) chain {
@@ -31,7 +51,7 @@ func (r *recovery) verify(frame unwind.Frame) chain {
 	start := idOf(&frame)
 	var visits []visit
 	frame.State = new(*frame.State)
-	rest, known := r.chains[start]
+	rest, known := r.chains.find(start)
 	for switches := 0; !known; {
 		here := idOf(&frame)
 		caller, link, end := r.checkedCaller(&frame)
@@ -45,11 +65,11 @@ func (r *recovery) verify(frame unwind.Frame) chain {
 		}
 		if end != "" {
 			rest = chain{end: end}
-			r.chains[here] = rest
+			r.chains.put(here, rest)
 			break
 		}
 		visits, frame = append(visits, visit{here, link}), caller
-		rest, known = r.chains[idOf(&frame)]
+		rest, known = r.chains.find(idOf(&frame))
 	}
 	for i, next := len(visits)-1, idOf(&frame); i >= 0; i-- {
 		rest.steps, rest.first, rest.next = rest.steps+1, visits[i].link, next
@@ -57,9 +77,9 @@ func (r *recovery) verify(frame unwind.Frame) chain {
 			rest.proofs++
 		}
 		next = visits[i].frameID
-		r.chains[next] = rest
+		r.chains.put(next, rest)
 	}
-	return r.chains[start]
+	return r.chains.of(start)
 }
 
 // checkedCaller is CallerOf, but it trusts no frame pointer that it can do
@@ -100,8 +120,8 @@ func (r *recovery) isSound(frame *unwind.Frame, first unwind.Link) bool {
 // passesThrough reports whether a frame is on a candidate's chain.
 func (r *recovery) passesThrough(c *candidate, through frameID) bool {
 	at := c.frameID
-	for r.chains[at].steps > 0 && at.sp < through.sp {
-		at = r.chains[at].next
+	for r.chains.of(at).steps > 0 && at.sp < through.sp {
+		at = r.chains.of(at).next
 	}
 	return at == through
 }
@@ -109,8 +129,8 @@ func (r *recovery) passesThrough(c *candidate, through frameID) bool {
 // lastOf returns the outermost frame of a candidate's chain.
 func (r *recovery) lastOf(c *candidate) frameID {
 	at := c.frameID
-	for r.chains[at].steps > 0 {
-		at = r.chains[at].next
+	for r.chains.of(at).steps > 0 {
+		at = r.chains.of(at).next
 	}
 	return at
 }
@@ -121,10 +141,10 @@ func (r *recovery) meeting(a, b frameID) (frameID, bool) {
 		if a.sp > b.sp {
 			a, b = b, a
 		}
-		if r.chains[a].steps == 0 {
+		if r.chains.of(a).steps == 0 {
 			return frameID{}, false
 		}
-		a = r.chains[a].next
+		a = r.chains.of(a).next
 	}
 	return a, true
 }

@@ -125,7 +125,7 @@ func (r *recovery) weigh(low, high *candidate, g *gap) *candidate {
 		return high
 	}
 	evidence := func(c *candidate) int32 {
-		sum := c.chain.steps - r.chains[shared].steps + c.chain.proofs - r.chains[shared].proofs
+		sum := c.chain.steps - r.chains.of(shared).steps + c.chain.proofs - r.chains.of(shared).proofs
 		if c.paths.isProof() {
 			sum += clearLead
 		}
@@ -137,7 +137,7 @@ func (r *recovery) weigh(low, high *candidate, g *gap) *candidate {
 	case lead >= clearLead || g.damaged && !r.calleeMayCover(high, low.slot):
 		return low
 	}
-	return &candidate{frameID: shared, slot: high.slot, chain: r.chains[shared], paths: unknownPaths(), disputed: true}
+	return &candidate{frameID: shared, slot: high.slot, chain: r.chains.of(shared), paths: unknownPaths(), disputed: true}
 }
 
 // calleeMayCover reports whether the frame of a candidate's callee can reach down past an
@@ -173,7 +173,7 @@ func (r *recovery) unchallengedAbove(c *candidate) uint64 {
 	)
 	at, rest := c.frameID, c.chain
 	for steps := 0; rest.steps > 0 && c.chain.proofs-rest.proofs < enoughProofs && steps < mostSteps; steps++ {
-		at, rest = rest.next, r.chains[rest.next]
+		at, rest = rest.next, r.chains.of(rest.next)
 	}
 	switch {
 	case rest.steps > 0:

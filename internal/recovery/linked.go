@@ -52,11 +52,11 @@ func (r *recovery) placeOnChain(at *unwind.Point, c *candidate) (sp uint64, foun
 	if c == nil {
 		return 0, false
 	}
-	for id := c.frameID; ; id = r.chains[id].next {
+	for id := c.frameID; ; id = r.chains.of(id).next {
 		if id.point == at || r.FunctionOf(at) != nil && r.FunctionOf(id.point) == r.FunctionOf(at) {
 			return id.sp, true
 		}
-		if r.chains[id].steps == 0 {
+		if r.chains.of(id).steps == 0 {
 			return 0, false
 		}
 	}

@@ -41,7 +41,7 @@ func (w *Walker) Walk(thread *snapshot.Thread) unwind.Stack {
 
 func (w *Walker) newRecovery(thread *snapshot.Thread) *recovery {
 	return &recovery{
-		Walker: w.walker, thread: thread, chains: map[frameID]chain{}, word: uint64(w.walker.Arch.PointerSize),
+		Walker: w.walker, thread: thread, chains: chainTable{}, word: uint64(w.walker.Arch.PointerSize),
 		recorded: sync.OnceValue(func() opencalls.Stack { return opencalls.Of(w.walker.Snapshot, thread) }),
 	}
 }
@@ -51,7 +51,7 @@ type recovery struct {
 	*unwind.Walker
 	thread *snapshot.Thread
 	word   uint64
-	chains map[frameID]chain
+	chains chainTable
 	// recorded returns the thread's calls as the tracing runtime has them, which takes a search of every module's data.
 	recorded func() opencalls.Stack
 	// crossedGap is set once the frames no longer follow from the thread's registers alone.

@@ -64,8 +64,8 @@ func (r *recovery) isChainOfRecords(frame *unwind.Frame) bool {
 // to lie a frame's size below the record do not.
 func (r *recovery) mayOwnRecord(c *candidate, caller frameID) bool {
 	owner := c.frameID
-	for owner != caller && r.chains[owner].next != caller {
-		owner = r.chains[owner].next
+	for owner != caller && r.chains.of(owner).next != caller {
+		owner = r.chains.of(owner).next
 	}
 	if owner == caller || !owner.point.Checkable || owner.point.Method == unwind.FramePointer || caller.point.Checkable {
 		return true
