@@ -29,17 +29,26 @@ func stackOverflow(e *evidence) *Finding {
 	default:
 		return nil
 	}
-	depth := len(e.frames)
-	for _, frame := range e.frames {
-		depth += frame.Cycle.Frames * max(frame.Cycle.Times-1, 0)
-	}
-	// With fewer calls than this, it is their size that matters.
-	if depth >= 100 {
-		f.Number = uint64(depth)
-	} else if frame, size := e.largestFrame(); size >= largeFrame && f.Reason == outOfStack {
+	depth, whole := e.depth()
+	if depth >= manyCalls && whole {
+		f.Number = depth
+	} else if frame, size := e.largestFrame(); depth < manyCalls && size >= largeFrame && f.Reason == outOfStack {
 		f.Reason, f.Where, f.Text = frameTooLarge, names.Short(frame.Chain()[len(frame.Chain())-1].Function), terminal.Size(size)
 	}
 	return f
+}
+
+// With fewer than manyCalls, it is their size that matters.
+const manyCalls = 100
+
+// depth counts the calls that were found, and reports whether those are all.
+func (e *evidence) depth() (calls uint64, whole bool) {
+	whole = e.stacks[0].End == unwind.Complete
+	for _, frame := range e.frames {
+		calls += uint64(1 + frame.Cycle.Frames*max(frame.Cycle.Times-1, 0))
+		whole = whole && frame.LostBytes == 0
+	}
+	return calls, whole
 }
 
 // largeFrame is the size from which a frame is worth naming: half of the stack that musl gives a thread.

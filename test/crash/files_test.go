@@ -67,6 +67,16 @@ func TestCutShortCore(t *testing.T) {
 	}
 }
 
+func TestDepthOfAnOverflowIsToldOnlyFromAWholeStack(t *testing.T) {
+	path := testbed.GCC.Core(t, "sh", "-c", `ulimit -s 1024; exec "$0" ping`, testbed.GCC.Build(t, crashes, "-g", "-O2", "-pthread"))
+	whole := reports.OfCore(t, testbed.GCC, path)
+	checkCause(t, whole, "stack-overflow", "calls deep")
+	halfway := testbed.OffsetInCore(t, path, uint64(whole.Threads[0].Frames[0].SP)+512<<10)
+	if cut := reports.OfCore(t, testbed.GCC, testbed.Write(t, path, testbed.Read(t, path)[:halfway])); cut.Crash.Summary != "it ran out of stack" {
+		t.Errorf("with half the stack:\n%s", describe(cut))
+	}
+}
+
 func TestRebuiltProgramIsNotUsed(t *testing.T) {
 	for _, c := range []struct {
 		toolchain testbed.Toolchain
