@@ -20,7 +20,7 @@ import (
 // Extent returns the bounds that unwind tables give the function around an address.
 type Extent func(address uint64) (start, end uint64, ok bool)
 
-// ELFNames is an ELF file's SHT_SYMTAB or SHT_DYNSYM. It is sorted on first use.
+// ELFNames is an ELF file's SHT_SYMTAB or SHT_DYNSYM. It is sorted once it has been asked often.
 type ELFNames struct {
 	file   *elf.File
 	table  elf.SymbolTable
@@ -32,12 +32,13 @@ type ELFNames struct {
 
 	layout func() *symbolLayout
 	byName func() map[string][]int
+	pages  func() *elf.SymbolPages
 	// searches and scans count the questions by name and by address that were answered without those.
 	searches, scans atomic.Int32
 	scanned         parallel.Memo[uint64, scanResult]
 }
 
-// scanResult is what one pass over the table finds at an address.
+// scanResult is what the symbols around an address tell of it.
 type scanResult struct {
 	// best has no size if no symbol with one covers the address.
 	best Symbol
@@ -52,12 +53,10 @@ type symbolLayout struct {
 	shared []span.Span
 	// starts has the functions without a size, each up to the end of its section; of aliases, the best is last.
 	starts []span.Span
-	// files holds the STT_FILE symbols, each of which heads the local symbols of a file.
-	files []int
 }
 
 // About so many plain searches by name cost as much as making a map, and so many scans for an address as sorting.
-const searchesBeforeMap, scansBeforeSort = 8, 8
+const searchesBeforeMap, scansBeforeSort = 8, 256
 
 // FromSymtab returns the functions and variables in a table. extent may be nil.
 func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFNames {
@@ -66,7 +65,7 @@ func FromSymtab(file *elf.File, kind stdelf.SectionType, extent Extent) *ELFName
 	}
 	n := &ELFNames{file: file, table: file.Symbols(kind), extent: extent, partial: kind == stdelf.SHT_DYNSYM}
 	n.hasModes = slices.ContainsFunc(cpus.All, func(arch *cpu.Arch) bool { return arch.ELF.Machine == file.Machine && arch.HasModes() })
-	n.layout, n.byName = sync.OnceValue(n.sort), sync.OnceValue(n.mapNames)
+	n.layout, n.byName, n.pages = sync.OnceValue(n.sort), sync.OnceValue(n.mapNames), sync.OnceValue(n.table.Pages)
 	return n
 }
 
@@ -125,8 +124,6 @@ func (n *ELFNames) sort() *symbolLayout {
 	sized := make([]span.Span, 0, n.table.Len())
 	for i := range n.table.Len() {
 		switch s := n.table.At(i); {
-		case s.Type == stdelf.STT_FILE:
-			layout.files = append(layout.files, i)
 		case !n.defines(s):
 		case n.address(s)+s.Size > n.address(s):
 			sized = append(sized, span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)})
@@ -236,25 +233,22 @@ func (n *ELFNames) At(address uint64) (Symbol, bool) {
 	if address-found.Address >= found.Size {
 		return Symbol{}, false
 	}
-	return n.withSource(int(s.Owner), found, layout.files), true
+	return n.withSource(int(s.Owner), found), true
 }
 
 // scan finds the symbols with a size that cover an address, without sorting the table.
 func (n *ELFNames) scan(address uint64) (found scanResult) {
 	n.scans.Add(1)
-	var files []int
-	for i := range n.table.Around(address) {
+	for i := range n.pages().Around(address) {
 		s := n.table.At(i)
 		this := span.Span{Low: n.address(s), High: n.address(s) + s.Size, Owner: uint64(i)}
-		if s.Type == stdelf.STT_FILE {
-			files = append(files, i)
-		} else if this.Low <= address && address < this.High && n.defines(s) {
+		if this.Low <= address && address < this.High && n.defines(s) {
 			found.covering = append(found.covering, this)
 		}
 	}
 	if len(found.covering) > 0 {
 		best := int(slices.MinFunc(found.covering, n.compare).Owner)
-		found.best = n.withSource(best, n.symbol(best), files)
+		found.best = n.withSource(best, n.symbol(best))
 	}
 	return found
 }
@@ -293,7 +287,8 @@ func sharingStarts(spans []span.Span) (shared []span.Span) {
 }
 
 // withSource adds the name of the STT_FILE symbol that heads a local symbol, or all of them.
-func (n *ELFNames) withSource(index int, found Symbol, files []int) Symbol {
+func (n *ELFNames) withSource(index int, found Symbol) Symbol {
+	files := n.pages().Files
 	if file, _ := slices.BinarySearch(files, index); file > 0 && (found.Local || len(files) == 1 && files[0] == 1) {
 		found.Source = string(n.table.Name(n.table.At(files[file-1])))
 	}

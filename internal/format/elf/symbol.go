@@ -3,7 +3,6 @@ package elf
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/binary"
 	"iter"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
@@ -76,34 +75,6 @@ func (t *SymbolTable) At(index int) Symbol {
 		s.Value += t.sections[section].Address
 	}
 	return s
-}
-
-// Around yields the index of each symbol that may cover an address, and of each that names a file.
-// It passes over the others several times as quickly as At reads them.
-func (t *SymbolTable) Around(address uint64) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, entries := 0, t.entries; len(entries) >= t.entrySize(); i, entries = i+1, entries[t.entrySize():] {
-			value, size, info := t.glance(entries)
-			// The lowest bit of a value may give an instruction set.
-			mayCover := address-value&^1 <= size || t.sections != nil
-			if (mayCover || elf.ST_TYPE(info) == elf.STT_FILE) && !yield(i) {
-				return
-			}
-		}
-	}
-}
-
-func (t *SymbolTable) glance(entry []byte) (value, size uint64, info byte) {
-	little, big := binary.LittleEndian, binary.BigEndian
-	switch {
-	case t.wordSize == 8 && t.order == cursor.Little:
-		return little.Uint64(entry[8:]), little.Uint64(entry[16:]), entry[4]
-	case t.wordSize == 8:
-		return big.Uint64(entry[8:]), big.Uint64(entry[16:]), entry[4]
-	case t.order == cursor.Little:
-		return uint64(little.Uint32(entry[4:])), uint64(little.Uint32(entry[8:])), entry[12]
-	}
-	return uint64(big.Uint32(entry[4:])), uint64(big.Uint32(entry[8:])), entry[12]
 }
 
 // Name returns a symbol's name.
