@@ -83,16 +83,22 @@ func (j job) peakMegabytes(b *testing.B) float64 {
 }
 
 // measure warms each job up, then runs them in turn so that drift hits all alike.
-// Larger inputs get fewer rounds.
+// Larger inputs get fewer rounds, and a job so long that warming up makes no difference is run only once.
 func measure(b *testing.B, rounds int, jobs ...job) []cost {
-	costs := make([]cost, len(jobs))
+	const long = 15 * time.Second
+	costs, times := make([]cost, len(jobs)), make([][]time.Duration, len(jobs))
 	for i, j := range jobs {
+		start := time.Now()
 		costs[i].megabytes = j.peakMegabytes(b)
+		costs[i].wall = time.Since(start)
 	}
-	times := make([][]time.Duration, len(jobs))
 	for range max(rounds/scale(), 1) {
 		for i, j := range jobs {
-			times[i] = append(times[i], j.run(b))
+			if costs[i].wall < long {
+				times[i] = append(times[i], j.run(b))
+			} else {
+				times[i] = append(times[i], costs[i].wall)
+			}
 		}
 	}
 	for i := range jobs {

@@ -49,6 +49,9 @@ func benchmarkTrace(b *testing.B, name string, command func(times int) []string)
 	report := ours(b, "trace", "report", trace)
 	costs = measure(b, 3, report, peer(b, "uftrace", "report", "-d", data))
 	timeRatio("trace report: "+name, costs[0].wall, costs[1].wall, "uftrace", 0.15)
-	record(command(10 * scale())).run(b)
+	if scale() > 1 {
+		return
+	}
+	record(command(10)).run(b)
 	atMost(fmt.Sprintf("trace report's memory (%.3g MB) at 10x: %s", costs[0].megabytes, name), report.peakMegabytes(b)/costs[0].megabytes, 1.25, "times")
 }

@@ -48,9 +48,8 @@ func BenchmarkWindows(b *testing.B) {
 	own, llvm := ours(b, "addr2line", "-fiC", "-e", program), peer(b, "llvm-symbolizer-19", "-f", "-i", "-C", "-e", program)
 	own.stdin = writeProcedureAddresses(b, database, 100_000*scale())
 	llvm.stdin = own.stdin
-	// One round is enough: llvm-symbolizer takes half a minute.
-	costs := measure(b, 1, own, llvm)
-	timeRatio("addr2line, a PDB, 100,000 addresses", costs[0].wall, costs[1].wall, "llvm-symbolizer", 0.25)
+	costs := measure(b, 3, own, llvm)
+	timeRatio(fmt.Sprintf("addr2line, a PDB, %d addresses", 100_000*scale()), costs[0].wall, costs[1].wall, "llvm-symbolizer", 0.25)
 
 	dump := testbed.ClangX64.Dump(b, testbed.SmallDump, program)
 	lldb := peer(b, "lldb-19", "--batch", "--no-lldbinit", "-o", "thread backtrace all", "--core", dump, program)
