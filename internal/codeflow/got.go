@@ -1,10 +1,6 @@
 package codeflow
 
-import (
-	"math/bits"
-
-	"github.com/backtrail/backtrail/internal/cpu"
-)
+import "github.com/backtrail/backtrail/internal/cpu"
 
 // Where a CPU has no PLT, code calls a function by loading its address from the GOT into a register.
 // The load may be far from the call, and several loads may share one call, so every way to it is followed back.
@@ -117,24 +113,36 @@ func (b *backSearch) find(w wanted) bool {
 
 // findThrough is find for the way that leads through one instruction.
 func (b *backSearch) findThrough(in *cpu.Instruction, w wanted) bool {
-	if in.Flow == cpu.Calls && !b.Arch.Preserved.Has(w.register) || in.Clobbers.Has(w.register) {
+	if b.loses(in, w.register) {
 		return false
 	}
 	if w.address = in.Address; !in.Writes(w.register) {
 		return b.find(w)
 	}
-	// The effect of a delay slot comes after that of its branch.
-	switch e := in.Effects()[len(in.Effects())-1]; {
+	switch e := lastEffect(in); {
 	case e.Base == cpu.None || e.Index != cpu.None:
 		return false
 	case e.Action == cpu.Assign:
 		return b.find(wanted{in.Address, e.Base, w.added + e.Offset})
-	case e.Action == cpu.Load && b.Arch.GlobalPointer.Has(e.Base) && int(e.Size) == b.Arch.PointerSize:
+	case e.Action == cpu.Load && int(e.Size) == b.Arch.PointerSize && b.holdsGlobalPointer(in.Address, e.Base):
 		earlier := b.found
-		b.found = gotValue{b.Arch.Wrap(b.GOT + b.Arch.ELF.GlobalPointerOffset + uint64(e.Offset)), w.added}
+		b.found = gotValue{b.Arch.Wrap(b.globalPointer() + uint64(e.Offset)), w.added}
 		return earlier == gotValue{} || earlier == b.found
 	}
 	return false
+}
+
+// loses reports whether an instruction, or its callee, leaves a register with a value that cannot be followed.
+func (c *chunk) loses(in *cpu.Instruction, register cpu.Register) bool {
+	return in.Flow == cpu.Calls && register != c.Arch.SP && !c.Arch.Preserved.Has(register) || in.Clobbers.Has(register)
+}
+
+// lastEffect is, for a branch, that of its delay slot.
+func lastEffect(in *cpu.Instruction) cpu.Effect {
+	if effects := in.Effects(); len(effects) > 0 {
+		return effects[len(effects)-1]
+	}
+	return in.First()
 }
 
 // instructionBefore needs instructions of one size, but for a branch and its delay slot.
@@ -145,28 +153,4 @@ func (c *chunk) instructionBefore(address uint64) cpu.Instruction {
 		in, _ = c.decode(cpu.Place{Address: address - unit})
 	}
 	return in
-}
-
-// setGlobalPointer gives that register the value which it has wherever it is used.
-func (c *chunk) setGlobalPointer(s *state) {
-	if c.GOTEntry != nil {
-		s.registers[bits.TrailingZeros64(uint64(c.Arch.GlobalPointer))] = constant(int64(c.GOT + c.Arch.ELF.GlobalPointerOffset))
-	}
-}
-
-// SavedGlobalPointer returns the offset from the stack pointer at which the code after a call
-// reloads the global pointer, and the value that must be there, in the image's addresses.
-func (code *Code) SavedGlobalPointer(returns cpu.Place) (offset int64, value uint64, ok bool) {
-	const reach = 8
-	c := code.chunkAt(returns.Address)
-	if c == nil || c.GOTEntry == nil {
-		return 0, 0, false
-	}
-	var in cpu.Instruction
-	for p, i := (path{at: returns}), 0; i < reach && c.fetch(&p, &in) && in.Flow == cpu.Next && !in.Writes(c.Arch.SP); i++ {
-		if e := in.First(); e.Action == cpu.Load && c.Arch.GlobalPointer.Has(e.Register) {
-			return e.Offset, c.GOT + c.Arch.ELF.GlobalPointerOffset, e.Base == c.Arch.SP
-		}
-	}
-	return 0, 0, false
 }

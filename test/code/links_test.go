@@ -13,10 +13,10 @@ import (
 )
 
 func TestCallGraph(t *testing.T) {
-	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPSLE} {
-		for _, linking := range []string{"-pie", "-no-pie -fno-pie", "-static", "-pie -fno-plt"} {
+	for _, tc := range []testbed.Toolchain{testbed.GCC, testbed.I386, testbed.ARMv5, testbed.Thumb1, testbed.Thumb2, testbed.AArch64, testbed.RISCV, testbed.MIPSLE, clang(testbed.MIPSLE)} {
+		for _, linking := range []string{"-pie", "-no-pie -fno-pie", "-static", "-pie -fno-plt", "-pie -O0"} {
 			t.Run(tc.Name+linking, func(t *testing.T) {
-				s := oracle.Open(t, tc, tc.Build(t, "testdata/links.c", append(strings.Fields(linking), "-O2", "-g1")...))
+				s := oracle.Open(t, tc, tc.Build(t, "testdata/links.c", strings.Fields("-O2 -g1 "+linking)...))
 				named := func(name string) symbol.Symbol { return s.Named.Symbols().Named(name)[0] }
 				caller := named("caller")
 				got := describeBranches(s.Named, caller)

@@ -2,7 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef __clang__
+#define KEEP static __attribute__((noinline, used))
+#else
 #define KEEP static __attribute__((noipa))
+#endif
 
 void (*volatile sink)(void);
 volatile int count;
