@@ -67,6 +67,23 @@ func (s *search) exits(yield func(exit) bool) {
 	}
 }
 
+// LeavesWithoutCall reports whether a function can get from a place to a return, and to a tail call, with no call on the way.
+func (code *Code) LeavesWithoutCall(from cpu.Place) (returns, jumps bool) {
+	c, _ := code.lockAt(from.Exact())
+	if c == nil {
+		return false, false
+	}
+	defer c.lock.Unlock()
+	s := c.newSearch(from, 0)
+	s.avoidsCalls = true
+	for e := range s.exits {
+		if _, _, confidence := c.leavesWith(e); confidence > doubtful {
+			returns, jumps = returns || e.in.Flow == cpu.Returns, jumps || e.in.Flow == cpu.Jumps
+		}
+	}
+	return returns, jumps
+}
+
 func (s *search) exhausted() bool { return s.steps >= maxSearchSteps }
 
 // cross takes a path over the call at which it waits, if that comes back.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/callgraph"
-	"github.com/backtrail/backtrail/internal/module"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -46,7 +45,10 @@ func (r *recovery) candidateAt(slot uint64, at *unwind.Point, g *gap) (best *can
 		if c.paths = g.pathsFrom(c.frameID); c.paths.fit == impossible || r.restsOnGuess(c) || r.mayBeFunctionPointer(c) {
 			continue
 		}
-		if r.mayHaveReturnedToLoader(c, g) {
+		if g.hasLostFramePointer(c) {
+			continue
+		}
+		if g.mayHaveReturnedToLoader(c) || g.mayHaveReturned(c) {
 			return nil
 		}
 		// Any pointer into a library that is missing passes for a return address, so one step into that settles nothing.
@@ -60,25 +62,6 @@ func (r *recovery) candidateAt(slot uint64, at *unwind.Point, g *gap) (best *can
 		}
 	}
 	return best
-}
-
-// hasLostGlobalPointer knows a stale frame by the copy of its module's global pointer, which later frames have overwritten.
-func (r *recovery) hasLostGlobalPointer(c *candidate) bool {
-	m := c.point.Module
-	if m == nil || r.Arch.GlobalPointer == 0 || !c.point.PC.IsReturn() || r.Repaired[c.slot] != 0 {
-		return false
-	}
-	offset, want, saves := m.Image().Code().SavedGlobalPointer(c.point.PC.Less(m.Bias).Place())
-	stored, readable := r.Snapshot.Pointer(c.sp + uint64(offset))
-	return saves && readable && stored != r.Arch.Wrap(want+m.Bias)
-}
-
-// mayHaveReturnedToLoader is for a frame in a loader whose file is missing. That calls constructors and destructors one
-// after another at the same depth, and until it saves the link register again, the last one's frames all look live.
-func (r *recovery) mayHaveReturnedToLoader(c *candidate, g *gap) bool {
-	loader := g.below.Module
-	return r.Arch.ReturnsByLink && !g.damaged && loader != nil && module.IsLoader(loader.Path) &&
-		c.chain.proofs == 0 && c.chain.steps > 0 && c.chain.next.point.Module == loader
 }
 
 // restsOnGuess reports whether nothing ties a candidate to its chain. A frame of no fixed

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backtrail/backtrail/internal/callgraph"
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/unwind"
 )
 
@@ -20,6 +21,8 @@ type gap struct {
 	floor uint64
 	// damaged is set if the gap was overwritten, and not merely unreadable.
 	damaged bool
+	// registers are those of the frame below, if it is in unknown code, and otherwise nil.
+	registers *cpu.Registers
 
 	known           map[activation]*paths
 	expanded, depth int

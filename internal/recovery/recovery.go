@@ -13,6 +13,7 @@
 package recovery
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu"
@@ -191,7 +192,19 @@ func (r *recovery) cross(g *gap, damage *unwind.Damage, c *candidate) unwind.Ste
 		caller.FoundBy = unwind.Inferred
 	}
 	caller.LostBytes = lost
+	if caller.FoundBy == unwind.Recovered && g.mayBeAtOtherCall(c) {
+		return r.pastUnknownCall(caller, between)
+	}
 	return unwind.Step{Caller: caller, Between: between}
+}
+
+// pastUnknownCall lists a frame without its pc, and steps to its caller.
+func (r *recovery) pastUnknownCall(frame unwind.Frame, between []unwind.Frame) unwind.Step {
+	step := r.step(&frame)
+	listed := r.inferredFrame(idOf(&frame), frame.State.CFA, false)
+	listed.LostBytes = frame.LostBytes
+	step.Between = slices.Concat(between, []unwind.Frame{listed}, step.Between)
+	return step
 }
 
 // boundDamage sets how far the damage surely reaches, and how far it may.

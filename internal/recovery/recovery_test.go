@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/backtrail/backtrail/internal/cpu/arm64"
 	"github.com/backtrail/backtrail/internal/recovery"
 	"github.com/backtrail/backtrail/internal/testbed/handmade"
 	"github.com/backtrail/backtrail/internal/unwind"
@@ -87,6 +88,25 @@ func TestCallersThatFitAlikeLeaveAGap(t *testing.T) {
 		if got := handmade.Describe(recovery.NewWalker(process.Snapshot).Walk(process.Thread)); got != want {
 			t.Errorf("got  %q\nwant %q", got, want)
 		}
+	}
+}
+
+func TestTwoSurvivingCallsLeaveTheLineOut(t *testing.T) {
+	program := slices.Concat([]handmade.Function{
+		{Name: "main", Frame: 32, Calls: []string{"small", "large"}},
+		{Name: "small", Frame: 32, Calls: []string{"rest"}},
+		{Name: "rest", Frame: 224, Calls: []string{"choose"}},
+		{Name: "large", Frame: 256, Calls: []string{"choose"}},
+	}, server[4:])
+	process := handmade.Assemble(t, arm64.Arch, program...).Run("small", "rest")
+	process.Leave("small")
+	process.Leave("main")
+	process.Enter("large", "choose", "left", "shared")
+	overwrite(process, "shared", "left", "choose")
+	stack := recovery.NewWalker(process.Snapshot).Walk(process.Thread)
+	i := slices.IndexFunc(stack.Frames, func(f unwind.Frame) bool { return f.Function() == "main" })
+	if i < 0 || !stack.Frames[i].Entry || stack.End != unwind.Complete {
+		t.Errorf("want main with no line, got %s", handmade.Describe(stack))
 	}
 }
 

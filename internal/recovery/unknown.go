@@ -20,6 +20,7 @@ func (r *recovery) pastUnknownCode(frame *unwind.Frame) unwind.Step {
 		return unwind.Step{Caller: ofLeaf}
 	}
 	g, top := r.newGap(frame.Point, frame.SP), r.StackTop(frame.SP)
+	g.registers = new(frame.State.Registers)
 	caller, link, end := r.checkedCaller(frame)
 	if end == unwind.Complete {
 		return unwind.Step{End: end}

@@ -39,7 +39,7 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 		return w.LeadsTo(callgraph.Target{}, callee)
 	case !caller.Checkable:
 		return Possible
-	case inOneFunction(caller, callee) && callsImport(caller) && w.TargetsOf(caller)[0].Function == nil:
+	case callsImport(caller) && w.TargetsOf(caller)[0].Function == nil && w.inOneFunction(caller, callee):
 		// A library that saves its return address makes a copy that would pass for recursion, and so would that of an earlier call.
 		return Broken
 	}
@@ -54,8 +54,8 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 	return best
 }
 
-func inOneFunction(a, b *Point) bool {
-	return a == b || a.Module == b.Module && a.Start != 0 && a.Start == b.Start
+func (w *Walker) inOneFunction(a, b *Point) bool {
+	return a == b || a.Module == b.Module && w.FunctionOf(a) != nil && w.FunctionOf(a) == w.FunctionOf(b)
 }
 
 // LeadsTo grades the claim that a call to a target is now running at a point.

@@ -19,7 +19,7 @@ import (
 // TestWalkFromEveryInstruction stands for the thread that was not the one to crash: it may be
 // in a stub, the loader, a signal trampoline, an epilogue, or assembly whose table is wrong.
 func TestWalkFromEveryInstruction(t *testing.T) {
-	const bare = "-Os -s -static -fno-asynchronous-unwind-tables"
+	const bare, short = "-Os -s -static -fno-asynchronous-unwind-tables", "-O2 -s -DSHORT"
 	for _, c := range []struct {
 		testbed.Toolchain
 		flags string
@@ -42,20 +42,26 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 		{testbed.RV32, bare, false},
 		{testbed.MIPS, "-g -O2", true},
 		{testbed.MIPSLE, bare, false},
+		// In these, free and exit leave whole frames of functions that have returned.
+		{testbed.Clang, short, true},
+		{clang(testbed.RISCV), short, true},
+		{clang(testbed.MIPS), short, true},
 	} {
 		t.Run(c.Name+" "+c.flags, func(t *testing.T) {
 			t.Parallel()
 			source, fewestPlaces := "testdata/tour.c", 4000
 			if c.Arch == testbed.RV32.Arch {
 				source, fewestPlaces = "testdata/bare.c", 300
+			} else if c.flags == short {
+				fewestPlaces = 1000
 			}
 			program := shadow.Start(t, c.Toolchain, c.Build(t, source, strings.Fields(c.flags)...))
-			var known *snapshot.Snapshot
-			var walker, alone *recovery.Walker
+			var known, withoutLibraries *snapshot.Snapshot
+			var walker *recovery.Walker
 			places, partial := 0, 0
 			for s := range program.Places() {
 				if s != known {
-					known, walker, alone = s, recovery.NewWalker(s), recovery.NewWalker(shadow.WithoutLibraries(s))
+					known, withoutLibraries, walker = s, shadow.WithoutLibraries(s), recovery.NewWalker(s)
 				}
 				stack := walker.Walk(s.Threads[0])
 				if places++; places == 1 {
@@ -66,7 +72,8 @@ func TestWalkFromEveryInstruction(t *testing.T) {
 					partial++
 				}
 				if c.alone {
-					checkNothingFalse(t, s, new(alone.Walk(s.Threads[0])), program.Returns())
+					// A walker remembers what each import was bound to, which this walk depends on.
+					checkNothingFalse(t, s, new(recovery.NewWalker(withoutLibraries).Walk(s.Threads[0])), program.Returns())
 				}
 			}
 			t.Logf("%d places, %d with a frame missing", places, partial)

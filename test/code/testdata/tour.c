@@ -71,12 +71,17 @@ FUNCTION static void waits(void) {
 
 int main(void) {
     char text[100];
+#ifndef SHORT
     raise(SIGTRAP);
+#endif
     sorts();
     formats(text, "%d %s %.2f %lld", narrow, "text", real, wide);
     real = strtod(text, 0);
     sscanf(text, "%c", text);
     copies(narrow);
+#ifdef SHORT
+    raise(SIGTRAP);
+#endif
     copies(narrow + 200);
     divides();
 #ifndef PROFILED
