@@ -24,13 +24,19 @@ const null = "testdata/null.c"
 
 var little = binary.LittleEndian
 
-// expect runs backtrail with 1 GiB of memory and 10 s of CPU time, and checks how it ends.
-func expect(t *testing.T, status int, text string, args ...string) {
+// capped returns the command that runs backtrail with 1 GiB of memory and 10 s of CPU time.
+func capped(t *testing.T, args ...string) testbed.Command {
 	t.Helper()
 	testbed.Need(t, "prlimit")
 	command := testbed.Backtrail(t, args...)
 	command.Args = append([]string{"prlimit", "--data=1073741824", "--cpu=10", "--core=0"}, command.Args...)
-	if r := command.Run(t); r.Status != status || !strings.Contains(r.Stdout+r.Stderr, text) {
+	return command
+}
+
+// expect checks how a capped run ends.
+func expect(t *testing.T, status int, text string, args ...string) {
+	t.Helper()
+	if r := capped(t, args...).Run(t); r.Status != status || !strings.Contains(r.Stdout+r.Stderr, text) {
 		t.Errorf("%v: want status %d and %q, got %d:\n%.500s%.500s", args, status, text, r.Status, r.Stdout, r.Stderr)
 	}
 }
