@@ -89,9 +89,9 @@ func (tc Toolchain) Core(t testing.TB, args ...string) string {
 	t.Helper()
 	command := tc.Command(t, args...)
 	command.Dir = t.TempDir()
-	if tc.Arch == RISCV.Arch {
+	if word := map[string]int{RISCV.Arch: 8, RV32.Arch: 4}[tc.Arch]; word != 0 {
 		core := filepath.Join(command.Dir, "core")
-		emulator.Start(t, command.Args...).RunToCore(core)
+		emulator.Start(t, command.Args...).RunToCore(core, word)
 		return core
 	}
 	pattern, prepare := "core*", "ulimit -c unlimited"

@@ -22,7 +22,7 @@ func TestAnAssertOnMIPSAndRISCV(t *testing.T) {
 			program := tc.Build(t, source, append(flags, "-s", "-Wl,-Map="+linkMap)...)
 			log := run(t, tc.Command(t, program, out)).Stderr
 			r := readDump(t, onlyDump(t, out), "--map", linkMap, "-e", program)
-			if r.Arch != tc.Arch || r.Crash.Kind != "assertion" || r.Threads[0].End != "complete" {
+			if r.Arch != tc.Arch || r.Crash.Kind != "assertion" || !strings.Contains(r.Crash.Summary, "raw < 4000") || r.Threads[0].End != "complete" {
 				t.Errorf("the dump is from %s, and gives the cause %q and the end %s", r.Arch, r.Crash.Summary, r.Threads[0].End)
 			}
 			for name, frames := range map[string][]report.Frame{"log": decode(t, log, "--map", linkMap), "dump": r.Threads[0].Frames} {

@@ -17,12 +17,12 @@ const pageSize, ecall = 4096, "\x73\x00\x00\x00"
 // fatalSignals turns gdb's numbers into Linux's.
 var fatalSignals = map[int]int{4: 4, 5: 5, 6: 6, 8: 8, 10: 7, 11: 11}
 
-// RunToCore runs an RV64 program until it dies, and writes the core that Linux would, since QEMU writes none.
-func (p *Program) RunToCore(path string) {
+// RunToCore runs a RISC-V program, whose words have some size, until it dies. It writes the core that Linux would, since QEMU writes none.
+func (p *Program) RunToCore(path string, word int) {
 	for signal := p.Resume("c"); signal != 0; signal = p.Resume(fmt.Sprintf("C%02x", signal)) {
 		// There is no telling whether a handler will take it, so the last core is the one that counts.
 		if number, fatal := fatalSignals[signal]; fatal {
-			p.writeCore(path, number)
+			p.writeCore(path, number, word)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (p *Program) threads() []string {
 	return ids
 }
 
-func (p *Program) notes(signal int, regions []Mapping) (notes []byte) {
+func (p *Program) notes(signal, word int, regions []Mapping) (notes []byte) {
 	words := func(data []byte, size int, values ...uint64) []byte {
 		for _, value := range values {
 			data = append(data, binary.LittleEndian.AppendUint64(nil, value)[:size]...)
@@ -65,30 +65,31 @@ func (p *Program) notes(signal int, regions []Mapping) (notes []byte) {
 	for _, id := range p.threads() {
 		p.Ask("Hg" + id)
 		number, _ := strconv.ParseUint(id, 16, 32)
-		status := append(words(nil, 4, uint64(signal), 0, 0, uint64(signal), 0, 0, 0, 0, number), make([]byte, 76)...)
+		// Two sets of signals come before the ID, and three more IDs and four times after it.
+		status := words(words(nil, 4, uint64(signal), 0, 0, uint64(signal)), word, 0, 0)
+		status = append(words(status, 4, number, 0, 0, 0), make([]byte, 8*word)...)
 		// The kernel keeps the pc, which is last here, in the place of x0.
 		registers := p.Registers()
-		pc := binary.LittleEndian.Uint64(registers[32*8:])
+		pc := binary.LittleEndian.Uint64(slices.Concat(registers[32*word:][:word], make([]byte, 8-word)))
 		if id != p.stopped && string(p.Read(pc-4, 4)) == ecall {
 			pc -= 4 // ready to repeat the call that it sleeps in
 		}
-		status = slices.Concat(words(status, 8, pc), registers[8:32*8])
-		note(uint64(elf.NT_PRSTATUS), words(status, 8, 0))
+		status = slices.Concat(words(status, word, pc), registers[word:32*word])
+		note(uint64(elf.NT_PRSTATUS), words(status, word, 0))
 	}
 	const auxv, files = 6, 0x46494c45
 	note(auxv, p.Auxv())
 	var table, paths []byte
 	for _, r := range regions {
 		if r.Path != "" {
-			table, paths = words(table, 8, r.Start, r.End, r.Offset/pageSize), append(append(paths, r.Path...), 0)
+			table, paths = words(table, word, r.Start, r.End, r.Offset/pageSize), append(append(paths, r.Path...), 0)
 		}
 	}
-	note(files, slices.Concat(words(nil, 8, uint64(len(table)/24), pageSize), table, paths))
+	note(files, slices.Concat(words(nil, word, uint64(len(table)/(3*word)), pageSize), table, paths))
 	return notes
 }
 
-func (p *Program) writeCore(path string, signal int) {
-	const headerSize, segmentSize = 64, 56
+func (p *Program) writeCore(path string, signal, word int) {
 	file, err := os.Create(path)
 	if err != nil {
 		p.t.Fatal(err)
@@ -101,7 +102,7 @@ func (p *Program) writeCore(path string, signal int) {
 	}
 	p.awaitSleep()
 	regions := p.Mappings()
-	notes, offset := p.notes(signal, regions), uint64(headerSize+segmentSize*(len(regions)+1))
+	notes, offset := p.notes(signal, word, regions), uint64(binary.Size(elf.Header64{})+binary.Size(elf.Prog64{})*(len(regions)+1))
 	write(notes, offset)
 	segments := []elf.Prog64{{Type: uint32(elf.PT_NOTE), Off: offset, Filesz: uint64(len(notes))}}
 	offset = (offset + uint64(len(notes)) + pageSize) &^ (pageSize - 1)
@@ -125,14 +126,25 @@ func (p *Program) writeCore(path string, signal int) {
 		segments = append(segments, segment)
 	}
 	write([]byte{0}, offset)
-	header := elf.Header64{
-		Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1},
-		Type:  uint16(elf.ET_CORE), Machine: uint16(elf.EM_RISCV), Version: 1,
-		Phoff: headerSize, Ehsize: headerSize, Phentsize: segmentSize, Phnum: uint16(len(segments)),
-	}
-	for _, part := range []any{header, segments} {
+	for _, part := range headers(segments, word) {
 		if err := binary.Write(file, binary.LittleEndian, part); err != nil {
 			p.t.Fatal(err)
 		}
 	}
+}
+
+// headers returns what a core starts with.
+func headers(segments []elf.Prog64, word int) []any {
+	ident := [16]byte{0x7f, 'E', 'L', 'F', byte(word / 4), byte(elf.ELFDATA2LSB), 1}
+	kind, machine, count := uint16(elf.ET_CORE), uint16(elf.EM_RISCV), uint16(len(segments))
+	if word == 8 {
+		return []any{elf.Header64{Ident: ident, Type: kind, Machine: machine, Version: 1, Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: count}, segments}
+	}
+	parts := []any{elf.Header32{Ident: ident, Type: kind, Machine: machine, Version: 1, Phoff: 52, Ehsize: 52, Phentsize: 32, Phnum: count}}
+	for _, s := range segments {
+		parts = append(parts, elf.Prog32{
+			Type: s.Type, Flags: s.Flags, Off: uint32(s.Off), Vaddr: uint32(s.Vaddr), Filesz: uint32(s.Filesz), Memsz: uint32(s.Memsz), Align: uint32(s.Align),
+		})
+	}
+	return parts
 }

@@ -35,7 +35,7 @@ type Program struct {
 func Start(t testing.TB, command ...string) *Program {
 	t.Helper()
 	socket := filepath.Join(t.TempDir(), "s")
-	qemu := exec.CommandContext(t.Context(), command[0], append([]string{"-g", socket, "-B", fmt.Sprint(guestBase)}, command[1:]...)...)
+	qemu := exec.CommandContext(t.Context(), command[0], append([]string{"-g", socket, "-B", fmt.Sprint(uint64(guestBase))}, command[1:]...)...)
 	qemu.Env, qemu.Dir = []string{}, filepath.Dir(socket)
 	if err := qemu.Start(); err != nil {
 		t.Fatal(err)
