@@ -5,7 +5,7 @@ import (
 	"github.com/backtrail/backtrail/internal/format/rule"
 )
 
-// confidence is how far a candidate can be relied on.
+// confidence is how far the rule that an exit suggests can be relied on.
 type confidence uint8
 
 const (

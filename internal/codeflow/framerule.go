@@ -1,10 +1,9 @@
 package codeflow
 
 import (
+	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/dwarfexpr"
 	"github.com/backtrail/backtrail/internal/format/rule"
-
-	"github.com/backtrail/backtrail/internal/cpu"
 )
 
 func (c *chunk) rootRule() rule.Rule {

@@ -203,36 +203,3 @@ func (a *analysis) switchesNear(at uint64) []entry {
 	near = slices.CompactFunc(near, func(x, y entry) bool { return x.state.registers[a.Arch.SP] == y.state.registers[a.Arch.SP] })
 	return near[:min(len(near), maxTrialStates)]
 }
-
-func (c *chunk) usesOwnAddress(s *state, in *cpu.Instruction) bool {
-	return slices.ContainsFunc(in.Effects(), func(e cpu.Effect) bool {
-		return e.Action == cpu.Assign && c.Arch.OwnAddress.Has(e.Index) && s.registers[e.Index].origin == initial(e.Index).origin
-	})
-}
-
-// startsFunction reports whether code opens with a prologue.
-func (a *analysis) startsFunction(at uint64) bool {
-	const reach = 12
-	p := path{state: *a.entryState(), at: a.start.At(at)}
-	var in cpu.Instruction
-	for range reach {
-		if !a.fetch(&p, &in) || a.has(in.Address, covered) {
-			return false
-		}
-		if in.Flow != cpu.Next && in.Condition == cpu.Always {
-			return in.Flow == cpu.Calls && in.Millicode
-		}
-		if a.usesOwnAddress(&p.state, &in) {
-			return true
-		}
-		a.run(&p, &in)
-		depth, _ := a.depth(&p.state)
-		if _, saved := p.slotOf(initial(a.Arch.LR)); saved && depth < 0 {
-			return true
-		}
-		if saved, ok := p.slotOf(initial(a.Arch.FP)); ok && a.Arch.CallPushes() && saved == p.registers[a.Arch.FP] {
-			return true
-		}
-	}
-	return false
-}

@@ -2,6 +2,7 @@ package codeflow
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 )
@@ -12,7 +13,8 @@ const maxPrologueSize = 96
 // analysisFromPrologue looks back for where the function saves its link register,
 // as any must before it calls.
 func (c *chunk) analysisFromPrologue(at cpu.Place) *analysis {
-	// suspect reaches the address, but may start inside a longer instruction. nearest only has it in a gap.
+	// Two readings serve only if there is no better. suspect leads to the place, but its first instruction may
+	// be the second half of a longer one, as the function before it will show. nearest has the place only in a gap.
 	var suspect, nearest *analysis
 	unit := c.Arch.Set(at.Mode).Alignment
 	tried := 0
@@ -96,4 +98,38 @@ func (c *chunk) mayOpenPrologue(in *cpu.Instruction, mode cpu.Mode) bool {
 	default:
 		return prepares != nil && prepares(last)
 	}
+}
+
+// usesOwnAddress knows how position-independent code for MIPS opens: by adding the address that it was called through.
+func (c *chunk) usesOwnAddress(s *state, in *cpu.Instruction) bool {
+	return slices.ContainsFunc(in.Effects(), func(e cpu.Effect) bool {
+		return e.Action == cpu.Assign && c.Arch.OwnAddress.Has(e.Index) && s.registers[e.Index].origin == initial(e.Index).origin
+	})
+}
+
+// startsFunction reports whether code opens with a prologue.
+func (a *analysis) startsFunction(at uint64) bool {
+	const reach = 12
+	p := path{state: *a.entryState(), at: a.start.At(at)}
+	var in cpu.Instruction
+	for range reach {
+		if !a.fetch(&p, &in) || a.has(in.Address, covered) {
+			return false
+		}
+		if in.Flow != cpu.Next && in.Condition == cpu.Always {
+			return in.Flow == cpu.Calls && in.Millicode
+		}
+		if a.usesOwnAddress(&p.state, &in) {
+			return true
+		}
+		a.run(&p, &in)
+		depth, _ := a.depth(&p.state)
+		if _, saved := p.slotOf(initial(a.Arch.LR)); saved && depth < 0 {
+			return true
+		}
+		if saved, ok := p.slotOf(initial(a.Arch.FP)); ok && a.Arch.CallPushes() && saved == p.registers[a.Arch.FP] {
+			return true
+		}
+	}
+	return false
 }

@@ -60,6 +60,7 @@ func (code *Code) RuleInEpilogue(at cpu.Place) (rule.Rule, bool) {
 	return rule.Rule{}, false
 }
 
+// searchNear starts a search that crosses no call, and takes only a few steps.
 func (c *chunk) searchNear(at cpu.Place) *search {
 	s := c.newSearch(at, c.blockAt(at))
 	s.steps, s.avoidsCalls = maxSearchSteps-maxEpilogueSteps, true

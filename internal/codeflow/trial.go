@@ -22,7 +22,7 @@ const (
 )
 
 // try runs the code at an address from a state, until something bears it out or contradicts it.
-// Unless returns count, only a jump into the function's known code is proof.
+// Joining the function's known code with the right stack is proof. So is a clean return, if returnsCount.
 func (a *analysis) try(at uint64, s *state, returnsCount bool) fit {
 	arch := a.Arch
 	p := path{state: *s, at: a.start.At(at)}

@@ -40,7 +40,8 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 	case !caller.Checkable:
 		return Possible
 	case callsImport(caller) && w.TargetsOf(caller)[0].Function == nil && w.inOneFunction(caller, callee):
-		// A library that saves its return address makes a copy that would pass for recursion, and so would that of an earlier call.
+		// A function's call of a missing library cannot lead straight back into that function. The word is a
+		// copy of the return address that the library made, or was left by an earlier call.
 		return Broken
 	}
 	key := linkKey{caller, callee}
@@ -56,6 +57,14 @@ func (w *Walker) LinkOf(caller, callee *Point) Link {
 
 func (w *Walker) inOneFunction(a, b *Point) bool {
 	return a == b || a.Module == b.Module && w.FunctionOf(a) != nil && w.FunctionOf(a) == w.FunctionOf(b)
+}
+
+// callsImport reports whether a point's call goes to another module.
+func callsImport(at *Point) bool {
+	return at.Module != nil && slices.ContainsFunc(at.Calls, func(call cpu.Call) bool {
+		_, imported := at.Module.Image().Import(call.Target.Address)
+		return imported && call.Kind != cpu.Indirect
+	})
 }
 
 // LeadsTo grades the claim that a call to a target is now running at a point.

@@ -5,7 +5,7 @@ import (
 	"github.com/backtrail/backtrail/internal/system"
 )
 
-// describeContextStart makes a root of a return address that follows no call, if it is one that was planted.
+// describeContextStart makes a root of a return address that follows no call, if it is the one that makecontext gives a coroutine.
 func (w *Walker) describeContextStart(at *Point) {
 	image, place := at.Module.Image(), at.PC.Less(at.Module.Bias).Place()
 	first, _ := w.Arch.Decode(image.Bytes(place.Address), place)
@@ -16,7 +16,7 @@ func (w *Walker) describeContextStart(at *Point) {
 	}
 }
 
-// describeContextCaller makes a root of a function that starts with a call, if that is the one of a coroutine's function.
+// describeContextCaller is for a C library in which makecontext's own routine calls the coroutine, as its first instruction.
 func (w *Walker) describeContextCaller(at *Point) {
 	call := w.Snapshot.InstructionAt(at.PC.Place().At(at.Start + at.Module.Bias))
 	at.Root = at.Root || w.Arch.Linux.StartsContext(call, w.Snapshot.InstructionAt(at.PC.Place()), true)

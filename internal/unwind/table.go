@@ -45,7 +45,7 @@ func (w *Walker) correctLazyBinding(at *Point, image *module.Image) {
 		}
 	}
 	if address := at.PC.Address() - at.Module.Bias; address == at.Start {
-		// The landing instruction comes before the table's first word on it.
+		// The resolver opens with a landing instruction, and the table describes its frame only from the next.
 		r, _ = image.Rule(address + 4)
 	}
 	if saved, _ := r.Find(r.ReturnAddress); saved.How == rule.AtOffset && saved.Offset >= 0 && r.CFA.Expression == nil {

@@ -77,7 +77,7 @@ func (w *Walker) proveTailCalls(from callgraph.Target, callee *Point) tail {
 		// The first function is proved by the call itself, though not which of its jumps it took.
 		frames = append(frames, w.EntryFrame(from.Function, TailCall))
 	}
-	// The paths part after this many frames.
+	// After this many frames the paths differ, so there may be tail calls that are not listed.
 	parting := len(frames)
 	if !search.open {
 		parting += len(search.first)
