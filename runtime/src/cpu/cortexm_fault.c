@@ -46,12 +46,9 @@ void backtrail_print_fault(const struct bt_fault *fault);
 __attribute__((used, aligned(8))) char backtrail_fault_stack[BACKTRAIL_FAULT_STACK];
 
 #define BT_VTOR 0xe000ed08u
-#define BT_CFSR 0xe000ed28u
-#define BT_HFSR 0xe000ed2cu
-#define BT_MMFAR 0xe000ed34u
-#define BT_BFAR 0xe000ed38u
-#define BT_SFSR 0xe000ede4u
-#define BT_SFAR 0xe000ede8u
+#define BT_CFSR 0xe000ed28u  /* and then HFSR */
+#define BT_MMFAR 0xe000ed34u /* and then BFAR */
+#define BT_SFSR 0xe000ede4u  /* and then SFAR */
 
 /* MSTKERR, STKERR and STKOF: the CPU could not push its frame. */
 #define BT_STACKING_FAILED 0x00101010u
