@@ -128,7 +128,7 @@ func (p *packer) putStream(to, data []byte) (size int) {
 		}
 		four := binary.LittleEndian.Uint32(data[end-4 : end : end])
 		later, earlier := uint64(pairs[four>>16]), uint64(pairs[uint16(four)])
-		bits |= (later>>8 | earlier>>8<<(later&63)) << count
+		bits |= (later>>8 | earlier>>8<<(later&63)) << (count & 7)
 		count += uint64(uint8(later + earlier))
 	}
 	to[size] = byte(bits | 1<<count) // The highest bit marks the end.
