@@ -57,6 +57,11 @@ func BenchmarkPatchPython(b *testing.B) {
 
 	// With -V it makes hardly a call, so all that is added is the start.
 	own, uftrace := patchJobs(b, filepath.Join(b.TempDir(), "calls.trace"), testbed.Python, "-V")
-	costs := measure(b, 5, own, uftrace, job{args: []string{testbed.Python, "-V"}})
-	timeRatio("what patching adds: python3.11d", costs[0].wall-costs[2].wall, costs[1].wall-costs[2].wall, "uftrace -P", 0.15)
+	filtered, first := own, own
+	filtered.args = slices.Insert(slices.Clone(own.args), slices.Index(own.args, "--"), "--exclude", "^_Py")
+	first.args = slices.Concat([]string{"sh", "-c", `rm -r "$BACKTRAIL_CACHE/plans"; exec "$@"`, "sh"}, own.args)
+	costs := measure(b, 5, job{args: []string{testbed.Python, "-V"}}, uftrace, own, filtered, first)
+	for i, how := range []string{"", " with a filter", " to a first run"} {
+		timeRatio("what patching adds"+how+": python3.11d", costs[2+i].wall-costs[0].wall, costs[1].wall-costs[0].wall, "uftrace -P", 0.15)
+	}
 }

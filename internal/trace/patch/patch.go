@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"sort"
+	"sync"
 
 	"github.com/backtrail/backtrail/internal/cpu"
 	"github.com/backtrail/backtrail/internal/format/elf"
@@ -134,8 +135,10 @@ func New(image *module.Image, options Options) (*Plan, error) {
 		p.findTailCallers()
 	}
 	stubs, reasons := make([]*stub, len(p.pieces)), make([]Reason, len(p.pieces))
+	spare := sync.Pool{New: func() any { return p.newFunction() }}
 	inBatches(len(p.pieces), func(first, end int) {
-		f := p.newFunction()
+		f := spare.Get().(*function)
+		defer spare.Put(f)
 		for i := first; i < end; i++ {
 			if at := &p.pieces[i]; at.wanted || p.Imports != nil && at.hasTable && !at.isData && !at.isPart && !at.isStartUp() {
 				stubs[i], reasons[i] = f.plan(i)
