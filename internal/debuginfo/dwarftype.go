@@ -62,6 +62,12 @@ func (d *dwarfSource) readType(e dwarf.Entry, depth int) Type {
 		return d.pointer(e, Pointer)
 	case stddwarf.TagReferenceType, stddwarf.TagRvalueReferenceType:
 		return d.pointer(e, Reference)
+	case stddwarf.TagPtrToMemberType:
+		t = d.pointer(e, Opaque)
+		t.Class = func() *Type { return d.typeOf(e.Attr(stddwarf.AttrContainingType).Entry(), 0) }
+		if d.typeOf(e.Type(), depth+1).Kind == Function {
+			t.Size *= 2
+		}
 	case stddwarf.TagArrayType:
 		return d.array(e, depth)
 	case stddwarf.TagEnumerationType:

@@ -33,6 +33,8 @@ type Type struct {
 	Signed bool
 	// Element gives what a pointer or reference points at, or what an array holds. It never returns nil.
 	Element func() *Type
+	// Class is set for a C++ pointer to a member, which is Opaque, and whose Element is the member's type.
+	Class func() *Type
 	// Count is an array's length, unless Bound is set.
 	Count uint64
 	// Bound gives a variable-length array's bound at an address.

@@ -108,12 +108,8 @@ func (p *Process) classOfMethods(m *module.Module, name string, from, to uint64)
 		if p.snap.ModuleAt(method) != m || !strings.HasPrefix(p.functionAt(method), name+"::") {
 			continue
 		}
-		scope := m.Image().Symbols().Scope(p.arch.PlaceOf(method).Address-m.Bias, debuginfo.Arguments)
-		if scope == nil || len(scope.Frames) == 0 {
-			continue
-		}
 		// A linker may have folded the method into one of another class.
-		arguments := scope.Frames[len(scope.Frames)-1]
+		arguments := p.variablesOf(method, debuginfo.Arguments)
 		if len(arguments) > 0 && arguments[0].Name == "this" && arguments[0].Type.Kind == debuginfo.Pointer {
 			if class := arguments[0].Type.Element(); sameClass(name, class.Tag) {
 				return class
@@ -121,6 +117,19 @@ func (p *Process) classOfMethods(m *module.Module, name string, from, to uint64)
 		}
 	}
 	return nil
+}
+
+// variablesOf returns those that are in scope at the start of the function that a pointer leads to.
+func (p *Process) variablesOf(function uint64, detail debuginfo.Detail) []debuginfo.Variable {
+	m := p.snap.ModuleAt(function)
+	if m == nil {
+		return nil
+	}
+	scope := m.Image().Symbols().Scope(p.arch.PlaceOf(function).Address-m.Bias, detail)
+	if scope == nil || len(scope.Frames) == 0 {
+		return nil
+	}
+	return scope.Frames[len(scope.Frames)-1]
 }
 
 // sameClass compares the demangler's name for a class with the debug info's, which leaves out the function that it is in.

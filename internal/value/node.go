@@ -89,6 +89,8 @@ func (v Value) Open() Node {
 		return v.openPointer()
 	case isScalar(v.Type):
 		return leaf(v.Brief())
+	case v.Class != nil:
+		return leaf(v.memberPointer())
 	case v.Tag == rustUnit:
 		return leaf(rustUnit)
 	}

@@ -86,6 +86,19 @@ func cxxPath(o *object) Node {
 	return text.Open()
 }
 
+func cxxDuration(o *object) Node {
+	count := o.member("__r", "__rep_", "_MyRep")
+	ratio, _ := splitArguments(argument(o.Type, 1))
+	// Compilers differ in the suffixes that they give the numbers.
+	unit, known := map[string]string{
+		"1/1000000000": "ns", "1/1000000": "us", "1/1000": "ms", "1/1": "s", "60/1": "min", "3600/1": "h", "86400/1": "d",
+	}[strings.NewReplacer("L", "", "l", "").Replace(strings.Join(ratio, "/"))]
+	if o.number(count); !o.require(known && isScalar(count.Type)) {
+		return Node{}
+	}
+	return leaf(count.Brief() + unit)
+}
+
 func cxxReferenceWrapper(o *object) Node {
 	pointer := o.member("_M_data", "__f_", "_Ptr")
 	if !o.require(pointer.Kind == debuginfo.Pointer) {

@@ -54,6 +54,12 @@ func cxxPrinters(family string) []printer {
 		return []printer{cxxAtomic}
 	case "std::reference_wrapper<":
 		return []printer{cxxReferenceWrapper}
+	case "std::chrono::duration<":
+		return []printer{cxxDuration}
+	case "std::function<":
+		return []printer{gnuFunction}
+	case "std::any":
+		return []printer{gnuAny}
 	case "std::unique_ptr<":
 		return []printer{cxxUniquePointer}
 	case "std::shared_ptr<", "std::weak_ptr<":

@@ -21,6 +21,15 @@ func TestCXXContainers(t *testing.T) {
 	eachBuild(t, []testbed.Toolchain{testbed.Clang}, []string{"-O0", "-O0 -stdlib=libc++"}, check)
 }
 
+// ARM marks a pointer to a virtual function in another word than x86 does.
+func TestCallbacksAndDurations(t *testing.T) {
+	const source = "testdata/callbacks.cpp"
+	eachBuild(t, []testbed.Toolchain{testbed.GCC, testbed.Clang, testbed.Thumb2}, []string{"-O0"}, func(t *testing.T, toolchain testbed.Toolchain, flags []string) {
+		core := toolchain.Core(t, toolchain.Build(t, source, append(flags, "-g", "-std=c++17")...))
+		checkMarked(t, reports.OfCore(t, toolchain, core, "--locals"), source)
+	})
+}
+
 func TestRustContainers(t *testing.T) {
 	t.Parallel()
 	testbed.Need(t, "rustc")
