@@ -103,15 +103,18 @@ func rustPrinters(family string) []printer {
 		return []printer{rustRefCell}
 	case "std::Mutex<", "std::RwLock<":
 		return []printer{rustLock}
-	case "core::Cell<", "core::UnsafeCell<", "core::OnceCell<", "core::ManuallyDrop<", "core::MaybeDangling<", "core::NonNull<", "core::Pin<":
+	case "core::Cell<", "core::UnsafeCell<", "core::OnceCell<", "core::ManuallyDrop<", "core::MaybeDangling<", "core::NonNull<", "core::Pin<",
+		"core::NonZero<", "core::Niche":
 		return []printer{rustWrapper}
+	case "std::Repr":
+		return []printer{rustPackedError}
 	case "core::Atomic":
 		return []printer{rustAtomic}
 	}
 	return nil
 }
 
-// rustFamily leaves out a name's modules and `mut`, and what tells atomic types, or traits, from each other.
+// rustFamily leaves out a name's modules and `mut`, and what tells atomic types, numbers with a niche, or traits, from each other.
 func rustFamily(family string) string {
 	family = strings.Replace(family, "&mut ", "&", 1)
 	crate, _, qualified := strings.Cut(family, "::")
@@ -120,6 +123,8 @@ func rustFamily(family string) string {
 		return "&dyn"
 	case strings.HasPrefix(family, "core::sync::atomic::Atomic"):
 		return "core::Atomic"
+	case strings.HasPrefix(family, "core::num::niche_types::"):
+		return "core::Niche"
 	case qualified:
 		return crate + "::" + lastName(family)
 	}

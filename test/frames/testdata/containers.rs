@@ -48,6 +48,8 @@ fn main() {
     let owned = std::ffi::CString::new("c").unwrap();    // owned = "c"
     let lent = owned.as_c_str();                         // lent = "c"
     let done: Result<(), u8> = Ok(());                   // done = Ok(())
+    let missing = std::fs::read("/no/such").unwrap_err(); // missing = {repr = Os(2)}
+    let late = std::io::Error::from(std::io::ErrorKind::TimedOut); // late = {repr = Simple(std::io::error::ErrorKind::TimedOut)}
     let first = Link { n: 1, next: Some(Box::new(Link { n: 2, next: None })) };
     crash(&first, &first);
 }
