@@ -62,7 +62,7 @@ func (r *recovery) soundLinkBy(frame *unwind.Frame, at *unwind.Point) unwind.Lin
 // excusesLink reports whether a caller is genuine although its call leads elsewhere. Hand-written
 // code falls through into the next function, and changes return addresses to jump.
 func (r *recovery) excusesLink(frame, caller *unwind.Frame) bool {
-	if caller.Point == nil || !caller.Point.MayBeReturnedTo() || !r.isSound(caller, unwind.Possible) {
+	if caller.Point == nil || !caller.Point.MayBeReturnedTo() || r.IsStale(caller.Point, frame.Point) || !r.isSound(caller, unwind.Possible) {
 		return false
 	}
 	f := r.FunctionOf(frame.Point)

@@ -27,7 +27,7 @@ type linkKey struct{ caller, callee *Point }
 // LinkOf grades the step from a frame to its caller.
 func (w *Walker) LinkOf(caller, callee *Point) Link {
 	switch {
-	case !caller.MayBeReturnedTo():
+	case !caller.MayBeReturnedTo(), w.IsStale(caller, callee):
 		return Broken
 	case w.Snapshot.System == system.Windows && caller.Module == callee.Module && callsImport(caller):
 		// An import is in another DLL, even if the dump does not say where.
@@ -99,9 +99,12 @@ func (w *Walker) LeadsTo(to callgraph.Target, callee *Point) Link {
 	return Broken
 }
 
-// isSuspect reports whether a step is a direct call that leads elsewhere. Unlike
+// isSuspect reports whether a step is stale, or a direct call that leads elsewhere. Unlike
 // LinkOf, it never scans a whole module, so it suits a stack that is most likely whole.
 func (w *Walker) isSuspect(caller, callee *Point) bool {
+	if w.IsStale(caller, callee) {
+		return true
+	}
 	if !caller.PC.IsReturn() || len(caller.Calls) != 1 || caller.Calls[0].Kind != cpu.Direct || caller.Module == nil {
 		return false
 	}

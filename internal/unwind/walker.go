@@ -31,6 +31,7 @@ type Walker struct {
 	points map[cpu.PC]*Point
 	links  map[linkKey]Link
 	tails  map[linkKey]tail
+	stale  map[linkKey]bool
 	// lookingAhead is set while a search tries out a frame's size.
 	lookingAhead bool
 	// hasGeneratedCode is set once a frame has been seen in code that belongs to no file.
@@ -44,7 +45,7 @@ type Walker struct {
 func New(s *snapshot.Snapshot) *Walker {
 	w := &Walker{
 		Snapshot: s, Arch: s.Arch, Convention: s.Convention(), Graph: callgraph.New(s),
-		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey]tail{},
+		points: map[cpu.PC]*Point{}, links: map[linkKey]Link{}, tails: map[linkKey]tail{}, stale: map[linkKey]bool{},
 	}
 	w.leaveTracer()
 	return w
