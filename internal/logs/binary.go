@@ -74,7 +74,7 @@ func (b *binary) isCode(at uint64) bool {
 }
 
 // counting returns the address that an offset stands for.
-func (b *binary) counting(from origin, offset uint64) uint64 {
+func (b *binary) counting(from offsetOrigin, offset uint64) uint64 {
 	switch from {
 	case fromStart:
 		return b.Start + offset

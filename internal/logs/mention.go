@@ -34,13 +34,13 @@ func (s standing) demand() int {
 	return [...]int{stray: 24, likely: 10, alone: callBits, labelled: 0, sure: 0}[s]
 }
 
-// origin is what an offset counts from.
-type origin uint8
+// offsetOrigin is what an offset counts from.
+type offsetOrigin uint8
 
 const (
-	anyOrigin origin = iota
-	fromZero         // it is an ELF virtual address
-	fromStart        // of the module in memory
+	anyOrigin offsetOrigin = iota
+	fromZero               // it is an ELF virtual address
+	fromStart              // of the module in memory
 	fromFileStart
 )
 
@@ -49,7 +49,7 @@ type mention struct {
 	facts.Frame
 	role     role
 	standing standing
-	origin   origin
+	origin   offsetOrigin
 	// certain means that the producer marks its exact frames, so that none need be guessed.
 	certain bool
 	// repeatsPC means that the log has given it before, as the pc.

@@ -40,7 +40,7 @@ type trial struct {
 
 // reading is one way to turn mentions into an image's addresses.
 type reading struct {
-	origin origin
+	origin offsetOrigin
 	// bias is what to subtract from an address of the process.
 	bias facts.Maybe
 	cost int
@@ -152,7 +152,7 @@ func (t trial) origins() []reading {
 	first := t.mentions[counted]
 	var readings []reading
 	var places []uint64
-	for _, o := range []origin{first.origin, fromZero, fromStart, fromFileStart} {
+	for _, o := range []offsetOrigin{first.origin, fromZero, fromStart, fromFileStart} {
 		at := t.image.counting(o, first.Offset.Value)
 		if o == anyOrigin || slices.Contains(places, at) || !t.image.spans(at) || first.Address.Known && !t.image.Movable && at != first.Address.Value {
 			continue
@@ -225,7 +225,7 @@ func (t trial) place(r reading) error {
 }
 
 // placeOf returns the address of a mention that says where it is.
-func (t trial) placeOf(m *mention, o origin) (uint64, error) {
+func (t trial) placeOf(m *mention, o offsetOrigin) (uint64, error) {
 	switch {
 	case m.mapping != nil && t.named && !m.Offset.Known:
 		return placeInMapping(m, t.image)

@@ -2,7 +2,7 @@ package logs
 
 import (
 	"github.com/backtrail/backtrail/internal/cpu"
-	codeorigin "github.com/backtrail/backtrail/internal/origin"
+	"github.com/backtrail/backtrail/internal/origin"
 	"github.com/backtrail/backtrail/internal/symbol"
 )
 
@@ -61,7 +61,7 @@ func (b *binary) Extent(address uint64) (start, end uint64, ok bool) {
 // chainAt returns the calls that are inlined at an address. The caller must not change them.
 func (b *binary) chainAt(address uint64) []symbol.Frame {
 	return remembered(b.chains, address, func(address uint64) []symbol.Frame {
-		if codeorigin.IsRuntime(b.Path) {
+		if origin.IsRuntime(b.Path) {
 			return b.Symbols().Lookup(address, nil)
 		}
 		return b.Symbols().LookupUnfolded(address, symbol.Caller{})

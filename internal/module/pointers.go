@@ -2,6 +2,7 @@ package module
 
 import (
 	stdelf "debug/elf"
+	"maps"
 
 	"github.com/backtrail/backtrail/internal/format/cursor"
 )
@@ -60,4 +61,29 @@ func (m *Image) words(s Segment, skipCode bool, yield func(uint64) bool) bool {
 		}
 	}
 	return true
+}
+
+// ConstantCodePointers returns, by their own addresses, the pointers to an ELF image's code in the first bytes of its
+// .data.rel.ro. The loader makes those read-only once it has added the load address, so no program changes them.
+func (m *Image) ConstantCodePointers(limit uint64) map[uint64]uint64 {
+	table, file := m.SectionNamed(".data.rel.ro"), elfOf(m)
+	if table == nil || file == nil || file.Segment(stdelf.PT_GNU_RELRO) == nil {
+		return nil
+	}
+	pointers, size := map[uint64]uint64{}, min(table.Size, limit)
+	for c := cursor.New(m.Bytes(table.Address), m.Arch.Order); c.Pos() < size && c.Left() >= m.PointerSize; {
+		slot := table.Address + c.Pos()
+		pointers[slot] = c.Uint(m.PointerSize)
+	}
+	for r := range m.own.(*elfImage).loaderRelocations {
+		switch _, inTable := pointers[r.Offset]; {
+		case !inTable:
+		case r.Symbol != 0 || r.Type == m.Arch.ELF.Resolved:
+			delete(pointers, r.Offset)
+		case r.Addend != 0:
+			pointers[r.Offset] = r.Addend
+		}
+	}
+	maps.DeleteFunc(pointers, func(_, target uint64) bool { return target == 0 || !m.Code().Holds(target) })
+	return pointers
 }

@@ -51,7 +51,18 @@ func (s *moduleSearch) fitsWithoutID(image *module.Image, want locate.Want, base
 		return errBytes
 	}
 	var doubt error
+	if image.HasCode() {
+		if !s.sameFunctionTables(image, base-image.Start) {
+			return errTables
+		}
+		if doubtful, refuted := s.weighStacks(image, base-image.Start); refuted {
+			return errStack
+		} else if doubtful {
+			doubt = errStack
+		}
+	}
 	switch {
+	case doubt != nil:
 	case replaced:
 		doubt = errors.New("it took the place of that one while it ran")
 	case h != nil && !image.DebugOnly && !sameUnloadedParts(h.File, file):
@@ -62,7 +73,7 @@ func (s *moduleSearch) fitsWithoutID(image *module.Image, want locate.Want, base
 	if doubt == nil || !given || live && replaced {
 		return doubt
 	}
-	if atHome && !s.hints.Written.IsZero() {
+	if atHome && !s.hints.Written.IsZero() || errors.Is(doubt, errStack) {
 		s.finder.Warn(fmt.Errorf("%s is used on your word, though %w", image.Path, doubt))
 	}
 	return nil

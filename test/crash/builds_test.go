@@ -128,6 +128,33 @@ func TestRebuiltWithoutBuildID(t *testing.T) {
 	}
 }
 
+// The functions change places, and so no size changes. The dump is copied after the rebuild, and so its date says nothing.
+func TestFunctionsMovedWithoutBuildID(t *testing.T) {
+	testbed.Need(t, "clang-19", "lld-19")
+	const spare, last = "int spare(int n) { return n * n + n / 3 + n % 7; }\n", "void last(void) {}"
+	for name, c := range map[string]struct{ functions, reason string }{
+		"stack": {`void alpha(int *p) { *p = 1; } void b(int n) { alpha(0); } void c(int n) { b(n / 3 + n / 5); }
+			void d(int n) { c(n * n % 9); } void e(void) { d(2); } int main(void) { e(); }`, "return addresses"},
+		"table": {`void alpha(int *p) { *p = 1; } void (*const table[])(int *) = {alpha, alpha};
+			int main(int n, char **words) { table[n](0); }`, "tables in memory"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			testbed.Write(t, filepath.Join(dir, "first.c"), c.functions+spare+last)
+			testbed.Write(t, filepath.Join(dir, "other.c"), spare+c.functions+last)
+			// As in a large program, no page that is dumped holds code or relocations, which would be compared.
+			flags := "-fuse-ld=lld -Wl,-z,separate-loadable-segments,--build-id=none,-rpath," + strings.Repeat("/long", 1000)
+			shell(t, dir, "clang-19 -g $FLAGS first.c -o first; clang-19 -g $FLAGS other.c -o other; strip first -o app; crash; rm app", "FLAGS="+flags)
+			if output := shell(t, dir, "backtrail core -e first core"); !slices.Equal(innermost(output), []string{"alpha"}) || strings.Contains(output, "note:") {
+				t.Error(output)
+			}
+			if output := shell(t, dir, "backtrail core -e other core"); !slices.Equal(innermost(output), []string{"??"}) || !strings.Contains(output, c.reason) {
+				t.Error(output)
+			}
+		})
+	}
+}
+
 func TestReplacedWhileItRuns(t *testing.T) {
 	output := shell(t, t.TempDir(), `
 		waiter() { echo "void $1(void) { write(1, \"\n\", 1); for (;;) pause(); } int main(void) { $1(); }" |
