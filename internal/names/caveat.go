@@ -24,13 +24,21 @@ func (c *Caveat) Qualify(name string, full bool) string {
 	case c.FoldedInto != "" && full:
 		return name + " folded into " + c.FoldedInto
 	case c.FoldedInto != "":
-		return name + " folded into " + Short(c.FoldedInto)
+		return name + " folded into " + beside(name, c.FoldedInto)
 	case len(c.SameCode) > 0 && full:
 		return name + " or " + strings.Join(c.SameCode, " or ")
 	case len(c.SameCode) == 1:
-		return name + " or " + Short(c.SameCode[0])
+		return name + " or " + beside(name, c.SameCode[0])
 	case len(c.SameCode) > 1:
 		return fmt.Sprintf("%s or %d others", name, len(c.SameCode))
 	}
 	return name
+}
+
+// beside shortens the name of a function that is shown with another.
+func beside(name, other string) string {
+	if short := Short(other); short != Short(name) {
+		return short
+	}
+	return "an overload"
 }

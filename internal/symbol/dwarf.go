@@ -91,8 +91,8 @@ func (d *dwarfLines) lookup(sweep *Sweep, address uint64, chain []Frame, readabl
 func (d *dwarfLines) setName(frame *Frame, name *functionName, address uint64, outermost, readable bool) {
 	// A function that is not inlined has its linkage name in the symbol table, even if DWARF lacks it.
 	if frame.Linkage = name.linkage; name.bare && outermost {
-		if s, ok := d.table.At(address); ok {
-			frame.Linkage = s.Name
+		if linkage, ok := d.table.symbolOf(address, name.linkage); ok {
+			frame.Linkage = linkage
 		}
 	}
 	if readable {

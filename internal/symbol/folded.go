@@ -37,14 +37,14 @@ func (t *Table) Unfold(address uint64, described Frame, caller Caller) Frame {
 		return described
 	}
 	// DWARF and the demangler may spell one name in two ways.
-	spellings := []string{names.Bare(described.Function), names.Bare(t.demangle(described.Linkage))}
+	spellings := []string{definition(described.Function), definition(t.demangle(described.Linkage))}
 	seen := map[string]bool{spellings[0]: true, spellings[1]: true}
 	var others []string
 	anyOwn := isOwn(described)
 	for _, linkage := range linkages {
 		function := t.demangle(linkage)
-		if bare := names.Bare(function); !seen[bare] && !strings.Contains(function, "thunk to ") {
-			seen[bare], others = true, append(others, function)
+		if source := definition(function); !seen[source] && !strings.Contains(function, "thunk to ") {
+			seen[source], others = true, append(others, function)
 			anyOwn = anyOwn || isOwn(Frame{Function: function, Linkage: linkage})
 		}
 	}
@@ -55,11 +55,32 @@ func (t *Table) Unfold(address uint64, described Frame, caller Caller) Frame {
 	case called == "":
 		slices.Sort(others)
 		described.Caveat = &names.Caveat{SameCode: others}
-	case !slices.Contains(spellings, names.Bare(t.demangle(called))):
+	case !slices.Contains(spellings, definition(t.demangle(called))):
 		described.Caveat = &names.Caveat{FoldedInto: described.Function}
 		described.Function, described.Linkage = t.demangle(called), called
 	}
 	return described
+}
+
+// definition is the same for functions that come from the same lines of source: the forms of a template, but not overloads.
+func definition(function string) string {
+	name, _, _ := strings.Cut(names.WithoutParameters(function), "operator")
+	if strings.Contains(name, "<") {
+		return names.Bare(function)
+	}
+	return function
+}
+
+// symbolOf returns the linkage name of the function at an address, given its name in the source.
+func (t *Table) symbolOf(address uint64, name string) (string, bool) {
+	s, ok := t.At(address)
+	if ok && !strings.Contains(s.Name, name) {
+		_, linkages := t.sharingCode(address, s.Name)
+		if i := slices.IndexFunc(linkages, func(linkage string) bool { return strings.Contains(linkage, name) }); i >= 0 {
+			return linkages[i], true
+		}
+	}
+	return s.Name, ok
 }
 
 func isOwn(f Frame) bool {
