@@ -83,6 +83,20 @@ func TestFolding(t *testing.T) {
 	}
 }
 
+func TestALibrarysThreadIsFoldedOnlyWhileItIsIdle(t *testing.T) {
+	for _, wait := range []*Wait{nil, {Kind: WaitFutex}} {
+		r := Report{Program: "/app", Threads: []Thread{
+			{ID: 1, End: EndComplete, Frames: []Frame{own("main")}},
+			{ID: 2, End: EndComplete, WaitsFor: wait, Frames: []Frame{in(libc, "syscall"), in(libz, "take"), in(libz, "work"), in(libc, "start_thread")}},
+		}}
+		var text strings.Builder
+		_ = r.WriteText(&text, TextOptions{})
+		if strings.Contains(text.String(), "#0-3 ") != (wait != nil) {
+			t.Errorf("with the wait %v the report is\n%s", wait, &text)
+		}
+	}
+}
+
 func TestEveryFrameKeepsItsNumberAndLinesFit(t *testing.T) {
 	word, numbers := rapid.StringMatching(`[a-z]{1,16}`), regexp.MustCompile(`(?m)^#(\d+)(?:-(\d+))?`)
 	words := func(t *rapid.T, between string) string {

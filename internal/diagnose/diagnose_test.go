@@ -188,6 +188,12 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestASignalThatWasSentIsNamed(t *testing.T) {
+	if got := at(nop).took(snapshot.SIGSEGV, 0, 55).diagnose().Cause.Sentence(); got != "it was sent SIGSEGV by process 55" {
+		t.Errorf("the summary is %q", got)
+	}
+}
+
 func TestTheFirstFaultIsTheCause(t *testing.T) {
 	p := at(store).took(snapshot.SIGABRT, -6, 1)
 	for i := range uint64(2) {

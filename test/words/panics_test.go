@@ -29,6 +29,9 @@ func TestPanics(t *testing.T) {
 				checkMessage(t, way, crash, want)
 				checkSummary(t, way, crash, "it panicked at panics.rs:", want)
 			}
+			if text := testbed.Backtrail(t, "run", unwinds, "hook").Run(t).Stderr; !strings.Contains(text, "panics crashed in panics::main: ") {
+				t.Errorf("the panic is not blamed, but its hook:\n%s", text)
+			}
 			checkMessage(t, "drop", fromCore(t, testbed.GCC, unwinds, "drop"), "while dropping 2")
 			if crash := fromCore(t, testbed.GCC, unwinds, "caught"); crash.Message != "" || crash.Summary != "it called abort" {
 				t.Errorf("a panic that was caught is blamed: %+v", crash)
