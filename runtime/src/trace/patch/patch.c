@@ -46,6 +46,8 @@ BTT_IN_ASSEMBLY void btt_run_on_stack(btt_work *work, void *argument, void *top)
 #include "steps.c"
 #include "values.c"
 #include "probes.c"
+#include "enter.c"
+#include "leave.c"
 #include "unwinders.c"
 #include "loader.c"
 
