@@ -73,3 +73,13 @@ var GenericCallNames = []string{
 
 // GenericHookCalls are from the same table.
 var GenericHookCalls = HookCalls{Map: 222, SignalMask: 135, ProcessID: 172, ThreadID: 178, KillThread: 131}
+
+// FollowsSystemCall reports whether the code just before a place, which read returns, makes a system call.
+func (a *Arch) FollowsSystemCall(at Place, read func(address uint64) []byte) bool {
+	for _, size := range []uint64{2, 4} {
+		if in, _ := a.Decode(read(at.Address-size), at.At(at.Address-size)); in.Flow == Syscall && in.End() == at.Address {
+			return true
+		}
+	}
+	return false
+}

@@ -92,13 +92,14 @@ func (e *evidence) mayHaveRaised() bool {
 
 // isInSystemCall reports whether the innermost frame has just made a system call, or is about to make it again.
 func (e *evidence) isInSystemCall() bool {
-	return e.instruction.Flow == cpu.Syscall || slices.ContainsFunc([]uint64{2, 4}, func(size uint64) bool {
-		before := e.instructionAt(e.pc() - size)
-		return before.Flow == cpu.Syscall && before.End() == e.pc()
-	})
+	return e.instruction.Flow == cpu.Syscall || e.snapshot.Arch.FollowsSystemCall(e.frames[0].PC.Place(), e.codeAt)
 }
 
 func (e *evidence) instructionAt(address uint64) cpu.Instruction {
-	in, _ := e.snapshot.Arch.Decode(snapshot.Read(e.snapshot, address, cpu.MaxInstructionSize), e.frames[0].PC.Place().At(address))
+	in, _ := e.snapshot.Arch.Decode(e.codeAt(address), e.frames[0].PC.Place().At(address))
 	return in
+}
+
+func (e *evidence) codeAt(address uint64) []byte {
+	return snapshot.Read(e.snapshot, address, cpu.MaxInstructionSize)
 }

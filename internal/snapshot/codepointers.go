@@ -36,7 +36,7 @@ func (s *moduleSearch) sameFunctionTables(image *module.Image, bias uint64) bool
 func (s *moduleSearch) weighStacks(image *module.Image, bias uint64) (doubtful, refuted bool) {
 	for _, thread := range s.Threads[:min(len(s.Threads), comparedStacks)] {
 		returns, strays := s.countCodeAddresses(thread, image, bias)
-		doubtful = doubtful || strays >= 2 && strays >= returns
+		doubtful = doubtful || strays >= 2 && strays > returns
 		refuted = refuted || strays >= 3 && strays > 2*returns
 	}
 	return doubtful, refuted
@@ -66,6 +66,10 @@ func (s *moduleSearch) countCodeAddresses(thread *Thread, image *module.Image, b
 func isStray(image *module.Image, place cpu.Place) bool {
 	start, _, ok := image.Extent(place.Address)
 	if function, named := image.Symbols().At(place.Address); !ok || start == place.Address || named && function.Address == place.Address {
+		return false
+	}
+	// A signal saves rcx, in which x86-64 leaves the address after a system call.
+	if image.Arch.Set(place.Mode).Unreadable != "" || image.Arch.FollowsSystemCall(place, image.Bytes) {
 		return false
 	}
 	// An unwinder steps back from a return address by one.
