@@ -136,3 +136,9 @@ func (p *Process) variablesOf(function uint64, detail debuginfo.Detail) []debugi
 func sameClass(demangled, declared string) bool {
 	return demangled == declared || strings.HasSuffix(demangled, "::"+declared)
 }
+
+// mayBeVirtualTable reports whether an address is in a module and, as far as can be read, holds the address of a function.
+func (f *Frame) mayBeVirtualTable(address uint64) bool {
+	first, problem := f.link(address, 0)
+	return f.snap.ModuleAt(address) != nil && (problem == Unreadable || problem == Present && f.snap.IsCode(f.snap.PlaceOf(first).Address))
+}

@@ -39,7 +39,7 @@ func cxxSharedPointer(o *object) Node {
 	switch {
 	case problem == Unreadable:
 		return leaf(fmt.Sprintf("%s %#x", o.title, address))
-	case problem != Present || f.snap.ModuleAt(table) == nil:
+	case problem != Present || !f.mayBeVirtualTable(table):
 		return leaf(Invalid)
 	}
 	size, bias := uint64(4), uint64(0)

@@ -1,4 +1,5 @@
 // Containers that are broken, or huge. A comment of the form "name = value" gives what a report must show.
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <forward_list>
@@ -53,7 +54,8 @@ int main()
     std::map<int, int> copied;                  // copied = <invalid or not yet constructed>
     std::memcpy(words(copied), words(original), sizeof copied);
     std::shared_ptr<int> misled = std::make_shared<int>(1); // misled = <invalid or not yet constructed>
-    words(misled)[1] = words(original);
+    const void *noCounts[2] = {&stdout, (void *)0x700000000};
+    words(misled)[1] = noCounts;
     std::vector<int> backwards{1, 2};           // backwards = <invalid or not yet constructed>
     std::swap(words(backwards)[0], words(backwards)[1]);
     std::forward_list<char> lengthy(70000);
