@@ -48,7 +48,7 @@ for name in $(ls /subjects); do
 		read pid <&4
 		while grep -q 'State:.[^S]' /proc/$pid/status; do :; done
 		backtrail pid --json $pid >$name.$call
-		exec 3>&-; cat <&4 >>$name.$call; exec 4<&-
+		exec 3>&-; cat <&4 >>$name.$call; wait $!; exec 4<&-
 	done
 
 	cp $subject /tmp/setuid; chown 1 /tmp/setuid; chmod 4755 /tmp/setuid
