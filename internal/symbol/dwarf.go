@@ -18,11 +18,16 @@ type dwarfLines struct {
 	names parallel.Memo[dwarf.Entry, *functionName]
 }
 
-// functionName is what the entries say of a function's name. All its inlined copies share one.
-type functionName struct {
+// linkName is what the entries say that the linker calls a function.
+type linkName struct {
 	linkage string
 	// bare is set for a C++ function that has no linkage name: GCC leaves it out if only its own file can call it.
-	bare     bool
+	bare bool
+}
+
+// functionName adds the name that people read. All the inlined copies of a function share one.
+type functionName struct {
+	linkName
 	entry    dwarf.Entry
 	once     sync.Once
 	readable string
@@ -79,7 +84,13 @@ func (d *dwarfLines) lookup(sweep *Sweep, address uint64, chain []Frame, readabl
 		return append(chain, frame)
 	}
 	for ; call != nil; call = call.Caller {
-		d.setName(&frame, sweep.nameOf(d, call.Entry), address, call.Caller == nil, readable)
+		if readable {
+			name := d.nameOf(call.Entry)
+			frame.Linkage = d.linkageAt(name.linkName, address, call.Caller == nil)
+			frame.Function = d.readable(name, frame.Linkage)
+		} else {
+			frame.Linkage = d.linkageAt(sweep.linkNameOf(call.Entry), address, call.Caller == nil)
+		}
 		chain = append(chain, frame)
 		if call.Caller != nil {
 			frame = Frame{File: lines.File(uint64(call.File)), Line: int(call.Line), Column: int(call.Column)}
@@ -88,16 +99,14 @@ func (d *dwarfLines) lookup(sweep *Sweep, address uint64, chain []Frame, readabl
 	return chain
 }
 
-func (d *dwarfLines) setName(frame *Frame, name *functionName, address uint64, outermost, readable bool) {
-	// A function that is not inlined has its linkage name in the symbol table, even if DWARF lacks it.
-	if frame.Linkage = name.linkage; name.bare && outermost {
+// linkageAt returns a function's linkage name. One that is not inlined has it in the symbol table, even if DWARF lacks it.
+func (d *dwarfLines) linkageAt(name linkName, address uint64, outermost bool) string {
+	if name.bare && outermost {
 		if linkage, ok := d.table.symbolOf(address, name.linkage); ok {
-			frame.Linkage = linkage
+			return linkage
 		}
 	}
-	if readable {
-		frame.Function = d.readable(name, frame.Linkage)
-	}
+	return name.linkage
 }
 
 // nameOf returns the name of a function, or of the one that an inlined call is a copy of.
@@ -106,7 +115,9 @@ func (d *dwarfLines) nameOf(call dwarf.Entry) *functionName {
 	if !function.Valid() {
 		return &functionName{}
 	}
-	return d.names.Get(function, func(function dwarf.Entry) *functionName { return readName(function, call.Unit()) })
+	return d.names.Get(function, func(function dwarf.Entry) *functionName {
+		return &functionName{linkName: readLinkName(function, call.Unit()), entry: function}
+	})
 }
 
 func functionOf(call dwarf.Entry) dwarf.Entry {
@@ -116,14 +127,12 @@ func functionOf(call dwarf.Entry) dwarf.Entry {
 	return call
 }
 
-// readName reads the name of a function whose code, or an inlined copy of it, is in some unit.
-func readName(function dwarf.Entry, unit *dwarf.Unit) *functionName {
-	name := &functionName{linkage: string(function.LinkageName()), entry: function}
-	if name.linkage == "" {
-		name.linkage = function.Name()
-		name.bare = debuginfo.IsCxx(function.Declaration().Unit(), unit)
+// readLinkName reads the name of a function whose code, or an inlined copy of it, is in some unit.
+func readLinkName(function dwarf.Entry, unit *dwarf.Unit) linkName {
+	if linkage := function.LinkageName(); len(linkage) > 0 {
+		return linkName{linkage: string(linkage)}
 	}
-	return name
+	return linkName{function.Name(), debuginfo.IsCxx(function.Declaration().Unit(), unit)}
 }
 
 func (d *dwarfLines) readable(name *functionName, linkage string) string {

@@ -54,7 +54,7 @@ func (x *Index) file(offset uint64) string {
 func (x *Index) name(offset uint64) *functionName {
 	return x.names.Get(offset, func(offset uint64) *functionName {
 		c := x.record(offset)
-		return &functionName{bare: c.U8() != 0, linkage: string(c.CString()), readable: string(c.Rest())}
+		return &functionName{linkName: linkName{bare: c.U8() != 0, linkage: string(c.CString())}, readable: string(c.Rest())}
 	})
 }
 
@@ -85,7 +85,9 @@ func (d *dwarfLines) lookupIndexed(address uint64, chain []Frame, readable bool)
 	for call != 0 {
 		c := d.index.record(call)
 		name, caller := d.index.name(c.ULEB()), c.ULEB()
-		d.setName(&frame, name, address, caller == 0, readable)
+		if frame.Linkage = d.linkageAt(name.linkName, address, caller == 0); readable {
+			frame.Function = d.readable(name, frame.Linkage)
+		}
 		chain = append(chain, frame)
 		// A caller is written before its calls.
 		if caller >= call {

@@ -14,7 +14,7 @@ type Sweep struct {
 
 type recentName struct {
 	entry dwarf.Entry
-	name  *functionName
+	name  linkName
 }
 
 // NewSweep returns a sweep of the table.
@@ -52,20 +52,17 @@ func (s *Sweep) lookup(address uint64, chain []Frame, readable bool) []Frame {
 	return chain
 }
 
-// nameOf is dwarfLines.nameOf, but keeps only recent names. A sweep of a single address has no room for those.
-func (s *Sweep) nameOf(d *dwarfLines, call dwarf.Entry) *functionName {
-	if s.names == nil {
-		return d.nameOf(call)
-	}
-	return s.recent(call, func() *functionName {
+// linkNameOf names a function, or the one that an inlined call is a copy of.
+func (s *Sweep) linkNameOf(call dwarf.Entry) linkName {
+	return s.recent(call, func() linkName {
 		function := functionOf(call)
-		return s.recent(function, func() *functionName { return readName(function, call.Unit()) })
+		return s.recent(function, func() linkName { return readLinkName(function, call.Unit()) })
 	})
 }
 
-func (s *Sweep) recent(e dwarf.Entry, read func() *functionName) *functionName {
+func (s *Sweep) recent(e dwarf.Entry, read func() linkName) linkName {
 	if !e.Valid() {
-		return &functionName{}
+		return linkName{}
 	}
 	slot := &s.names[e.Offset()%uint64(len(s.names))]
 	if slot.entry != e {

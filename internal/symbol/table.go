@@ -53,7 +53,7 @@ func (t *Table) LookupFrame(address uint64) []Frame {
 
 // LookupLinkage is Lookup, but may leave Function empty where it gives Linkage. That saves most of the work in C++.
 func (t *Table) LookupLinkage(address uint64, chain []Frame) []Frame {
-	return (&Sweep{table: t}).lookup(address, chain, false)
+	return (&Sweep{table: t, names: make([]recentName, 1)}).LookupLinkage(address, chain)
 }
 
 func (t *Table) demangle(name string) string { return t.demangled.Get(name, Demangle) }
