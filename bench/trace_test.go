@@ -33,7 +33,9 @@ func benchmarkTrace(b *testing.B, name string, command func(times int) []string)
 		return j
 	}
 	floor := job{args: program, env: []string{"LD_PRELOAD=" + testbed.GCC.Build(b, "testdata/floor.c", "-O2", "-shared", "-fPIC", "-ftls-model=initial-exec")}}
-	uftrace := peer(b, slices.Concat([]string{"uftrace", "record", "--no-libcall", "--no-event", "-d", data}, program)...)
+	// uftrace deadlocks when thousands of its buffers wait to be written, so they grow with the work from their default size.
+	buffer := strconv.Itoa(128 << 10 * scale())
+	uftrace := peer(b, slices.Concat([]string{"uftrace", "record", "--no-libcall", "--no-event", "-b", buffer, "-d", data}, program)...)
 	costs := measure(b, 7, record(program), uftrace, floor)
 	timeRatio("trace record: "+name, costs[0].wall, costs[1].wall, "uftrace", 0.35)
 	row(true, "the floor: "+name, fmt.Sprintf("%.4g of uftrace (%.4g s)", costs[2].wall.Seconds()/costs[1].wall.Seconds(), costs[2].wall.Seconds()))
