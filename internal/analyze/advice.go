@@ -45,7 +45,7 @@ func (b *builder) advice(listed []report.Module) []string {
 			advice = append(advice, b.adviseProgram(m, name))
 		}
 	}
-	advice = append(advice, b.unreadableCode()...)
+	advice = slices.Concat(advice, b.unreadableCode(), b.unwoundValues())
 	if len(bareLibraries) > 0 {
 		advice = append(advice, fmt.Sprintf("No debug info was found for %s, so lines and some names are missing; %s.",
 			strings.Join(bareLibraries, ", "), b.snapshot.System.LibraryRemedy()))

@@ -27,3 +27,12 @@ func (b *builder) addFirstThrow(r *report.Report, cause *diagnose.Finding) (note
 	}
 	return notes
 }
+
+// unwoundValues says why most of the values that were asked for are missing from the report of a panic.
+func (b *builder) unwoundValues() []string {
+	asked := b.options.Locals || b.options.Page || b.options.Print != nil
+	if fault := b.snapshot.Fault; !asked || fault == nil || fault.Ending.Panic == nil {
+		return nil
+	}
+	return []string{`Only the stack was kept as the panic unwound, so values on the heap are unreadable; build with panic = "abort" to see them.`}
+}

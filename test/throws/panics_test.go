@@ -65,6 +65,16 @@ func TestPanics(t *testing.T) {
 	}
 }
 
+func TestAPanicSaysWhyItsHeapIsMissing(t *testing.T) {
+	program := buildRust(t, "rustc", "-g")
+	for flag, wanted := range map[string]bool{"--locals": true, "--full": false} {
+		said := testbed.Backtrail(t, "run", "--throws", flag, program, "direct").Run(t).Stderr
+		if strings.Contains(said, "Only the stack was kept") != wanted {
+			t.Errorf("with %s, a note on the heap is wanted: %v\n%s", flag, wanted, said)
+		}
+	}
+}
+
 func TestPanicsOfAStrippedProgram(t *testing.T) {
 	program := buildRust(t, "rustc", "-O", "-Cstrip=symbols")
 	if r := run(t, 101, program, "direct"); r == nil || r.Crash.Message != formatted {
